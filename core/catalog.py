@@ -1,0 +1,59 @@
+"""Every learner that has a name. Importing this file imports no torch."""
+
+import importlib
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from .assets import CHECKPOINTS
+from .settings import build, unknown
+
+if TYPE_CHECKING:
+    from .learners.base import Learner
+
+# name: (the dataclass of its settings, as module:class; what it is)
+NAMED: dict[str, tuple[str, str]] = {
+    "bayes": ("tasks.legendre:LegendreBayes", "Bayes rule of the Legendre prior"),
+    "bayes-mixture": ("tasks.legendre:LegendreBayesMixture", "the same, with the noise unknown"),
+    "bayes-linear": ("tasks.linear:LinearBayes", "Bayes rule of the linear task"),
+    "averaging": ("tasks.linear:Averaging", "the mean of y·x as the weights"),
+    "ols": ("learners.classical.linear:LeastSquares", "least squares"),
+    "ridge": ("learners.classical.linear:Ridge", "ridge regression"),
+    "lasso": ("learners.classical.lasso:Lasso", "the lasso"),
+    "logistic": ("learners.classical.logistic:Logistic", "logistic regression"),
+    "polynomial": ("learners.classical.polynomial:Polynomial", "polynomial, or polynomial ridge"),
+    "knn": ("learners.classical.neighbours:NearestNeighbours", "k nearest neighbours"),
+    "nadaraya-watson": ("learners.classical.local:NadarayaWatson", "Gaussian-kernel average"),
+    "local-linear": ("learners.classical.local:LocalLinear", "local linear regression"),
+    "spline": ("learners.classical.spline:Spline", "cubic smoothing spline"),
+    "gp": ("learners.classical.gp:GaussianProcess", "Gaussian-process posterior mean"),
+    "constructed-ridge": ("constructions.ridge:ConstructedRidge", "gradient descent, as weights"),
+    "constructed-lasso": ("constructions.lasso:ConstructedLasso", "proximal gradient, as weights"),
+    "constructed-logistic": ("constructions.glm:ConstructedLogistic", "descent on a GLM's loss"),
+    "constructed-network": ("constructions.network:ConstructedNetwork", "descent on a small net"),
+    "constructed-validation": (
+        "constructions.validation:ConstructedValidation",
+        "ridges chosen on held-out rows",
+    ),
+    "constructed-label-test": (
+        "constructions.label_test:ConstructedLabelTest",
+        "logistic or least squares, by a test of the labels",
+    ),
+}
+
+
+def shipped() -> dict[str, Path]:
+    """The trained models that come with the package."""
+    return {path.stem: path for path in sorted(CHECKPOINTS.glob("*.safetensors"))}
+
+
+def names() -> list[str]:
+    return [*shipped(), *NAMED]
+
+
+def named(name: str, /, **settings: Any) -> "Learner":
+    if name not in NAMED:
+        raise unknown("learner", name, names())
+    module, _, attribute = NAMED[name][0].partition(":")
+    cls = getattr(importlib.import_module(f".{module}", __package__), attribute)
+    learner: Learner = build(cls, settings, name)
+    return learner

@@ -1,0 +1,44 @@
+"""The `smootherlab` command.
+
+A subcommand is a module here with `configure(parser)` and `run(arguments)`. It imports
+torch inside `run`, so that `--help` and `list` answer at once.
+"""
+
+import argparse
+import importlib.util
+import sys
+from collections.abc import Sequence
+
+from ..errors import InputError
+
+COMMANDS = ("serve", "list", "inspect", "train", "sweep", "reproduce")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    if not words or words[0] not in (*COMMANDS, "-h", "--help"):
+        words.insert(0, "serve")
+    parser = argparse.ArgumentParser(
+        prog="smootherlab",
+        description="What kind of statistician is a transformer? With no command, serve.",
+    )
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name in COMMANDS:
+        if importlib.util.find_spec(f".{name}", __name__) is None:
+            continue
+        module = importlib.import_module(f".{name}", __name__)
+        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+        module.configure(command)
+        command.set_defaults(run=module.run)
+    arguments = parser.parse_args(words)
+    try:
+        return arguments.run(arguments) or 0
+    except InputError as error:
+        print(f"smootherlab: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("\nsmootherlab: stopped.", file=sys.stderr)
+        return 130
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        sys.stdout = None
+        return 0

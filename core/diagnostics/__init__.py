@@ -1,0 +1,1 @@
+"""A learner and a prompt in, a frozen result out."""

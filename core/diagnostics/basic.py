@@ -1,0 +1,70 @@
+"""A learner's answers as NumPy arrays. Every other diagnostic is built on these.
+
+Arrays are float64 and already checked: x (n, d), y (n,), x_query (q, d).
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..errors import InputError
+from ..inputs import Array
+from ..learners.base import Learner
+
+
+def tensors(*arrays: Array) -> list[Tensor]:
+    """Copies, so that no learner can change a caller's data."""
+    with torch.inference_mode(False):
+        return [torch.from_numpy(np.array(array, dtype=np.float64, order="C")) for array in arrays]
+
+
+def finite(learner: Learner, answer: Tensor) -> Array:
+    values = answer.detach().double().numpy()
+    if not np.isfinite(values).all():
+        raise InputError(
+            f"{learner.label} gave NaN or infinity on this prompt. If the data are far from "
+            "unit size, standardise them or use smootherlab.rescaled(learner)."
+        )
+    return values
+
+
+def predict(learner: Learner, x: Array, y: Array, x_query: Array | None = None) -> Array:
+    with torch.no_grad():
+        return finite(learner, learner(*tensors(x, y, x if x_query is None else x_query)))
+
+
+def predict_batch(learner: Learner, x: Array, y: Array, x_query: Array | None = None) -> Array:
+    """Predictions (b, q) for labels (b, n). x and x_query may be shared or batched."""
+    with torch.no_grad():
+        return finite(learner, learner.predict_batch(*_batch(x, y, x_query)))
+
+
+def pullback(
+    learner: Learner, x: Array, y: Array, weights: Array, x_query: Array | None = None
+) -> tuple[Array, Array]:
+    """Predictions (b, q) and weights·J (b, n), for labels (b, n) and weights (b, q)."""
+    with torch.no_grad():
+        predictions, products = learner.pullback(*_batch(x, y, x_query), *tensors(weights))
+    return finite(learner, predictions), finite(learner, products)
+
+
+def jacobian(learner: Learner, x: Array, y: Array, x_query: Array | None = None) -> Array:
+    with torch.no_grad():
+        return finite(learner, learner.jacobian(*tensors(x, y, x if x_query is None else x_query)))
+
+
+def degrees_of_freedom(learner: Learner, x: Array, y: Array) -> float:
+    return float(np.trace(jacobian(learner, x, y)))
+
+
+def df_curve(learner: Learner, x: Array, y: Array, lengths: Sequence[int]) -> Array:
+    inputs, labels = tensors(x, y)
+    with torch.no_grad():
+        return learner.df_curve(inputs, labels, lengths).double().numpy()
+
+
+def _batch(x: Array, y: Array, x_query: Array | None) -> tuple[Tensor, Tensor, Tensor]:
+    inputs, labels, queries = tensors(x, y, x if x_query is None else x_query)
+    return inputs.expand(len(y), -1, -1), labels, queries.expand(len(y), -1, -1)

@@ -1,0 +1,26 @@
+"""Which prompts to judge a learner on, and against what."""
+
+import numpy as np
+
+from ..learners.base import Learner
+from ..tasks import Prompt, Task
+from ..tasks.legendre import Legendre
+from ..tasks.linear import Classification, Linear
+
+
+def task_of(learner: Learner) -> Task:
+    """Its own task; else the Legendre prior, or a linear task if that prior cannot suit it."""
+    if learner.task is not None:
+        return learner.task
+    if learner.binary:
+        return Classification(learner.dimension or 5)
+    return Legendre() if learner.dimension in (None, 1) else Linear(learner.dimension or 1)
+
+
+def sample(task: Task, n: int, noise: float | None, seed: int) -> Prompt:
+    return task.draw(np.random.default_rng(seed), 1, n, noise)[0]
+
+
+def samples(task: Task, count: int, n: int, noise: float | None, seed: int) -> list[Prompt]:
+    """The prompts of the seeds `seed`, `seed + 1`, …, so each can be looked at alone."""
+    return [sample(task, n, noise, seed + index) for index in range(count)]

@@ -1,0 +1,5 @@
+"""The one exception that users see."""
+
+
+class InputError(ValueError):
+    """Bad input. The message names the cause and the remedy."""

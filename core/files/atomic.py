@@ -1,0 +1,24 @@
+"""Write a file whole or not at all."""
+
+import contextlib
+import os
+import uuid
+from pathlib import Path
+
+from ..errors import InputError
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    partial = path.parent / f".{path.name}.{uuid.uuid4().hex[:8]}.partial"
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with partial.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another path.") from None
+    finally:
+        with contextlib.suppress(OSError):
+            partial.unlink()

@@ -1,0 +1,92 @@
+"""Turn what users pass into float64 arrays of the contract's shapes, or say what is wrong."""
+
+import sys
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .errors import InputError
+from .settings import checked, require
+
+Array = NDArray[np.float64]
+
+
+def as_numbers(values: Any, name: str) -> Array:
+    """A finite float64 copy. Dates become days since 1970, and durations days."""
+    require(values is not None, f"{name} is missing. Pass a list or an array of numbers.")
+    if hasattr(values, "columns") and len(values.columns):  # each column has a type of its own
+        return np.stack([as_numbers(column, name) for _, column in values.items()], 1)
+    if hasattr(values, "detach"):
+        require(not values.is_complex(), f"{name} holds complex numbers. Pass real ones.")
+        values = values.detach().cpu().double().numpy()
+    if getattr(getattr(values, "dtype", None), "tz", None) is not None:
+        values = values.array.tz_convert(None)
+    try:
+        array = np.asarray(values)
+        if array.dtype.kind in "Mm":
+            origin = np.datetime64(0, "D") if array.dtype.kind == "M" else np.timedelta64(0, "D")
+            array = (array - origin) / np.timedelta64(1, "D")
+        if array.dtype.kind == "O" and "pandas" in sys.modules:
+            array = np.where(sys.modules["pandas"].isna(array), np.nan, array)
+        if array.dtype.kind not in "biufO":
+            raise TypeError
+        array = np.array(array, dtype=np.float64, order="C")
+    except (TypeError, ValueError, RuntimeError, OverflowError):
+        raise InputError(
+            f"{name} must hold real numbers, in rows of equal length. Convert or remove the rest."
+        ) from None
+    if np.ma.is_masked(values):
+        array[values.mask] = np.nan
+    bad = np.unique(np.nonzero(~np.isfinite(np.atleast_1d(array)))[0])
+    if len(bad):
+        shown = ", ".join(map(str, bad[:5])) + (", …" if len(bad) > 5 else "")
+        raise InputError(
+            f"{name} has missing (NaN) or infinite values in {len(bad)} of its rows "
+            f"(counting from 0: {shown}). Remove or fill those rows."
+        )
+    return array
+
+
+def as_context(x: Any, y: Any) -> tuple[Array, Array]:
+    """x as (n, d) and y as (n,)."""
+    inputs, labels = as_numbers(x, "x"), as_numbers(y, "y")
+    require(inputs.ndim in (1, 2), f"x must have shape (n,) or (n, d), not {inputs.shape}.")
+    if labels.ndim == 2 and labels.shape[1] == 1:
+        labels = labels[:, 0]
+    require(labels.ndim == 1, f"y must have shape (n,), one label a row, not {labels.shape}.")
+    require(
+        len(inputs) == len(labels),
+        f"x has {len(inputs)} rows but y has {len(labels)}. Give one label for each row of x.",
+    )
+    require(inputs.size, "The context is empty. Give at least one row and one column.")
+    return inputs.reshape(len(inputs), -1), labels
+
+
+def as_prompt(x: Any, y: Any, x_query: Any = None) -> tuple[Array, Array, Array]:
+    """The context, and the queries as (q, d). They default to x."""
+    inputs, labels = as_context(x, y)
+    if x_query is None:
+        return inputs, labels, inputs
+    if hasattr(x, "columns") and hasattr(x_query, "columns"):
+        ours, theirs = list(x.columns), list(x_query.columns)
+        require(
+            set(ours) == set(theirs),
+            f"x has the columns {ours} but x_query has {theirs}. Give both the same columns.",
+        )
+        x_query = x_query if ours == theirs else x_query[ours]
+    queries, d = as_numbers(x_query, "x_query"), inputs.shape[1]
+    if queries.ndim < 2 and (d == 1 or queries.size == d):
+        queries = queries.reshape(-1, d)
+    require(
+        queries.ndim == 2 and queries.shape[1] == d,
+        f"x has {d} columns, so x_query must have shape (q, {d}), not {queries.shape}.",
+    )
+    require(len(queries), "x_query is empty. Give at least one query, or leave it out.")
+    return inputs, labels, queries
+
+
+def as_noise(noise: Any) -> float:
+    level: float = checked(noise, float, "noise")
+    require(level >= 0, f"noise is a standard deviation, so it cannot be {level}. Use 0 or more.")
+    return level

@@ -1,0 +1,1 @@
+"""The learner contract, classical smoothers and adapters."""

@@ -1,0 +1,148 @@
+"""What every diagnostic may ask of a learner. Only `__call__` is required."""
+
+import dataclasses
+import math
+import uuid
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch import Tensor
+
+from ..errors import InputError
+from ..progress import track
+from ..settings import format_spec
+
+if TYPE_CHECKING:
+    from ..tasks.base import Task
+
+
+@contextmanager
+def differentiating() -> Iterator[None]:
+    """Gradients on, even when the caller turned them off."""
+    with torch.inference_mode(False), torch.enable_grad():
+        yield
+
+
+def chunks(total: int, size: int) -> list[slice]:
+    return [slice(start, min(start + size, total)) for start in range(0, total, size)]
+
+
+def is_binary(y: Tensor) -> bool:
+    return bool(((y == 0) | (y == 1)).all())
+
+
+class Learner(ABC):
+    """Maps x (n, d), y (n,) and x_query (q, d) to predictions (q,), differentiably in y.
+
+    Each query is answered from the whole context, independently of the others. A prompt
+    that it cannot fit raises `InputError`. Learners never change, so threads share them.
+    The other methods are correct for any learner; override one where there is a faster way.
+
+    A named learner is a frozen dataclass whose fields are its settings (see `catalog.py`).
+    """
+
+    name: str = "learner"
+    linear: bool = False  # J does not depend on y
+    wants_rescaling: bool = False  # trained on one range of x and y, so real data needs mapping
+
+    @abstractmethod
+    def __call__(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor: ...
+
+    @property
+    def task(self) -> "Task | None":
+        """The prior that it was trained on or derived from."""
+        return None
+
+    @property
+    def dimension(self) -> int | None:
+        """The number of columns of x, if it takes only one number."""
+        return None
+
+    @property
+    def trained_n(self) -> int | None:
+        return None
+
+    @property
+    def max_n(self) -> int | None:
+        """The longest context that it accepts."""
+        return None
+
+    @property
+    def binary(self) -> bool:
+        """Whether it takes only 0/1 labels, and predicts probabilities."""
+        return self.task is not None and self.task.binary
+
+    @property
+    def reference(self) -> "Learner | None":
+        """What to hold it against: a Bayes rule, a best baseline or an exact algorithm."""
+        return None if self.task is None else self.task.reference()
+
+    @property
+    def label(self) -> str:
+        """Its name in tables and plots. For a named learner, `load` takes this text."""
+        return format_spec(self.name, self) if dataclasses.is_dataclass(self) else self.name
+
+    @cached_property
+    def key(self) -> str:
+        """Equal only for learners that give equal answers. Caches use it."""
+        return repr(self) if dataclasses.is_dataclass(self) else uuid.uuid4().hex
+
+    def checkpoint(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
+        """The tensors and the header that `save` writes."""
+        if not dataclasses.is_dataclass(self):
+            raise InputError(f"{self.label} cannot be saved. Keep the code that makes it.")
+        return {}, {"kind": "named", "name": self.name, "settings": dataclasses.asdict(self)}
+
+    def batch_size(self, n: int, q: int) -> int:
+        """How many prompts to differentiate at once, within a modest amount of memory."""
+        return 16
+
+    def predict_batch(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
+        """Predictions (b, q) for prompts of shapes (b, n, d), (b, n) and (b, q, d)."""
+        return torch.stack([self(x[i], y[i], x_query[i]) for i in track(range(len(y)))])
+
+    def pullback(
+        self, x: Tensor, y: Tensor, x_query: Tensor, weights: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """For a batch of prompts and weights (b, q): predictions (b, q), and weights·J (b, n)."""
+        predictions, products = [], []
+        with differentiating():
+            for part in track(chunks(len(y), self.batch_size(y.shape[1], weights.shape[1]))):
+                labels = y[part].detach().clone().requires_grad_()
+                output = self.predict_batch(x[part].clone(), labels, x_query[part].clone())
+                products.append(torch.autograd.grad(output, labels, weights[part].clone())[0])
+                predictions.append(output.detach())
+        return torch.cat(predictions), torch.cat(products)
+
+    def jacobian(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
+        """J (q, n). Each query gets its own copy of y, so one backward pass serves many."""
+        q = len(x_query)
+        return self.pullback(
+            x.expand(q, -1, -1), y.expand(q, -1), x_query[:, None], y.new_ones(q, 1)
+        )[1]
+
+    def df_curve(self, x: Tensor, y: Tensor, lengths: Sequence[int]) -> Tensor:
+        """tr J on the first k rows for each k in `lengths`; NaN where it cannot fit them."""
+        self.require_shape(1, x.shape[1])
+        curve = y.new_full((len(lengths),), math.nan)
+        for index, k in enumerate(track(lengths)):
+            with suppress(InputError):
+                curve[index] = self.jacobian(x[:k], y[:k], x[:k]).trace()
+        return curve
+
+    def require_shape(self, n: int, d: int) -> None:
+        """Refuse a prompt that is outside `dimension` or `max_n`."""
+        if self.dimension not in (None, d):
+            raise InputError(
+                f"{self.label} takes x of dimension {self.dimension}, but this x has {d} "
+                "column(s). Choose as many columns, or another learner."
+            )
+        if self.max_n is not None and n > self.max_n:
+            raise InputError(
+                f"{self.label} reads at most {self.max_n} rows, but this context has {n}. "
+                "Use fewer rows."
+            )

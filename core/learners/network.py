@@ -1,0 +1,155 @@
+"""A trained transformer as a learner."""
+
+import dataclasses
+from collections.abc import Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch import Tensor
+
+from ..errors import InputError
+from ..files.container import digest
+from ..models.architecture import Architecture
+from ..models.transformer import Hook, Transformer
+from ..progress import track
+from .base import Learner, chunks
+
+if TYPE_CHECKING:
+    from ..tasks.base import Task
+
+MAX_CONTEXT = 4096
+ACTIVATION_BUDGET = 2**23  # numbers kept for one backward pass
+
+
+def network_from(
+    architecture: Architecture, weights: Mapping[str, Tensor], dtype: torch.dtype, name: str
+) -> Transformer:
+    """A frozen network, once the weights are known to fit the architecture."""
+    remedy = "The file is damaged or describes another model. Save it again."
+    if architecture.depth > len(weights):
+        raise InputError(f"{name} has too few tensors for {architecture.depth} layers. {remedy}")
+    with torch.inference_mode(False):
+        with torch.device("meta"):
+            network = Transformer(architecture)
+        shapes = {key: tensor.shape for key, tensor in network.state_dict().items()}
+        for key in sorted(shapes.keys() | weights.keys()):
+            if key not in weights or weights[key].shape != shapes.get(key):
+                raise InputError(f"In {name}, {key} is missing, extra or misshapen. {remedy}")
+            if not weights[key].isfinite().all():
+                raise InputError(f"In {name}, {key} holds NaN or infinity. {remedy}")
+        copies = {
+            key: tensor.detach().to("cpu", dtype, copy=True) for key, tensor in weights.items()
+        }
+        network.load_state_dict(copies, assign=True)
+    return network.requires_grad_(False)
+
+
+class NetworkLearner(Learner):
+    """Runs in the network's precision, and answers in that of the labels."""
+
+    wants_rescaling = True
+
+    def __init__(
+        self,
+        network: Transformer,
+        name: str,
+        task: "Task | None" = None,
+        trained_n: int | None = None,
+        history: Mapping[str, Any] | None = None,  # more header entries: recipe, log
+    ) -> None:
+        self.network, self.name = network, name
+        self.architecture = network.architecture
+        self.dtype = network.read_out.weight.dtype
+        self.history = dict(history or {})
+        self._task, self._trained_n = task, trained_n
+
+    def __repr__(self) -> str:
+        design = self.architecture
+        return f"<{self.name}: {design.depth} layers of width {design.width}, d = {design.d}>"
+
+    @property
+    def task(self) -> "Task | None":
+        return self._task
+
+    @property
+    def dimension(self) -> int:
+        return self.architecture.d
+
+    @property
+    def trained_n(self) -> int | None:
+        return self._trained_n
+
+    @property
+    def max_n(self) -> int:
+        return min(self.architecture.max_n or MAX_CONTEXT, MAX_CONTEXT)
+
+    @property
+    def binary(self) -> bool:
+        return self.architecture.link == "logistic" or super().binary
+
+    @cached_property
+    def key(self) -> str:
+        weights = digest(self.network.state_dict())
+        return f"{self.name} {self.architecture} {self.task} {self.trained_n} {weights}"
+
+    def checkpoint(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
+        return self.network.state_dict(), self.history | {
+            "kind": "transformer",
+            "architecture": dataclasses.asdict(self.architecture),
+            "task": None if self.task is None else self.task.to_settings(),
+            "trained_n": self.trained_n,
+        }
+
+    def __call__(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
+        return self.predict_batch(x[None], y[None], x_query[None])[0]
+
+    def predict_batch(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
+        n, q = y.shape[1], x_query.shape[1]
+        # In the joint layout a query costs a sequence; in the others, a token.
+        together = self.batch_size(n, 1) if self.architecture.layout == "joint" else max(n, 512)
+        return torch.cat(
+            [
+                torch.cat(
+                    [self.run(x[b], y[b], x_query[b, k]) for k in track(chunks(q, together))], 1
+                )
+                for b in track(chunks(len(y), self.batch_size(n, min(q, together))))
+            ]
+        )
+
+    def run(self, x: Tensor, y: Tensor, x_query: Tensor, hook: Hook | None = None) -> Tensor:
+        """One pass over a whole batch, with a hook on the named activations."""
+        self.require_prompt(x, y)
+        inputs = (part.to(self.dtype) for part in (x, y, x_query))
+        return self.link(self.network(*inputs, hook=hook), y)
+
+    def link(self, output: Tensor, y: Tensor) -> Tensor:
+        """Raw outputs (b, q) as predictions for the labels y (b, n)."""
+        output = output.to(y.dtype if y.is_floating_point() else self.dtype)
+        if self.architecture.link == "logistic":
+            return output.sigmoid()
+        if self.task is not None and self.task.has_binary_part:
+            # Trained by squared loss on both kinds of label, so it can stray outside [0, 1].
+            classes = _nearly_binary(y).all(-1, keepdim=True)
+            return torch.where(classes, output.clamp(0, 1), output)
+        return output
+
+    def require_prompt(self, x: Tensor, y: Tensor) -> None:
+        self.require_shape(*x.shape[-2:])
+        if self.binary and not _nearly_binary(y).all():
+            raise InputError(
+                f"{self.label} is a classifier, so its labels must be 0 or 1. "
+                "Recode them, or choose a learner for regression."
+            )
+
+    def batch_size(self, n: int, q: int) -> int:
+        design = self.architecture
+        keys = 2 * n + q if design.layout == "interleaved" else n + 1
+        tokens = {"joint": q * keys, "interleaved": keys}.get(design.layout, keys + q)
+        per_token = 10 * design.width + 2 * design.mlp_width + 2 * design.heads * keys
+        return max(1, ACTIVATION_BUDGET // (design.depth * tokens * per_token))
+
+
+def _nearly_binary(y: Tensor) -> Tensor:
+    """With room for the step of a finite difference."""
+    return torch.minimum(y.abs(), (y - 1).abs()) < 0.05

@@ -1,0 +1,161 @@
+"""A learner made fit for data in any units and any order."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .base import Learner, is_binary
+
+if TYPE_CHECKING:
+    from ..tasks.base import Task
+
+
+def feeding_order(x: Tensor) -> Tensor:
+    """A fixed shuffle of the ranks of x; ties keep their order. A sorted context misleads."""
+    ranked = np.lexsort(x.detach().numpy().T[::-1])
+    # RandomState's stream is frozen, so the order is the same in every NumPy release.
+    return torch.from_numpy(ranked[np.random.RandomState(0).permutation(len(x))])
+
+
+def _standardising(values: Tensor) -> tuple[Tensor, Tensor]:
+    """Mean and standard deviation along the rows. Constant values give exactly 0 for the second."""
+    shifted = values - values[0].detach()
+    size = shifted.detach().abs().amax(0)
+    unit = torch.where(size > 0, size, 1.0)  # so that squares neither overflow nor vanish
+    variance = torch.where(size > 0, (shifted / unit).var(0, correction=0), 1.0)
+    return values[0].detach() + shifted.mean(0), size * variance.sqrt()
+
+
+@dataclass(frozen=True)
+class _Mapped:
+    """A prompt as the inner learner sees it, and the way back: ŷ = centre + spread·output."""
+
+    x: Tensor
+    y: Tensor
+    x_query: Tensor
+    order: Tensor
+    centre: Tensor | float = 0.0
+    spread: Tensor | float = 1.0
+    standardised: bool = False
+
+
+class Rescaled(Learner):
+    """ŷ = ȳ + s·g((y − ȳ)/s), with x mapped to the range that g was trained on.
+
+    Standardising is part of the estimator, so J is differentiated through it:
+    its rows sum to 1, and df does not depend on the units.
+    """
+
+    def __init__(self, inner: Learner) -> None:
+        self.inner, self.name = inner, inner.label
+        self._label_scale = 1.0 if inner.task is None else inner.task.label_scale
+
+    def __repr__(self) -> str:
+        return f"rescaled({self.inner!r})"
+
+    @property
+    def task(self) -> "Task | None":
+        return self.inner.task
+
+    @property
+    def dimension(self) -> int | None:
+        return self.inner.dimension
+
+    @property
+    def trained_n(self) -> int | None:
+        return self.inner.trained_n
+
+    @property
+    def max_n(self) -> int | None:
+        return self.inner.max_n
+
+    @property
+    def binary(self) -> bool:
+        return self.inner.binary
+
+    @property
+    def reference(self) -> Learner | None:
+        reference = self.inner.reference
+        return None if reference is None else Rescaled(reference)
+
+    @cached_property
+    def key(self) -> str:
+        return f"rescaled {self.inner.key}"
+
+    def checkpoint(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
+        tensors, header = self.inner.checkpoint()
+        return tensors, header | {"rescaled": True}
+
+    def batch_size(self, n: int, q: int) -> int:
+        return self.inner.batch_size(n, q)
+
+    def __call__(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
+        return self.predict_batch(x[None], y[None], x_query[None])[0]
+
+    def predict_batch(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
+        prompts = [self._mapped(*prompt) for prompt in zip(x, y, x_query, strict=True)]
+        outputs = self.inner.predict_batch(*_stacked(prompts))
+        return torch.stack([p.centre + p.spread * g for p, g in zip(prompts, outputs, strict=True)])
+
+    def pullback(
+        self, x: Tensor, y: Tensor, x_query: Tensor, weights: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        prompts = [self._mapped(*prompt) for prompt in zip(x, y, x_query, strict=True)]
+        outputs, products = self.inner.pullback(*_stacked(prompts), weights)
+        pairs = [
+            (p.centre + p.spread * g, self._chained(p, product[None], w.sum(), w @ g)[0])
+            for p, g, product, w in zip(prompts, outputs, products, weights, strict=True)
+        ]
+        return torch.stack([pair[0] for pair in pairs]), torch.stack([pair[1] for pair in pairs])
+
+    def jacobian(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
+        p = self._mapped(x, y, x_query)
+        output = self.inner(p.x, p.y, p.x_query).detach()
+        return self._chained(p, self.inner.jacobian(p.x, p.y, p.x_query), 1.0, output[:, None])
+
+    def _chained(self, p: _Mapped, rows: Tensor, total: Tensor | float, output: Tensor) -> Tensor:
+        """Rows G of the inner Jacobian, through the standardising and back in the file's order.
+
+        With z the standardised labels: J = G + (1 − G1)1ᵀ/n + (g − Gz)zᵀ/|z|².
+        """
+        if p.standardised and p.spread == 0:
+            return torch.ones_like(rows) * total / len(p.y)
+        if p.standardised:
+            through_mean = (total - rows.sum(1, keepdim=True)) / len(p.y)
+            through_spread = (output - rows @ p.y[:, None]) * p.y / (p.y @ p.y)
+            rows = rows + through_mean + through_spread
+        return rows[:, p.order.argsort()]
+
+    def _mapped(self, x: Tensor, y: Tensor, x_query: Tensor) -> _Mapped:
+        x, y, x_query = (v if v.is_floating_point() else v.double() for v in (x, y, x_query))
+        order, task = feeding_order(x), self.inner.task
+        if x.shape[1] > 1 if task is None else task.gaussian_x:
+            middle, reach = _standardising(x)
+        else:
+            low, high = x.amin(0) / 2, x.amax(0) / 2
+            middle, reach = high + low, high - low
+        x, x_query = (
+            torch.where(reach > 0, (v - middle) / reach, 0.0) for v in (x[order], x_query)
+        )
+        if self.binary or (task is not None and task.has_binary_part and is_binary(y)):
+            return _Mapped(x, y[order], x_query, order)
+        centre, deviation = _standardising(y)
+        spread = deviation / self._label_scale
+        labels = (y[order] - centre) / torch.where(spread > 0, spread, 1.0)
+        return _Mapped(x, labels, x_query, order, centre, spread, standardised=True)
+
+
+def _stacked(prompts: list[_Mapped]) -> tuple[Tensor, Tensor, Tensor]:
+    x, y, x_query = (
+        torch.stack([getattr(p, part) for p in prompts]) for part in ("x", "y", "x_query")
+    )
+    return x, y, x_query
+
+
+def for_real_data(learner: Learner) -> Learner:
+    """Trained networks are rescaled; classical smoothers see the raw values."""
+    return Rescaled(learner) if learner.wants_rescaling else learner

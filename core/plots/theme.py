@@ -1,0 +1,127 @@
+"""Colours, type and layout, defined once and sized for a projector."""
+
+import html
+import zlib
+from typing import Any
+
+import plotly.graph_objects as go
+
+# Okabe–Ito, without its yellow.
+ORANGE, SKY, GREEN, BLUE, VERMILION, PINK = (
+    "#E69F00", "#56B4E9", "#009E73", "#0072B2", "#D55E00", "#CC79A7",
+)  # fmt: skip
+BLACK, GREY, LIGHT_GREY = "#111111", "#777777", "#DDDDDD"
+PALETTE = (VERMILION, SKY, PINK, GREEN, ORANGE, BLUE)
+SIGNED = [
+    [0.0, "#B34700"],
+    [0.25, "#F0A860"],
+    [0.5, "#FFFFFF"],
+    [0.75, "#6FB2DE"],
+    [1.0, "#004C80"],
+]
+LINE_WIDTH, FONT_SIZE = 3, 16
+REFERENCE_LINE = {"color": BLACK, "dash": "dash", "width": LINE_WIDTH}
+
+_FIXED = {
+    "depth-1": ORANGE,
+    "depth-2": PINK,
+    "depth-4": GREEN,
+    "depth-8": BLUE,
+    "adaptive": VERMILION,
+    "general": VERMILION,
+}
+_AXIS = {"gridcolor": "#EEEEEE", "zerolinecolor": LIGHT_GREY, "linecolor": GREY, "automargin": True}
+_TEMPLATE = {
+    "layout": {
+        "font": {"size": FONT_SIZE, "color": BLACK, "family": "Source Sans, Arial, sans-serif"},
+        "paper_bgcolor": "white",
+        "plot_bgcolor": "white",
+        "colorway": PALETTE,
+        "xaxis": _AXIS | {"title": {"standoff": 6}},
+        "yaxis": _AXIS | {"title": {"standoff": 6}},
+        "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "top", "yref": "container"},
+        "margin": {"l": 10, "r": 10, "t": 40, "b": 10},
+        "hoverlabel": {"font": {"size": FONT_SIZE}},
+        "annotationdefaults": {"font": {"size": FONT_SIZE}, "showarrow": False},
+    }
+}
+
+
+def colours(labels: list[str]) -> dict[str, str]:
+    """A colour for each learner. A depth keeps its own everywhere; the rest avoid clashes."""
+    chosen = {label: _FIXED[label] for label in labels if label in _FIXED}
+    if "adaptive" in chosen and "general" in chosen:
+        del chosen["general"]
+    for label in labels:
+        if label not in chosen:
+            free = [colour for colour in PALETTE if colour not in chosen.values()]
+            chosen[label] = free[0] if free else PALETTE[zlib.crc32(label.encode()) % len(PALETTE)]
+    return chosen
+
+
+def translucent(colour: str, opacity: float = 0.18) -> str:
+    red, green, blue = (int(colour[start : start + 2], 16) for start in (1, 3, 5))
+    return f"rgba({red},{green},{blue},{opacity})"
+
+
+def plain(text: object) -> str:
+    """Users' text for a title, legend or hover, where Plotly renders tags and templates."""
+    return html.escape(str(text), quote=False).replace("%{", "%&#123;").replace("$", "&#36;")
+
+
+def figure(traces: list[dict[str, Any]], height: int = 420, **layout: Any) -> go.Figure:
+    """A themed figure from plain dicts, with nested keys written out (no `xaxis_title`).
+
+    Plotly's validation costs more than most Jacobians, so it is left to the tests.
+    """
+    return go.Figure(
+        {"data": traces, "layout": {"template": _TEMPLATE, "height": height, **layout}},
+        _validate=False,
+    )
+
+
+def axis(title: str, **settings: Any) -> dict[str, Any]:
+    return {"title": {"text": title}, **settings}
+
+
+def line(x: Any, y: Any, name: str, colour: str | None = None, **settings: Any) -> dict[str, Any]:
+    """A learner's line; without a colour, the reference's black dashes."""
+    style = REFERENCE_LINE if colour is None else {"color": colour, "width": LINE_WIDTH}
+    return {
+        "type": "scatter",
+        "mode": "lines",
+        "x": x,
+        "y": y,
+        "name": plain(name),
+        "line": style,
+    } | settings
+
+
+def points(
+    x: Any, y: Any, name: str, colour: str = GREY, size: int = 8, **settings: Any
+) -> dict[str, Any]:
+    marker = {"color": colour, "size": size}
+    return {
+        "type": "scatter",
+        "mode": "markers",
+        "x": x,
+        "y": y,
+        "name": plain(name),
+        "marker": marker,
+    } | settings
+
+
+def band(x: Any, low: Any, high: Any, colour: str, **settings: Any) -> dict[str, Any]:
+    """The area between two curves, left out where either is NaN."""
+    kept = [row for row in zip(x, low, high, strict=True) if row[1] == row[1] and row[2] == row[2]]
+    return {
+        "type": "scatter",
+        "mode": "lines",
+        "x": [row[0] for row in kept] + [row[0] for row in reversed(kept)],
+        "y": [row[1] for row in kept] + [row[2] for row in reversed(kept)],
+        "fill": "toself",
+        "fillcolor": translucent(colour),
+        "line": {"width": 0},
+        "hoverinfo": "skip",
+        "showlegend": False,
+    } | settings

@@ -1,0 +1,1 @@
+"""Results and figures as text, JSON and HTML."""

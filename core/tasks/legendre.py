@@ -1,0 +1,134 @@
+"""Random polynomials on [−1, 1] (Olson 2026), and their Bayes rules."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import ClassVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..inputs import Array
+from ..learners.base import Learner
+from ..learners.gaussian_bayes import GaussianBayes, equally_likely
+from ..settings import require
+from .base import Prompts, Task, next_label_means, require_noise
+
+
+def legendre_features(x: Array, terms: int) -> Array:
+    """The first Legendre polynomials, scaled so that E[φφᵀ] = I/terms for uniform x."""
+    scale = np.sqrt((2 * np.arange(terms) + 1) / terms)
+    return np.polynomial.legendre.legvander(x, terms - 1) * scale
+
+
+@dataclass(frozen=True)
+class _Polynomials(Task):
+    terms: int = 5
+    d: ClassVar[int] = 1  # type: ignore[misc]
+
+    def __post_init__(self) -> None:
+        require(1 <= self.terms <= 64, f"terms must be from 1 to 64, not {self.terms}.")
+        require_noise(*self.noise_range)
+
+    def functions(self, rng: np.random.Generator, count: int, n: int) -> tuple[Array, Array]:
+        weights = rng.standard_normal((count, self.terms))
+        x = rng.uniform(-1, 1, (n, count)).T
+        return x[..., None], np.einsum("bnp,bp->bn", legendre_features(x, self.terms), weights)
+
+
+@dataclass(frozen=True)
+class Legendre(_Polynomials):
+    """f = φ(x)·w with w ~ N(0, I), x uniform, and Gaussian noise of one level."""
+
+    name: ClassVar[str] = "legendre"
+    noise: float = 0.1
+
+    @property
+    def noise_range(self) -> tuple[float, float]:
+        return self.noise, self.noise
+
+    def reference(self, noise: float | None = None) -> Learner:
+        return LegendreBayes(self.noise if noise is None else noise, self.terms)
+
+    def floor(self, prompts: Prompts) -> Array | None:
+        if self.noise < 1e-4:  # the covariance is singular to rounding
+            return None
+        features = legendre_features(prompts.x[..., 0], self.terms)
+        return next_label_means(features, prompts.y, self.noise)
+
+
+@dataclass(frozen=True)
+class LegendreUnknownNoise(_Polynomials):
+    """The same functions, with each prompt's noise level log-uniform between two limits."""
+
+    name: ClassVar[str] = "legendre-unknown-noise"
+    noise_low: float = 0.03
+    noise_high: float = 1.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(0 < self.noise_low <= self.noise_high, "Keep 0 < noise_low ≤ noise_high.")
+
+    @property
+    def noise_range(self) -> tuple[float, float]:
+        return self.noise_low, self.noise_high
+
+    def reference(self, noise: float | None = None) -> Learner:
+        return LegendreBayesMixture(self.noise_low, self.noise_high, self.terms)
+
+
+class _PolynomialBayes(GaussianBayes):
+    terms: int
+    wants_rescaling = True
+
+    def __post_init__(self) -> None:
+        _ = self.task  # checks the settings
+
+    @property
+    def dimension(self) -> int:
+        return 1
+
+    def features(self, x: Tensor) -> Tensor:
+        return torch.from_numpy(legendre_features(x[..., 0].detach().numpy(), self.terms))
+
+
+@dataclass(frozen=True)
+class LegendreBayes(_PolynomialBayes):
+    """S = Φ_q(ΦᵀΦ + σ²I)⁻¹Φᵀ, whose trace rises to the number of terms."""
+
+    noise: float = 0.1
+    terms: int = 5
+    name = "bayes"
+    linear = True
+
+    @property
+    def task(self) -> Task:
+        return Legendre(self.terms, self.noise)
+
+    def noise_prior(self) -> tuple[Tensor, Tensor]:
+        return equally_likely(self.noise)
+
+
+@dataclass(frozen=True)
+class LegendreBayesMixture(_PolynomialBayes):
+    """The Bayes rule when log σ is uniform, by Gauss–Legendre quadrature over it."""
+
+    noise_low: float = 0.03
+    noise_high: float = 1.0
+    terms: int = 5
+    name = "bayes-mixture"
+
+    @property
+    def task(self) -> Task:
+        return LegendreUnknownNoise(self.terms, self.noise_low, self.noise_high)
+
+    def noise_prior(self) -> tuple[Tensor, Tensor]:
+        nodes, weights = _quadrature()
+        levels = self.noise_low * (self.noise_high / self.noise_low) ** ((nodes + 1) / 2)
+        return torch.tensor(levels), torch.tensor(weights / 2)
+
+
+@cache
+def _quadrature() -> tuple[Array, Array]:
+    """The posterior of log σ is about (2n)^−½ wide; these nodes resolve it to n ≈ 2,000."""
+    return np.polynomial.legendre.leggauss(384)

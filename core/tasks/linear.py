@@ -1,0 +1,198 @@
+"""The linear tasks of Bai et al. (2023): x ~ N(0, I) and w ~ N(0, I/d)."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from torch import Tensor
+
+from ..catalog import named
+from ..inputs import Array
+from ..learners.base import Learner
+from ..learners.gaussian_bayes import GaussianBayes, equally_likely
+from ..settings import require, whole
+from .base import Task, require_noise
+
+MAX_D = 1024
+
+
+@dataclass(frozen=True)
+class _GaussianDesign(Task):
+    d: int = 5
+    gaussian_x: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        whole(self.d, "The task's d", most=MAX_D)
+        require_noise(*self.noise_range)
+
+    def weights(self, rng: np.random.Generator, count: int) -> Array:
+        return rng.standard_normal((count, self.d)) / np.sqrt(self.d)
+
+    def functions(self, rng: np.random.Generator, count: int, n: int) -> tuple[Array, Array]:
+        weights = self.weights(rng, count)
+        x = rng.standard_normal((n, count, self.d)).swapaxes(0, 1)
+        return x, np.einsum("bnd,bd->bn", x, weights)
+
+    def baselines(self) -> dict[str, Learner]:
+        return {
+            "least squares": named("ols", intercept=False),
+            "averaging": Averaging(),
+            "3 nearest neighbours": named("knn", k=3),
+        }
+
+
+@dataclass(frozen=True)
+class Linear(_GaussianDesign):
+    """y = scale·w·x + noise·ε. Its Bayes rule is ridge."""
+
+    name: ClassVar[str] = "linear"
+    noise: float = 0.1
+    scale: float = 1.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(self.scale > 0, f"The task's scale must be above 0, not {self.scale}.")
+
+    @property
+    def noise_range(self) -> tuple[float, float]:
+        return self.noise, self.noise
+
+    @property
+    def label_scale(self) -> float:
+        return self.scale
+
+    def weights(self, rng: np.random.Generator, count: int) -> Array:
+        return self.scale * super().weights(rng, count)
+
+    def reference(self, noise: float | None = None) -> Learner:
+        return LinearBayes(self.d, self.noise if noise is None else noise, self.scale)
+
+    def baselines(self) -> dict[str, Learner]:
+        ridge = {f"ridge for σ = {self.noise:g}": self.reference()} if self.noise else {}
+        return super().baselines() | ridge
+
+
+@dataclass(frozen=True)
+class Sparse(_GaussianDesign):
+    """A linear task in which only `active` coordinates of w differ from 0; E|w|² = scale²."""
+
+    name: ClassVar[str] = "sparse"
+    d: int = 10
+    active: int = 2
+    noise: float = 0.1
+    scale: float = 1.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        whole(self.active, "The task's active", most=self.d)
+        require(self.scale > 0, f"The task's scale must be above 0, not {self.scale}.")
+
+    @property
+    def noise_range(self) -> tuple[float, float]:
+        return self.noise, self.noise
+
+    @property
+    def label_scale(self) -> float:
+        return self.scale
+
+    def weights(self, rng: np.random.Generator, count: int) -> Array:
+        chosen = rng.random((count, self.d)).argsort(1) < self.active
+        return self.scale * np.sqrt(self.d / self.active) * super().weights(rng, count) * chosen
+
+    def reference(self, noise: float | None = None) -> Learner:
+        """The lasso, with a penalty in proportion to the noise."""
+        level = self.noise if noise is None else noise
+        return named("lasso", penalty=round(0.3 * level + 0.001 * self.scale, 6), intercept=False)
+
+    def baselines(self) -> dict[str, Learner]:
+        penalties = (self.scale * penalty for penalty in (0.001, 0.01, 0.03, 0.1))
+        return (
+            super().baselines()
+            | {"ridge": LinearBayes(self.d, self.noise, self.scale)}
+            | {f"lasso, λ = {p:g}": named("lasso", penalty=p, intercept=False) for p in penalties}
+        )
+
+
+@dataclass(frozen=True)
+class Classification(_GaussianDesign):
+    """y = 1 where w·x > 0, and 0 elsewhere."""
+
+    name: ClassVar[str] = "classification"
+
+    @property
+    def binary(self) -> bool:
+        return True
+
+    @property
+    def noise_range(self) -> tuple[float, float]:
+        return 0.0, 0.0
+
+    def functions(self, rng: np.random.Generator, count: int, n: int) -> tuple[Array, Array]:
+        x, margin = super().functions(rng, count, n)
+        return x, (margin > 0).astype(np.float64)
+
+    def reference(self, noise: float | None = None) -> Learner:
+        """The classes are separable, so logistic regression needs a penalty."""
+        return named("logistic", penalty=0.01)
+
+    def baselines(self) -> dict[str, Learner]:
+        logistic = {
+            f"logistic, λ = {p:g}": named("logistic", penalty=p) for p in (0.001, 0.01, 0.1)
+        }
+        return super().baselines() | logistic
+
+
+@dataclass(frozen=True)
+class LinearBayes(GaussianBayes):
+    """Ridge with d·σ²/scale² added to XᵀX, or the posterior mixture over several σ."""
+
+    d: int = 5
+    noise: float | tuple[float, ...] = 0.1
+    scale: float = 1.0
+    name = "bayes-linear"
+    wants_rescaling = True
+
+    def __post_init__(self) -> None:
+        require(self.levels, "Give at least one noise level.")
+        require(len(self.levels) == 1 or min(self.levels) > 0, "Mixed noise levels must exceed 0.")
+        _ = self.task  # checks the settings
+
+    @property
+    def levels(self) -> tuple[float, ...]:
+        return self.noise if isinstance(self.noise, tuple) else (self.noise,)
+
+    @property
+    def linear(self) -> bool:  # type: ignore[override]
+        return len(self.levels) == 1
+
+    @property
+    def task(self) -> Task:
+        from .mixture import Mixture  # which names this rule as its reference
+
+        parts = tuple(Linear(self.d, level, self.scale) for level in self.levels)
+        return parts[0] if self.linear else Mixture(parts)
+
+    @property
+    def dimension(self) -> int:
+        return self.d
+
+    def features(self, x: Tensor) -> Tensor:
+        return x * self.scale / self.d**0.5
+
+    def noise_prior(self) -> tuple[Tensor, Tensor]:
+        return equally_likely(*self.levels)
+
+
+@dataclass(frozen=True)
+class Averaging(Learner):
+    """ŵ = mean of y_j·x_j: one gradient step from 0, unbiased when x ~ N(0, I)."""
+
+    name = "averaging"
+    linear = True
+
+    def __call__(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
+        smoother = self.jacobian(x, y, x_query)
+        return smoother @ y.to(smoother.dtype)
+
+    def jacobian(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
+        return x_query @ x.T / len(x)

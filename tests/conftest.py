@@ -1,0 +1,25 @@
+from pathlib import Path
+
+import pytest
+import torch
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "quick",
+    derandomize=True,
+    max_examples=25,
+    deadline=None,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("quick")
+torch.set_num_threads(1)  # the models are small, and the tests run side by side
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """Reference material kept beside the checkout, where there is any."""
+    folder = Path(__file__).resolve().parents[2] / "shared"
+    if not folder.is_dir():
+        pytest.skip("the reference material in ../shared is not here")
+    return folder
