@@ -11,6 +11,7 @@ from . import catalog
 from .errors import InputError
 from .files import checkpoint
 from .learners.base import Learner
+from .learners.outside import OutsideLearner
 from .settings import parse_spec, require, unknown
 
 DTYPES = {"float32": torch.float32, "float64": torch.float64}
@@ -55,7 +56,9 @@ def from_command_line(spec: str) -> Learner:
 def as_learner(candidate: Any) -> Learner:
     if isinstance(candidate, Learner):
         return candidate
-    return load(candidate)
+    if isinstance(candidate, str | os.PathLike):
+        return load(candidate)
+    return OutsideLearner(candidate)
 
 
 @lru_cache(maxsize=64)

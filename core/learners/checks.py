@@ -1,0 +1,143 @@
+"""What the checks of an outside model found, as a result and as sentences."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from ..errors import InputError
+from ..inputs import Array
+from ..progress import track
+from .base import Learner
+from .differences import ROUGH
+from .outside import OutsideLearner
+from .rescaled import Rescaled
+from .trial import Trial
+
+MAX_ROWS = 512
+REFITS = 40
+
+
+@dataclass(frozen=True)
+class Checks:
+    """None marks a check that could not be made."""
+
+    learner: str
+    repeatable: bool
+    independent_queries: bool | None
+    autograd_agrees: bool | None  # with a finite difference; None where there is no gradient
+    route: str | None  # to J: "jacobian", "autograd", "differences", "flips"; None if refused
+    step: float | None  # of the differences, in the units of y
+    jumps: bool | None
+    covariance_df: float | None  # found only where the fit jumps
+    findings: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return "\n".join(self.findings)
+
+
+def findings(learner: Learner, x: Array, y: Array) -> tuple[str, ...]:
+    """Sentences on an outside model's checks and fallback. Our own learners need none."""
+    inputs, labels = torch.tensor(x), torch.tensor(y)
+    if isinstance(learner, Rescaled):
+        seen = learner._mapped(inputs, labels, inputs)
+        return findings(learner.inner, seen.x.numpy(), seen.y.numpy())
+    if not isinstance(learner, OutsideLearner):
+        return ()
+    try:
+        return examine(learner, x, y).findings
+    except InputError as error:
+        return (str(error),)
+
+
+def examine(learner: OutsideLearner, x: Array, y: Array) -> Checks:
+    said = [learner.adapter.preparation] if learner.adapter.preparation else []
+    if len(y) > MAX_ROWS:
+        said.append(f"These checks use {MAX_ROWS} of the {len(y):,} rows, drawn at random.")
+        rows = np.sort(np.random.default_rng(0).choice(len(y), MAX_ROWS, replace=False))
+        x, y = x[rows], y[rows]
+    trial = learner.trial(torch.tensor(x), torch.tensor(y), torch.tensor(x))
+    if drift := trial.drift():
+        refusal = (trial.refusal(drift), *said)
+        return Checks(learner.name, False, None, None, None, None, None, None, refusal)
+    said.insert(0, f"{learner.name} is repeatable: the same prompt gives the same predictions.")
+    said.append(
+        "Its queries are independent: one asked alone gets the same answer."
+        if trial.together
+        else "Its queries are not independent of each other, so each is answered alone."
+    )
+    route, autograd_agrees = _fast_route(learner, trial, said)
+    step = None if route else trial.differences.step.size
+    if route is None:
+        route = "flips" if step is None else "differences"
+        said.append(_fallback(trial))
+    jumps = trial.jumps or (route == "differences" and _is_rough(trial))
+    df = None
+    if jumps:
+        size = _noise_guess(x, y)
+        df, error = _covariance_df(trial, size)
+        said.append(
+            "Its fit jumps as the labels move, and tr J misses what the jumps cost. Its "
+            f"covariance df, from {REFITS} refits with noise of size {size:.2g} added, "
+            f"is {df:.1f} ± {error:.1f}."
+        )
+    return Checks(
+        learner.name, True, trial.together, autograd_agrees, route, step, jumps, df, tuple(said)
+    )
+
+
+def _fast_route(
+    learner: OutsideLearner, trial: Trial, said: list[str]
+) -> tuple[str | None, bool | None]:
+    """The first route that a finite difference confirms, and whether autograd agrees."""
+    chosen = autograd_agrees = None
+    for route, claim in learner.claims(trial):
+        subject = "Autograd" if route == "autograd" else "Its own jacobian"
+        if claim is None:
+            said.append(f"{subject} gives no derivative in y.")
+            continue
+        agrees = trial.confirms(claim)
+        gap = trial.differences.gap(claim @ trial.differences.direction)
+        if agrees:
+            use = "" if chosen else ", so it gives J"
+            said.append(f"{subject} agrees with a finite difference to {max(gap, 1e-15):.0e}{use}.")
+            chosen = chosen or route
+        else:
+            by = f" by {100 * gap:.2g}%" if gap < 1 else ""
+            hint = ": part of the model may be detached" if route == "autograd" else ""
+            said.append(f"{subject} disagrees with a finite difference{by}{hint}.")
+        autograd_agrees = agrees if route == "autograd" else autograd_agrees
+    return chosen, autograd_agrees
+
+
+def _is_rough(trial: Trial) -> bool:
+    step = trial.differences.step
+    return step.error >= ROUGH and bool(trial.differences.slope(step.size or 1.0).any())
+
+
+def _fallback(trial: Trial) -> str:
+    step = trial.differences.step
+    if step.size is None:
+        return trial.fallback_warning()
+    start = f"J comes from central finite differences with a step of {step.size:.1g}"
+    if step.error < ROUGH:
+        return f"{start}; a tenth of that step changes the slope by {max(step.error, 1e-15):.0e}."
+    if _is_rough(trial):
+        return f"{start}. Smaller steps do not settle, so J is a rough average over that step."
+    return f"{start}. Its predictions do not move with these labels, so J is 0."
+
+
+def _noise_guess(x: Array, y: Array) -> float:
+    """From the differences between nearest neighbours' labels."""
+    scaled = torch.tensor(x / np.where(x.std(0) > 0, x.std(0), 1.0))
+    nearest = torch.cdist(scaled, scaled).fill_diagonal_(torch.inf).argmin(1).numpy()
+    return float(np.sqrt(np.mean((y - y[nearest]) ** 2) / 2)) or 0.1
+
+
+def _covariance_df(trial: Trial, size: float) -> tuple[float, float]:
+    """Σ Cov(ŷᵢ, yᵢ)/size² under added noise (Ye 1998), and its standard error."""
+    noise = size * np.random.default_rng(0).standard_normal((REFITS, len(trial.y)))
+    fits = np.array([trial.fit(trial.y + draw) for draw in track(list(noise))])
+    noise -= noise.mean(0)
+    terms = ((fits - fits.mean(0)) * noise).sum(1) / (noise**2).mean()
+    return float(terms.mean()), float(terms.std(ddof=1) / np.sqrt(REFITS))
