@@ -1,6 +1,9 @@
 """Every learner that has a name. Importing this file imports no torch."""
 
 import importlib
+from collections.abc import Iterable
+from functools import cache
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -41,13 +44,29 @@ NAMED: dict[str, tuple[str, str]] = {
 }
 
 
+DEPTHS = (1, 2, 4, 8)
+DEPTH_FAMILY = tuple(f"depth-{depth}" for depth in DEPTHS)
+
+
+@cache
 def shipped() -> dict[str, Path]:
-    """The trained models that come with the package."""
-    return {path.stem: path for path in sorted(CHECKPOINTS.glob("*.safetensors"))}
+    """The trained models that come with the package: the depth family, then decoders like it."""
+    paths = sorted(
+        CHECKPOINTS.glob("*.safetensors"),
+        key=lambda path: (path.stem not in DEPTH_FAMILY, "-" in path.stem, path.stem),
+    )
+    return {path.stem: path for path in paths}
 
 
 def names() -> list[str]:
     return [*shipped(), *NAMED]
+
+
+def unused_name(wanted: str, taken: Iterable[str]) -> str:
+    """`wanted`, numbered if need be, so that a user's model never passes for another."""
+    used = {*names(), *taken}
+    candidates = (wanted if number == 1 else f"{wanted} ({number})" for number in count(1))
+    return next(name for name in candidates if name not in used)
 
 
 def named(name: str, /, **settings: Any) -> "Learner":

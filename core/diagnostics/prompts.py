@@ -24,3 +24,15 @@ def sample(task: Task, n: int, noise: float | None, seed: int) -> Prompt:
 def samples(task: Task, count: int, n: int, noise: float | None, seed: int) -> list[Prompt]:
     """The prompts of the seeds `seed`, `seed + 1`, …, so each can be looked at alone."""
     return [sample(task, n, noise, seed + index) for index in range(count)]
+
+
+def own_reference(learner: Learner) -> Learner | None:
+    """A reference that comes with the learner, such as an exact algorithm, not with its task."""
+    own = learner.reference
+    usual = None if learner.task is None else learner.task.reference()
+    return None if own is None or (usual is not None and usual.key == own.key) else own
+
+
+def reference_for(learner: Learner, task: Task, noise: float | None) -> Learner | None:
+    """What to hold the learner against, on prompts of this task and noise."""
+    return own_reference(learner) or task.reference(noise)

@@ -67,6 +67,10 @@ class Learner(ABC):
         return None
 
     @property
+    def shortest_trained_n(self) -> int:
+        return 1
+
+    @property
     def max_n(self) -> int | None:
         """The longest context that it accepts."""
         return None

@@ -81,6 +81,11 @@ class NetworkLearner(Learner):
         return self._trained_n
 
     @property
+    def shortest_trained_n(self) -> int:
+        """A causal model learns every prefix; an encoder only the length that it was given."""
+        return 1 if self.architecture.causal else self.trained_n or 1
+
+    @property
     def max_n(self) -> int:
         return min(self.architecture.max_n or MAX_CONTEXT, MAX_CONTEXT)
 

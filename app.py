@@ -1,0 +1,10 @@
+"""Start the dashboard with `streamlit run app.py`, or with the `smootherlab` command."""
+
+from pathlib import Path
+
+import streamlit as st
+
+from smootherlab.ui.startup import warm
+
+# With st.navigation in this file, deep links would bypass it until someone opened "/".
+app = st.App(Path(__file__).resolve().parent / "pages" / "_main.py", lifespan=warm)

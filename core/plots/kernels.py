@@ -1,0 +1,216 @@
+"""Fits, heatmaps of J and slices through it.
+
+Each takes results by learner's name. `chosen` is emphasised; `reference` is black and dashed.
+"""
+
+from typing import Any
+
+import numpy as np
+import plotly.graph_objects as go
+
+from ..inputs import Array
+from ..tasks import Prompt
+from . import theme
+
+CLIPPED_SHARE = 0.005
+
+
+def _lines(
+    x: Array, curves: dict[str, Array], chosen: str, reference: str, **more: Any
+) -> list[dict[str, Any]]:
+    colours = theme.colours([name for name in curves if name != reference])
+    traces = {
+        name: theme.line(x, curve, name, colours.get(name), hoverinfo="skip", **more)
+        for name, curve in curves.items()
+    }
+    if chosen in traces and len(colours) > 1:
+        traces[chosen]["line"]["width"] = 6
+    return list(traces.values())
+
+
+def _click_targets(x: Array, y: Array, queries: Array, **more: Any) -> dict[str, Any]:
+    """Unseen points that catch every click, since lines and heatmaps select nothing."""
+    hover = "Click for the slice at x = %{customdata:.2f}<extra></extra>"
+    target = theme.points(x, y, "query", showlegend=False, hovertemplate=hover, opacity=0, **more)
+    return target | {"customdata": np.round(queries, 2).tolist()}
+
+
+def _query_line(query: float) -> dict[str, Any]:
+    line = {"color": theme.GREY, "width": 2.5, "dash": "dot"}
+    return {
+        "type": "line",
+        "x0": query,
+        "x1": query,
+        "yref": "paper",
+        "y0": 0,
+        "y1": 1,
+        "line": line,
+    }
+
+
+def fits(
+    prompt: Prompt,
+    grid: Array,
+    curves: dict[str, Array],
+    chosen: str,
+    reference: str,
+    query: float | None = None,
+) -> go.Figure:
+    data = theme.points(prompt.x[:, 0], prompt.y, "data", hoverinfo="skip")
+    traces = [*_lines(grid, curves, chosen, reference), data]
+    if query is not None:
+        traces.append(_click_targets(grid, np.full_like(grid, prompt.y.mean()), grid))
+    return theme.figure(
+        traces,
+        height=260,
+        xaxis=theme.axis("x"),
+        yaxis=theme.axis("y"),
+        shapes=[] if query is None else [_query_line(query)],
+        hoverdistance=-1,
+    )
+
+
+def against(
+    horizontal: Array, values: dict[str, Array], x_title: str, y_title: str, reference: str = ""
+) -> go.Figure:
+    """Each learner's values against common ones, with the line on which they would be equal."""
+    colours = theme.colours([name for name in values if name != reference])
+    size = 9 if horizontal.size < 300 else 4
+    step = max(1, horizontal.size // 5000) | 1
+    traces = [
+        theme.points(
+            horizontal.ravel()[::step],
+            v.ravel()[::step],
+            name,
+            colours.get(name, theme.BLACK),
+            size,
+            opacity=0.7,
+        )
+        for name, v in values.items()
+    ]
+    if reference in values:
+        traces[list(values).index(reference)]["marker"]["symbol"] = "x-thin-open"
+    ends = [float(horizontal.min()), float(horizontal.max())]
+    equal = theme.line(ends, ends, "equal") | {"line": {"color": theme.GREY, "width": 2.5}}
+    if step > 1:
+        x_title += f" (one entry in {step})"
+    return theme.figure([*traces, equal], 320, xaxis=theme.axis(x_title), yaxis=theme.axis(y_title))
+
+
+def colour_limit(matrices: list[Array]) -> float:
+    """One limit for all, which the largest few entries pass so that the rest stay visible."""
+    sizes = np.abs(np.concatenate([matrix.ravel() for matrix in matrices]))
+    return float(np.quantile(sizes, 1 - CLIPPED_SHARE) or sizes.max() or 1.0)
+
+
+def heatmaps(
+    x: Array, matrices: dict[str, Array], chosen: str = "", query: float | None = None
+) -> go.Figure:
+    """J (n, n) for each learner on one colour scale, sorted by x if that has one column."""
+    n, sortable = len(x), x.shape[1] == 1
+    order = np.argsort(x[:, 0], kind="stable") if sortable else np.arange(n)
+    places = np.unique(np.round(np.array([0.12, 0.5, 0.88]) * (n - 1)).astype(int))
+    labels = [f"{round(x[order[i], 0], 1) + 0:.4g}" if sortable else str(i) for i in places]
+    ticks = {
+        "tickvals": places,
+        "ticktext": labels,
+        "tickangle": 0,
+        "showgrid": False,
+        "zeroline": False,
+    }
+    ticks |= {"constrain": "domain", "showline": True, "mirror": True, "fixedrange": True}
+    limit, colours = colour_limit(list(matrices.values())), theme.colours(list(matrices))
+    traces: list[dict[str, Any]] = []
+    layout: dict[str, Any] = {"annotations": [], "shapes": []}
+    for index, (name, matrix) in enumerate(matrices.items()):
+        suffix = "" if index == 0 else str(index + 1)
+        on = {"xaxis": f"x{suffix}", "yaxis": f"y{suffix}"}
+        marked = name == chosen and len(matrices) > 2
+        frame = {"linecolor": colours[name], "linewidth": 5} if marked else {}
+        z = matrix[np.ix_(order, order)].astype(np.float32)
+        hover = (
+            {"hovertemplate": "%{z:.3f}<extra></extra>"} if query is None else {"hoverinfo": "skip"}
+        )
+        traces.append(
+            {"type": "heatmap", "z": z, "coloraxis": "coloraxis", "name": theme.plain(name)}
+            | on
+            | hover
+        )
+        layout[f"xaxis{suffix}"] = (
+            theme.axis(
+                "label's x" if sortable else "label's row",
+                domain=[(index + 0.03) / len(matrices), (index + 0.97) / len(matrices)],
+                anchor=on["yaxis"],
+                range=[-0.5, n - 0.5],
+            )
+            | ticks
+            | frame
+        )
+        layout[f"yaxis{suffix}"] = (
+            theme.axis(
+                "" if index else "query's x" if sortable else "query's row",
+                anchor=on["xaxis"],
+                scaleanchor=on["xaxis"],
+                showticklabels=index == 0,
+                range=[n - 0.5, -0.5],
+            )
+            | ticks
+            | frame
+        )
+        title = f"<b>▸ {theme.plain(name)}</b>" if marked else theme.plain(name)
+        layout["annotations"].append(
+            {
+                "text": f"{title}<br>df {np.trace(matrix):.1f}",
+                "x": 0.5,
+                "y": 1,
+                "yanchor": "bottom",
+                "showarrow": False,
+                "yshift": 3,
+            }
+            | {"xref": f"x{suffix} domain", "yref": f"y{suffix} domain"}
+        )
+        if query is not None:
+            row = float(np.interp(query, x[order, 0], np.arange(n)))
+            across = {
+                "xref": f"x{suffix} domain",
+                "x0": 0,
+                "x1": 1,
+                "yref": f"y{suffix}",
+                "y0": row,
+                "y1": row,
+            }
+            layout["shapes"].append(_query_line(query) | across)
+            rows = np.arange(0, n, max(1, n // 32))
+            traces.append(
+                _click_targets(np.full(len(rows), (n - 1) / 2), rows, x[order[rows], 0], **on)
+            )
+    bar = {"title": {"text": "∂ŷ/∂y"}, "thickness": 14, "xpad": 4}
+    return theme.figure(
+        traces,
+        height=290 if len(matrices) > 3 else 380,
+        coloraxis={"colorscale": theme.SIGNED, "cmin": -limit, "cmax": limit, "colorbar": bar},
+        margin={"t": 60},
+        hoverdistance=-1,
+        **layout,
+    )
+
+
+def slices(
+    x: Array, rows: dict[str, Array], chosen: str, reference: str, query: float
+) -> go.Figure:
+    """The weight that the prediction at `query` gives each label."""
+    order = np.argsort(x[:, 0], kind="stable")
+    mode = "lines+markers" if len(x) <= 32 else "lines"
+    return theme.figure(
+        _lines(
+            x[order, 0],
+            {name: row[order] for name, row in rows.items()},
+            chosen,
+            reference,
+            mode=mode,
+        ),
+        height=300,
+        xaxis=theme.axis("label's x"),
+        yaxis=theme.axis(f"weight at x = {query:g}"),
+        shapes=[_query_line(query)],
+    )

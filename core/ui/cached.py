@@ -1,0 +1,82 @@
+"""Pages compute through here: once for everyone, in turn, with progress, and cancellably."""
+
+import os
+import time
+from collections.abc import Callable
+from contextvars import ContextVar
+from typing import ParamSpec, TypeVar
+
+import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
+
+from ..progress import listening
+from .store import Store, fingerprint
+from .turns import Turns
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+STORE = Store(capacity=128 * 2**20)
+TURNS = Turns(places=min(os.cpu_count() or 1, 4), seconds=2.0)
+QUIET_SECONDS = 0.25  # between updates of the bar, and before its first
+
+_bar: ContextVar[DeltaGenerator | None] = ContextVar("bar", default=None)
+_computing: ContextVar[bool] = ContextVar("computing", default=False)
+
+
+def show_progress_in(placeholder: DeltaGenerator) -> None:
+    _bar.set(placeholder)
+
+
+def compute(function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+    """`function(*args, **kwargs)`, remembered by content. Never change what it returns.
+
+    `function` is a top-level one, and the arguments are learners, arrays, dataclasses and
+    plain data. Its `progress.track` loops move the bar, and end it if a control moves.
+    """
+    if _computing.get():
+        return function(*args, **kwargs)
+    bar = _Bar()
+
+    def work() -> T:
+        with TURNS.turn(
+            lambda ahead: bar.show(0, f"In line, behind {ahead} other jobs…")
+        ) as give_way:
+
+            def report(share: float) -> None:
+                bar.show(share, "Computing…")
+                give_way()
+
+            token = _computing.set(True)
+            try:
+                with listening(report):
+                    return function(*args, **kwargs)
+            finally:
+                _computing.reset(token)
+
+    key = fingerprint((function, args, kwargs))
+    try:
+        result = STORE.get(key, work, lambda: bar.show(0, "Being computed for another visitor…"))
+    except Exception:
+        bar.clear()
+        raise
+    bar.clear()
+    return result
+
+
+class _Bar:
+    """Each update is also where Streamlit stops a run that has become stale."""
+
+    def __init__(self) -> None:
+        self.updated = time.monotonic()
+        self.place: DeltaGenerator | None = None
+
+    def show(self, share: float, label: str) -> None:
+        if time.monotonic() - self.updated > QUIET_SECONDS:
+            self.updated = time.monotonic()
+            self.place = self.place or _bar.get() or st.empty()
+            self.place.progress(min(share, 1.0), label)
+
+    def clear(self) -> None:
+        if self.place is not None:
+            self.place.empty()

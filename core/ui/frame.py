@@ -1,0 +1,34 @@
+"""What every page shares: the style, the URL, the progress bar and the display of errors."""
+
+import logging
+from pathlib import Path
+
+import streamlit as st
+from streamlit.navigation.page import StreamlitPage
+
+from ..errors import InputError
+from . import cached, text, url
+
+_STYLE, _PRESENTING = (
+    (Path(__file__).parent / name).read_text(encoding="utf-8")
+    for name in ("style.css", "presenting.css")
+)
+
+
+def run(page: StreamlitPage) -> None:
+    st.set_page_config(page_title=f"{page.title} · smootherlab", layout="wide")
+    url.begin(page.url_path)
+    st.html(f"<style>{_STYLE}{_PRESENTING if text.presenting() else ''}</style>")
+    cached.show_progress_in(st.container(key="progress").empty())
+    with st.sidebar:
+        url.toggle("Presentation", "present", help="Larger type, and no prose.")
+    try:
+        page.run()
+    except InputError as error:
+        text.refusal(error)
+    except Exception as error:
+        logging.getLogger(__name__).debug("The page failed.", exc_info=True)
+        st.error(
+            f"This view failed ({text.plain(f'{type(error).__name__}: {error}')}). "
+            "Try other settings, and please report it with this page's address."
+        )

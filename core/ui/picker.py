@@ -1,0 +1,61 @@
+"""The learners that a visitor can choose: their own, the server's, and the catalog's."""
+
+import streamlit as st
+
+from .. import catalog, loading
+from ..learners.base import Learner
+from ..serving import OPTIONS, Offered
+from ..settings import parse_spec, require
+
+MAX_OWN = 4  # a visitor's learners kept in memory; the oldest goes first
+
+
+def add(learner: Learner, name: str, source: str | None = None) -> str:
+    """Offer a learner on every page, to this visitor alone. Returns its name in the picker."""
+    own = _own()
+    for known, offered in own.items():
+        if offered.learner.key == learner.key:
+            return known
+    listed = catalog.unused_name(name.replace(";", ","), [*own, *OPTIONS.learners])
+    kept = list(own.items())[1 - MAX_OWN :]
+    st.session_state["own_learners"] = dict([*kept, (listed, Offered(learner, source or name))])
+    return listed
+
+
+def names() -> list[str]:
+    return list(dict.fromkeys([*_offered(), *catalog.names()]))
+
+
+def default() -> str:
+    return next(iter(OPTIONS.learners), "depth-8")
+
+
+def learner(name: str) -> Learner:
+    """A name from `names`, or a catalog name with settings. It never opens a path."""
+    offered = _offered().get(name)
+    if offered is not None:
+        return offered.learner
+    require(
+        parse_spec(name)[0] in catalog.names(),
+        f"There is no learner {name!r} here. Pick one from the list. "
+        "An uploaded or trained model lasts for one visit, so add it again.",
+    )
+    return loading.load_name(name)
+
+
+def code(name: str) -> str:
+    """Python that gets this learner."""
+    source = _offered()[name].source if name in _offered() else name
+    file, separator, attribute = source.partition("::")
+    if separator:
+        return f"__import__('runpy').run_path({file!r})[{attribute!r}]"
+    return f"sl.load({source!r})"
+
+
+def _own() -> dict[str, Offered]:
+    own: dict[str, Offered] = st.session_state.get("own_learners", {})
+    return own
+
+
+def _offered() -> dict[str, Offered]:
+    return _own() | OPTIONS.learners

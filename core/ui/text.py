@@ -1,0 +1,53 @@
+"""Prose, findings and refusals on a page."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import streamlit as st
+
+from ..errors import InputError
+from . import url
+
+
+def plain(value: object) -> str:
+    """Users' text for anywhere that Streamlit reads Markdown: messages, labels, captions."""
+    escaped = re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", " ".join(str(value).split()))
+    # Addresses become links, and :names: icons, even when escaped; a word joiner breaks them.
+    return re.sub(r"(\\:(?=\S)|\\@|www(?=\\\.))", "\\1\u2060", escaped, flags=re.IGNORECASE)
+
+
+def presenting() -> bool:
+    return url.get("present") == "1"
+
+
+def introduce(title: str, what_to_look_at: str, formula: str | None = None) -> None:
+    """The top of a page: its question, two or three sentences, and its formula."""
+    st.title(title, anchor=False)
+    prose(what_to_look_at)
+    if formula is not None:
+        st.latex(formula)
+
+
+def prose(markdown: str) -> None:
+    """Explanation, which presentation mode hides."""
+    if not presenting():
+        st.markdown(markdown)
+
+
+def finding(markdown: str) -> None:
+    """A statement computed from the numbers shown. It stays in presentation mode."""
+    st.markdown(markdown)
+
+
+def refusal(error: InputError) -> None:
+    st.warning(plain(error))
+
+
+@contextmanager
+def section() -> Iterator[None]:
+    """A part of a page that may refuse its input without ending the page."""
+    try:
+        yield
+    except InputError as error:
+        refusal(error)

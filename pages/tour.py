@@ -1,0 +1,3 @@
+import streamlit as st
+
+st.title("What kind of statistician is a transformer?")

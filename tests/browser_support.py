@@ -1,0 +1,123 @@
+"""A real server on loopback, and a Chromium tab that knows when a page has settled."""
+
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+from urllib.parse import urlsplit
+
+from playwright.sync_api import sync_playwright
+from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
+
+CHROMIUM = next(
+    filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
+)
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+DRAWN = """() => {
+  const all = selector => [...document.querySelectorAll(selector)];
+  return all('[data-test-script-state=notRunning]').length > 0
+    && all('[data-stale=true]').length + all('[data-testid=stSkeleton]').length === 0
+    && all('[data-testid=stPlotlyChart]').every(chart => chart.querySelector('svg.main-svg'));
+}"""
+
+
+class Server:
+    def __init__(self, process, port, log):
+        self.process, self.port, self._log = process, port, log
+        self.address = f"http://127.0.0.1:{port}"
+
+    @property
+    def output(self):
+        self._log.seek(0)
+        return self._log.read()
+
+
+@contextmanager
+def serving(*arguments, command=(sys.executable, "-m", "smootherlab"), cwd=None):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    words = [*command, "serve", *arguments, "--port", str(port), "--no-browser"]
+    with (
+        tempfile.TemporaryFile("a+") as log,
+        subprocess.Popen(words, stdout=log, stderr=log, cwd=cwd) as process,
+    ):
+        server = Server(process, port, log)
+        try:
+            for _ in range(1800):
+                assert process.poll() is None, server.output
+                with socket.socket() as knock:
+                    if knock.connect_ex(("127.0.0.1", port)) == 0:
+                        break
+                time.sleep(0.1)
+            yield server
+        finally:
+            process.kill()
+
+
+@contextmanager
+def chromium():
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
+        try:
+            yield browser
+        finally:
+            browser.close()
+
+
+class Tab:
+    """One visitor. Requests to any other host are stopped, and kept in `outside`."""
+
+    def __init__(self, browser, server, width=1280, height=720):
+        self.page = browser.new_page(viewport={"width": width, "height": height})
+        self.page.set_default_timeout(180_000)
+        self.server, self.runs, self.outside, self.script_errors = server, 0, [], []
+        self.page.route(lambda address: urlsplit(address).hostname != "127.0.0.1", self._stop)
+        self.page.on("websocket", lambda stream: stream.on("framereceived", self._count))
+        self.page.on("pageerror", lambda error: self.script_errors.append(str(error)))
+
+    def _stop(self, route):
+        self.outside.append(route.request.url)
+        route.abort()
+
+    def _count(self, frame):
+        message = ForwardMsg.FromString(frame)
+        if message.HasField("script_finished"):
+            self.runs += message.script_finished != ForwardMsg.FINISHED_EARLY_FOR_RERUN
+
+    @contextmanager
+    def rerun(self, patience=240):
+        """Whatever is done inside makes the script run; wait until its result is drawn."""
+        before = self.runs
+        yield
+        deadline = time.monotonic() + patience
+        while self.runs == before:
+            assert time.monotonic() < deadline, "the script did not finish"
+            self.page.wait_for_timeout(10)
+        for _ in range(2):
+            self.page.evaluate("new Promise(requestAnimationFrame)")
+        self.page.wait_for_function(DRAWN)
+
+    def open(self, path):
+        with self.rerun():
+            self.page.goto(self.server.address + path)
+        return self
+
+    def slider(self, label):
+        return self.page.get_by_role("group", name=label, exact=True).get_by_role("slider").first
+
+    def press(self, label, key):
+        with self.rerun():
+            self.slider(label).press(key)
+
+    @property
+    def charts(self):
+        return self.page.get_by_test_id("stPlotlyChart")
+
+    @property
+    def faults(self):
+        """Exceptions and failures on show, errors in the page's scripts, and outside requests."""
+        shown = self.page.locator("[data-testid=stException], [data-testid=stAlertContentError]")
+        return shown.all_inner_texts() + self.script_errors + self.outside
