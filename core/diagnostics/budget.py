@@ -1,0 +1,56 @@
+"""How much work a report may ask of a learner.
+
+The plan follows from sizes alone, never from a clock, so every machine gives the same report.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..inputs import Array
+from ..learners.base import Learner
+
+WORK = 6000.0  # for one diagnostic's refits, in units of the cheapest fit
+LEAST_FITS = 16
+
+# The most rows (with an exact J, in all). For a network, products with J are no cheaper than J.
+LINEAR_ROWS, NETWORK_ROWS, OTHER_ROWS = (1024, 4096), (512, 512), (512, 2048)
+
+
+@dataclass(frozen=True)
+class Budget:
+    rows: int  # in the context
+    exact: bool  # J is found whole, not estimated from products
+    fits: int  # refits that one diagnostic may spend
+
+
+def plan(learner: Learner, n: int, binary: bool = False, max_rows: int | None = None) -> Budget:
+    """For a table of n rows. Binary labels cannot be nudged, so their J is always exact."""
+    if learner.linear:
+        exact, longest = LINEAR_ROWS
+    elif learner.trained_n is not None:
+        exact, longest = NETWORK_ROWS
+    else:
+        exact, longest = OTHER_ROWS
+        longest = exact if binary else longest
+    rows = min(n, longest, learner.max_n or n, max_rows or n)
+    return Budget(rows, rows <= exact, max(LEAST_FITS, int(WORK / _cost_of_a_fit(learner, rows))))
+
+
+def _cost_of_a_fit(learner: Learner, n: int) -> float:
+    if learner.linear:
+        return 1 + (n / 200) ** 2
+    # A large model takes few prompts at once, and its arithmetic grows as its memory squared.
+    size = max(1, 16 / learner.batch_size(16, 16)) ** 2
+    return size * (2 + n / 50 + (n / 80) ** 2)
+
+
+def spread_rows(x: Array, count: int) -> NDArray[np.intp]:
+    """`count` rows, in the table's order: one at random from each of as many runs of sorted x."""
+    if count >= len(x):
+        return np.arange(len(x))
+    edges = np.arange(count + 1) * len(x) // count
+    ranks = np.random.default_rng(0).integers(edges[:-1], edges[1:])
+    ranks[0], ranks[-1] = 0, len(x) - 1  # so that the rows left out need no extrapolation
+    return np.sort(np.lexsort(x.T[::-1])[ranks])

@@ -1,0 +1,68 @@
+"""Degrees of freedom by their definition, Σ Cov(ŷᵢ, yᵢ)/Var(yᵢ), which sees jumps that J misses."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..inputs import Array
+from ..learners.base import Learner
+from ..settings import require
+from . import basic
+from .traces import Estimate, mean_of, signs
+
+LEAST_PROBABILITY = 0.05  # a label that never varies has no covariance to measure
+
+
+@dataclass(frozen=True)
+class CovarianceDf(Estimate):
+    """`value` is the covariance df. Stein's lemma equates it with `trace` unless the fit jumps."""
+
+    trace: float  # the mean of tr J over the draws, or tr J at the data where J is costly
+    hidden: Estimate  # value − trace
+    draws: int
+
+    @property
+    def hides_df(self) -> bool:
+        """Whether the gap is both beyond chance and large enough to matter."""
+        return self.hidden.value > max(3 * self.hidden.standard_error, 0.1 * abs(self.trace), 0.5)
+
+
+def covariance_df(
+    learner: Learner,
+    x: Array,
+    centre: Array,
+    noise: float | None,
+    draws: int,
+    rng: np.random.Generator,
+    jacobian: Array,
+    differentiate: bool = True,
+) -> CovarianceDf:
+    """Refit on labels drawn around `centre` (Efron 2004): Gaussian, or 0/1 if `noise` is None.
+
+    `jacobian`, taken at any nearby labels, only removes Monte Carlo error: the covariance of its
+    linear fit is known. With `differentiate`, tr J is estimated on the same draws.
+    """
+    require(noise != 0, "The covariance df needs labels that vary. Give a noise level above 0.")
+    n = len(centre)
+    if noise is None:
+        centre = centre.clip(LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
+        labels, variance = 1.0 * (rng.random((draws, n)) < centre), centre * (1 - centre)
+    else:
+        labels, variance = centre + noise * rng.standard_normal((draws, n)), np.full(n, noise**2)
+    errors, anchor = labels - centre, np.trace(jacobian)
+    if differentiate and not learner.linear:
+        z = signs(rng, draws, n)
+        fits, products = basic.pullback(learner, x, labels, z)
+        traces = anchor + np.sum((products - z @ jacobian) * z, 1)
+    else:
+        fits, traces = basic.predict_batch(learner, x, labels), np.full(draws, anchor)
+
+    def covariances(values: Array) -> Array:
+        return np.sum((values - values.mean(0)) * errors / variance, 1) * draws / (draws - 1)
+
+    # Where the fit jumps, J may be a poor guide, and then it adds error.
+    terms = min(covariances(fits), anchor + covariances(fits - errors @ jacobian.T), key=np.std)
+    total = mean_of(terms)
+    return CovarianceDf(
+        total.value, total.standard_error, float(traces.mean()), mean_of(terms - traces), draws
+    )

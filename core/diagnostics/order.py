@@ -1,0 +1,39 @@
+"""Does the fit depend on the order of the rows? A causal mask reveals it from depth 2 on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..inputs import Array
+from ..learners.base import Learner
+from ..progress import track
+from . import basic
+
+ROUNDING = 1e-5  # of the labels' size: what float32 sums in another order may differ by
+
+
+@dataclass(frozen=True)
+class OrderSensitivity:
+    shuffles: int
+    fit_spread: float  # the standard deviation of a fitted value over shuffles, as an rms over rows
+    matters: bool  # whether that exceeds rounding
+    df: Array  # tr J for each shuffle that was differentiated
+    leverage: Array  # (len(df), n): Jᵢᵢ by position in the shuffled context
+
+    @property
+    def df_spread(self) -> float:
+        return float(self.df.std(ddof=1)) if len(self.df) > 1 else np.nan
+
+
+def order_sensitivity(
+    learner: Learner, x: Array, y: Array, shuffles: int, jacobians: int, rng: np.random.Generator
+) -> OrderSensitivity:
+    """Refit on shuffled rows. If the fit moves, differentiate the first `jacobians` shuffles."""
+    orders = np.array([rng.permutation(len(y)) for _ in range(shuffles)])
+    fits = basic.predict_batch(learner, x[orders], y[orders], x)
+    spread = float(np.sqrt(fits.var(0, ddof=1).mean()))
+    matters = bool(spread > ROUNDING * (y.std() or np.abs(y).max()))
+    chosen = list(orders[: jacobians if matters else 0])
+    diagonals = [basic.jacobian(learner, x[rows], y[rows]).diagonal() for rows in track(chosen)]
+    leverage = np.reshape(diagonals, (len(chosen), len(y)))
+    return OrderSensitivity(shuffles, spread, matters, leverage.sum(1), leverage)

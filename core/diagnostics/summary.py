@@ -1,0 +1,234 @@
+"""A fit with its standard errors, degrees of freedom and risk, for a table of any length."""
+
+import math
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import InputError
+from ..inputs import Array
+from ..learners.base import Learner, chunks
+from ..learners.checks import findings
+from ..progress import track
+from . import basic, leave_one_out
+from .budget import Budget, plan, spread_rows
+from .noise import estimate_noise
+from .suitability import cautions
+from .sure import NO_SURE_FOR_BINARY, sure
+from .traces import Sketch, forward_products, signs
+
+PROBES = 32
+CURVE_POINTS = 101
+QUERIES_AT_ONCE = 2048
+
+
+@dataclass(frozen=True)
+class Curve:
+    """The fit along a one-dimensional x, in rising order."""
+
+    x: Array
+    fit: Array
+    standard_errors: Array
+
+
+@dataclass(frozen=True, repr=False)
+class Summary:
+    """Arrays follow the rows used, in the table's order. A number that is undefined is NaN."""
+
+    label: str
+    table_rows: int
+    used: NDArray[np.intp]  # the table's rows that form the context: all, unless it is too long
+    x: Array
+    y: Array
+    fitted: Array
+    table_fitted: Array | None  # the fit at every row of the table, unless that costs too much
+    standard_errors: Array  # σ‖Jᵢ‖: the noise's part in the error of a fit, without its bias
+    leverage: Array  # Jᵢᵢ
+    jacobian: Array | None  # None where it is too large, and so estimated
+    curve: Curve | None  # None where x has several columns
+    binary: bool
+    noise: float
+    noise_estimated: bool
+    df: float  # tr J
+    df_error: float  # its standard error; 0 when exact
+    df_variance: float  # tr JJᵀ
+    df_residual: float  # n − tr(2J − JJᵀ)
+    sure: float
+    sure_error: float  # its rms distance from this draw's loss (Bellec and Zhang 2021)
+    gcv: float
+    loo: Array  # predictions from real refits; NaN at rows that were not refitted
+    loo_shortcut: Array
+    loo_error: float  # mean squared error
+    loo_shortcut_error: float
+    checks: tuple[str, ...]  # on an outside model; our own learners need none
+    notes: tuple[str, ...]
+
+    @property
+    def n(self) -> int:
+        return len(self.y)
+
+    @property
+    def training_error(self) -> float:
+        return float(np.mean((self.y - self.fitted) ** 2))
+
+    def __repr__(self) -> str:
+        return f"<{self.label} on {self.n} rows: df {self.df:.3g}, SURE {self.sure:.3g}>"
+
+
+@dataclass(frozen=True)
+class _Derivatives:
+    jacobian: Array | None
+    leverage: Array
+    row_squares: Array  # Σⱼ Jᵢⱼ²
+    trace_of_square: float
+    df_error: float = 0.0
+
+
+def has_binary_labels(learner: Learner, y: Array) -> bool:
+    return learner.binary or np.array_equal(np.unique(y), [0, 1])
+
+
+def summarise(
+    learner: Learner, x: Array, y: Array, noise: float | None = None, max_rows: int | None = None
+) -> Summary:
+    """`noise` defaults to an estimate from the whole table. `notes` state every economy."""
+    binary = has_binary_labels(learner, y)
+    budget = plan(learner, len(y), binary, max_rows)
+    table_x, table_y, used = x, y, spread_rows(x, budget.rows)
+    x, y, n = x[used], y[used], len(used)
+    fitted = basic.predict(learner, x, y)
+    checks, notes = findings(learner, x, y), cautions(learner, x, y)
+    level = _noise_level(table_x, table_y, noise, binary, notes)
+    variances = fitted.clip(0, 1) * (1 - fitted.clip(0, 1)) if binary else np.full(n, level**2)
+
+    grid, rows = _grid_and_rows(learner, x, y) if budget.exact else (None, None)
+    d = _estimated(learner, x, y, notes) if rows is None else _exact(rows[:n])
+    errors = np.sqrt(d.row_squares * variances.mean() if rows is None else rows**2 @ variances)
+    curve = None
+    if grid is not None:
+        curve = Curve(grid[:, 0], basic.predict(learner, x, y, grid), errors[n:])
+    elif x.shape[1] == 1:
+        places, first = np.unique(x[:, 0], return_index=True)
+        curve = Curve(places, fitted[first], errors[first])
+
+    loo = _leave_one_out(learner, x, y, budget.fits, notes)
+    shortcut = leave_one_out.shortcut(y, fitted, d.leverage)
+    if np.isnan(shortcut).any():
+        notes.append("The leave-one-out shortcut is undefined here: some rows have leverage 1.")
+
+    table_fitted = fitted if n == len(table_y) else _everywhere(learner, x, y, table_x, budget)
+    if n < len(table_y):
+        notes.insert(
+            0,
+            f"{learner.label} was fitted to a subsample of {n:,} of the {len(table_y):,} rows, "
+            "spread evenly over x. Its df and errors describe the fit to that subsample.",
+        )
+    df, df_variance = float(d.leverage.sum()), float(d.row_squares.sum())
+    risk = float(sure(y, fitted, df, level))
+    if risk < 0:
+        notes.append("SURE is negative here: it is unbiased, but noisy, and is never clipped.")
+    return Summary(
+        label=learner.label,
+        table_rows=len(table_y),
+        used=used,
+        x=x,
+        y=y,
+        fitted=fitted,
+        table_fitted=table_fitted,
+        standard_errors=errors[:n],
+        leverage=d.leverage,
+        jacobian=d.jacobian,
+        curve=curve,
+        binary=binary,
+        noise=level,
+        noise_estimated=noise is None,
+        df=df,
+        df_error=d.df_error,
+        df_variance=df_variance,
+        df_residual=n - 2 * df + df_variance,
+        sure=risk,
+        sure_error=sure_error(y, fitted, d.trace_of_square, level),
+        gcv=leave_one_out.gcv(y, fitted, df),
+        loo=loo,
+        loo_shortcut=shortcut,
+        loo_error=leave_one_out.mean_squared_error(y, loo, shortcut, d.leverage),
+        loo_shortcut_error=float(np.mean((y - shortcut) ** 2)),
+        checks=checks,
+        notes=tuple(notes),
+    )
+
+
+def sure_error(y: Array, fitted: Array, trace_of_square: float, noise: float) -> float:
+    """√(4σ²·RSS + 4σ⁴·tr J² − 2nσ⁴)/n. The square is unbiased; where it is negative, NaN."""
+    n = len(y)
+    square = 4 * np.sum((y - fitted) ** 2) + noise**2 * (4 * trace_of_square - 2 * n)
+    return noise * math.sqrt(square) / n if square >= 0 else math.nan
+
+
+def _noise_level(x: Array, y: Array, given: float | None, binary: bool, notes: list[str]) -> float:
+    if binary:
+        notes.append(NO_SURE_FOR_BINARY)
+        return math.nan
+    try:
+        return estimate_noise(x, y) if given is None else given
+    except InputError as error:
+        notes.append(f"There is no SURE and no standard error. {error}")
+        return math.nan
+
+
+def _grid_and_rows(learner: Learner, x: Array, y: Array) -> tuple[Array | None, Array]:
+    """J at the context and then at a grid along x, if the learner answers there."""
+    if x.shape[1] == 1 and np.ptp(x) > 0:
+        grid = np.linspace(x.min(), x.max(), CURVE_POINTS)[:, None]
+        with suppress(InputError):
+            return grid, basic.jacobian(learner, x, y, np.vstack([x, grid]))
+    return None, basic.jacobian(learner, x, y)
+
+
+def _exact(jacobian: Array) -> _Derivatives:
+    square = float(np.sum(jacobian * jacobian.T))
+    return _Derivatives(jacobian, jacobian.diagonal().copy(), np.sum(jacobian**2, 1), square)
+
+
+def _estimated(learner: Learner, x: Array, y: Array, notes: list[str]) -> _Derivatives:
+    sketch = Sketch(
+        forward_products(learner, x, y), signs(np.random.default_rng(0), PROBES, len(y))
+    )
+    df, squares = sketch.trace(), sketch.row_squares().clip(0)
+    notes.append(
+        f"Exact J would be too slow for {len(y):,} rows, so df is an estimate from {2 * PROBES} "
+        f"products with J (XTrace), with standard error {df.standard_error:.3f}. Leverages and "
+        f"standard errors are estimates too, and rough unless df is well below {PROBES}."
+    )
+    # tr JJᵀ bounds tr J², so SURE's error bar errs on the wide side.
+    return _Derivatives(None, sketch.diagonal(), squares, squares.sum(), df.standard_error)
+
+
+def _leave_one_out(learner: Learner, x: Array, y: Array, fits: int, notes: list[str]) -> Array:
+    predictions = np.full(len(y), np.nan)
+    rows = np.sort(np.random.default_rng(0).permutation(len(y))[:fits])
+    try:
+        predictions[rows] = leave_one_out.refits(learner, x, y, rows)
+    except InputError as error:
+        notes.append(f"There is no leave-one-out by refits. {error}")
+        return predictions
+    if len(rows) < len(y):
+        notes.append(
+            f"The leave-one-out error is an estimate, from refits at {len(rows):,} of the "
+            f"{len(y):,} rows, chosen at random."
+        )
+    return predictions
+
+
+def _everywhere(learner: Learner, x: Array, y: Array, at: Array, budget: Budget) -> Array | None:
+    queries, back = np.unique(at, axis=0, return_inverse=True)
+    if len(queries) > 2 * budget.fits * budget.rows:
+        return None
+    parts = track(chunks(len(queries), QUERIES_AT_ONCE))
+    try:
+        fits = [basic.predict(learner, x, y, queries[part]) for part in parts]
+    except InputError:
+        return None
+    return np.concatenate(fits)[back.ravel()]

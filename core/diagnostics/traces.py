@@ -1,0 +1,98 @@
+"""tr J from a few products with J, for when the whole matrix would cost too much."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..inputs import Array
+from ..learners.base import Learner
+from . import basic
+
+Products = Callable[[Array], Array]  # vectors as rows (m, n) to a matrix A times each, (m, n)
+STEP = 0.01  # of the labels' spread: large enough for a model that computes in float32
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A Monte Carlo estimate, and the standard error that comes from its random draws."""
+
+    value: float
+    standard_error: float
+
+    def __float__(self) -> float:
+        return self.value
+
+
+def mean_of(samples: Array) -> Estimate:
+    return Estimate(float(samples.mean()), float(samples.std(ddof=1) / np.sqrt(len(samples))))
+
+
+def signs(rng: np.random.Generator, count: int, n: int) -> Array:
+    return rng.choice([-1.0, 1.0], (count, n))
+
+
+def backward_products(learner: Learner, x: Array, y: Array) -> Products:
+    """Products with Jᵀ, which has the trace of J."""
+    return lambda z: basic.pullback(learner, x, np.broadcast_to(y, z.shape), z)[1]
+
+
+def forward_products(learner: Learner, x: Array, y: Array) -> Products:
+    """Products with J, by differences. They are exact for a linear smoother."""
+
+    def products(z: Array) -> Array:
+        if learner.linear:
+            fits = basic.predict_batch(learner, x, np.vstack([np.zeros_like(y), z]))
+            return fits[1:] - fits[0]
+        step = STEP * (y.std() or 1.0) / np.sqrt(np.mean(z**2, 1, keepdims=True))
+        fits = basic.predict_batch(learner, x, np.vstack([y + step * z, y - step * z]))
+        return (fits[: len(z)] - fits[len(z) :]) / (2 * step)
+
+    return products
+
+
+def hutchinson(times: Products, n: int, products: int, rng: np.random.Generator) -> Estimate:
+    """The mean of zᵀAz over random signs z (Hutchinson 1989)."""
+    z = signs(rng, products, n)
+    return mean_of(np.sum(z * times(z), 1))
+
+
+def xtrace(times: Products, n: int, products: int, rng: np.random.Generator) -> Estimate:
+    """Exact on a low-rank part and Hutchinson's on the rest. With n products, it is exact."""
+    if products >= n:
+        return Estimate(float(np.trace(times(np.eye(n)))), 0.0)
+    return Sketch(times, signs(rng, products // 2, n)).trace()
+
+
+class Sketch:
+    """What 2m products tell of a square matrix A (Epperly, Tropp and Webber 2024).
+
+    Q spans AZ, for m probes Z. Pᵢ = Q(I − sᵢsᵢᵀ)Qᵀ projects on that span without probe i, so
+    A is known on Pᵢ and zᵢ is a fair probe of the rest. Each estimate is a mean over i.
+    """
+
+    def __init__(self, times: Products, probes: Array) -> None:
+        z, az = probes.T, times(probes).T  # (n, m)
+        self.q, singular, right = np.linalg.svd(az, full_matrices=False)
+        s = right / np.maximum(singular / (singular[0] or 1.0), 1e-14)[:, None]
+        self.s = s / np.linalg.norm(s, axis=0)  # (m, m), a column for each probe
+        self.aq = times(self.q.T).T
+        inside = self.q.T @ z
+        inside -= self.s * np.sum(self.s * inside, 0)
+        self.z, self.rest, self.a_rest = z, z - self.q @ inside, az - self.aq @ inside
+
+    def trace(self) -> Estimate:
+        """tr PᵢA + rᵢᵀArᵢ, with rᵢ = (I − Pᵢ)zᵢ."""
+        core = self.q.T @ self.aq
+        known = np.trace(core) - np.sum(self.s * (core @ self.s), 0)
+        return mean_of(known + np.sum(self.rest * self.a_rest, 0))
+
+    def diagonal(self) -> Array:
+        """diag APᵢ + zᵢ ⊙ Arᵢ, shifted to sum to the more precise `trace`."""
+        dropped = (self.aq @ self.s) * (self.q @ self.s)
+        diagonal = np.sum(self.aq * self.q, 1) + np.mean(self.z * self.a_rest - dropped, 1)
+        return diagonal + (self.trace().value - diagonal.sum()) / len(diagonal)
+
+    def row_squares(self) -> Array:
+        """The squared length of each row of A: that of APᵢ, plus (Arᵢ)²."""
+        return np.sum(self.aq**2, 1) + np.mean(self.a_rest**2 - (self.aq @ self.s) ** 2, 1)
