@@ -1,0 +1,118 @@
+"""What the classical smoothers share: a subclass gives its J on one prompt, in NumPy."""
+
+import dataclasses
+from abc import abstractmethod
+from collections.abc import Iterator
+from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ...inputs import Array, as_numbers
+from ...progress import track
+from ...settings import require
+from ..base import Learner
+from .maps import Applied, Smoother
+from .search import Path, best_setting, gcv
+
+Gcv = Literal["gcv"]
+
+
+class Classical(Learner):
+    """A setting given as "gcv" is chosen anew on every prompt, and J holds that choice fixed."""
+
+    tunable: ClassVar[tuple[str, ...]] = ()  # its smoothing settings; the first is the usual one
+    linear_when_fixed: ClassVar[bool] = True
+
+    @abstractmethod
+    def smoother(self, x: Array, y: Array, x_query: Array) -> Smoother:
+        """J on one prompt, once no setting is left to choose."""
+
+    def path(self, setting: str, x: Array, y: Array) -> Path:
+        """The values of one tunable setting that are worth trying on this context."""
+        raise NotImplementedError
+
+    def having(self, **settings: Any) -> Self:
+        return dataclasses.replace(self, **settings)  # type: ignore[type-var]
+
+    @property
+    def undecided(self) -> tuple[str, ...]:
+        return tuple(name for name in self.tunable if getattr(self, name) == "gcv")
+
+    @property
+    def linear(self) -> bool:  # type: ignore[override]
+        return self.linear_when_fixed and not self.undecided
+
+    @property
+    def label(self) -> str:
+        """It shows the amount of smoothing even at the default, to tell two of a family apart."""
+        label = super().label
+        if not self.tunable or f"{self.tunable[0]}=" in label:
+            return label
+        rest = label.removeprefix(self.name).replace(":", ",", 1)
+        return f"{self.name}:{self.tunable[0]}={getattr(self, self.tunable[0])}{rest}"
+
+    def __call__(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
+        return self.predict_batch(x[None], y[None], x_query[None])[0]
+
+    def batch_size(self, n: int, q: int) -> int:
+        return 256
+
+    def predict_batch(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
+        labels, parts = y.double(), []
+        for rows, smoother in self._smoothers(x, y, x_query):
+            moved = labels[rows] if self.linear else labels[rows] - labels[rows].detach()
+            part = Applied.apply(moved, smoother.times, smoother.transposed_times)
+            if not self.linear:  # the part so far is 0, but carries the derivative
+                part = part + torch.from_numpy(smoother.prediction(_numbers(labels[rows][0])))
+            parts.append(part)
+        return torch.cat(parts).to(y.dtype if y.is_floating_point() else torch.float64)
+
+    def jacobian(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
+        [(_, smoother)] = self._smoothers(x[None], y[None], x_query[None])
+        return torch.from_numpy(smoother.matrix())
+
+    def _smoothers(self, x: Tensor, y: Tensor, x_query: Tensor) -> Iterator[tuple[slice, Smoother]]:
+        """A smoother for each prompt of a batch, or one for all where they share it."""
+        require(
+            x.ndim == x_query.ndim == 3
+            and y.shape == x.shape[:2]
+            and x.shape[2] == x_query.shape[2]
+            and x.numel() * x_query.numel(),
+            f"{self.label} takes tensors x (n, d), y (n,) and x_query (q, d), none of them empty. "
+            "smootherlab.predict also takes other shapes.",
+        )
+        self.require_shape(*x.shape[1:])
+        shared = self.linear and _all_alike(x) and _all_alike(x_query)
+        for index in track(range(1 if shared else len(y))):
+            inputs, queries = _finite(x[index], "x"), _finite(x_query[index], "x_query")
+            labels = np.zeros(len(inputs)) if self.linear else _finite(y[index], "y")
+            fixed = best_setting(self, self.undecided, inputs, labels, gcv(labels))[0]
+            rows = slice(None) if shared else slice(index, index + 1)
+            yield rows, fixed.smoother(inputs, labels, queries)
+
+
+def _all_alike(batch: Tensor) -> bool:
+    return len(batch) == 1 or batch.stride(0) == 0 or bool((batch == batch[0]).all())
+
+
+def _numbers(values: Tensor) -> Array:
+    try:
+        return values.detach().double().numpy()
+    except RuntimeError:  # inside torch.func, tensors show no memory
+        return np.array(values.tolist(), dtype=np.float64)
+
+
+def _finite(values: Tensor, name: str) -> Array:
+    array = _numbers(values)
+    return array if np.isfinite(array).all() else as_numbers(array, name)
+
+
+def require_at_least(learner: Classical, setting: str, least: float, strict: bool = False) -> None:
+    value = getattr(learner, setting)
+    require(
+        isinstance(value, str) or (value > least if strict else value >= least),
+        f"The {setting} of {learner.name} must be {'above' if strict else 'at least'} {least}, "
+        f"not {value}.",
+    )

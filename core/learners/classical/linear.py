@@ -1,0 +1,39 @@
+"""Least squares and ridge regression."""
+
+from dataclasses import dataclass
+
+from ...inputs import Array
+from .base import Classical, Gcv, require_at_least
+from .design import Design
+from .maps import Smoother
+from .search import Path
+
+
+@dataclass(frozen=True)
+class LeastSquares(Classical):
+    """S = X_q·X⁺, so df is the rank. Of several solutions it takes the one of least norm."""
+
+    intercept: bool = True
+    name = "ols"
+
+    def smoother(self, x: Array, y: Array, x_query: Array) -> Smoother:
+        return Design.of(x, self.intercept).ridge(x_query, 0.0)
+
+
+@dataclass(frozen=True)
+class Ridge(Classical):
+    """Minimises |y − Xw|²/2n + penalty·|w|²/2. An intercept is not penalised."""
+
+    penalty: float | Gcv = 0.1
+    intercept: bool = False
+    name = "ridge"
+    tunable = ("penalty",)
+
+    def __post_init__(self) -> None:
+        require_at_least(self, "penalty", 0)
+
+    def smoother(self, x: Array, y: Array, x_query: Array) -> Smoother:
+        return Design.of(x, self.intercept).ridge(x_query, len(x) * float(self.penalty))
+
+    def path(self, setting: str, x: Array, y: Array) -> Path:
+        return Design.of(x, self.intercept).ridge_path(per=len(x))
