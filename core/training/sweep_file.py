@@ -1,0 +1,131 @@
+"""A sweep file: a recipe, and a [grid] of the settings to vary."""
+
+import copy
+import dataclasses
+import hashlib
+import itertools
+import json
+import math
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ..assets import CHECKPOINTS
+from ..errors import InputError
+from ..models.architecture import Architecture
+from ..settings import require, unknown
+from ..tasks import TASKS, task_from
+from .recipe import Recipe, read_toml, recipe_from
+
+MAX_JOBS = 10_000
+
+
+@dataclass(frozen=True)
+class Job:
+    """One point of the grid. It has a recipe, or else the reason why it makes none."""
+
+    point: dict[str, Any]
+    recipe: Recipe | None
+    error: str = ""
+
+    @property
+    def name(self) -> str:
+        words = "_".join(f"{key}-{as_cell(value)}" for key, value in self.point.items())
+        return re.sub(r"[^A-Za-z0-9_.+-]+", "-", words)
+
+    @property
+    def digest(self) -> str:
+        """The same for the same recipe, whichever grid it stands in."""
+        assert self.recipe is not None
+        written = json.dumps(self.recipe.to_settings(), sort_keys=True)
+        return hashlib.sha256(written.encode()).hexdigest()[:10]
+
+
+def as_cell(value: Any) -> Any:
+    return json.dumps(value, default=str) if isinstance(value, list | dict) else value
+
+
+def read_sweep(path: Path) -> list[Job]:
+    settings = read_toml(path)
+    grid = settings.pop("grid", None)
+    require(
+        isinstance(grid, dict) and grid,
+        f"{path} has no grid. Add a [grid] heading, and under it lines such as seed = [0, 1, 2].",
+    )
+    if "base" in settings:
+        settings = _merged(read_toml(_base_path(settings.pop("base"), path)), settings)
+    axes = dict(_flattened(grid))
+    for key, values in axes.items():
+        require(
+            isinstance(values, list) and values,
+            f"The grid's {key} must be a list of values, such as {key} = [1, 2].",
+        )
+        require(
+            all(values.count(value) == 1 for value in values[:MAX_JOBS]),
+            f"The grid's {key} lists a value twice. List each once.",
+        )
+    count = math.prod(map(len, axes.values()))
+    require(count <= MAX_JOBS, f"The grid has {count:,} jobs; the limit is {MAX_JOBS:,}. Split it.")
+    places = {key: _place(key) for key in axes}
+    require(len(set(places.values())) == len(places), "The grid names a setting twice.")
+    points = (dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values()))
+    jobs = [_job(settings, point, places) for point in points]
+    require(any(job.recipe for job in jobs), f"No job of {path} can run. {jobs[0].error}")
+    return jobs
+
+
+def _base_path(base: Any, sweep: Path) -> Path:
+    shipped = {path.stem: path for path in sorted(CHECKPOINTS.glob("*.toml"))}
+    if str(base) not in shipped and not Path(str(base)).suffix:
+        raise InputError(f"{unknown('base recipe', base, shipped)} Or give a TOML file.")
+    return shipped.get(str(base), sweep.parent / str(base))
+
+
+def _merged(base: dict[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """Tables are merged key by key, unless they name another task."""
+    merged = base | dict(changes)
+    for key, new in changes.items():
+        old = base.get(key)
+        if isinstance(old, dict) and isinstance(new, dict):
+            same = new.get("name", old.get("name")) == old.get("name")
+            merged[key] = old | new if same else new
+    return merged
+
+
+def _flattened(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in table.items():
+        if isinstance(value, dict):
+            yield from _flattened(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
+
+
+def _place(key: str) -> tuple[str, ...]:
+    """Where a setting belongs: `depth` is short for `model.depth`, `noise` for `task.noise`."""
+    owners = [("model", Architecture), *(("task", task) for task in TASKS.values())]
+    known: dict[str, tuple[str, ...]] = {"task.name": ("task", "name")}
+    for owner, cls in owners:
+        for field in dataclasses.fields(cls):  # type: ignore[arg-type]
+            known[field.name] = known[f"{owner}.{field.name}"] = (owner, field.name)
+    known |= {f.name: (f.name,) for f in dataclasses.fields(Recipe) if f.name != "model"}
+    if key not in known:
+        raise unknown("setting in the grid:", key, [name for name in known if "." not in name])
+    return known[key]
+
+
+def _job(base: dict[str, Any], point: dict[str, Any], places: dict[str, tuple[str, ...]]) -> Job:
+    settings = copy.deepcopy(base)
+    try:
+        for key in sorted(point, key=lambda key: len(places[key])):  # a task before its settings
+            *owner, name = places[key]
+            value = None if point[key] == "none" else copy.deepcopy(point[key])
+            if owner == ["task"] and isinstance(settings.get("task"), str):
+                settings["task"] = task_from(settings["task"]).to_settings()
+            table = settings.setdefault(owner[0], {}) if owner else settings
+            if isinstance(table, dict):  # if not, the recipe says what is wrong
+                table[name] = value
+        return Job(point, recipe_from(settings))
+    except InputError as error:
+        return Job(point, None, str(error))

@@ -1,0 +1,97 @@
+"""Run a sweep's jobs on local processes or on a Dask cluster, yielding each as it ends."""
+
+import logging
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from multiprocessing.connection import wait
+from pathlib import Path
+from typing import Any
+
+from ..errors import InputError
+from .sweep_job import Outcome, failure, run_job
+
+Work = Mapping[Path, dict[str, Any]]  # a job's folder: its recipe's settings
+CONNECT_SECONDS = 15
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def run_locally(work: Work, processes: int) -> Iterator[tuple[Path, Outcome]]:
+    """The standard pools lose every job when one process dies, say for memory; this loses one."""
+    context = multiprocessing.get_context("spawn")
+    waiting, started = list(work), []
+    idle: list[Any] = []
+    busy: dict[Any, Path] = {}
+    try:
+        while waiting or busy:
+            while waiting and len(busy) < processes:
+                if not idle:
+                    ours, theirs = context.Pipe()
+                    started.append(context.Process(target=_serve, args=(theirs,), daemon=True))
+                    started[-1].start()
+                    theirs.close()
+                    idle.append(ours)
+                pipe, folder = idle.pop(), waiting.pop(0)
+                busy[pipe] = folder
+                with suppress(OSError):  # a dead process shows below
+                    pipe.send((work[folder], folder))
+            for pipe in wait(list(busy)):
+                try:
+                    outcome = pipe.recv()
+                    idle.append(pipe)
+                except (EOFError, OSError):
+                    outcome = Outcome(error="Its process died, perhaps for lack of memory.")
+                yield busy.pop(pipe), outcome
+    finally:
+        for process in started:
+            process.terminate()
+            process.join()
+
+
+def _serve(pipe: Any) -> None:
+    def end_with_parent() -> None:
+        multiprocessing.parent_process().join()  # type: ignore[union-attr]
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
+    threading.Thread(target=end_with_parent, daemon=True).start()
+    with suppress(EOFError, OSError):
+        while True:
+            pipe.send(run_job(*pipe.recv()))
+
+
+def run_on_cluster(
+    work: Work, address: str, say: Callable[[str], None]
+) -> Iterator[tuple[Path, Outcome]]:
+    """Models come back over the connection. The scheduler reruns the job of a lost worker."""
+    try:
+        from distributed import Client, as_completed
+    except ImportError:
+        raise InputError(
+            "--scheduler needs Dask. Install it with: pip install 'smootherlab[cluster]'"
+        ) from None
+    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)  # it logs what it raises
+    try:
+        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError):
+        raise InputError(
+            f"No Dask scheduler answers at {address}. Start one with `dask scheduler`, and give "
+            "the address that it prints, such as tcp://127.0.0.1:8786."
+        ) from None
+    with client:
+        if not client.nthreads():
+            say(f"Waiting for a worker. Start one with: dask worker {address}")
+        folders = {client.submit(run_job, work[folder], pure=False): folder for folder in work}
+        for future in as_completed(list(folders), loop=client.loop):
+            try:
+                outcome = future.result()
+            except Exception as error:
+                outcome = failure(error)
+            future.release()  # or a lost worker's finished jobs would be run again
+            yield folders.pop(future), outcome
