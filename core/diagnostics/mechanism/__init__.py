@@ -1,0 +1,1 @@
+"""Instruments that look inside a transformer: read-outs, attention, heads and probes."""

@@ -1,0 +1,20 @@
+"""Inside a transformer: read-outs, attention, heads and probes. Only one part runs at a time."""
+
+import streamlit as st
+
+from smootherlab.learners.opened import why_closed
+from smootherlab.ui import head_sections, probe_section, readout_section, sidebar, text, url
+
+PARTS = {
+    "Layers": readout_section.show,
+    "Attention": head_sections.show_attention,
+    "Heads": head_sections.show_ablation,
+    "Probes": probe_section.show,
+}
+
+st.title("How do the weights do it?", anchor=False)
+view = sidebar.view()
+if reason := why_closed(view.learner):
+    st.info(text.plain(reason))
+else:
+    PARTS[url.tabs("Instrument", "part", list(PARTS), "Layers")](view)
