@@ -13,9 +13,7 @@ from ..learners.base import Learner
 
 WORK = 6000.0  # for one diagnostic's refits, in units of the cheapest fit
 LEAST_FITS = 16
-
-# The most rows (with an exact J, in all). For a network, products with J are no cheaper than J.
-LINEAR_ROWS, NETWORK_ROWS, OTHER_ROWS = (1024, 4096), (512, 512), (512, 2048)
+SEARCH = 25  # fits spent on a setting that a learner chooses anew for every prompt
 
 
 @dataclass(frozen=True)
@@ -26,21 +24,26 @@ class Budget:
 
 
 def plan(learner: Learner, n: int, binary: bool = False, max_rows: int | None = None) -> Budget:
-    """For a table of n rows. Binary labels cannot be nudged, so their J is always exact."""
+    """For a table of n rows."""
     if learner.linear:
-        exact, longest = LINEAR_ROWS
-    elif learner.trained_n is not None:
-        exact, longest = NETWORK_ROWS
+        exact, longest = 2000, 4000
+    elif learner.trained_n is not None or _searches(learner):  # products are no cheaper than J
+        exact = longest = 512
+    elif binary:  # such labels cannot be nudged to find products
+        exact = longest = 1024
     else:
-        exact, longest = OTHER_ROWS
-        longest = exact if binary else longest
+        exact, longest = 512, 2048
     rows = min(n, longest, learner.max_n or n, max_rows or n)
     return Budget(rows, rows <= exact, max(LEAST_FITS, int(WORK / _cost_of_a_fit(learner, rows))))
 
 
+def _searches(learner: Learner) -> int:
+    return len(getattr(learner, "undecided", ()))
+
+
 def _cost_of_a_fit(learner: Learner, n: int) -> float:
-    if learner.linear:
-        return 1 + (n / 200) ** 2
+    if learner.linear or _searches(learner):
+        return float(SEARCH ** _searches(learner) * (1 + (n / 200) ** 2))
     # A large model takes few prompts at once, and its arithmetic grows as its memory squared.
     size = max(1, 16 / learner.batch_size(16, 16)) ** 2
     return size * (2 + n / 50 + (n / 80) ** 2)

@@ -6,7 +6,6 @@ import numpy as np
 
 from ..inputs import Array
 from ..learners.base import Learner
-from ..settings import require
 from . import basic
 from .traces import Estimate, mean_of, signs
 
@@ -27,6 +26,16 @@ class CovarianceDf(Estimate):
         return self.hidden.value > max(3 * self.hidden.standard_error, 0.1 * abs(self.trace), 0.5)
 
 
+def redrawn_labels(
+    centre: Array, noise: float | None, draws: int, rng: np.random.Generator
+) -> Array:
+    """Labels (draws, n) with mean `centre`: Gaussian, or 0/1 if `noise` is None."""
+    shape = draws, len(centre)
+    if noise is None:
+        return 1.0 * (rng.random(shape) < centre)
+    return centre + noise * rng.standard_normal(shape)
+
+
 def covariance_df(
     learner: Learner,
     x: Array,
@@ -37,18 +46,16 @@ def covariance_df(
     jacobian: Array,
     differentiate: bool = True,
 ) -> CovarianceDf:
-    """Refit on labels drawn around `centre` (Efron 2004): Gaussian, or 0/1 if `noise` is None.
+    """Refit on labels drawn around `centre` (Efron 2004). `noise` is None for binary labels.
 
     `jacobian`, taken at any nearby labels, only removes Monte Carlo error: the covariance of its
     linear fit is known. With `differentiate`, tr J is estimated on the same draws.
     """
-    require(noise != 0, "The covariance df needs labels that vary. Give a noise level above 0.")
     n = len(centre)
     if noise is None:
         centre = centre.clip(LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
-        labels, variance = 1.0 * (rng.random((draws, n)) < centre), centre * (1 - centre)
-    else:
-        labels, variance = centre + noise * rng.standard_normal((draws, n)), np.full(n, noise**2)
+    labels = redrawn_labels(centre, noise, draws, rng)
+    variance = centre * (1 - centre) if noise is None else np.full(n, noise**2)
     errors, anchor = labels - centre, np.trace(jacobian)
     if differentiate and not learner.linear:
         z = signs(rng, draws, n)

@@ -1,16 +1,10 @@
 """How much of a prediction comes from the rows near its query (after Nagler 2023)."""
 
-from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
-from ..errors import InputError
 from ..inputs import Array
-from ..learners.base import Learner
-from ..progress import track
-from . import basic
 
 NEAR = 0.1
 
@@ -36,15 +30,3 @@ def locality(x: Array, jacobian: Array) -> Locality:
             curves.append(np.repeat(np.bincount(ring, weights) / counts, counts) / weights.sum())
     shares = np.r_[0.0, np.mean(curves, 0).cumsum()] if curves else np.full(n + 1, np.nan)
     return Locality(fractions, shares, float(np.interp(NEAR, fractions, shares)))
-
-
-def locality_by_length(
-    learner: Learner, x: Array, y: Array, lengths: Sequence[int], rng: np.random.Generator
-) -> dict[int, float]:
-    """`near` on nested random subsets of the rows. It rises with n if the learner localises."""
-    order, shares = rng.permutation(len(y)), {}
-    for length in track(lengths):
-        rows = np.sort(order[:length])
-        with suppress(InputError):  # too few rows for this learner
-            shares[length] = locality(x[rows], basic.jacobian(learner, x[rows], y[rows])).near
-    return shares

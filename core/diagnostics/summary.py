@@ -21,7 +21,7 @@ from .traces import Sketch, forward_products, signs
 
 PROBES = 32
 CURVE_POINTS = 101
-QUERIES_AT_ONCE = 2048
+QUERIES_AT_ONCE = 8192
 
 
 @dataclass(frozen=True)

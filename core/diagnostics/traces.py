@@ -64,6 +64,9 @@ def xtrace(times: Products, n: int, products: int, rng: np.random.Generator) -> 
     return Sketch(times, signs(rng, products // 2, n)).trace()
 
 
+METHODS = {"hutchinson": hutchinson, "xtrace": xtrace}
+
+
 class Sketch:
     """What 2m products tell of a square matrix A (Epperly, Tropp and Webber 2024).
 

@@ -39,9 +39,13 @@ def cell(value: object, digits: int = 4) -> str:
     return f"{number:.0f}" if 10**digits - 1 <= abs(number) < 1e9 else f"{number:.{digits}g}"
 
 
-def plus_minus(value: float, error: float) -> str:
+def plus_minus(value: float, error: float, digits: int = 4) -> str:
     """A number with its error bar, where it has one above rounding."""
-    return f"{cell(value)} ± {cell(error, 2)}" if error > 1e-9 * abs(value) else cell(value)
+    return cell(value, digits) + (f" ± {cell(error, 2)}" if error > 1e-9 * abs(value) else "")
+
+
+def sentence(phrase: str) -> str:
+    return f"{phrase[:1].upper()}{phrase[1:]}."
 
 
 def rows_of(table: pd.DataFrame) -> list[list[str]]:

@@ -1,0 +1,161 @@
+"""Report a learner's df, risk, kernel and nearest classical smoother, on a table or a prompt."""
+
+import argparse
+import contextlib
+import sys
+import time
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..progress import listening
+from ..settings import require, whole
+
+if TYPE_CHECKING:
+    from ..learners.base import Learner
+    from ..reports.inspection import Report
+
+USUAL_N = 64
+FOR_TABLES = ("x", "y", "sheet", "decimal", "dates", "header")
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("learner", metavar="LEARNER", help="a name (spline:df=6), a path, or my_model.py::learner")
+    add("--data", type=Path, metavar="FILE", help="CSV, TSV or xlsx; else a prompt is drawn")
+    add("--x", action="append", metavar="COLUMN", help="an input column; it may repeat")
+    add("--y", metavar="COLUMN", help="the column of labels")
+    add("--sheet", metavar="NAME", help="the sheet of a workbook")
+    add("--decimal", choices=(".", ","), metavar="MARK", help=". or , if the file leaves it open")
+    add("--dates", choices=("day-first", "month-first"), help="if the file leaves it open")
+    add("--header", type=int, metavar="LINE", help="the line of the column names; 0 for none")
+    add("--noise", type=float, metavar="SD", help="σ; else estimated, or the task's own")
+    add(
+        "--n", type=int, metavar="N", help="the prompt's rows, or the most rows of the table to use"
+    )
+    add("--seed", type=int, default=0, metavar="N", help="picks the prompt and the random draws")
+    add("--json", action="store_true", help="print one JSON object")
+    add("--html", type=Path, metavar="FILE", help="write one page that opens offline")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from ..inputs import as_noise
+
+    _require_consistent(arguments)
+    noise = None if arguments.noise is None else as_noise(arguments.noise)
+    # Whatever a user's model prints must not end up in the JSON.
+    with _plain_warnings(), contextlib.redirect_stdout(sys.stderr), _progress():
+        from ..loading import from_command_line
+
+        learner = from_command_line(arguments.learner)
+        report = (_on_a_prompt if arguments.data is None else _on_a_table)(
+            learner, noise, arguments
+        )
+    if arguments.html is not None:
+        report.to_html(arguments.html)
+    if arguments.json:
+        print(report.to_json())
+    elif arguments.html is None:
+        _print(str(report))
+    else:
+        _print("\n".join([*report.notes, f"The report is in {arguments.html}"]))
+
+
+def _require_consistent(arguments: argparse.Namespace) -> None:
+    data, page = arguments.data, arguments.html
+    whole(arguments.seed, "--seed", least=0)
+    if arguments.n is not None:
+        whole(arguments.n, "--n", most=10**6)
+    for flag in FOR_TABLES:
+        given = getattr(arguments, flag) is not None
+        require(data or not given, f"--{flag} describes a table. Give one with --data FILE.")
+    require(
+        not (data and page and page.resolve() == data.resolve()),
+        f"--html {page} would overwrite the data. Choose another name.",
+    )
+
+
+def _on_a_prompt(
+    learner: "Learner", noise: float | None, arguments: argparse.Namespace
+) -> "Report":
+    from ..diagnostics import prompts
+    from ..diagnostics.inspection import inspect
+    from ..reports.inspection import Report
+
+    task, n = prompts.task_of(learner), arguments.n or min(learner.trained_n or USUAL_N, USUAL_N)
+    prompt = prompts.sample(task, n, noise, arguments.seed)
+    found = inspect(learner, prompt.x, prompt.y, prompt.noise, arguments.seed)
+    return Report(**vars(found), source=f"a prompt of {task}, seed {arguments.seed}")
+
+
+def _on_a_table(learner: "Learner", noise: float | None, arguments: argparse.Namespace) -> "Report":
+    from ..diagnostics.inspection import inspect
+    from ..files.tables import read_dataset
+    from ..learners.rescaled import for_real_data
+    from ..reports.inspection import Report
+
+    settled = {flag: getattr(arguments, flag) for flag in FOR_TABLES[2:]}
+    data = read_dataset(
+        arguments.data,
+        arguments.x,
+        arguments.y,
+        **{k: v for k, v in settled.items() if v is not None},
+    )
+    fitting, notes = for_real_data(learner), list(data.notes)
+    if fitting is not learner:
+        notes.append(
+            f"{learner.label} was rescaled: it sees the data in the range that it was made for, "
+            "in a fixed shuffled order. Results are in the table's units and order."
+        )
+    found = inspect(fitting, data.x, data.y, noise, arguments.seed, arguments.n)
+    return Report(
+        **(vars(found) | {"notes": (*notes, *found.notes)}),
+        source=f"{arguments.data.name}: {data.y_name} against {', '.join(data.x_names)}",
+        x_names=data.x_names,
+        y_name=data.y_name,
+        dates=data.x_dates[0],
+        lines=data.rows,
+    )
+
+
+@contextlib.contextmanager
+def _plain_warnings() -> Iterator[None]:
+    """Each distinct warning once, on one line."""
+    from ..reports.text import one_line
+
+    said: set[str] = set()
+
+    def show(message: Warning | str, *_: Any, **__: Any) -> None:
+        if (line := one_line(str(message))) not in said:
+            said.add(line)
+            print(f"smootherlab: warning: {line}", file=sys.stderr)
+
+    with warnings.catch_warnings():
+        warnings.showwarning = show
+        yield
+
+
+@contextlib.contextmanager
+def _progress() -> Iterator[None]:
+    """On a terminal, a sign of life once the work has taken a while."""
+    started = shown = time.monotonic()
+
+    def show(_: float) -> None:
+        nonlocal shown
+        if time.monotonic() - shown > 2:
+            shown = time.monotonic()
+            print(f"working, {shown - started:.0f} s", end="\r", file=sys.stderr)
+
+    with listening(show if sys.stderr.isatty() else None):
+        try:
+            yield
+        finally:
+            if shown > started:
+                print(" " * 24, end="\r", file=sys.stderr)
+
+
+def _print(text: str) -> None:
+    """Even to a console that cannot show σ."""
+    encoding = sys.stdout.encoding or "utf-8"
+    print(text.encode(encoding, "replace").decode(encoding))

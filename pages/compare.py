@@ -1,0 +1,30 @@
+"""Any learners side by side on one prompt, and the classical smoother nearest to the first."""
+
+import streamlit as st
+
+from smootherlab.ui import compare_sections as sections
+from smootherlab.ui import comparison, sidebar, text, url
+from smootherlab.ui.compare_details import DETAILS
+
+text.introduce(
+    "Which classical estimator is it?",
+    "Learners with the same df can draw nearly the same fit from quite different weights, so look "
+    "at their kernels. Below them, every classical family is tuned to come as near to J as it can.",
+    r"\text{unexplained} = \min_\theta \|J - S_\theta\|^2 / \|J\|^2",
+)
+chosen = comparison.choose(sidebar.view())
+
+sections.show_fits(chosen)
+sections.show_scores(chosen)
+st.subheader("Kernels", anchor=False)
+sections.show_kernels(chosen)
+st.subheader("Spectra", anchor=False)
+sections.show_spectra(chosen)
+st.subheader(f"The match for {text.plain(chosen.view.name)}", anchor=False)
+with text.section():
+    sections.show_match(chosen)
+st.subheader("More diagnostics", anchor=False)
+detail = url.tabs(
+    "Diagnostic", "detail", list(DETAILS), "eigenvectors", format_func=lambda key: DETAILS[key][0]
+)
+DETAILS[detail][1](chosen)
