@@ -23,3 +23,34 @@ def shared():
     if not folder.is_dir():
         pytest.skip("the reference material in ../shared is not here")
     return folder
+
+
+@pytest.fixture(scope="session")
+def browser():
+    import browser_support
+
+    if browser_support.CHROMIUM is None:
+        pytest.skip("Chromium is not on PATH")
+    with browser_support.chromium() as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def server(browser):
+    from browser_support import serving
+
+    with serving() as running:
+        yield running
+        assert "Traceback" not in running.output, running.output
+
+
+@pytest.fixture
+def tab(browser, server):
+    """A new visitor, who must meet no fault."""
+    from browser_support import Tab
+
+    visitor = Tab(browser, server)
+    yield visitor
+    faults = visitor.faults
+    visitor.page.close()
+    assert faults == []

@@ -109,6 +109,14 @@ class Learner(ABC):
         """Predictions (b, q) for prompts of shapes (b, n, d), (b, n) and (b, q, d)."""
         return torch.stack([self(x[i], y[i], x_query[i]) for i in track(range(len(y)))])
 
+    def predict_next(self, x: Tensor, y: Tensor) -> Tensor:
+        """For a batch, each row's prediction (b, n) from the rows before it; 0 for the first."""
+        later = [
+            self.predict_batch(x[:, :t], y[:, :t], x[:, t : t + 1])
+            for t in track(range(1, y.shape[1]))
+        ]
+        return torch.cat([torch.zeros_like(y[:, :1]), *later], 1)
+
     def pullback(
         self, x: Tensor, y: Tensor, x_query: Tensor, weights: Tensor
     ) -> tuple[Tensor, Tensor]:

@@ -1,7 +1,7 @@
 """A trained transformer as a learner."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +10,7 @@ from torch import Tensor
 
 from ..errors import InputError
 from ..files.container import digest
+from ..models import tuned
 from ..models.architecture import Architecture
 from ..models.transformer import Hook, Transformer
 from ..progress import track
@@ -122,6 +123,53 @@ class NetworkLearner(Learner):
             ]
         )
 
+    def predict_next(self, x: Tensor, y: Tensor) -> Tensor:
+        if not self.architecture.causal:
+            return super().predict_next(x, y)
+        n = y.shape[1]
+        self.require_prompt(x[:, :-1], y[:, :-1])
+        parts = [
+            self.network.predict_next(x[b].to(self.dtype), y[b].to(self.dtype))
+            for b in track(chunks(len(y), self.batch_size(n, n)))
+        ]
+        return self.link(torch.cat(parts), y)
+
+    def jacobian(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
+        if self._tuned is None:
+            return super().jacobian(x, y, x_query)
+        return self._tuned.jacobian(*self._detached(x, y, x_query)).to(self._answer_type(y))
+
+    def df_curve(self, x: Tensor, y: Tensor, lengths: Sequence[int]) -> Tensor:
+        longest = max(lengths)
+        if self._tuned is None or longest > self.max_n:
+            return super().df_curve(x, y, lengths)
+        x, labels = self._detached(x[:longest], y[:longest])
+        return self._tuned.df_curve(x, labels, lengths).to(self._answer_type(y))
+
+    def pullback(
+        self, x: Tensor, y: Tensor, x_query: Tensor, weights: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        if self._tuned is None:
+            return super().pullback(x, y, x_query, weights)
+        predictions, products = self._tuned.pullback(*self._detached(x, y, x_query, weights))
+        return predictions.to(self._answer_type(y)), products.to(self._answer_type(y))
+
+    @cached_property
+    def _tuned(self) -> tuned.TunedDecoder | None:
+        clamped = self.task is not None and self.task.has_binary_part
+        return (
+            tuned.TunedDecoder(self.network)
+            if tuned.suits(self.architecture) and not clamped
+            else None
+        )
+
+    def _detached(self, x: Tensor, y: Tensor, *others: Tensor) -> list[Tensor]:
+        self.require_prompt(x, y)
+        return [part.detach().to(self.dtype) for part in (x, y, *others)]
+
+    def _answer_type(self, y: Tensor) -> torch.dtype:
+        return y.dtype if y.is_floating_point() else self.dtype
+
     def run(self, x: Tensor, y: Tensor, x_query: Tensor, hook: Hook | None = None) -> Tensor:
         """One pass over a whole batch, with a hook on the named activations."""
         self.require_prompt(x, y)
@@ -130,7 +178,7 @@ class NetworkLearner(Learner):
 
     def link(self, output: Tensor, y: Tensor) -> Tensor:
         """Raw outputs (b, q) as predictions for the labels y (b, n)."""
-        output = output.to(y.dtype if y.is_floating_point() else self.dtype)
+        output = output.to(self._answer_type(y))
         if self.architecture.link == "logistic":
             return output.sigmoid()
         if self.task is not None and self.task.has_binary_part:

@@ -35,19 +35,6 @@ def _click_targets(x: Array, y: Array, queries: Array, **more: Any) -> dict[str,
     return target | {"customdata": np.round(queries, 2).tolist()}
 
 
-def _query_line(query: float) -> dict[str, Any]:
-    line = {"color": theme.GREY, "width": 2.5, "dash": "dot"}
-    return {
-        "type": "line",
-        "x0": query,
-        "x1": query,
-        "yref": "paper",
-        "y0": 0,
-        "y1": 1,
-        "line": line,
-    }
-
-
 def fits(
     prompt: Prompt,
     grid: Array,
@@ -65,7 +52,7 @@ def fits(
         height=260,
         xaxis=theme.axis("x"),
         yaxis=theme.axis("y"),
-        shapes=[] if query is None else [_query_line(query)],
+        shapes=[] if query is None else [theme.rule("x", query)],
         hoverdistance=-1,
     )
 
@@ -159,15 +146,7 @@ def heatmaps(
         )
         title = f"<b>▸ {theme.plain(name)}</b>" if marked else theme.plain(name)
         layout["annotations"].append(
-            {
-                "text": f"{title}<br>df {np.trace(matrix):.1f}",
-                "x": 0.5,
-                "y": 1,
-                "yanchor": "bottom",
-                "showarrow": False,
-                "yshift": 3,
-            }
-            | {"xref": f"x{suffix} domain", "yref": f"y{suffix} domain"}
+            theme.panel_title(f"{title}<br>df {np.trace(matrix):.1f}", suffix)
         )
         if query is not None:
             row = float(np.interp(query, x[order, 0], np.arange(n)))
@@ -179,7 +158,7 @@ def heatmaps(
                 "y0": row,
                 "y1": row,
             }
-            layout["shapes"].append(_query_line(query) | across)
+            layout["shapes"].append(theme.rule("x", query) | across)
             rows = np.arange(0, n, max(1, n // 32))
             traces.append(
                 _click_targets(np.full(len(rows), (n - 1) / 2), rows, x[order[rows], 0], **on)
@@ -212,5 +191,5 @@ def slices(
         height=300,
         xaxis=theme.axis("label's x"),
         yaxis=theme.axis(f"weight at x = {query:g}"),
-        shapes=[_query_line(query)],
+        shapes=[theme.rule("x", query)],
     )

@@ -125,3 +125,18 @@ def band(x: Any, low: Any, high: Any, colour: str, **settings: Any) -> dict[str,
         "hoverinfo": "skip",
         "showlegend": False,
     } | settings
+
+
+def panel_title(text: str, suffix: str = "") -> dict[str, Any]:
+    """An annotation above the panel whose axes are `x<suffix>` and `y<suffix>`."""
+    place = {"xref": f"x{suffix} domain", "yref": f"y{suffix} domain", "x": 0.5, "y": 1}
+    return {"text": text, "yanchor": "bottom", "yshift": 3, "showarrow": False} | place
+
+
+def rule(axis_name: str, value: float, label: str = "", where: str = "end") -> dict[str, Any]:
+    """A dotted line across the plot at `value` on the axis "x" or "y"."""
+    other = "y" if axis_name == "x" else "x"
+    shape = {"type": "line", f"{axis_name}0": value, f"{axis_name}1": value}
+    shape |= {f"{other}ref": "paper", f"{other}0": 0, f"{other}1": 1}
+    text = {"text": label, "textposition": where, "font": {"size": FONT_SIZE, "color": "#444444"}}
+    return shape | {"line": {"color": GREY, "width": 2.5, "dash": "dot"}, "label": text}

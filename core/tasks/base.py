@@ -69,6 +69,11 @@ class Task(ABC):
         return 1.0
 
     @property
+    def df_ceiling(self) -> tuple[int, str] | None:
+        """The dimension of its space of functions, if finite, and the symbol for it."""
+        return None
+
+    @property
     def components(self) -> "tuple[Task, ...]":
         """The parts of a mixture; any other task is its own only part."""
         return (self,)
@@ -86,6 +91,10 @@ class Task(ABC):
     @abstractmethod
     def functions(self, rng: np.random.Generator, count: int, n: int) -> tuple[Array, Array]:
         """Inputs (count, n, d) and noiseless values (count, n)."""
+
+    @abstractmethod
+    def values_at(self, rng: np.random.Generator, x: Array) -> Array:
+        """The noiseless values (count, n) of new functions, at given inputs (count, n, d)."""
 
     def draw(
         self, rng: np.random.Generator, count: int, n: int, noise: float | None = None

@@ -75,6 +75,9 @@ class Curves(Task):
         x = self._inputs(for_x, count, n)
         return x[..., None], _read(self._shapes(for_f, count), x)
 
+    def values_at(self, rng: np.random.Generator, x: Array) -> Array:
+        return _read(self._shapes(rng, len(x)), x[..., 0])
+
     def draw(
         self, rng: np.random.Generator, count: int, n: int, noise: float | None = None
     ) -> Prompts:

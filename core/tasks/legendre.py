@@ -30,10 +30,20 @@ class _Polynomials(Task):
         require(1 <= self.terms <= 64, f"terms must be from 1 to 64, not {self.terms}.")
         require_noise(*self.noise_range)
 
+    @property
+    def df_ceiling(self) -> tuple[int, str]:
+        return self.terms, "P"
+
     def functions(self, rng: np.random.Generator, count: int, n: int) -> tuple[Array, Array]:
         weights = rng.standard_normal((count, self.terms))
-        x = rng.uniform(-1, 1, (n, count)).T
-        return x[..., None], np.einsum("bnp,bp->bn", legendre_features(x, self.terms), weights)
+        x = rng.uniform(-1, 1, (n, count)).T[..., None]
+        return x, self._values(x, weights)
+
+    def values_at(self, rng: np.random.Generator, x: Array) -> Array:
+        return self._values(x, rng.standard_normal((len(x), self.terms)))
+
+    def _values(self, x: Array, weights: Array) -> Array:
+        return np.einsum("bnp,bp->bn", legendre_features(x[..., 0], self.terms), weights)
 
 
 @dataclass(frozen=True)

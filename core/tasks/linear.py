@@ -25,13 +25,23 @@ class _GaussianDesign(Task):
         whole(self.d, "The task's d", most=MAX_D)
         require_noise(*self.noise_range)
 
+    @property
+    def df_ceiling(self) -> tuple[int, str]:
+        return self.d, "d"
+
     def weights(self, rng: np.random.Generator, count: int) -> Array:
         return rng.standard_normal((count, self.d)) / np.sqrt(self.d)
 
     def functions(self, rng: np.random.Generator, count: int, n: int) -> tuple[Array, Array]:
         weights = self.weights(rng, count)
         x = rng.standard_normal((n, count, self.d)).swapaxes(0, 1)
-        return x, np.einsum("bnd,bd->bn", x, weights)
+        return x, self.values(x, weights)
+
+    def values_at(self, rng: np.random.Generator, x: Array) -> Array:
+        return self.values(x, self.weights(rng, len(x)))
+
+    def values(self, x: Array, weights: Array) -> Array:
+        return np.einsum("bnd,bd->bn", x, weights)
 
     def baselines(self) -> dict[str, Learner]:
         return {
@@ -127,9 +137,8 @@ class Classification(_GaussianDesign):
     def noise_range(self) -> tuple[float, float]:
         return 0.0, 0.0
 
-    def functions(self, rng: np.random.Generator, count: int, n: int) -> tuple[Array, Array]:
-        x, margin = super().functions(rng, count, n)
-        return x, (margin > 0).astype(np.float64)
+    def values(self, x: Array, weights: Array) -> Array:
+        return (super().values(x, weights) > 0).astype(np.float64)
 
     def reference(self, noise: float | None = None) -> Learner:
         """The classes are separable, so logistic regression needs a penalty."""

@@ -44,6 +44,11 @@ class Mixture(Task):
         return self.parts[0].label_scale
 
     @property
+    def df_ceiling(self) -> tuple[int, str] | None:
+        ceilings = {part.df_ceiling for part in self.parts}
+        return ceilings.pop() if len(ceilings) == 1 else None
+
+    @property
     def components(self) -> tuple[Task, ...]:
         return self.parts
 
@@ -55,6 +60,10 @@ class Mixture(Task):
     def functions(self, rng: np.random.Generator, count: int, n: int) -> tuple[Array, Array]:
         prompts = self.draw(rng, count, n)
         return prompts.x, prompts.f
+
+    def values_at(self, rng: np.random.Generator, x: Array) -> Array:
+        every = np.stack([part.values_at(rng, x) for part in self.parts])
+        return every[rng.integers(len(self.parts), size=len(x)), np.arange(len(x))]
 
     def draw(
         self, rng: np.random.Generator, count: int, n: int, noise: float | None = None

@@ -1,0 +1,96 @@
+"""How a block of labels moves the context's keys and values, layer by layer.
+
+Label j reaches only the tokens from its own on, so a block starting at token `first` works
+on the last m tokens alone. Tangents of the stream are (m·labels, width), token by token.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import torch
+from torch import Tensor
+
+from .passes import Norm, Record, norm_derivative, through_gelu
+from .weights import Layer
+
+READERS = 48  # tokens whose attention is differentiated at once; they skip the later keys
+
+
+class Linearised:
+    """What all blocks of labels share of one layer of a single context."""
+
+    def __init__(self, layer: Layer, record: Record) -> None:
+        self.layer, self.record = layer, record
+        self.slope = through_gelu(torch.ones_like(record.hidden), record.hidden)
+        self.weights_by_key = record.weights.mT.contiguous()
+        # A token's output moves with its query by the covariance of key and value under its weights.
+        key, value = record.key_value
+        moments = record.weights @ (key[..., None] * value[..., None, :]).flatten(2)
+        means = (record.weights @ key)[..., None] * record.mixed[..., None, :]
+        self.covariance = moments.view_as(means).sub_(means)  # (heads, t, e, e)
+
+    def push(self, stream: Tensor, unit: Tensor, key_value: Tensor, first: int) -> Tensor:
+        """The tangent after the layer, from those before it, of its norm and of its keys and values."""
+        layer, m = self.layer, key_value.shape[2]
+        query = _by_head(layer.query.push(unit), m, layer.heads, 1)[0]
+        stream = layer.out.push(self._attention(query, key_value, first), onto=stream)
+        hidden = layer.mlp_in.push(_through_norm(stream, self.record.mlp_norm, first))
+        hidden.view(m, -1, hidden.shape[1]).mul_(self.slope[first:, None])
+        return layer.mlp_out.push(hidden, onto=stream)
+
+    def _attention(self, d_query: Tensor, d_key_value: Tensor, first: int) -> Tensor:
+        """δo_t = C_t·δq_t + Σ_s p_ts·δv_s + Σ_s p_ts·(q_t·δk_s)·(v_s − o_t)."""
+        record = self.record
+        heads, m, labels, e = d_query.shape
+        d_key, d_value = d_key_value
+        covariance = self.covariance[:, first:].reshape(-1, e, e)
+        change = torch.bmm(d_query.view(-1, labels, e), covariance).view(heads, m, labels, e)
+        result = change.new_empty(m, labels, heads, e)
+        step = -(-m // -(-m // READERS))
+        for start in range(0, m, step):
+            stop = min(start + step, m)
+            readers, keys = slice(first + start, first + stop), slice(first, first + stop)
+            moved = torch.bmm(record.weights[:, readers, keys], d_value[:, :stop].flatten(2))
+            moved = moved.view(heads, -1, labels, e).add_(change[:, start:stop])
+            scores = torch.bmm(d_key[:, :stop].flatten(1, 2), record.query[:, readers].mT)
+            scores = scores.view(heads, stop, labels, -1)
+            scores.mul_(self.weights_by_key[:, keys, None, readers])
+            shifted = torch.bmm(scores.flatten(2).mT, record.key_value[1, :, keys])
+            shifted = shifted.view(heads, labels, -1, e)
+            shifted.addcmul_(scores.sum(1)[..., None], record.mixed[:, None, readers], value=-1)
+            torch.add(
+                moved.permute(1, 2, 0, 3), shifted.permute(2, 1, 0, 3), out=result[start:stop]
+            )
+        return result.view(m * labels, -1)
+
+
+def key_value_tangents(
+    layers: Sequence[Layer],
+    linearised: Sequence[Linearised],  # every layer but the last, whose output no query reads
+    norms: Sequence[Norm],
+    direction: Tensor,  # the embedding of a unit label
+    first: int,
+    labels: int,
+) -> Iterator[Tensor]:
+    """For each layer, (2, heads, m, labels, e): the labels are those of the first tokens."""
+    m = len(norms[0].stream) - first
+    stream = direction.new_zeros(m * labels, len(direction))
+    stream[: labels * labels : labels + 1] = direction
+    for index, (layer, norm) in enumerate(zip(layers, norms, strict=True)):
+        unit = _through_norm(stream, norm, first)
+        key_value = _by_head(layer.key_value.push(unit), m, layer.heads, 2)
+        yield key_value
+        if index < len(linearised):
+            stream = linearised[index].push(stream, unit, key_value, first)
+
+
+def _through_norm(tangent: Tensor, norm: Norm, first: int) -> Tensor:
+    m = len(norm.stream) - first
+    shape = (m, len(tangent) // m, -1)
+    stream, scale = (
+        part[first:, None].expand(shape).contiguous() for part in (norm.stream, norm.scale)
+    )
+    return norm_derivative(tangent.view(shape), stream, scale).view_as(tangent)
+
+
+def _by_head(rows: Tensor, m: int, heads: int, parts: int) -> Tensor:
+    return rows.view(m, len(rows) // m, parts, heads, -1).permute(2, 3, 0, 1, 4).contiguous()
