@@ -9,7 +9,7 @@ import torch
 
 from . import catalog
 from .errors import InputError
-from .files import checkpoint
+from .files import checkpoint, runs, scripts
 from .learners.base import Learner
 from .learners.outside import OutsideLearner
 from .settings import parse_spec, require, unknown
@@ -38,18 +38,38 @@ def load(source: str | os.PathLike[str], /, **settings: Any) -> Learner:
     )
     if isinstance(source, str) and source.partition(":")[0].strip() in catalog.names():
         return load_name(source, **settings)
-    path = Path(source).expanduser()
-    if not os.path.exists(path):
-        if path.suffix or len(path.parts) > 1:
-            raise InputError(f"There is no file or folder {path}. Check the path.")
-        raise InputError(f"{unknown('learner', str(source), catalog.names())} Or give a path.")
+    path, written = _path_and_settings(source)
+    settings = written | settings
     dtype = _dtype(settings.pop("dtype", None))
-    path = path / "model.safetensors" if path.is_dir() else path
-    return checkpoint.from_bytes(path.read_bytes(), path.stem, dtype)
+    return runs.open_path(path, settings, dtype)
+
+
+def _path_and_settings(source: str | os.PathLike[str]) -> tuple[Path, dict[str, Any]]:
+    """`weights.pt:heads=4` is a path with settings, unless a file has that very name."""
+    text = os.path.expanduser(source)
+    if os.path.exists(text):
+        return Path(text), {}
+    before, colon, after = text.rpartition(":")
+    require(
+        not before.endswith(".py:"),
+        f"{text} is code, which only the command line runs. In Python, import it and pass the "
+        "model itself.",
+    )
+    if colon and "=" in after:
+        if os.path.exists(before):
+            return Path(before), parse_spec(f"the path:{after}")[1]
+        text = before
+    if Path(text).suffix or len(Path(text).parts) > 1:
+        raise InputError(f"There is no file or folder {text}. Check the path.")
+    raise InputError(f"{unknown('learner', text, catalog.names())} Or give a path.")
 
 
 def from_command_line(spec: str) -> Learner:
-    """A learner as typed after a command. Never pass it text from a browser."""
+    """A learner as typed after a command. It may run code: never pass it text from a browser."""
+    file, separator, attribute = spec.rpartition("::")
+    if separator:
+        return scripts.learner_in(Path(os.path.expanduser(file)), attribute)
+    require(not spec.endswith(".py"), f"Say which name in the file to use, as in {spec}::learner.")
     return load(spec)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -13,22 +14,48 @@ from ..learners.base import Learner
 from ..learners.network import NetworkLearner, network_from
 from ..learners.rescaled import Rescaled
 from ..models.architecture import Architecture
-from ..settings import build, whole
+from ..settings import build, require, whole
 from ..tasks import task_from
-from . import container
+from . import container, limits
 
 Tensors = dict[str, Tensor]
 Header = dict[str, Any]
 
 
+def precision_for(tensors: Tensors, wanted: torch.dtype | None, name: str) -> torch.dtype:
+    """Half precision runs in float32, which holds it exactly."""
+    stored = {tensor.dtype for tensor in tensors.values()}
+    require(
+        stored <= {torch.float16, torch.bfloat16, torch.float32, torch.float64},
+        f"{name} holds quantised or integer weights. Save it in float32 or half precision.",
+    )
+    return wanted or (torch.float64 if torch.float64 in stored else torch.float32)
+
+
 def _transformer(tensors: Tensors, header: Header, name: str, dtype: torch.dtype | None) -> Learner:
     architecture = build(Architecture, header["architecture"], f"the model in {name}")
-    stored = torch.float64 if any(t.dtype == torch.float64 for t in tensors.values()) else None
-    network = network_from(architecture, tensors, dtype or stored or torch.float32, name)
+    depth = architecture.depth
+    require(depth <= limits.MAX_DEPTH, f"{name} has {depth} layers, over {limits.MAX_DEPTH}.")
+    limits.require_numbers(name, depth * architecture.width * architecture.mlp_width)
+    network = network_from(architecture, tensors, precision_for(tensors, dtype, name), name)
     task = None if header["task"] is None else task_from(header["task"])
+    require(
+        task is None or task.d == architecture.d,
+        f"In {name}, the task and the model differ in d. Save it again with smootherlab.save.",
+    )
     trained_n = None if header["trained_n"] is None else whole(header["trained_n"], "trained_n")
     history = {key: header[key] for key in ("recipe", "log") if key in header}
+    _check_log(history.get("log") or {})
     return NetworkLearner(network, name, task, trained_n, history)
+
+
+def _check_log(log: Header) -> None:
+    """Raises if what the plots read is not numbers."""
+    snapshots = log.get("snapshots", [])
+    series = [log.get("loss", []), log.get("floor", [])]
+    series += [[snapshot[key] for snapshot in snapshots] for key in ("step", "df")]
+    if any(np.array(values, dtype=np.float64).ndim != 1 for values in series):
+        raise ValueError
 
 
 def _unfinished_run(
@@ -65,7 +92,9 @@ def from_bytes(content: bytes, name: str, dtype: torch.dtype | None = None) -> L
     tensors, header = container.unpack(content, name)
     try:
         learner = KINDS[header["kind"]](tensors, header, name, dtype)
-    except (KeyError, TypeError, AttributeError):
+    except InputError:
+        raise
+    except (LookupError, TypeError, AttributeError, ValueError, OverflowError, RuntimeError):
         raise InputError(
             f"{name} has a damaged or incomplete header. Save it again with smootherlab.save."
         ) from None

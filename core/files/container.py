@@ -12,10 +12,13 @@ import torch
 from torch import Tensor
 
 from ..errors import InputError
+from . import limits
+from .archives import on_disk
 from .atomic import write_atomically
 
 FORMAT_VERSION = 1
 KEY = "smootherlab"
+_REMEDY = "Copy or download it again, or save it anew with smootherlab.save."
 
 
 def digest(tensors: Mapping[str, Tensor]) -> str:
@@ -37,32 +40,60 @@ def write(path: Path, tensors: Mapping[str, Tensor], header: Mapping[str, Any]) 
     write_atomically(path, pack(tensors, header))
 
 
-def unpack(content: bytes, name: str) -> tuple[dict[str, Tensor], dict[str, Any]]:
-    """The tensors and header of a file that `pack` made. `name` is for messages."""
-    remedy = "Copy or download it again, or save it anew with smootherlab.save."
+def is_safetensors(content: bytes) -> bool:
+    """It starts with its header's length in eight bytes, then the header."""
+    return content[7:9] == b"\0{"
+
+
+def is_ours(content: bytes, name: str) -> bool:
+    return is_safetensors(content) and KEY in _metadata(content, name)
+
+
+def _damaged(name: str) -> InputError:
+    return InputError(f"{name} is damaged, cut short or not a checkpoint. {_REMEDY}")
+
+
+def _metadata(content: bytes, name: str) -> dict[str, Any]:
+    length = int.from_bytes(content[:8], "little")
+    if length > len(content) - 8:
+        raise _damaged(name)
+    limits.require_size(f"The header of {name}", length, limits.MAX_INDEX_BYTES)
+    try:
+        return dict(json.loads(content[8 : 8 + length]).get("__metadata__") or {})
+    except (ValueError, TypeError, AttributeError, RecursionError):
+        raise _damaged(name) from None
+
+
+def tensors_in(content: bytes, name: str) -> dict[str, Tensor]:
+    """Safetensors refuses a shape that its bytes do not fill, so a small file stays small."""
     try:
         tensors = safetensors.torch.load(content)
-        length = int.from_bytes(content[:8], "little")
-        text = (json.loads(content[8 : 8 + length]).get("__metadata__") or {}).get(KEY)
-        header = json.loads(text) if text is not None else None
-        version = None if header is None else int(header["format_version"])
     except (safetensors.SafetensorError, ValueError, KeyError, TypeError, RuntimeError):
-        raise InputError(f"{name} is damaged, cut short or not a checkpoint. {remedy}") from None
-    if header is None or version is None:
+        raise _damaged(name) from None
+    limits.require_numbers(name, sum(tensor.numel() for tensor in tensors.values()))
+    return tensors
+
+
+def unpack(content: bytes, name: str) -> tuple[dict[str, Tensor], dict[str, Any]]:
+    """The tensors and header of a file that `pack` made. `name` is for messages."""
+    text = _metadata(content, name).get(KEY)
+    if text is None:
         raise InputError(f"{name} has tensors but no smootherlab header. Use smootherlab.save.")
+    try:
+        header = json.loads(text)
+        version = int(header["format_version"])
+    except (ValueError, KeyError, TypeError, OverflowError, RecursionError):
+        raise _damaged(name) from None
     if version > FORMAT_VERSION:
         raise InputError(
             f"{name} has format version {version}, and this release reads up to "
             f"{FORMAT_VERSION}. Upgrade smootherlab."
         )
+    tensors = tensors_in(content, name)
     if header.get("sha256") != digest(tensors):
-        raise InputError(f"{name} is damaged: its weights do not match their checksum. {remedy}")
+        raise InputError(f"{name} is damaged: its weights do not match their checksum. {_REMEDY}")
     return tensors, header
 
 
 def read(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
-    try:
-        content = path.read_bytes()
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
-    return unpack(content, path.name)
+    return unpack(on_disk(path).read(), path.name)

@@ -32,7 +32,7 @@ class OutsideLearner(Learner):
 
     def __init__(self, model: Any, name: str | None = None) -> None:
         declared = partial(_declared, model)
-        self.name = name or declared("name", str) or _name_of(model)
+        self.name = declared("name", str) or name or _name_of(model)
         self.adapter = adapted(model, self.name)
         self.wants_rescaling = bool(declared("wants_rescaling", bool))
         self._own_jacobian = declared("jacobian", Callable)
@@ -143,7 +143,8 @@ class OutsideLearner(Learner):
                 return claim
             if route == "jacobian":
                 _warn(
-                    f"{self.name}.jacobian fails or disagrees with a finite difference, so it is not used."
+                    f"{self.name}.jacobian fails or disagrees with a finite difference, "
+                    "so it is not used."
                 )
         jacobian = trial.differences.jacobian()
         trial.require_repeatable()  # a model may drift as it is called
