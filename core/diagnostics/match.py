@@ -1,6 +1,5 @@
 """Which classical estimator is it? Families ranked by the share of J left unexplained."""
 
-import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,6 +8,7 @@ import pandas as pd
 
 from ..inputs import Array
 from ..learners.base import Learner
+from ..learners.classical.base import Classical
 from ..progress import track
 from ..settings import require
 from . import basic
@@ -101,14 +101,19 @@ def _typical(members: list[Nearest]) -> Nearest:
     return sorted(members, key=lambda one: one.df)[(len(members) - 1) // 2]
 
 
-def _setting(member: Learner) -> str:
-    """Every setting that says something: "degree=4, penalty=0.01, domain=-1/1"."""
-    written = member.label.partition(":")[2]
-    return written.replace(",", ", ").replace(".0/", "/").removesuffix(".0")
+def _setting(member: Classical) -> str:
+    """As people read it: "degree 4, penalty 0.01 on [-1, 1]"."""
+    settings = vars(member)
+    shown = [name for name in member.tunable if settings[name] or name == member.tunable[0]]
+    parts = [f"{name.replace('_', ' ')} {settings[name]:.3g}" for name in shown]
+    if "intercept" in settings:
+        parts.append("intercept" if settings["intercept"] else "no intercept")
+    domain = settings.get("domain")
+    return ", ".join(parts) + (" on [{:g}, {:g}]".format(*domain) if domain else "")
 
 
 def _verdict(family: Family, typical: Nearest, share: float) -> str:
-    phrase = family.phrase.format(**dataclasses.asdict(typical.learner))  # type: ignore[call-overload]
+    phrase = family.phrase.format(**vars(typical.learner))
     if share > POOR:
         return (
             f"no classical smoother fits well: the nearest, {phrase}, "

@@ -94,7 +94,7 @@ def _with_df(learner: Classical, name: str, x: Array, y: Array, target: float) -
 
     path = learner.path(name, x, y)
     rss_and_df = path.rss_and_df(y)
-    grid = np.array(path.grid)
+    grid = path.grid
     dfs = np.array([rss_and_df(position)[1] for position in track(grid.tolist())])
     # The ends of a path only approach the limits, such as 2 for a spline.
     slack = 0.5 if path.whole else 0.01 * max(target, 0.1)
@@ -107,14 +107,7 @@ def _with_df(learner: Classical, name: str, x: Array, y: Array, target: float) -
         return learner.having(df=min(max(target, 2.0), float(len(np.unique(x)))))
     position = grid[np.abs(dfs - target).round(9).argmin()].item()
     crossings = np.flatnonzero((dfs[:-1] - target) * (dfs[1:] - target) < 0)
-    if len(crossings):
-        ends = sorted(grid[crossings[0] :][:2].tolist())
-        if path.whole:
-            candidates = list(range(ends[0], ends[1] + 1))
-        else:
-            root = brentq(lambda at: rss_and_df(at)[1] - target, *ends, xtol=1e-12)
-            candidates = [root, root + 1e-4, root - 1e-4]  # the lasso's df jumps at its root
-        position = min(
-            track([position, *candidates]), key=lambda at: round(abs(rss_and_df(at)[1] - target), 9)
-        )
+    if len(crossings) and not path.whole:
+        ends = grid[crossings[0] :][:2]
+        position = brentq(lambda at: rss_and_df(at)[1] - target, *ends, xtol=1e-12)
     return learner.having(**{name: path.setting(position)})

@@ -3,6 +3,7 @@
 import dataclasses
 from abc import abstractmethod
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -63,7 +64,7 @@ class Classical(Learner):
         labels, parts = y.double(), []
         for rows, smoother in self._smoothers(x, y, x_query):
             moved = labels[rows] if self.linear else labels[rows] - labels[rows].detach()
-            part = Applied.apply(moved, smoother.times, smoother.transposed_times)
+            part = Applied.apply(moved, partial(_times, smoother), smoother.transposed_times)
             if not self.linear:  # the part so far is 0, but carries the derivative
                 part = part + torch.from_numpy(smoother.prediction(_numbers(labels[rows][0])))
             parts.append(part)
@@ -86,8 +87,9 @@ class Classical(Learner):
         self.require_shape(*x.shape[1:])
         shared = self.linear and _all_alike(x) and _all_alike(x_query)
         for index in track(range(1 if shared else len(y))):
-            inputs, queries = _finite(x[index], "x"), _finite(x_query[index], "x_query")
-            labels = np.zeros(len(inputs)) if self.linear else _finite(y[index], "y")
+            inputs = _finite(_numbers(x[index]), "x")
+            queries = _finite(_numbers(x_query[index]), "x_query")
+            labels = np.zeros(len(inputs)) if self.linear else _finite(_numbers(y[index]), "y")
             fixed = best_setting(self, self.undecided, inputs, labels, gcv(labels))[0]
             rows = slice(None) if shared else slice(index, index + 1)
             yield rows, fixed.smoother(inputs, labels, queries)
@@ -104,9 +106,13 @@ def _numbers(values: Tensor) -> Array:
         return np.array(values.tolist(), dtype=np.float64)
 
 
-def _finite(values: Tensor, name: str) -> Array:
-    array = _numbers(values)
-    return array if np.isfinite(array).all() else as_numbers(array, name)
+def _finite(values: Array, name: str) -> Array:
+    return values if np.isfinite(values).all() else as_numbers(values, name)  # which says where
+
+
+def _times(smoother: Smoother, labels: Array) -> Array:
+    """Linear smoothers read y only here, so that torch.func.vmap can batch it."""
+    return smoother.times(_finite(labels, "y"))
 
 
 def require_at_least(learner: Classical, setting: str, least: float, strict: bool = False) -> None:

@@ -7,10 +7,13 @@ import numpy as np
 
 from ...errors import InputError
 from ...inputs import Array
+from ...progress import track
 from .base import Classical, Gcv, require_at_least
 from .design import Centring, Design
 from .maps import LowRank, Smoother
-from .search import Path, falling, refitting, size_of
+from .search import Path, refitting, size_of
+
+MAX_KNOTS = 100  # that a search finds; below them it tries a grid
 
 
 @dataclass(frozen=True)
@@ -44,10 +47,33 @@ class Lasso(Classical):
         return float(np.abs(left @ inputs).max()) / len(x)
 
     def path(self, setting: str, x: Array, y: Array) -> Path:
-        top = math.log(1.01 * self.implied_penalty(x, y) or 1.0)
-        spreads = np.log([size_of(column) for column in Centring.of(x, self.intercept)(x).T])
-        grid = falling(top, top - 9 - np.ptp(spreads), 0.25)
-        return refitting(self, setting, grid, x, y, math.exp)
+        """On each active set RSS falls with the penalty, so only the lowest can be best."""
+        inputs, labels = (Centring.of(values, self.intercept)(values) for values in (x, y))
+        penalties = 1.001 * _knots(inputs, labels) / len(x)
+        return refitting(self, setting, np.arange(len(penalties)), x, y, penalties.item)
+
+
+def _knots(x: Array, y: Array) -> Array:
+    """The bounds at which the active set changes, falling, and one below them all.
+
+    Between knots w and Xᵀr are linear in the bound, so two solutions show where the next lies.
+    """
+    knots = [float(np.abs(y @ x).max()) or 1.0]
+    units = np.abs(x).max(0)
+    floor = 1e-7 * knots[0] * units[units > 0].min(initial=size_of(x)) / size_of(x)
+    for _ in track(range(MAX_KNOTS)):
+        bound = knots[-1] * (1 - 1e-4)
+        weights, lower = _solve(x, y, bound), _solve(x, y, bound * (1 - 1e-4))
+        change = (lower - weights) / 1e-4  # from this bound to 0, were there no knot
+        slopes, drift = (y - x @ weights) @ x / bound, (x @ change) @ x / bound
+        with np.errstate(divide="ignore", invalid="ignore"):
+            joining = [(1 - sign * slopes) / (1 - sign * drift) for sign in (1, -1)]
+            steps = np.concatenate([*joining, -weights / change])
+        steps = steps[np.concatenate([np.tile(np.abs(slopes) < 1 - 1e-7, 2), weights != 0])]
+        knots.append(max(bound * (1 - steps[steps > 0].min(initial=1)), floor))
+        if knots[-1] == floor:
+            return np.array(knots)
+    return np.append(knots, np.geomspace(knots[-1], floor, 40)[1:])
 
 
 def _solve(x: Array, y: Array, bound: float) -> Array:

@@ -1,15 +1,19 @@
 """k nearest neighbours."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from ...inputs import Array
+from ...progress import track
 from ...settings import require
+from ..base import chunks
 from .base import Classical, Gcv, require_at_least
 from .distances import distances
-from .maps import ByRows, Smoother
-from .search import EPS, Path, refitting
+from .maps import BLOCK, ByRows, Smoother
+from .search import EPS, Path, size_of
 
 
 @dataclass(frozen=True)
@@ -27,14 +31,13 @@ class NearestNeighbours(Classical):
         require_at_least(self, "k", 1)
 
     def smoother(self, x: Array, y: Array, x_query: Array) -> Smoother:
-        k, varies = int(self.k), (x != x[0]).any(0)
+        k = int(self.k)
         require(k <= len(x), f"k = {k} neighbours need {k} rows, but there are {len(x)}. Lower k.")
 
         def rows(queries: Array) -> Array:
             gaps = distances(queries, x)
             last = np.partition(gaps, k - 1, axis=1)[:, k - 1 : k]
-            # 0.3 − 0.2 and 0.2 − 0.1 differ in floating point, yet are a tie.
-            rounding = 2 * EPS * np.abs(queries[:, varies]).sum(1, keepdims=True) + 1e-12 * last
+            rounding = _rounding(queries, x, last)
             gaps -= last
             inside, tied = gaps < -rounding, np.abs(gaps) <= rounding
             share = (k - inside.sum(1, keepdims=True)) / tied.sum(1, keepdims=True)
@@ -43,5 +46,72 @@ class NearestNeighbours(Classical):
         return ByRows(rows, x_query, len(x))
 
     def path(self, setting: str, x: Array, y: Array) -> Path:
-        counts = np.unique(np.geomspace(1, len(x), 40).round().astype(int))
-        return refitting(self, setting, counts[::-1], x, y, int)
+        grid = np.arange(len(x), 0, -1)
+        return _EveryCount(grid, int, lambda k: self.having(k=k).smoother(x, y, x), x)
+
+
+def _rounding(queries: Array, x: Array, gaps: Array) -> Array:
+    """How far tied distances may differ: 0.3 − 0.2 is not 0.2 − 0.1 in floating point."""
+    varies = (x != x[0]).any(0)
+    return 2 * EPS * np.abs(queries[:, varies]).sum(1, keepdims=True) + 1e-12 * gaps
+
+
+@dataclass(frozen=True)
+class _Ranked:
+    """Some rows' neighbours from near to far. Column k − 1 of each result is for k neighbours."""
+
+    order: np.ndarray  # (q, n)
+    nearer: np.ndarray  # how many are strictly nearer than the k-th
+    tied: np.ndarray  # how many are as near as the k-th
+
+    @classmethod
+    def of(cls, queries: Array, x: Array) -> "_Ranked":
+        gaps, places = distances(queries, x), np.arange(len(x))
+        order = gaps.argsort(1)
+        gaps = np.take_along_axis(gaps, order, 1)
+        first = np.diff(gaps, prepend=-np.inf) > _rounding(queries, x, gaps)
+        nearer = np.maximum.accumulate(first * places, 1)
+        ends = np.where(np.roll(first, -1, 1), places + 1, len(x))
+        return cls(order, nearer, np.minimum.accumulate(ends[:, ::-1], 1)[:, ::-1] - nearer)
+
+    @property
+    def counts(self) -> np.ndarray:
+        return np.arange(1, self.order.shape[1] + 1)
+
+    def means(self, values: Array) -> Array:
+        """Each row of S times its own row of `values`."""
+        sums = np.pad(np.take_along_axis(values, self.order, 1).cumsum(1), ((0, 0), (1, 0)))
+        low, high = (
+            np.take_along_axis(sums, at, 1) for at in (self.nearer, self.nearer + self.tied)
+        )
+        return (low + (high - low) * (self.counts - self.nearer) / self.tied) / self.counts
+
+    def own_weights(self) -> Array:
+        return 1 / np.maximum(self.counts, self.tied[:, :1])
+
+    def squared_norms(self) -> Array:
+        return (self.nearer + (self.counts - self.nearer) ** 2 / self.tied) / self.counts**2
+
+
+@dataclass(frozen=True)
+class _EveryCount(Path):
+    """Criteria are jagged in k, so all are tried. One sort of each row serves them all."""
+
+    x: Array
+
+    def _blocks(self) -> Iterator[tuple[slice, _Ranked]]:
+        for part in track(chunks(len(self.x), max(BLOCK // len(self.x), 1))):
+            yield part, _Ranked.of(self.x[part], self.x)
+
+    def rss_and_df(self, y: Array) -> Callable[[Any], tuple[float, float]]:
+        labels, (rss, df) = (y - y[0]) / size_of(y), np.zeros((2, len(y)))
+        for part, ranked in self._blocks():
+            rss += np.square(labels[part, None] - ranked.means(labels[None])).sum(0)
+            df += ranked.own_weights().sum(0)
+        return lambda k: (rss[k - 1], df[k - 1])
+
+    def distance(self, target: Array) -> Callable[[Any], float]:
+        total = np.full(len(target), np.vdot(target, target))
+        for part, ranked in self._blocks():
+            total += (ranked.squared_norms() - 2 * ranked.means(target[part])).sum(0)
+        return lambda k: total[k - 1]

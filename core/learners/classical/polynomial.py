@@ -80,9 +80,9 @@ class Polynomial(Classical):
 
 
 def _mapped(limits: Array, at: Array) -> Array:
-    """`at` (q, 1) as (q,), with the range of `limits` taken to [−1, 1]."""
+    """`at` (q, 1) as (q,), with the range of `limits` taken to [−1, 1]; 0 if it has no range."""
     low, high = limits.min() / 2, limits.max() / 2
-    return (at[:, 0] - (low + high)) / (high - low or 1.0)
+    return (at[:, 0] - (low + high)) / (high - low) if high > low else np.zeros(len(at))
 
 
 def _distinct(x: Array) -> int:

@@ -23,8 +23,8 @@ GCV_LIMIT = 0.9  # of n. Nearer to interpolation GCV tends to 0/0, and has false
 class Path:
     """One family's fits to one context, as one setting runs from smooth to rough.
 
-    A position on the path is the setting itself if `grid` holds integers. Otherwise it is
-    on a log scale, and every position between the ends of the grid is allowed.
+    If `grid` holds integers, those are all its positions. Otherwise they are on a log scale,
+    and any between the ends of the grid is allowed.
     """
 
     grid: np.ndarray
@@ -146,19 +146,12 @@ def minimise(objective: Callable[[Any], float], path: Path) -> tuple[Any, float]
         except InputError:  # this setting cannot fit the context
             return math.inf
 
-    grid = path.grid
-    while True:
-        values = np.array([value_at(position) for position in track(grid.tolist())])
-        best = int(np.argmax(values <= values.min() + 1e-12 * abs(values.min())))
-        before, centre, after = grid[np.clip([best - 1, best, best + 1], 0, len(grid) - 1)].tolist()
-        if not path.whole:
-            break
-        if max(abs(before - centre), abs(after - centre)) <= 1:
-            return centre, values[best]
-        finer = np.append(np.linspace(before, after, 9).round().astype(int), centre)
-        grid = np.unique(finer)[:: 1 if before < after else -1]
-    if not math.isfinite(values[best]):
-        return centre, math.inf
+    values = np.array([value_at(position) for position in track(path.grid.tolist())])
+    best = int(np.argmax(values <= values.min() + 1e-12 * abs(values.min())))
+    around = np.clip([best - 1, best, best + 1], 0, len(values) - 1)
+    before, centre, after = path.grid[around].tolist()
+    if path.whole or not math.isfinite(values[best]):
+        return centre, values[best]
 
     from scipy.optimize import minimize_scalar
 

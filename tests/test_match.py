@@ -1,0 +1,156 @@
+"""The match names a smoother from its answers alone, and says when none fits."""
+
+import numpy as np
+import plotly.graph_objects as go
+import pytest
+import torch
+from sklearn.neighbors import KNeighborsRegressor
+
+import smootherlab as sl
+from smootherlab.diagnostics import match as matching
+from smootherlab.plots.match import ranking
+
+
+def black_box(learner):
+    return lambda x, y, x_query: learner(x, y, x_query)
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "task"),
+    [
+        ("ols", {"intercept": True}, "legendre"),  # also a polynomial, a spline and a ridge
+        ("ols", {"intercept": False}, "linear"),
+        ("ridge", {"penalty": 0.0712345, "intercept": False}, "linear"),
+        ("ridge", {"penalty": 2.3, "intercept": True}, "linear:d=40"),
+        ("lasso", {"penalty": 0.123456, "intercept": True}, "sparse"),
+        ("lasso", {"penalty": 0.0003, "intercept": False}, "linear"),  # keeps every column
+        ("logistic", {"penalty": 0.0234, "intercept": False}, "classification"),
+        ("polynomial", {"degree": 5, "penalty": 0}, "legendre"),
+        ("polynomial", {"degree": 8, "penalty": 0.37}, "legendre"),
+        ("knn", {"k": 17}, "legendre"),
+        ("nadaraya-watson", {"bandwidth": 0.0876543}, "legendre"),
+        ("nadaraya-watson", {"bandwidth": 1.3}, "classification"),
+        ("local-linear", {"bandwidth": 0.9}, "linear:d=2"),
+        ("spline", {"df": 7.654321}, "legendre"),
+        ("gp", {"length_scale": 0.345678, "noise": 0.0456789}, "legendre"),
+        ("gp", {"length_scale": 2.5, "noise": 0.7}, "linear"),
+    ],
+)
+def test_a_black_box_is_recovered(name, settings, task):
+    p = sl.sample(task, n=32)
+    result = sl.match(black_box(sl.load(name, **settings)), p.x, p.y)
+    assert result.best.name == name and result.fits_well
+    assert {key: getattr(result.best, key) for key in settings} == pytest.approx(settings, rel=0.01)
+    assert result.table["unexplained"][0] < 1e-6
+
+
+def test_a_gp_is_recovered_in_years_up_to_its_amplitude():
+    x, y = np.arange(1980, 2010).repeat(2), np.random.default_rng(0).normal(900, 100, 60)
+    best = sl.match(black_box(sl.load("gp", length_scale=4, amplitude=45, noise=18)), x, y).best
+    assert (best.length_scale, best.noise / best.amplitude) == pytest.approx((4, 0.4), rel=0.01)
+
+
+@pytest.mark.filterwarnings("ignore:.*finite differences")
+def test_an_estimator_without_gradients_is_recovered():
+    p = sl.sample(n=20)
+    assert sl.match(KNeighborsRegressor(4), p.x, p.y).best == sl.load("knn", k=4)
+
+
+def test_single_precision_does_not_favour_a_richer_family():
+    def cubic(x, y, x_query):
+        features, at = (torch.vander(v[:, 0].float(), 4) for v in (x, x_query))
+        return at @ torch.linalg.solve(features.T @ features, features.T @ y.float())
+
+    assert sl.match(cubic, problems=2, n=24).best == sl.load("polynomial", degree=3)
+
+
+def test_the_bayes_rule_is_a_polynomial_ridge():
+    result = sl.match("bayes", problems=2)
+    assert result.verdict == "nearest to a degree-4 polynomial ridge, under 0.1% of J unexplained"
+    assert result.best == sl.load("polynomial:degree=4,penalty=0.01,domain=-1/1")
+    assert result.table["setting"][0] == "degree 4, penalty 0.01 on [-1, 1]"
+
+
+@pytest.fixture(scope="module")
+def triangular():
+    def smoother(x, y, x_query):
+        weights = (1 - torch.cdist(x_query, x) / 0.4).relu()
+        return weights @ y / weights.sum(1)
+
+    return smoother, sl.match(smoother, problems=3, n=24)
+
+
+def test_shares_follow_their_definition(triangular):
+    smoother, result = triangular
+    p, table = sl.sample(n=24), result.table
+    jacobian = sl.jacobian(smoother, p.x, p.y)
+
+    def share(member):
+        return np.sum((jacobian - sl.jacobian(member, p.x, p.y)) ** 2) / np.sum(jacobian**2)
+
+    assert table["family"][0] == "nadaraya-watson"
+    assert result.shares["nadaraya-watson"][0] == pytest.approx(share(result.best))
+    for name, setting, values in [
+        ("knn", "k", range(1, 25)),
+        ("spline", "df", np.linspace(2, 12, 30)),
+        ("gp", "length_scale", np.geomspace(0.05, 2, 20)),
+    ]:
+        least = min(share(sl.load(name, **{setting: value})) for value in values)
+        assert result.shares[name][0] <= least + 1e-12
+    np.testing.assert_allclose(table["unexplained"], np.mean(result.shares.to_numpy(), 0))
+    np.testing.assert_allclose(table["spread"], np.std(result.shares.to_numpy(), 0, ddof=1))
+    assert np.diff(table["unexplained"]).min() > -1e-4
+    assert [sl.load(text).label for text in table["learner"]] == table["learner"].tolist()
+
+
+def test_the_figure_shows_the_table(triangular):
+    result = triangular[1]
+    bars, dots = go.Figure(ranking(result).to_dict()).data
+    assert list(bars.y) == result.table["family"].tolist()
+    np.testing.assert_allclose(bars.x, result.table["unexplained"])
+    assert len(dots.x) == result.shares.size
+
+
+def test_it_says_when_nothing_fits():
+    def mirrored(x, y, x_query):
+        return sl.load("nadaraya-watson", bandwidth=0.1)(x, y, -x_query)
+
+    result = sl.match(mirrored, problems=1, n=24)
+    assert result.verdict.startswith("no classical smoother fits well") and not result.fits_well
+
+
+def test_families_that_do_not_apply_are_skipped():
+    regression, classes = (
+        set(sl.match("knn", problems=1, n=16, task=task).table["family"])
+        for task in ("linear", "classification")
+    )
+    assert regression == {"ols", "ridge", "lasso", "knn", "nadaraya-watson", "local-linear", "gp"}
+    assert classes == regression | {"logistic"}
+
+
+@pytest.mark.parametrize(
+    ("x", "y"),
+    [([3], [2]), ([1, 2], [0, 0]), ([5] * 4, [1, 2, 3, 5]), ([0, 1e-200, 3e-200], [7] * 3)],
+)
+def test_next_to_no_data(x, y):
+    assert sl.match("ols", x, y).best == sl.load("ols")
+
+
+def test_a_long_context_is_thinned_and_the_verdict_says_so(monkeypatch):
+    monkeypatch.setattr(matching, "MAX_ROWS", 20)
+    result = sl.match("spline:df=5", problems=1, n=200)
+    assert result.best.df == 5 and result.verdict.endswith("(with 20 of the rows as the context)")
+
+
+@pytest.mark.parametrize(
+    ("learner", "arguments", "cause"),
+    [
+        ("lasso:penalty=1000", {"problems": 2}, "J = 0"),
+        ("ols", {"x": [1, 2, 3]}, "y is missing"),
+        ("ols", {"x": [1, 2], "y": [1, 2], "n": 5}, "Leave them out"),
+        ("ols", {"problems": 0}, "at least 1"),
+    ],
+)
+def test_refusals(learner, arguments, cause):
+    with pytest.raises(sl.InputError, match=cause):
+        sl.match(learner, **arguments)
