@@ -11,7 +11,7 @@ from ..learners.base import Learner
 from ..settings import whole
 from ..tasks import Task
 from ..tasks.linear import Classification
-from .base import TASK_D, Construction, require_penalty
+from .base import Construction, require_penalty
 from .plain import Descent, gaussian_rate
 from .relus import SumOfRelus, link_as_relus
 from .ridge import SIGNS, shrink
@@ -65,7 +65,7 @@ class ConstructedLogistic(Construction):
 
     @property
     def task(self) -> Task:
-        return Classification(self.d or TASK_D)
+        return Classification(self.task_d)
 
     @property
     def reference(self) -> Learner:

@@ -8,7 +8,7 @@ from ..settings import whole
 from ..tasks import Task
 from ..tasks.linear import Classification, Linear
 from ..tasks.mixture import Mixture
-from .base import TASK_D, Construction, require_penalty
+from .base import Construction, require_penalty
 from .glm import MAX_HEADS, MIN_HEADS, glm_step, glm_step_error, probability
 from .plain import TENT_WIDTH, Descent, LabelTest, gaussian_rate
 from .relus import link_as_relus
@@ -58,8 +58,7 @@ class ConstructedLabelTest(Construction):
 
     @property
     def task(self) -> Task:
-        d = self.d or TASK_D
-        return Mixture((Linear(d, noise=0.25), Classification(d)))
+        return Mixture((Linear(self.task_d, noise=0.25), Classification(self.task_d)))
 
     def algorithm(self, n: int, d: int) -> LabelTest:
         rate = self.rate or gaussian_rate(n, d, self.penalty, "logistic")

@@ -22,6 +22,7 @@ class ConstructedLasso(Construction):
     steps: int = 40
     penalty: float = 0.05
     name = "constructed-lasso"
+    usual_d = 10
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -29,7 +30,7 @@ class ConstructedLasso(Construction):
 
     @property
     def task(self) -> Task:
-        return Sparse() if self.d is None else Sparse(self.d, active=min(2, self.d))
+        return Sparse(self.task_d, active=min(2, self.task_d))
 
     @property
     def reference(self) -> Learner:

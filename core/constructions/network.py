@@ -82,6 +82,7 @@ class ConstructedNetwork(Construction):
     heads: int = 24
     knots: int = 64
     name = "constructed-network"
+    usual_d = 2
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -91,7 +92,7 @@ class ConstructedNetwork(Construction):
 
     @property
     def task(self) -> Task:
-        return Linear(self.d or 2)
+        return Linear(self.task_d)
 
     def algorithm(self, n: int, d: int) -> NetworkDescent:
         rate = self.rate or RATE * min(1.0, 2 * (n / d) ** 0.5)

@@ -7,7 +7,7 @@ from ..inputs import Array
 from ..learners.base import Learner
 from ..tasks import Task
 from ..tasks.linear import Linear
-from .base import TASK_D, Construction, require_penalty
+from .base import Construction, require_penalty
 from .plain import Descent, gaussian_rate
 from .slots import Head, Slots
 from .weights import Weights
@@ -53,7 +53,7 @@ class ConstructedRidge(Construction):
 
     @property
     def task(self) -> Task:
-        return Linear(self.d or TASK_D)
+        return Linear(self.task_d)
 
     @property
     def reference(self) -> Learner:

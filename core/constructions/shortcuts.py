@@ -72,11 +72,14 @@ class _Attention:
 
 
 class _Mlp:
-    """On one token if `shared`, else on each."""
+    """On one token if `shared`, else on each, and only on the coordinates that it uses."""
 
     def __init__(self, layer: Layer, own: Coordinates) -> None:
         assert layer.mlp_in is not None and layer.mlp_out is not None
-        self.inward, self.outward, self.limited = layer.mlp_in.T, layer.mlp_out.T, layer.limited
+        identity = torch.eye(len(own), dtype=torch.float64)
+        self.read, self.write = identity[:, _reads(layer.mlp_in)], identity[_reads(layer.mlp_out.T)]
+        self.inward, self.outward = (layer.mlp_in @ self.read).T, (self.write @ layer.mlp_out).T
+        self.limited = layer.limited
         self.shared = not (_reads(layer.mlp_in) & own).any()
         self.size = 0 if self.shared else len(layer.mlp_in)
 
@@ -85,7 +88,8 @@ class _Mlp:
             on_context = (h @ self.limited.T) * h[..., -1:]
             if not (on_context.abs() <= 1).all():
                 raise OutOfBoundsError
-        return h + relu((first if self.shared else h) @ self.inward) @ self.outward
+        hidden = relu((first if self.shared else h) @ self.read @ self.inward)
+        return h + hidden @ self.outward @ self.write
 
 
 def _own_coordinates(weights: Weights, layers: Sequence[Layer]) -> Coordinates:
@@ -119,10 +123,10 @@ class Shortcuts:
                 mlp = [] if layer.mlp_in is None else [_Mlp(layer, own)]
                 self._stages[layer] = [_Attention(layer, weights, own), *mlp]
 
-    def run(self, layers: Sequence[Layer], h: Tensor, checked: bool = True) -> Tensor:
+    def run(self, layers: Sequence[Layer], h: Tensor) -> Tensor:
         """The tokens h (b, n + q, D) after `layers`."""
         for stage in self._in_order(layers):
-            h = stage(h, h[:, :1], checked)
+            h = stage(h, h[:, :1], checked=True)
         return h
 
     def predict(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
@@ -150,7 +154,7 @@ class Shortcuts:
             tokens = h[0, weights.n :, None].clone()
             stages = [stage for stage in self._in_order(weights.layers) if not stage.shared]
             for stage, first in zip(stages, copies.split(1, 1), strict=True):
-                tokens = stage(torch.where(self._shared, first, tokens), first, False)
+                tokens = stage(torch.where(self._shared, first, tokens), first, checked=False)
             outer = torch.autograd.grad(tokens[:, 0, weights.d].sum(), copies)[0]
             outer[..., -2:] = 0  # 1 and t do not move
             outer = outer.flatten(1)
@@ -161,10 +165,27 @@ class Shortcuts:
             inner = torch.cat([self._pull_back(x, y, rows[part]) for part in track(parts)])
         return outer[:, used] @ inner if few else inner
 
+    def stream(self, x: Tensor, y: Tensor, x_query: Tensor) -> Iterator[Tensor]:
+        """The tokens (b, n + q, D) as embedded, and after each layer."""
+        h = self.weights.embed(x, y, x_query)
+        yield h
+        for layer in self.weights.layers:
+            h = self.run([layer], h)
+            yield h
+
+    def predict_by_step(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
+        """What the closing layers would predict after 0, 1, … steps, (steps + 1, b, q)."""
+        weights = self.weights
+        h, outputs = self.run(weights.opening, weights.embed(x, y, x_query)), []
+        for step in range(weights.steps + 1):
+            h = self.run(weights.step, h) if step else h
+            outputs.append(self.run(weights.closing, h)[:, weights.n :, weights.d])
+        return torch.stack(outputs)
+
     def _pull_back(self, x: Tensor, y: Tensor, rows: Tensor) -> Tensor:
         labels = y.detach().double().expand(len(rows), -1).clone().requires_grad_()
         seen = self._seen_by_queries(self.weights.embed(x[None], labels, x[None, :0]), False)
-        return torch.autograd.grad(seen.flatten(1), labels, rows)[0]
+        return torch.autograd.grad((seen.flatten(1) * rows).sum(), labels)[0]
 
     def _seen_by_queries(self, h: Tensor, checked: bool) -> Tensor:
         """The first token, before each stage that writes something different into each token."""

@@ -10,7 +10,7 @@ from ..tasks import Task
 from ..tasks.base import require_noise
 from ..tasks.linear import Linear
 from ..tasks.mixture import Mixture
-from .base import TASK_D, Construction, require_penalty
+from .base import Construction, require_penalty
 from .plain import Descent, Validation, gaussian_rate
 from .ridge import SIGNS, add, inner_product, squared_loss_step
 from .slots import Head, Slots, Units
@@ -86,7 +86,7 @@ class ConstructedValidation(Construction):
 
     @property
     def task(self) -> Task:
-        parts = tuple(Linear(self.d or TASK_D, noise) for noise in self.noises)
+        parts = tuple(Linear(self.task_d, noise) for noise in self.noises)
         return Mixture(parts) if len(parts) > 1 else parts[0]
 
     def algorithm(self, n: int, d: int) -> Validation:

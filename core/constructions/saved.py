@@ -1,0 +1,173 @@
+"""A construction read from a file. It runs the matrices that the file holds."""
+
+import dataclasses
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ..catalog import named
+from ..errors import InputError
+from ..files.container import digest
+from ..learners.base import Learner
+from ..settings import require, whole
+from ..tasks import Task
+from .base import Construction
+from .running import RunsWeights, like
+from .shortcuts import Shortcuts
+from .weights import Layer, Weights, one_query_at_a_time
+
+REMEDY = "The file is damaged or describes another model. Save it again."
+OTHER_MACHINE = 1e-9  # its logarithms, and so its knots, may differ in the last digits
+
+
+class _Saved(Learner):
+    def __init__(
+        self, source: Construction, weights: Weights, name: str, file: tuple[Any, Any]
+    ) -> None:
+        self.name, self._source, self._weights, self._file = name, source, weights, file
+
+    def __repr__(self) -> str:
+        return f"<{self.name}: {len(self._weights.layers)} stored layers of {self._source.label}>"
+
+    @property
+    def task(self) -> Task | None:
+        return self._source.task
+
+    @property
+    def dimension(self) -> int:
+        return self._weights.d
+
+    @property
+    def reference(self) -> Learner:
+        return self._source.reference
+
+    @cached_property
+    def key(self) -> str:
+        return f"{self.name} {self._source.key} {self._weights.held_out} {digest(self._file[0])}"
+
+    def checkpoint(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
+        return self._file
+
+
+class AsWritten(_Saved, RunsWeights):
+    """Stored matrices that equal the formula's, so its bounds and its shortcuts hold for them.
+
+    They fit one n. Other lengths, as in df curves and leave-one-out, get the same formula's.
+    """
+
+    @property
+    def construction(self) -> Construction:
+        return self._source
+
+    @property
+    def linear(self) -> bool:  # type: ignore[override]
+        return self._source.linear
+
+    @cached_property
+    def _stored(self) -> Shortcuts:
+        return Shortcuts(self._weights)
+
+    def shortcuts(self, n: int, d: int) -> Shortcuts:
+        return self._stored if n == self._weights.n else self._source.shortcuts(n, d)
+
+
+class Edited(_Saved):
+    """Any other matrices. They run by the definition, for their own n alone and with no bounds."""
+
+    @property
+    def trained_n(self) -> int:
+        return self._weights.n
+
+    def __call__(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
+        return self.predict_batch(x[None], y[None], x_query[None])[0]
+
+    def predict_batch(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
+        n, d = x.shape[1:]
+        self.require_shape(n, d)
+        require(
+            n == self._weights.n,
+            f"The matrices in {self.name} fit exactly {self._weights.n} rows, not {n}, and they "
+            "differ from those that its settings give, so none can be written for another "
+            f"length. Give {self._weights.n} rows, or load {self._source.label}.",
+        )
+        return like(y, one_query_at_a_time(self._weights, x, y, x_query))
+
+    def batch_size(self, n: int, q: int) -> int:
+        return 1
+
+
+def from_checkpoint(tensors: Mapping[str, Tensor], header: Mapping[str, Any], name: str) -> Learner:
+    source = named(header["name"], **header["settings"])
+    if not isinstance(source, Construction) or source.n is None or source.d is None:
+        raise InputError(f"The header of {name} names no construction with d and n. {REMEDY}")
+    formula = source.write(source.n, source.d)
+    layers = _layers(tensors, formula.width, name)
+    held_out = whole(header["held_out"], f"held_out in {name}", least=0, most=source.n)
+    file = dict(tensors), {key: value for key, value in header.items() if key != "rescaled"}
+    if held_out == formula.held_out and _equal(layers, formula.layers, OTHER_MACHINE):
+        weights = _filled(formula, layers)
+        if _equal(layers, weights.layers, 0):  # so one stored step can stand for all
+            return AsWritten(source, weights, name, file)
+    weights = Weights(source.n, source.d, formula.slots, layers, held_out=held_out)
+    return Edited(source, weights, name, file)
+
+
+def _layers(tensors: Mapping[str, Tensor], width: int, name: str) -> tuple[Layer, ...]:
+    """Every tensor in its layer, once it is known to be finite and of the right shape."""
+    left = dict(tensors)
+
+    def take(key: str, *shape: int | None) -> Tensor:
+        found = left.pop(key, torch.empty(0))
+        fits = found.ndim == len(shape) and found.numel() and found.is_floating_point()
+        require(
+            fits
+            and all(want in (None, size) for want, size in zip(shape, found.shape, strict=True)),
+            f"In {name}, {key} is missing or misshapen. {REMEDY}",
+        )
+        require(
+            found.double().isfinite().all(), f"In {name}, {key} holds NaN or infinity. {REMEDY}"
+        )
+        with torch.inference_mode(False):
+            return found.to(torch.float64, copy=found.is_inference())
+
+    layers: list[Layer] = []
+    while left or not layers:
+        prefix = f"layers.{len(layers)}"
+        if layers and not any(f"{prefix}.{part}" in left for part in ("query", "key", "value")):
+            raise InputError(f"In {name}, {min(left)} belongs to no layer. {REMEDY}")
+        query = take(f"{prefix}.query", None, width, width)
+        matrices = {part: take(f"{prefix}.{part}", *query.shape) for part in ("key", "value")}
+        if f"{prefix}.mlp_in" in left or f"{prefix}.mlp_out" in left:
+            matrices["mlp_in"] = take(f"{prefix}.mlp_in", None, width)
+            matrices["mlp_out"] = take(f"{prefix}.mlp_out", width, len(matrices["mlp_in"]))
+        layers.append(Layer(query, **matrices))  # type: ignore[arg-type]
+    return tuple(layers)
+
+
+def _equal(stored: tuple[Layer, ...], written: tuple[Layer, ...], tolerance: float) -> bool:
+    """The tolerance is relative, so zeros must be exact."""
+    if len(stored) != len(written):
+        return False
+    pairs = ((a.matrices(), b.matrices()) for a, b in zip(stored, written, strict=True))
+    return all(
+        ours.keys() == theirs.keys()
+        and all(
+            matrix.shape == theirs[key].shape and torch.allclose(matrix, theirs[key], tolerance, 0)
+            for key, matrix in ours.items()
+        )
+        for ours, theirs in pairs
+    )
+
+
+def _filled(formula: Weights, stored: tuple[Layer, ...]) -> Weights:
+    """The formula's roles and bounds around the stored matrices."""
+    pairs = zip(formula.layers, stored, strict=True)
+    matrices = {layer: theirs.matrices() for layer, theirs in pairs}
+    opening, step, closing = (
+        tuple(dataclasses.replace(layer, **matrices[layer]) for layer in part)  # type: ignore[arg-type]
+        for part in (formula.opening, formula.step, formula.closing)
+    )
+    return dataclasses.replace(formula, opening=opening, step=step, closing=closing)

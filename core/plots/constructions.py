@@ -1,0 +1,215 @@
+"""A construction on one prompt: its residual stream, weights, iterates, error and df."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+
+from ..diagnostics.unrolled import Landscape, Unrolled
+from ..inputs import Array
+from . import theme
+
+OURS, PLAIN = "transformer", "plain loop"
+SMALLEST = 1e-17  # an error of exactly 0 is drawn here
+WEIGHT_LIMIT = 2.0
+EXPONENTS = {"type": "log", "exponentformat": "power"}
+
+
+def _slot_ticks(run: Unrolled, most: int) -> dict[str, Any]:
+    """Every coordinate's name, or each slot's where more than `most` would crowd."""
+    if len(run.slots) <= most:
+        places, names = list(np.arange(float(len(run.slots)))), run.slots
+    else:
+        names = list(run.weights.slots)
+        places = [(at.start + at.stop - 1) / 2 for at in run.weights.slots.values()]
+    return {"tickvals": places, "ticktext": names, "showgrid": False, "zeroline": False}
+
+
+def _signed(limit: float, title: str) -> dict[str, Any]:
+    bar = {"title": {"text": title}, "thickness": 14, "xpad": 4}
+    return {"colorscale": theme.SIGNED, "cmin": -limit, "cmax": limit, "colorbar": bar}
+
+
+def panel_height(run: Unrolled) -> int:
+    return min(max(340, 90 + 20 * len(run.slots)), 600)
+
+
+def stream_limit(run: Unrolled) -> float:
+    """One colour scale for all layers, set by the prompt itself."""
+    return float(np.abs(run.residual[0]).max())
+
+
+def stream(run: Unrolled, layer: int) -> go.Figure:
+    n = len(run.y)
+    heatmap = {
+        "type": "heatmap",
+        "z": run.residual[layer].T,
+        "coloraxis": "coloraxis",
+        "hovertemplate": "token %{x}, %{y}: %{z:.4g}<extra></extra>",
+    }
+    line = {"type": "line", "line": {"color": theme.BLACK, "width": 2.5}}
+    down, across = {"yref": "paper", "y0": 0, "y1": 1}, {"xref": "paper", "x0": 0, "x1": 1}
+    thin = {"line": {"color": theme.GREY, "width": 1}}
+    edges = {n - run.weights.held_out - 0.5, n - 0.5}
+    rows = [at.stop - 0.5 for at in run.weights.slots.values()][:-1]
+    marks = sorted({0, n // 2} - {n})
+    return theme.figure(
+        [heatmap],
+        panel_height(run),
+        coloraxis=_signed(stream_limit(run), "value"),
+        xaxis=theme.axis(
+            "token (held-out rows before the query)" if run.weights.held_out else "token",
+            tickvals=[*marks, n],
+            ticktext=[*(str(mark + 1) for mark in marks), "query"],
+            showgrid=False,
+            zeroline=False,
+        ),
+        yaxis=theme.axis("slot", autorange="reversed", **_slot_ticks(run, 25)),
+        shapes=[line | down | {"x0": edge, "x1": edge} for edge in sorted(edges)]
+        + [line | across | thin | {"y0": row, "y1": row} for row in rows],
+    )
+
+
+def contours(run: Unrolled, surface: Landscape, step: int) -> go.Figure:
+    """The path up to `step` on the objective, with the whole plain path beside it."""
+    assert surface.grid is not None and surface.loss is not None
+    ours, plain = run.iterates[: step + 1, surface.columns], run.plain_iterates[:, surface.columns]
+    levels = {
+        "type": "contour",
+        "x": surface.grid[0],
+        "y": surface.grid[1],
+        "z": np.sqrt(surface.loss - surface.loss.min()),  # evenly spaced rings on a quadratic
+        "contours": {"coloring": "none"},
+        "ncontours": 14,
+        "line": {"color": "#AAAAAA", "width": 1.5},
+        "hoverinfo": "skip",
+        "showlegend": False,
+    }
+    path = theme.line(ours[:, 0], ours[:, 1], OURS, theme.BLUE, mode="lines+markers")
+    now = theme.points(ours[-1:, 0], ours[-1:, 1], f"step {step}", theme.VERMILION, 18)
+    names = run.slots[run.weights.slots["w"]][surface.columns]
+    return theme.figure(
+        [levels, path | {"marker": {"size": 9}}, theme.line(*plain.T[:2], PLAIN), now],
+        panel_height(run),
+        xaxis=theme.axis(names[0], showgrid=False, range=surface.grid[0][[0, -1]]),
+        yaxis=theme.axis(names[1], showgrid=False, range=surface.grid[1][[0, -1]]),
+    )
+
+
+def coordinates(run: Unrolled, surface: Landscape, step: int) -> go.Figure:
+    """Each parameter by step, for when there are too many to draw contours."""
+
+    def joined(paths: Array) -> tuple[Array, Array]:
+        values = np.vstack(
+            [paths[:, surface.columns], np.full_like(paths[0, surface.columns], np.nan)]
+        )
+        return np.tile(np.arange(len(values)), values.shape[1]), values.T.ravel()
+
+    return theme.figure(
+        [
+            theme.line(*joined(run.iterates), OURS, theme.SKY),
+            theme.line(*joined(run.plain_iterates), PLAIN),
+        ],
+        panel_height(run),
+        xaxis=theme.axis("step"),
+        yaxis=theme.axis("coordinates of w"),
+        shapes=[_now(step)],
+    )
+
+
+def _now(at: float, axis: str = "x") -> dict[str, Any]:
+    line = {"color": theme.VERMILION, "width": 2.5, "dash": "dot"}
+    return {"type": "line", "xref": axis, "x0": at, "x1": at} | {
+        "yref": "paper",
+        "y0": 0,
+        "y1": 1,
+        "line": line,
+    }
+
+
+def error_and_df(table: pd.DataFrame, theory: str, step: int) -> go.Figure:
+    steps, later = table["step"].to_numpy(), table.iloc[1:]
+    right = {"xaxis": "x2", "yaxis": "y2"}
+    error = np.maximum(later["error"].to_numpy(), SMALLEST)
+    dotted = {"line": theme.REFERENCE_LINE | {"color": theme.GREY, "dash": "dot"}}
+    traces = [
+        theme.line(steps[1:], error, OURS, theme.BLUE, mode="lines+markers"),
+        theme.line(steps, table["df"].to_numpy(), OURS, theme.BLUE, showlegend=False, **right),
+        theme.line(steps, table["df_theory"].to_numpy(), theory, **right),
+    ]
+    if later["bound"].notna().all():
+        traces.insert(1, theme.line(steps[1:], later["bound"].to_numpy(), "bound") | dotted)
+    return theme.figure(
+        traces,
+        340,
+        xaxis=theme.axis("step", domain=[0, 0.43]),
+        yaxis=theme.axis("|w − w of the plain loop|", **EXPONENTS),
+        xaxis2=theme.axis("step", domain=[0.57, 1], anchor="y2"),
+        yaxis2=theme.axis("df = tr J", anchor="x2"),
+        shapes=[_now(step), _now(step, "x2")],
+    )
+
+
+def shown_matrices(run: Unrolled, layer: int, head: int) -> dict[str, Array]:
+    """Q, K and V of one head, and the MLP. Columns are always slots, so W₂ is transposed."""
+    all_heads = run.matrices(layer)
+    shown = {name: all_heads[name][head] for name in ("query", "key", "value")}
+    if "mlp_in" in all_heads:
+        shown |= {"mlp_in": all_heads["mlp_in"], "mlp_out": all_heads["mlp_out"].T}
+    return shown
+
+
+def matrices(run: Unrolled, shown: dict[str, Array]) -> go.Figure:
+    titles = {
+        "query": "Q: rows of the score",
+        "key": "K: rows of the score",
+        "value": "V: slots written",
+        "mlp_in": "W₁: hidden units",
+        "mlp_out": "W₂ᵀ: hidden units",
+    }
+    traces: list[dict[str, Any]] = []
+    layout: dict[str, Any] = {"annotations": []}
+    rows = 1 if len(shown) == 3 else 2
+    frame = {"showline": True, "mirror": True, "showgrid": False, "zeroline": False}
+    for index, (name, matrix) in enumerate(shown.items()):
+        suffix, (row, column) = str(index + 1) if index else "", divmod(index, 3)
+        x, y, top = f"x{suffix}", f"y{suffix}", 1 - row * 0.62
+        trace = {"type": "heatmap", "z": matrix, "coloraxis": "coloraxis", "xaxis": x, "yaxis": y}
+        traces.append(trace | {"hovertemplate": "%{x}: %{z:.4g}<extra></extra>"})
+        layout[f"xaxis{suffix}"] = frame | theme.axis(
+            "slot written" if name == "mlp_out" else "slot read",
+            domain=[column * 0.35, column * 0.35 + 0.28],
+            anchor=y,
+            tickangle=-90,
+            **_slot_ticks(run, 14),
+        )
+        side = _slot_ticks(run, 12) if name == "value" else {"showticklabels": False}
+        domain = [0, 1] if rows == 1 else [top - 0.38, top]
+        layout[f"yaxis{suffix}"] = (
+            frame | side | {"anchor": x, "autorange": "reversed", "domain": domain}
+        )
+        place = {"xref": f"{x} domain", "yref": f"{y} domain", "x": 0.5, "y": 1}
+        layout["annotations"].append(place | {"text": titles[name], "yanchor": "bottom"})
+    height = (320 if len(run.slots) <= 14 else 420) * rows
+    return theme.figure(traces, height, coloraxis=_signed(WEIGHT_LIMIT, "weight"), **layout)
+
+
+def responses(
+    at: Sequence[float] | Array, title: str, weights: pd.DataFrame, now: float
+) -> go.Figure:
+    """The weight of each candidate as the prompt changes."""
+    colours = theme.colours(list(weights))
+    traces = [
+        theme.line(at, column.to_numpy(), str(name), colours[str(name)], mode="lines+markers")
+        | {"marker": {"size": 10, "symbol": index}}
+        for index, (name, column) in enumerate(weights.items())
+    ]
+    return theme.figure(
+        traces,
+        300,
+        xaxis=theme.axis(title),
+        yaxis=theme.axis("weight in the answer", range=[-0.05, 1.05]),
+        shapes=[_now(now)],
+    )
