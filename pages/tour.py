@@ -1,3 +1,58 @@
-import streamlit as st
+"""The front page: eight questions, each with a live figure and a thing to try."""
 
-st.title("What kind of statistician is a transformer?")
+from smootherlab.ui import tour_frame, tour_kernels, tour_risk
+from smootherlab.ui.tour_frame import Step
+
+STEPS = [
+    Step(
+        "move a label",
+        "Move one label. What happens to the fit?",
+        "A transformer, trained on many random curves, reads a few points and draws a fit. Nobody "
+        "gave it a formula, but we can measure how far each prediction moves when one label does: "
+        r"that slope is the **Jacobian**, $J_{ij} = \partial \hat y_i / \partial y_j$.",
+        tour_kernels.move_a_label,
+    ),
+    Step(
+        "kernels",
+        "Which labels does one prediction listen to?",
+        r"In least squares, each prediction is a weighted sum of the labels: $\hat y = Sy$, with "
+        "$S$ the hat matrix. A row of $J$ gives the same weights for any learner. "
+        "Statisticians call it the **kernel**.",
+        tour_kernels.weigh_the_labels,
+    ),
+    Step(
+        "the Bayes rule",
+        "What would a perfect statistician do?",
+        "The tour's curves are random polynomials with five coefficients, so the best possible "
+        "fit is known. It is the **Bayes rule**: least squares with a slight ridge, "
+        r"$S = \Phi(\Phi^\top\Phi + \sigma^2 I)^{-1}\Phi^\top$. The transformer was never told this.",
+        tour_kernels.meet_the_bayes_rule,
+    ),
+    Step(
+        "depth and degrees of freedom",
+        "Does a bigger network fit with more parameters?",
+        "Add up each label's weight in its own prediction, and you have the **degrees of "
+        r"freedom**, $\text{df} = \sum_i J_{ii}$. For least squares that is the number of "
+        "coefficients. So df counts the parameters that a fit spends, whatever lies inside it.",
+        tour_risk.count_degrees_of_freedom,
+    ),
+    Step(
+        "SURE",
+        "Can we know a fit's error without knowing the truth?",
+        "The training error flatters a fit, since the fit chases the noise $\\sigma$, and df says "
+        "by how much. Correcting for that gives **Stein's unbiased risk estimate**: "
+        r"$\text{SURE} = \text{training error} - \sigma^2 + 2\sigma^2\,\text{df}/n$. "
+        "First, for least squares.",
+        tour_risk.correct_the_training_error,
+    ),
+    Step(
+        "SURE for a transformer",
+        "Does the same formula work for a transformer?",
+        "SURE needs only the residuals, the noise level and df, and $J$ gives us df. So it should "
+        "work with no idea of the algorithm inside. Here we know the true curves, and can check: "
+        "each black dot is one curve, and on the line SURE is right on average.",
+        tour_risk.trust_sure,
+    ),
+]
+
+tour_frame.run(STEPS)
