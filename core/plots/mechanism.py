@@ -73,10 +73,11 @@ def layer_curves(found: Readouts) -> go.Figure:
     ends = [table.layer.min() - 0.3, table.layer.max() + 0.3]
     control = table.groupby("layer").shuffled_risk.min()
     df = [*_by_kind(table, "df"), theme.line(ends, [found.model_kernel.trace()] * 2, "whole model")]
+    shuffled = theme.line(control.index, control.to_numpy(), "fitted to shuffled answers")
     risk = [
+        shuffled | {"line": {"color": theme.translucent(theme.GREY, 0.5), "width": 8}},
         *_by_kind(table, "risk", "risk_se"),
         theme.line(ends, [found.model_risk] * 2, "whole model"),
-        _marked(control.index, control, "fitted to shuffled answers", theme.GREY, "x"),
     ]
     spread = np.log10(control.max() / max(table.risk.min(), 1e-300))
     ticks = {"dtick": "D2"} if spread < 1.5 else {"dtick": math.ceil(spread / 5)}
@@ -105,12 +106,12 @@ def nearest_algorithms(table: pd.DataFrame) -> go.Figure:
             traces.append(mark | {"hoverinfo": "x+name"})
         panels.append((title, layers, theme.axis(column.split("_")[1], rangemode="tozero"), traces))
     newton = [
-        trace | {"line": trace["line"] | {"dash": "dot"}, "mode": "lines", "name": "by Newton"}
+        trace | {"line": trace["line"] | {"dash": "dot"}, "mode": "lines", "showlegend": False}
         for trace in _by_kind(table, "newton_unexplained")
     ]
     share = theme.axis("share of ‖J‖²", tickformat="~%", range=[-0.03, 1.03])
     left = [*_by_kind(table, "gradient_unexplained"), *newton]
-    return _panels([*panels, ("Left unexplained", layers, share, left)], 3, 340, 0.09)
+    return _panels([*panels, ("Unexplained (Newton dotted)", layers, share, left)], 3, 340, 0.09)
 
 
 def _scaled(row: Array) -> Array:
@@ -130,13 +131,13 @@ def heads_beside_influence(found: Attention, layer: int) -> go.Figure:
             x, query = found.x[order, 0], [found.x_query[0, 0]] * 2
             marker = {"line": {"color": theme.GREY, "width": 2.5, "dash": "dot"}}
             traces = [
-                theme.points(x, _scaled(weights[order]), "attention", theme.VERMILION),
-                theme.line(x, _scaled(influence[order]), "row of J"),
+                theme.line(x, _scaled(influence[order]), "row of J", theme.BLUE),
+                theme.points(x, _scaled(weights[order]), "attention", theme.ORANGE),
                 theme.line(query, [0, 1], "query") | marker,
             ]
             x_title, y_title = "label's x", "share of its largest"
         else:
-            traces = [theme.points(influence, _scaled(weights), "a label", theme.VERMILION)]
+            traces = [theme.points(influence, _scaled(weights), "a label", theme.ORANGE)]
             x_title, y_title = "entry of J", "attention ÷ its largest"
         r = "constant" if np.isnan(head.correlation) else f"r = {head.correlation:.2f}"
         leftmost, lowest = place % columns == 0, place >= len(rows) - columns

@@ -43,7 +43,7 @@ def resemblance(rows: pd.DataFrame) -> str:
             for row in rows.drop(exact.index).itertuples()
         )
         return (
-            f"**Layer l is l gradient steps** at {len(exact)} of {len(rows)} layers, with at most "
+            f"**Layer ℓ is ℓ gradient steps** at {len(exact)} of {len(rows)} layers, with at most "
             f"{exact.gradient_unexplained.max():.2%} of J unexplained.{others}"
         )
     details, alike = [], []
@@ -89,7 +89,7 @@ def attention(table: pd.DataFrame) -> str:
 
 def ablation(table: pd.DataFrame, prompts: int) -> str:
     before, after, change = (table.loc[row] for row in ("all heads", "heads off", "change"))
-    if abs(change.risk) <= 2 * change.risk_se:
+    if abs(change.risk) <= max(2 * change.risk_se, 1e-4 * before.risk):  # or within round-off
         verdict = "no clear change"
     else:
         verdict = "a clear rise" if change.risk > 0 else "a clear fall"

@@ -83,6 +83,7 @@ def show_ablation(view: View) -> None:
     chosen = url.multiselect("Heads to switch off", "heads", list(named), list(named)[:1])
     heads = sorted(named[name] for name in chosen)
     found = compute(ablation, view.learner, heads, view.task, view.n, view.noise, view.seed)
+    text.finding(findings.ablation(found.table, found.scored_on))
     matrices = {"all heads": found.intact, "heads off": found.ablated}
     matrices["change"] = found.ablated - found.intact
     figures.show(
@@ -97,4 +98,3 @@ def show_ablation(view: View) -> None:
         f"The largest {kernel_plots.CLIPPED_SHARE:.1%} of entries are clipped.",
         wide=True,
     )
-    text.finding(findings.ablation(found.table, found.scored_on))

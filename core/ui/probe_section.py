@@ -19,12 +19,12 @@ SUGGESTED = ("adaptive", "encoder-noise-mixed", "encoder-task-mixed")
 
 def show(view: View) -> None:
     text.prose(
-        "A probe asks whether a layer holds the noise level or the task. A push asks whether the "
-        "model acts on it: one that is told of more noise should shrink more, and so lose df."
+        "A probe reads the noise level or the task, s, from the mean hidden state. A push asks "
+        "whether the model acts on it: told of more noise, it should shrink more and lose df."
     )
     st.latex(
-        r"s = a^\top \bar h_l + c, \qquad h_l \leftarrow h_l + \text{push} \cdot "
-        r"\operatorname{Cov}(\bar h_l, s) / \operatorname{sd}(s)"
+        r"s = a^\top \bar h_\ell + c, \qquad h_\ell \leftarrow h_\ell + \text{push} \cdot "
+        r"\operatorname{Cov}(\bar h_\ell, s) / \operatorname{sd}(s)"
     )
     own = task_of(view.learner)
     task = own if view.task in own.components else view.task  # a probe needs every part

@@ -20,12 +20,12 @@ CLASSIFIER = " These smoothers are for the squared loss, so expect a classifier 
 
 def show(view: View) -> None:
     text.prose(
-        "Stop after layer l, and read a prediction from the query's hidden state h. "
-        "Each read-out is a learner with a kernel of its own: watch it settle with depth."
+        "Stop after layer ℓ, and read a prediction from the query's hidden state h, alone or "
+        "times the features φ of its x. Each read-out has a kernel: watch it change with depth."
     )
     st.latex(
-        r"\text{linear: } \hat y = a^\top h_l + c \qquad "
-        r"\text{bilinear: } \hat y = h_l^\top A\,\varphi(x) + a^\top\varphi(x)"
+        r"\text{linear: } \hat y = a^\top h_\ell + c \qquad "
+        r"\text{bilinear: } \hat y = h_\ell^\top A\,\varphi(x) + a^\top\varphi(x)"
     )
     parts = compute(anatomy, view.learner, view.task.d)
     last = parts.depth
@@ -64,7 +64,7 @@ def show(view: View) -> None:
     if not view.name.startswith("constructed-ridge"):
         url.link(
             "mechanism.py",
-            "Check the instrument on the constructed ridge, where layer l is l gradient steps",
+            "Check the instrument on the constructed ridge, where layer ℓ is ℓ gradient steps",
             learner="constructed-ridge",
         )
 

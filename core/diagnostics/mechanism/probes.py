@@ -17,6 +17,7 @@ from . import regression, trials
 from .pushing import push_study
 
 PROMPTS, QUERIES = 600, 4
+SHUFFLES = 8  # where the states form clusters, a single shuffle can match them by chance
 
 
 def why_no_probe(task: Task) -> str | None:
@@ -33,7 +34,7 @@ def why_no_probe(task: Task) -> str | None:
 
 @dataclass(frozen=True)
 class Probe:
-    """`table` has a row per layer: its held-out score, and that of a fit to shuffled labels.
+    """`table` has a row per layer: its held-out score, and the mean of fits to shuffled labels.
 
     The score is R² for the log of the noise level, or accuracy for the part of a mixture.
     """
@@ -66,8 +67,8 @@ class Probe:
 
         A row per direction and amount: direction, amount, df, and change with its change_se.
         """
-        learner, task, n, seed = self._setting
-        return push_study(learner, int(layer), self.direction(layer), self.tokens, task, n, seed)
+        direction, (learner, task, n, seed) = self.direction(layer), self._setting
+        return push_study(learner, int(layer), direction, self.tokens, task, n, seed)
 
 
 def probe(
@@ -88,14 +89,17 @@ def probe(
     ]
     seen, unseen = (part.states(learner, layers, tokens) for part in track(sets))
     labels, truth = (_labels(task, part.prompts) for part in sets)
-    shuffled = trials.stream(seed, trials.SHUFFLING).permutation(labels)
+    rng = trials.stream(seed, trials.SHUFFLING)
+    shuffles = [rng.permutation(labels) for _ in range(SHUFFLES)]
     parts = task.components
     score = _accuracy if len(parts) > 1 else _r_squared
     rows, directions = [], {}
-    for layer in layers:
+    for layer in track(layers):
         fitting, held_out = (states[layer].double().mean(1).numpy() for states in (seen, unseen))
-        readings, control = (_readings(fitting, values, held_out) for values in (labels, shuffled))
-        rows.append((layer, *score(readings, truth), *score(control, truth)))
+        readings = _readings(fitting, labels, held_out)
+        controls = np.array([score(_readings(fitting, s, held_out), truth) for s in shuffles])
+        chance, error = trials.mean_and_error(controls[:, 0])
+        rows.append((layer, *score(readings, truth), chance, max(error, controls[:, 1].mean())))
         reading = readings[:, -1] - readings[:, 0] if len(parts) > 1 else readings[:, 0]
         directions[layer] = _pattern(held_out, reading)
     return Probe(

@@ -1,0 +1,58 @@
+import pytest
+from pages_support import open_page
+
+RIDGE = {"learner": "constructed-ridge:steps=3", "n": 12}
+TRAINED = {"depth": 1, "n": 8}
+
+
+def test_the_constructed_ridge_reads_as_gradient_steps():
+    page = open_page("mechanism.py", **RIDGE)
+    assert "Layer ℓ is ℓ gradient steps** at 3 of 4" in page.text
+    page.check_exports()
+
+
+@pytest.mark.parametrize(
+    "view",
+    [
+        TRAINED | {"readout": "linear", "layers": ""},
+        TRAINED | {"part": "Attention", "query": 0.3},
+        RIDGE | {"part": "Attention", "layer": 4, "row": 2},
+        TRAINED | {"part": "Heads", "heads": "L1H2;L1H4"},
+        TRAINED
+        | {"part": "Probes", "task": "legendre-unknown-noise", "n": 32, "tokens": "context"},
+    ],
+    ids=lambda view: view.get("part", "Layers"),
+)
+def test_each_figure_is_recomputed_by_its_code(view):
+    open_page("mechanism.py", **view).check_exports()
+
+
+@pytest.mark.parametrize("part", ["Layers", "Attention", "Heads"])
+def test_one_row_without_noise_still_draws(part):
+    page = open_page("mechanism.py", depth=1, n=1, noise=0, part=part)
+    assert page.charts
+    assert "nan" not in page.text
+
+
+def test_a_deep_model_is_read_as_far_as_asked():
+    page = open_page("mechanism.py", learner="constructed-ridge:steps=40", n=8, last=2)
+    assert page.table("readouts").layer.unique().tolist() == [1, 2]
+
+
+def test_switching_off_every_head_leaves_no_influence():
+    page = open_page("mechanism.py", **TRAINED, part="Heads", heads="L1H1;L1H2;L1H3;L1H4")
+    assert not page.table("heads-off")["heads off"].any()
+    assert "a clear rise" in page.text
+
+
+@pytest.mark.parametrize(
+    ("view", "reason"),
+    [
+        ({"learner": "bayes"}, "no layers or heads"),
+        (TRAINED | {"part": "Probes"}, "nothing to find"),
+    ],
+)
+def test_it_says_why_an_instrument_does_not_apply(view, reason):
+    page = open_page("mechanism.py", **view)
+    assert reason in page.text
+    assert not page.charts
