@@ -51,8 +51,18 @@ def machine() -> str:
     return f"{names[0] if names else platform.processor()}, {os.cpu_count()} cores"
 
 
+def _markdown(header: list[str], rows: list[list[str]]) -> list[str]:
+    return ["| " + " | ".join(row) + " |\n" for row in (header, ["---"] * len(header), *rows)]
+
+
 def print_table(header: list[str], rows: list[list[str]]) -> None:
     """As Markdown, ready for the docs."""
-    for row in (header, ["---"] * len(header), *rows):
-        print("| " + " | ".join(row) + " |")
-    print(flush=True)
+    print("".join(_markdown(header, rows)), flush=True)
+
+
+def replace_table(page: Path, header: list[str], rows: list[list[str]]) -> None:
+    """Rewrite the table that has this header in a Markdown file."""
+    table = _markdown(header, rows)
+    before, found, rest = page.read_text(encoding="utf-8").partition(table[0])
+    assert found, f"{page} has no table with the header {header}"
+    page.write_text(before + "".join(table) + "\n" + rest.partition("\n\n")[2], encoding="utf-8")

@@ -11,7 +11,14 @@ from collections.abc import Sequence
 
 from ..errors import InputError
 
-COMMANDS = ("serve", "list", "inspect", "train", "sweep", "reproduce")
+COMMANDS = {  # command: module
+    "serve": "serve",
+    "list": "listing",
+    "inspect": "inspect",
+    "train": "train",
+    "sweep": "sweep",
+    "reproduce": "reproduce",
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -23,10 +30,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         description="What kind of statistician is a transformer? With no command, serve.",
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for name in COMMANDS:
-        if importlib.util.find_spec(f".{name}", __name__) is None:
+    for name, home in COMMANDS.items():
+        if importlib.util.find_spec(f".{home}", __name__) is None:
             continue
-        module = importlib.import_module(f".{name}", __name__)
+        module = importlib.import_module(f".{home}", __name__)
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.configure(command)
         command.set_defaults(run=module.run)

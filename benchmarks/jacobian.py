@@ -1,0 +1,155 @@
+"""The tuned Jacobian beside torch's fastest route: `python benchmarks/jacobian.py [--threads N]`.
+
+Both sides run depth-8 in float32, at equal threads, in this one process.
+"""
+
+import argparse
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+import torch
+from timing import machine, peak_megabytes, print_table, seconds
+from torch import Tensor
+from torch.utils.flop_counter import FlopCounterMode
+
+import smootherlab as sl
+from smootherlab.models.tuned.weights import product
+
+Fit = Callable[[Tensor], Tensor]
+Route = Callable[[Fit, Tensor], Tensor]
+MODEL, PROBLEMS, DRAWS = "depth-8", 16, 40
+
+
+def row_by_row(fit: Fit, y: Tensor) -> Tensor:
+    labels = y.clone().requires_grad_()
+    return torch.stack(
+        [torch.autograd.grad(row, labels, retain_graph=True)[0] for row in fit(labels)]
+    )
+
+
+def reverse(chunk: int | None) -> Route:
+    return lambda fit, y: torch.func.jacrev(fit, chunk_size=chunk)(y)
+
+
+ROUTES: dict[str, Route] = {
+    "a backward pass per row": row_by_row,
+    **{f"jacrev, chunks of {chunk}": reverse(chunk) for chunk in (2, 4, 8, 16)},
+    "jacrev": reverse(None),
+    "jacfwd": lambda fit, y: torch.func.jacfwd(fit)(y),
+}
+
+
+def by_torch(route: Route, n: int) -> Callable[[], Tensor]:
+    learner, prompt = sl.load(MODEL), sl.sample(n=n)
+    x, y = torch.tensor(prompt.x).float(), torch.tensor(prompt.y).float()
+    return partial(route, lambda labels: learner(x, labels, x), y)
+
+
+def fastest(n: int, repeats: int) -> tuple[str, float]:
+    """Each route runs once; those near the best then run `repeats` times."""
+    once = {name: seconds(by_torch(route, n), 1, warm_up=n <= 64) for name, route in ROUTES.items()}
+    near = [name for name, time in once.items() if time < 1.15 * min(once.values())]
+    times = {name: seconds(by_torch(ROUTES[name], n), repeats, warm_up=False) for name in near}
+    return min(times.items(), key=lambda item: item[1])
+
+
+def operations(work: Callable[[], object]) -> int:
+    """Floating-point operations in the matrix products that `work` does."""
+    linear = getattr(torch.ops.mkldnn, "_linear_pointwise", None)
+
+    def linear_count(rows: torch.Size, *_: object, out_shape: torch.Size, **__: object) -> int:
+        return 2 * rows.numel() * out_shape[-1]
+
+    def accumulate_count(_: torch.Size, left: torch.Size, right: torch.Size, **__: object) -> int:
+        return 2 * left.numel() * right[-1]
+
+    rules = {torch.ops.aten.baddbmm_: accumulate_count} | ({linear: linear_count} if linear else {})
+    with FlopCounterMode(display=False, custom_mapping=rules) as counter:
+        work()
+    return counter.get_total_flops()
+
+
+def multiply_rates() -> tuple[float, float]:
+    """Operations a second on 1024² matrices: by torch.mm, and by the best kernel that torch has."""
+    a = torch.randn(1024, 1024)
+    plain, best = (2 * 1024**3 / seconds(partial(f, a, a), 15) for f in (torch.mm, product))
+    return plain, max(plain, best)
+
+
+def tuned(function: Callable[..., object], n: int) -> Callable[[], object]:
+    prompt = sl.sample(n=n)
+    return partial(function, sl.load(MODEL), prompt.x, prompt.y)
+
+
+def compare() -> None:
+    plain_rate, rate = multiply_rates()
+    print(
+        f"Matrix products: {plain_rate / 1e9:.0f} GFLOP/s by torch.mm, {rate / 1e9:.0f} at best\n"
+    )
+    (route, one), (long_route, long) = fastest(64, 7), fastest(256, 1)
+    np.testing.assert_allclose(
+        by_torch(ROUTES[route], 64)(), np.asarray(tuned(sl.jacobian, 64)()), atol=1e-5
+    )
+    curve = sum(
+        min(seconds(by_torch(ROUTES[name], n), 1, warm_up=False) for name in {route, "jacrev"})
+        for n in range(1, 65)
+    )
+    study = partial(sl.sure_study, MODEL, PROBLEMS, DRAWS)
+    cases = [
+        ("J, n = 64", route, one, tuned(sl.jacobian, 64), 31),
+        ("J, n = 256", long_route, long, tuned(sl.jacobian, 256), 5),
+        (
+            "df curve, n = 1..64",
+            "the faster of two jacrevs at each n",
+            curve,
+            tuned(sl.df_curve, 64),
+            15,
+        ),
+        (
+            f"SURE study, {PROBLEMS} × {DRAWS}",
+            f"{PROBLEMS * DRAWS} × the first row",
+            PROBLEMS * DRAWS * one,
+            study,
+            3,
+        ),
+    ]
+    rows = []
+    for case, peer, theirs, work, repeats in cases:
+        ours = seconds(work, repeats)
+        share = operations(work) / ours / rate
+        rows.append(
+            [
+                case,
+                f"{theirs:.3g} s ({peer})",
+                f"{ours:.3g} s",
+                f"{theirs / ours:.1f}",
+                f"{share:.0%}",
+            ]
+        )
+    print_table(
+        ["Case", "Fastest torch route", "Tuned", "Ratio", "Share of the best product rate"], rows
+    )
+    gap = study().df - study(exact=True).df
+    print(f"The study's df is {np.sqrt(np.mean(gap**2)):.3f} rms from exact.\n")
+
+
+def growth() -> None:
+    rows = []
+    for n in (64, 128, 256, 512, 640):
+        setup = (
+            f"import smootherlab as sl; m = sl.load({MODEL!r}); p = sl.sample(n={n}); sl.jacobian"
+        )
+        idle, peak = peak_megabytes(setup, "sl.jacobian(m, p.x, p.y)")
+        time = seconds(tuned(sl.jacobian, n), 3 if n <= 256 else 1, warm_up=n <= 256)
+        rows.append([str(n), f"{time:.3g} s", f"{peak - idle:.0f} MB"])
+    print_table(["n", "Time for J", "Memory above idle"], rows)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--threads", type=int, default=1)
+    torch.set_num_threads(parser.parse_args().threads)
+    print(f"{machine()}; torch {torch.__version__}, {torch.get_num_threads()} thread(s)")
+    compare()
+    growth()

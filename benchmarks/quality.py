@@ -1,0 +1,148 @@
+"""Measure every shipped model on fresh prompts: `python benchmarks/quality.py [NAME…]`.
+
+It writes checkpoints/quality.json, which `smootherlab list` shows, and the tables in docs/models.md.
+"""
+
+import json
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import torch
+from timing import replace_table
+
+import smootherlab as sl
+from smootherlab import catalog
+from smootherlab.assets import QUALITY, ROOT
+from smootherlab.diagnostics import selection
+from smootherlab.diagnostics.evaluation import mean_and_error, ratio_and_error
+from smootherlab.files.container import digest
+from smootherlab.tasks import Task
+
+SEED, PROMPTS = 0, 4000
+FOLDS = ROOT / "tests" / "data" / "cross_validation.json"
+Measure = tuple[str, float, float | None]  # what, value, standard error
+
+
+def over(name: str, rule: str, column: str, **study: Any) -> tuple[float, float]:
+    ours, theirs = (sl.evaluate(each, seed=SEED, **study)[column] for each in (name, rule))
+    return ratio_and_error(ours, theirs)
+
+
+def depth_family(name: str) -> Iterator[Measure]:
+    yield "loss ÷ Bayes floor", *over(name, "bayes", "error", prompts=PROMPTS, sequential=True)
+    yield "risk ÷ Bayes risk at n = 64", *over(name, "bayes", "risk", prompts=PROMPTS)
+    prompts = [sl.sample(seed=seed) for seed in range(32)]
+    yield (
+        "df at n = 64",
+        *mean_and_error(np.array([sl.degrees_of_freedom(name, p.x, p.y) for p in prompts])),
+    )
+
+
+def adaptive(name: str) -> Iterator[Measure]:
+    for noise in (0.05, 0.1, 0.3, 1.0):
+        study = {"prompts": PROMPTS // 4, "noise": noise, "sequential": True}
+        yield (
+            f"loss ÷ mixture rule's at σ = {noise:g}",
+            *over(name, "bayes-mixture", "error", **study),
+        )
+
+
+def general(name: str) -> Iterator[Measure]:
+    learner, ratios = sl.rescaled(name), {}
+    for title, data in json.loads(FOLDS.read_text()).items():
+        x, y, fold = (np.array(data[key]) for key in ("x", "y", "fold"))
+        fits = np.empty(len(y))
+        for held in (fold == k for k in np.unique(fold)):
+            fits[held] = sl.predict(learner, x[~held], y[~held], x[held])
+        ratios[title] = float(np.mean((fits - y) ** 2) / data["mse"])
+    yield (
+        "cross-validated error ÷ mgcv's, geometric mean",
+        float(np.exp(np.log(list(ratios.values())).mean())),
+        None,
+    )
+    yield from ((f"on {title}", ratio, None) for title, ratio in ratios.items())
+
+
+def linear_tasks(name: str) -> Iterator[Measure]:
+    """On its own task, and on the other part of its experiment's mixture if it has one."""
+    learner = sl.load(name)
+    own, n = learner.task, learner.trained_n or 0
+    assert own is not None
+    experiment = next((e for e in selection.EXPERIMENTS.values() if name in e.models), None)
+    task, n = (own, n) if experiment is None else (experiment.task, experiment.n)
+    if own.known_noise == 0:
+        error, se = mean_and_error(selection.errors(learner, own, n, PROMPTS, SEED)[0])
+        yield "error ÷ the labels' variance", error / own.label_scale**2, se / own.label_scale**2
+        return
+    rivals = (
+        selection.Experiment("", task, n, ()).baselines()
+        if len(own.components) > 1
+        else task.baselines()
+    )
+    found = {label: _errors(rival.label, task, n) for label, rival in rivals.items()}
+    scores = selection.scores(found | {name: _errors(name, task, n)}, list(rivals))
+    rows = scores[scores.learner == name].itertuples()
+    for part, row in sorted(
+        zip(task.components, rows, strict=True), key=lambda pair: pair[0] not in own.components
+    ):
+        where = "" if part in own.components else ", untrained"
+        yield f"error ÷ {row.target} ({selection.part_name(part)}{where})", row.ratio, row.ratio_se
+
+
+_kept: dict[tuple[str, Task, int], Any] = {}
+
+
+def _errors(spec: str, task: Task, n: int) -> Any:
+    if (spec, task, n) not in _kept:
+        _kept[spec, task, n] = selection.errors(sl.load(spec), task, n, PROMPTS, SEED)
+    return _kept[spec, task, n]
+
+
+def entry(name: str) -> dict[str, Any]:
+    weights, header = sl.load(name).checkpoint()
+    design, recipe = header["architecture"], header["recipe"]
+    measure = (
+        depth_family
+        if name in catalog.DEPTH_FAMILY
+        else {"adaptive": adaptive, "general": general}.get(name, linear_tasks)
+    )
+    measures = list(measure(name))
+    count = sum(weight.numel() for weight in weights.values())
+    return {
+        "sha256": digest(weights),
+        "task": f"{sl.describe(name).task}, n = {recipe['n']}",
+        "size": f"{design['layout']} layout, depth {design['depth']}, width {design['width']}, {count / 1000:.0f}k weights",
+        "training": f"{recipe['steps']:,} steps of {recipe['batch']} prompts, {header['log']['seconds'] / 60:.0f} min on one core",
+        "quality": [
+            f"{what}: {value:.{4 if value < 0.01 else 3}f}"
+            + ("" if se is None else f" ± {se:.{4 if value < 0.01 else 3}f}")
+            for what, value, se in measures
+        ],
+    }
+
+
+def main() -> None:
+    torch.set_num_threads(1)
+    known = json.loads(QUALITY.read_text(encoding="utf-8")) if QUALITY.exists() else {}
+    for name in sys.argv[1:] or catalog.shipped():
+        known[name] = entry(name)
+        print(name, *known[name]["quality"], sep="\n  ", flush=True)
+    known = {name: known[name] for name in catalog.shipped() if name in known}
+    QUALITY.write_text(json.dumps(known, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+    page = ROOT / "docs" / "models.md"
+    recipes = [
+        [f"[`{name}`](../checkpoints/{name}.toml)", e["task"], e["size"], e["training"]]
+        for name, e in known.items()
+    ]
+    replace_table(page, ["Model and recipe", "Task", "Size", "Training"], recipes)
+    replace_table(
+        page,
+        ["Model", "Measured"],
+        [[f"`{name}`", "<br>".join(e["quality"])] for name, e in known.items()],
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,133 @@
+"""Does one model do on each part of a mixture what the best estimator for that part does?"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ..inputs import Array
+from ..learners.base import Learner
+from ..progress import track
+from ..tasks import Task, task_from
+from . import basic
+from .evaluation import evaluate, mean_and_error, ratio_and_error
+from .prompts import samples
+
+PENALTIES = np.geomspace(1e-5, 10, 241)
+BAYES_MIXTURE = "Bayes mixture"
+
+
+@dataclass(frozen=True)
+class Experiment:
+    title: str
+    task: Task  # a mixture of two
+    n: int
+    models: tuple[str, ...]  # shipped or constructed; the mixture's own come first
+
+    def baselines(self) -> dict[str, Learner]:
+        rule = self.task.reference()
+        return self.task.baselines() | ({} if rule is None else {BAYES_MIXTURE: rule})
+
+
+EXPERIMENTS = {
+    "noise": Experiment(
+        "Low or high noise, d = 20",
+        task_from("linear:d=20,noise=0.1+linear:d=20,noise=0.5"),
+        20,
+        (
+            "encoder-noise-mixed",
+            "encoder-noise-low",
+            "encoder-noise-high",
+            "constructed-validation",
+        ),
+    ),
+    "noise-small": Experiment(
+        "Low or high noise, d = 5",
+        task_from("linear:d=5,noise=0.1+linear:d=5,noise=0.5"),
+        10,
+        ("decoder-noise-mixed", "constructed-validation"),
+    ),
+    "labels": Experiment(
+        "Regression or classification",
+        task_from("linear:d=5,noise=0.25+classification:d=5"),
+        10,
+        (
+            "encoder-task-mixed",
+            "decoder-task-mixed",
+            "encoder-regression",
+            "encoder-classification",
+            "constructed-label-test",
+        ),
+    ),
+}
+
+
+def part_name(part: Task) -> str:
+    return (
+        "classification"
+        if part.binary
+        else f"σ = {part.known_noise:g}"
+        if part.known_noise is not None
+        else part.name
+    )
+
+
+def errors(learner: Learner, task: Task, n: int, prompts: int, seed: int) -> Array:
+    """Test errors (parts, prompts), on prompts that are the same for every learner."""
+    return np.array(
+        [evaluate(learner, part, prompts, n, None, seed).error for part in track(task.components)]
+    )
+
+
+def scores(found: dict[str, Array], baselines: Sequence[str]) -> pd.DataFrame:
+    """A row per learner and part: its error, and that over the target's on the same prompts.
+
+    The target is the Bayes mixture rule where it is known, and otherwise the part's best baseline.
+    """
+    rows = []
+    for part in range(len(next(iter(found.values())))):
+        target = (
+            BAYES_MIXTURE
+            if BAYES_MIXTURE in baselines
+            else min(baselines, key=lambda name: found[name][part].mean())
+        )
+        rows += [
+            (
+                name,
+                part,
+                *mean_and_error(each[part]),
+                target,
+                *ratio_and_error(each[part], found[target][part]),
+            )
+            for name, each in found.items()
+        ]
+    return pd.DataFrame(
+        rows, columns=["learner", "part", "error", "se", "target", "ratio", "ratio_se"]
+    )
+
+
+def nearest_penalty(jacobian: Array, x: Array) -> float:
+    """The λ for which X(XᵀX + nλI)⁻¹Xᵀ is nearest to J in the Frobenius norm.
+
+    With X = U·diag(s)·Vᵀ, only the diagonal of UᵀJU matters, against s²/(s² + nλ).
+    """
+    left, singular, _ = np.linalg.svd(x, full_matrices=False)
+    shrinkage = singular**2 / (singular**2 + len(x) * PENALTIES[:, None])
+    return float(PENALTIES[((shrinkage - np.diag(left.T @ jacobian @ left)) ** 2).sum(1).argmin()])
+
+
+def penalties(
+    learner: Learner, part: Task, n: int, noise: float, prompts: int, seed: int
+) -> pd.DataFrame:
+    """A row per prompt: noise, prompt, penalty."""
+    found = [
+        nearest_penalty(basic.jacobian(learner, prompt.x, prompt.y), prompt.x)
+        for prompt in track(samples(part, prompts, n, noise, seed))
+    ]
+    return pd.DataFrame({"noise": noise, "prompt": np.arange(prompts), "penalty": found})
+
+
+def bayes_penalty(part: Task, n: int, noise: Array | float) -> Array | float:
+    """d·σ²/n, for weights of unit expected length."""
+    return part.d * (noise / part.label_scale) ** 2 / n

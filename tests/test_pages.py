@@ -1,0 +1,128 @@
+"""The pages that diagnose one learner, through AppTest."""
+
+import numpy as np
+import pytest
+from pages_support import open_page
+
+import smootherlab as sl
+from smootherlab import catalog
+from smootherlab.diagnostics import selection
+
+DIAGNOSING = ["kernels.py", "linearity.py", "degrees_of_freedom.py", "risk.py", "training.py"]
+
+
+@pytest.mark.parametrize("file", DIAGNOSING)
+def test_a_page_draws_shows_its_formula_and_exports_code_that_gives_its_data(file):
+    page = open_page(file, depth=1, n=5, seed=3, prompts=2)
+    assert page.app.latex
+    assert not page.app.warning
+    page.check_exports()
+
+
+def test_kernels_shows_every_depth_and_bayes_on_one_scale():
+    page = open_page("kernels.py", depth=2, n=10, noise=0.3, seed=5, query=0.25)
+    heatmaps = [trace for trace in page.charts[1]["data"] if trace["type"] == "heatmap"]
+    assert [trace["name"] for trace in heatmaps] == [*catalog.DEPTH_FAMILY, "Bayes"]
+    assert {trace["coloraxis"] for trace in heatmaps} == {"coloraxis"}
+    assert "▸ depth-2" in page.charts[1]["layout"]["annotations"][1]["text"]
+    p = sl.sample(n=10, noise=0.3, seed=5)
+    np.testing.assert_allclose(
+        page.table("slice").Bayes, sl.jacobian("bayes:noise=0.3", p.x, p.y, [0.25])[0]
+    )
+
+
+def test_controls_write_the_url_and_follow_to_the_next_page():
+    page = open_page("kernels.py", n=6, query=0.5)
+    page.slider("Noise").set_value(0.25)
+    page.run().slider("Depth").set_value(1)
+    page.run().app.sidebar.button[0].click()
+    expected = {"n": "6", "noise": "0.25", "depth": "1", "seed": "1"}
+    written = {
+        k: v[0] if isinstance(v, list) else v for k, v in page.run().app.query_params.items()
+    }
+    assert written == expected | {"query": "0.5"}
+    page.app.query_params.clear()
+    page.app.switch_page("linearity.py")
+    assert (
+        "'depth-1'), task='legendre', prompts=32, n=6, noise=0.25, seed=1"
+        in page.run().exports["linearity"][1]
+    )
+
+
+def test_another_task_brings_its_own_prompts():
+    page = open_page("kernels.py", n=6, noise=0.3)
+    page.app.sidebar.selectbox[0].select("encoder-noise-high")
+    page.run()
+    assert (page.slider("Noise").value, page.slider("Context length").value) == (0.5, 20)
+    assert list(page.exports) == ["fits", "kernels", "weights"]
+    assert not page.app.select_slider
+    page.check_exports()
+
+
+@pytest.mark.parametrize(
+    ("parameters", "said"),
+    [
+        ({"n": 65}, "up to n = 64, not 65"),
+        ({"n": 4, "noise": 0.5}, "at noise 0.1, not 0.5"),
+        ({"n": 4, "task": "curves"}, "on the task legendre"),
+        ({"n": 4, "learner": "encoder-noise-low"}, "of n = 20, not 4"),
+    ],
+)
+def test_leaving_the_training_range_is_said(parameters, said):
+    assert said in open_page("kernels.py", **parameters).text
+
+
+def test_nothing_is_said_inside_the_training_range():
+    assert "Outside" not in open_page("kernels.py", learner="adaptive", n=4, noise=0.5).text
+
+
+def test_nonsense_in_the_url_is_reset_and_said():
+    page = open_page(
+        "kernels.py", n=-3, noise="loud", seed="1e9", depth=3, task="linear:d=9", query="nan"
+    )
+    assert (
+        page.slider("Context length").value,
+        page.slider("Noise").value,
+        page.slider("Depth").value,
+    ) == (1, 0.1, 8)
+    assert len(page.charts) == 3
+    assert page.app.toast
+
+
+def test_a_path_in_the_url_is_never_opened():
+    page = open_page("kernels.py", learner=catalog.shipped()["depth-1"])
+    assert "There is no learner" in page.text
+    assert page.charts == []
+
+
+def test_a_name_in_the_url_stays_text():
+    warning = open_page("kernels.py", learner="![x](http://example.invalid/x)").app.warning[0]
+    assert "![" not in warning.value and "://" not in warning.value
+
+
+def test_binary_labels_get_a_reason_instead_of_sure():
+    page = open_page("risk.py", learner="encoder-classification")
+    assert "does not apply to binary labels" in page.text
+    assert page.charts == []
+
+
+def test_presentation_hides_prose_and_enlarges_type():
+    page = open_page("kernels.py", n=3, present=1)
+    assert "narrow blue band" not in page.text
+    assert page.charts[0]["layout"]["font"]["size"] == 20
+
+
+@pytest.mark.parametrize("experiment", ["noise-small", "labels"])
+def test_selection_exports_code_that_gives_its_data(experiment):
+    page = open_page("algorithm_selection.py", experiment=experiment, prompts=50, noise=0.5)
+    assert set(selection.EXPERIMENTS[experiment].models) < set(
+        page.table("selection-errors").learner
+    )
+    assert not page.app.warning
+    page.check_exports()
+
+
+def test_the_nearest_ridge_to_a_ridge_is_itself():
+    p = sl.sample("linear:d=6", n=9)
+    jacobian = sl.jacobian("ridge:penalty=0.07,intercept=false", p.x, p.y)
+    assert selection.nearest_penalty(jacobian, p.x) == pytest.approx(0.07, rel=0.03)
