@@ -12,7 +12,9 @@ text.introduce(
     "at their kernels. Below them, every classical family is tuned to come as near to J as it can.",
     r"\text{unexplained} = \min_\theta \|J - S_\theta\|^2 / \|J\|^2",
 )
-chosen = comparison.choose(sidebar.view())
+view = sidebar.view()
+headline = st.markdown("&nbsp;")  # holds its line, so that nothing moves when the verdict comes
+chosen = comparison.choose(view)
 
 sections.show_fits(chosen)
 sections.show_scores(chosen)
@@ -20,9 +22,9 @@ st.subheader("Kernels", anchor=False)
 sections.show_kernels(chosen)
 st.subheader("Spectra", anchor=False)
 sections.show_spectra(chosen)
-st.subheader(f"The match for {text.plain(chosen.view.name)}", anchor=False)
+st.subheader(f"The match for {text.plain(view.name)}", anchor=False)
 with text.section():
-    sections.show_match(chosen)
+    sections.show_match(chosen, headline)
 st.subheader("More diagnostics", anchor=False)
 detail = url.tabs(
     "Diagnostic", "detail", list(DETAILS), "eigenvectors", format_func=lambda key: DETAILS[key][0]

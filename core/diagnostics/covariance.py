@@ -19,11 +19,13 @@ class CovarianceDf(Estimate):
     trace: float  # the mean of tr J over the draws, or tr J at the data where J is costly
     hidden: Estimate  # value − trace
     draws: int
+    binary: bool  # the lemma does not hold for such labels, so a gap is no sign of jumps
 
     @property
     def hides_df(self) -> bool:
         """Whether the gap is both beyond chance and large enough to matter."""
-        return self.hidden.value > max(3 * self.hidden.standard_error, 0.1 * abs(self.trace), 0.5)
+        least = max(3 * self.hidden.standard_error, 0.1 * abs(self.trace), 0.5)
+        return not self.binary and self.hidden.value > least
 
 
 def redrawn_labels(
@@ -51,25 +53,24 @@ def covariance_df(
     `jacobian`, taken at any nearby labels, only removes Monte Carlo error: the covariance of its
     linear fit is known. With `differentiate`, tr J is estimated on the same draws.
     """
-    n = len(centre)
     if noise is None:
         centre = centre.clip(LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
     labels = redrawn_labels(centre, noise, draws, rng)
-    variance = centre * (1 - centre) if noise is None else np.full(n, noise**2)
     errors, anchor = labels - centre, np.trace(jacobian)
+    scores = errors / (centre * (1 - centre)) if noise is None else errors / noise / noise
     if differentiate and not learner.linear:
-        z = signs(rng, draws, n)
+        z = signs(rng, *labels.shape)
         fits, products = basic.pullback(learner, x, labels, z)
         traces = anchor + np.sum((products - z @ jacobian) * z, 1)
     else:
         fits, traces = basic.predict_batch(learner, x, labels), np.full(draws, anchor)
 
     def covariances(values: Array) -> Array:
-        return np.sum((values - values.mean(0)) * errors / variance, 1) * draws / (draws - 1)
+        return np.sum((values - values.mean(0)) * scores, 1) * draws / (draws - 1)
 
     # Where the fit jumps, J may be a poor guide, and then it adds error.
     terms = min(covariances(fits), anchor + covariances(fits - errors @ jacobian.T), key=np.std)
-    total = mean_of(terms)
+    total, hidden = mean_of(terms), mean_of(terms - traces)
     return CovarianceDf(
-        total.value, total.standard_error, float(traces.mean()), mean_of(terms - traces), draws
+        total.value, total.standard_error, float(traces.mean()), hidden, draws, noise is None
     )

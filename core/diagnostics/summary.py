@@ -12,6 +12,7 @@ from ..inputs import Array
 from ..learners.base import Learner, chunks
 from ..learners.checks import findings
 from ..progress import track
+from ..settings import require
 from . import basic, leave_one_out
 from .budget import Budget, plan, spread_rows
 from .noise import estimate_noise
@@ -94,6 +95,7 @@ def summarise(
     learner: Learner, x: Array, y: Array, noise: float | None = None, max_rows: int | None = None
 ) -> Summary:
     """`noise` defaults to an estimate from the whole table. `notes` state every economy."""
+    _require_squarable(y, noise)
     binary = has_binary_labels(learner, y)
     budget = plan(learner, len(y), binary, max_rows)
     table_x, table_y, used = x, y, spread_rows(x, budget.rows)
@@ -165,6 +167,15 @@ def sure_error(y: Array, fitted: Array, trace_of_square: float, noise: float) ->
     n = len(y)
     square = 4 * np.sum((y - fitted) ** 2) + noise**2 * (4 * trace_of_square - 2 * n)
     return noise * math.sqrt(square) / n if square >= 0 else math.nan
+
+
+def _require_squarable(y: Array, noise: float | None) -> None:
+    for name, size in (("y", np.abs(y).max()), ("noise", noise)):
+        require(
+            not size or 1e-140 < size < 1e140,
+            f"{name} is of size {size or 0:.0e}, so squared errors are beyond floating point. "
+            "Change the units of y.",
+        )
 
 
 def _noise_level(x: Array, y: Array, given: float | None, binary: bool, notes: list[str]) -> float:

@@ -85,10 +85,27 @@ class Sketch:
         self.z, self.rest, self.a_rest = z, z - self.q @ inside, az - self.aq @ inside
 
     def trace(self) -> Estimate:
-        """tr PᵢA + rᵢᵀArᵢ, with rᵢ = (I − Pᵢ)zᵢ."""
+        """The mean of tᵢ = tr PᵢA + rᵢᵀArᵢ, with rᵢ = (I − Pᵢ)zᵢ."""
         core = self.q.T @ self.aq
         known = np.trace(core) - np.sum(self.s * (core @ self.s), 0)
-        return mean_of(known + np.sum(self.rest * self.a_rest, 0))
+        mean = mean_of(known + np.sum(self.rest * self.a_rest, 0))
+        variance = mean.standard_error**2 + max(self._covariance(core), 0.0)
+        return Estimate(mean.value, variance**0.5)
+
+    def _covariance(self, core: Array) -> float:
+        """Of two tᵢ, which share probes; without it the standard error is a third too small.
+
+        It is the mean of DᵢⱼDⱼᵢ, where Dᵢⱼ is the change in tᵢ when probe j is left out too.
+        """
+        m, along = len(core), self.q.T @ self.z
+        mixed, changes = self.q.T @ self.a_rest + self.aq.T @ self.rest, np.empty_like(core)
+        for i, s in enumerate(self.s.T):
+            lost = self.s - np.outer(s, s @ self.s)  # the direction that each j takes from Pᵢ
+            lengths = np.linalg.norm(lost, axis=0)
+            lost /= np.where(lengths > 1e-7, lengths, np.inf)
+            c = along[:, i] @ lost
+            changes[i] = (c**2 - 1) * np.sum(lost * (core @ lost), 0) + c * (mixed[:, i] @ lost)
+        return float(np.sum(changes * changes.T)) / (m * (m - 1))
 
     def diagonal(self) -> Array:
         """diag APᵢ + zᵢ ⊙ Arᵢ, shifted to sum to the more precise `trace`."""

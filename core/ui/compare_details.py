@@ -65,12 +65,13 @@ def _order(c: Comparison) -> None:
         text.finding(f"The order of the rows makes no difference to {', '.join(steady)}.")
     moved = {name: result for name, result in results.items() if len(result.df)}
     if moved:
+        shuffles = min(len(result.df) for result in moved.values())
         figures.show(
             sensitivity.order(moved, c.reference),
             "order",
             lambda: stacked({k: {"leverage": r.leverage.mean(0)} for k, r in moved.items()}),
             stacked_code(c, "'leverage': r.order.leverage.mean(0)", f"name in {[*moved]!r}"),
-            f"A row's leverage by its place in the context, over {len(next(iter(moved.values())).df)} "
+            f"A row's leverage by its place in the context, over {shuffles} "
             "shuffles. A causal mask lets a deep decoder treat early and late rows differently.",
         )
 
@@ -98,6 +99,11 @@ def _hidden_df(c: Comparison) -> None:
         "The covariance df refits on labels redrawn around the fit. "
         "Add `knn:k=gcv` to see the price of choosing k.",
     )
+    if c.summaries[c.view.name].binary:
+        text.finding(
+            "Stein's lemma fails for binary labels, so the two kinds of df need not agree."
+        )
+        return
     hiding = [
         f"**{text.plain(name)}** hides {plus_minus(v.hidden.value, v.hidden.standard_error, 2)}"
         for name, v in covariances.items()

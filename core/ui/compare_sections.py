@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from ..diagnostics import kernel
 from ..diagnostics.inspection import Study
@@ -12,7 +13,7 @@ from ..diagnostics.match import match
 from ..diagnostics.summary import Summary
 from ..plots import kernels, spectrum, summary
 from ..plots.match import ranking
-from ..reports.blocks import cell, plus_minus, sentence
+from ..reports.blocks import cell, plus_minus
 from . import figures, text
 from .cached import compute
 from .comparison import Comparison
@@ -124,11 +125,11 @@ def show_kernels(c: Comparison) -> None:
     others = [name for name in matrices if name != first]
     if not others:
         return
-    gaps = {name: kernel.distance(matrices[name], matrices[first]) for name in others}
+    gaps = {name: kernel.distance(matrices[name], matrices[first]) ** 2 for name in others}
     listed = ", ".join(f"{text.plain(k)} **{gap:.0%}**" for k, gap in gaps.items() if gap == gap)
     text.finding(
         f"The J of {text.plain(first)}, minus each of the others."
-        + (f" The size of the difference, as a share of ‖J‖: {listed}." if listed else "")
+        + (f" The share of J that each leaves unexplained: {listed}." if listed else "")
     )
     differences = {f"minus {name}": matrices[first] - matrices[name] for name in others}
     figures.show(
@@ -172,19 +173,20 @@ def show_spectra(c: Comparison) -> None:
     )
 
 
-def show_match(c: Comparison) -> None:
+def show_match(c: Comparison, headline: DeltaGenerator) -> None:
+    """`headline` is a place near the top of the page, for the verdict."""
     view = c.view
     # An outside model's J may take 2n fits.
     count = 1 if c.summaries[view.name].checks else MATCH_PROMPTS
     found = compute(match, view.learner, [(p.x, p.y) for p in view.prompts(count)])
-    text.finding(f"**{text.plain(sentence(found.verdict))}**")
+    headline.markdown(f"**{text.plain(view.name)}: {text.plain(found.verdict)}.**")
     figures.show(
         ranking(found),
         "match",
         found.table,
         f"table = sl.match(\n    {c.sources[view.name]}, task={str(view.task)!r},\n"
         f"    problems={count}, n={view.n}, noise={view.noise}, seed={view.seed},\n).table",
-        "Each family's setting is the one whose smoother matrix S is nearest to J. "
+        "On each prompt, a family's setting is the one whose smoother matrix S is nearest to J. "
         "The share unexplained is ‖J − S‖²/‖J‖².",
         wide=True,
     )

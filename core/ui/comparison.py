@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import streamlit as st
@@ -9,8 +10,10 @@ import streamlit as st
 from ..diagnostics import tuning
 from ..diagnostics.inspection import Study
 from ..diagnostics.summary import Summary, summarise
+from ..diagnostics.sure import NO_SURE_FOR_BINARY
 from ..errors import InputError
 from ..learners.base import Learner
+from ..settings import require
 from . import picker, text, url
 from .cached import compute
 from .view import View
@@ -110,7 +113,13 @@ def _resolved(name: str, rule: str, comparison: Comparison) -> tuple[Learner, st
         return picker.learner(name), picker.code(name)
     view = comparison.view
     settings = {"df": {"df": comparison.summaries[view.name].df}, "sure": {"noise": view.noise}}
-    tuned = compute(tuning.tune, name, view.prompt.x, view.prompt.y, rule, **settings.get(rule, {}))
+    tune = partial(compute, tuning.tune, name, view.prompt.x, view.prompt.y)
+    try:
+        require(rule != "sure" or not view.task.binary, NO_SURE_FOR_BINARY)
+        tuned = tune(rule, **settings.get(rule, {}))
+    except InputError as error:
+        tuned = tune("gcv")
+        st.caption(text.plain(f"{name} is tuned by GCV instead. {error}"))
     return tuned, f"sl.load({tuned.label!r})"
 
 
