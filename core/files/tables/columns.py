@@ -178,7 +178,7 @@ def _decimal_mark(source: Cells, numerals: dict[str, Numeral], doubtful: str, mi
         if len(proven) == 1:
             return proven.pop()
         # Beside 963, a 1.120 may well be a thousand and more.
-        hundreds = any(n.point == n.comma and 100 <= abs(n.point or 0) for n in numerals.values())
+        hundreds = any(n.point == n.comma and abs(n.point or 0) >= 100 for n in numerals.values())
         if not proven and source.separator == ",":
             return "."
         if not proven and not hundreds and (written == ",") == (source.separator == ";"):

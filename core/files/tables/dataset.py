@@ -49,14 +49,12 @@ def dataset_from(table: Table, x_columns: Sequence[Name] | None, y_column: Name 
     y_name = None if y_column is None else table.find(y_column)
     notes = list(table.notes)
     if not x_names or y_name is None:
+        table.require_two_columns()
         offered = table.names if len(table.names) == 2 else table.likely_variables()
         free = [name for name in offered if name not in (*x_names, y_name)]
         require(
             len(free) == (not x_names) + (y_name is None),
-            f"Say which columns are x and y. The table has {listed([*map(quoted, table.names)])}."
-            if len(table.names) > 1
-            else f"Only one column was found, {quoted(table.names[0])}. Give a table with x and "
-            "y, separated by commas, semicolons or tabs.",
+            f"Say which columns are x and y. The table has {listed([*map(quoted, table.names)])}.",
         )
         x_names, y_name = x_names or free[:1], y_name or free[-1]
         notes.append(f"x is {listed([*map(quoted, x_names)])} and y is {quoted(y_name)}.")

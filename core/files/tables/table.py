@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from ...errors import InputError
+from ...settings import require
 from .cells import is_value
 from .columns import Cells, Column, distinct_texts, read_column
 from .grid import Cell, Grid, Reading, listed, quoted
@@ -44,6 +45,13 @@ class Table:
             )
             self._columns[name] = read_column(source)
         return self._columns[name]
+
+    def require_two_columns(self) -> None:
+        require(
+            len(self.names) > 1,
+            f"Only one column was found, {listed([*map(quoted, self.names)])}. Give a table with "
+            "x and y, separated by commas, semicolons or tabs.",
+        )
 
     def likely_variables(self) -> list[str]:
         """The columns that start with values, less an unnamed index in front of named ones."""

@@ -30,7 +30,7 @@ def read_text(content: bytes) -> Grid:
     text, encoding = _decoded(content)
     text = re.sub(r"\r{1,2}\n|\r", "\n", text).rstrip("\0\x1a")
     require(
-        len(re.findall(r"[\0-\x08\x0e-\x1a]", text[:4000])) <= len(text[:4000]) // 10,
+        len(re.findall(r"[\1-\x08\x0e-\x1a]", text[:4000])) <= len(text[:4000]) // 50,
         "This is a binary file, not a table. Save the table as CSV or xlsx.",
     )
     require(

@@ -1,0 +1,58 @@
+"""Kernels and leverages with the axes of a real table: its names, units and dates."""
+
+import numpy as np
+import plotly.graph_objects as go
+
+from ..diagnostics.summary import Summary
+from ..files.tables.dates import as_timestamps
+from ..inputs import Array
+from . import theme
+from .kernels import heatmaps
+from .panels import Styles, side_by_side
+
+_MILLISECONDS = 86_400_000  # in a day; a date axis counts them
+
+
+def kernels(x: Array, matrices: dict[str, Array], x_name: str, dates: bool) -> go.Figure:
+    """Heatmaps with their rows and columns in the order of x (n,)."""
+    drawn, ranked = heatmaps(x[:, None], matrices).to_dict(), np.sort(x)
+    shares = np.array([0.2, 0.8] if dates else [0.15, 0.5, 0.85])
+    places = np.unique(np.round(shares * (len(x) - 1)).astype(int))
+    labels = _tick_labels(ranked[places], np.ptp(x), dates)
+    for key, axis in drawn["layout"].items():
+        if key.startswith(("xaxis", "yaxis")):
+            axis |= {"tickvals": places.tolist(), "ticktext": labels}
+            if axis.get("title", {}).get("text"):
+                whose = "label" if key.startswith("x") else "query"
+                axis["title"] = {"text": f"{whose}'s {theme.plain(x_name[:30])}"}
+    return go.Figure(drawn, _validate=False)
+
+
+def _tick_labels(values: Array, span: float, dates: bool) -> list[str]:
+    if dates:
+        texts = np.datetime_as_string(as_timestamps(values), unit="D" if span > 3 else "m")
+        return [text if span > 3 else text.replace("T", "<br>") for text in texts]
+    # Enough digits to tell the ticks apart, however far from 0 they lie.
+    digits = 3 + int(np.log10(max(1.0, np.abs(values).max() / (span or np.inf))))
+    return [f"{value:.{max(digits, 4 if abs(value) >= 1000 else 0)}g}" for value in values]
+
+
+def rows(summaries: dict[str, Summary], x_name: str, dates: bool) -> go.Figure:
+    """Each row's leverage and leave-one-out residual: along x, or along the fit for several."""
+    styles, first = Styles(summaries), next(iter(summaries.values()))
+    size, one = 8 if first.n <= 300 else 4, first.x.shape[1] == 1
+    along = theme.axis("fit")
+    if one:
+        along = theme.axis(theme.plain(x_name), type="date" if dates else "linear")
+    leverages, residuals = [], []
+    for name, s in summaries.items():
+        at = s.x[:, 0] * (_MILLISECONDS if dates else 1) if one else s.fitted
+        leverages.append(styles.points(at, s.leverage, name, size, opacity=0.75))
+        residuals.append(styles.points(at, s.y - s.loo, name, size, opacity=0.75))
+    return side_by_side(
+        [
+            (leverages, along, theme.axis("leverage Jᵢᵢ", rangemode="tozero")),
+            (residuals, along, theme.axis("leave-one-out residual")),
+        ],
+        gap=0.1,
+    )
