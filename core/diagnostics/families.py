@@ -61,9 +61,7 @@ FAMILIES = (
         "logistic",
         "logistic regression with penalty {penalty:.3g}",
         tuple(
-            Logistic(penalty, intercept)  # type: ignore[arg-type]
-            for intercept in (False, True)
-            for penalty in (0.0, "gcv")
+            Logistic(penalty, intercept) for intercept in (False, True) for penalty in (0.0, "gcv")
         ),
     ),
     Family(

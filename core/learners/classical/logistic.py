@@ -76,7 +76,7 @@ def _newton(basis: Array, y: Array, stiffness: Array, penalised: bool) -> tuple[
     def loss(weights: Array) -> float:
         odds = basis @ weights
         misfit = y @ np.logaddexp(0, -odds) + (1 - y) @ np.logaddexp(0, odds)
-        return misfit + stiffness @ weights**2 / 2
+        return float(misfit + stiffness @ weights**2 / 2)
 
     weights, has_minimum, converged = np.zeros(basis.shape[1]), penalised, False
     current = loss(weights)
