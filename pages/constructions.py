@@ -2,7 +2,13 @@
 
 import streamlit as st
 
-from smootherlab.ui import construction_controls, construction_guarantees, text, url
+from smootherlab.ui import (
+    construction_controls,
+    construction_guarantees,
+    construction_selection,
+    text,
+    url,
+)
 from smootherlab.ui import construction_sections as sections
 
 text.introduce(
@@ -30,6 +36,6 @@ else:
         with st.container():
             sections.state_limits(choice, run, surface)
         sections.show_error_and_df(choice, run, step)
-        sections.show_selection(choice, run)
+        construction_selection.show(choice, run)
         sections.show_matrices(choice, run, layer)
     sections.link_to_limits()

@@ -76,6 +76,13 @@ class Construction(RunsWeights):
     def shortcuts(self, n: int, d: int) -> Shortcuts:
         return _written(self, n, d)
 
+    def pullback(
+        self, x: Tensor, y: Tensor, x_query: Tensor, weights: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        if self.d is None:  # the size of a batch depends on it
+            return dataclasses.replace(self, d=x.shape[-1]).pullback(x, y, x_query, weights)
+        return super().pullback(x, y, x_query, weights)
+
     def checkpoint(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
         if self.n is None or self.d is None:
             raise InputError(

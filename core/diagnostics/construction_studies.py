@@ -172,7 +172,7 @@ def compounding(count: int, seed: int) -> list[Row]:
             {"series": name, "step": step}
             | _measured("error", at_step)
             | {"theory": step * epsilon, "worst": at_step.max(), "refused": count - len(errors)}
-            for step, at_step in enumerate(errors.T[1:], 1)
+            for step, at_step in enumerate(errors.T[2:], 2)  # the first logistic step is exact
         ]
     return rows
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -91,7 +91,7 @@ class Unrolled:
     @property
     def selection(self) -> dict[str, float] | None:
         """The weight of each candidate in the answer, if it has several."""
-        shares = self._final("mix") if self.gate is None else [self.gate, 1 - self.gate]
+        shares = _shares(self.weights, self.residual[-1, 0])
         if shares is None:
             return None
         return dict(zip(self.algorithm.parts(), map(float, shares), strict=True))
@@ -206,49 +206,22 @@ _DF_THEORY = {
 }
 
 
-@dataclass(frozen=True)
-class Landscape:
-    """The objective of the descent that counts most in the answer."""
-
-    name: str
-    columns: slice  # its place in the iterates
-    rate: float
-    stable_rate: float | None  # 2/L, if the objective is convex
-    condition: float | None  # L over the least curvature that is guaranteed
-    grid: tuple[Array, Array] | None = None  # its first two parameters, if x has two columns
-    loss: Array | None = None
-
-
-def landscape(run: Unrolled, size: int = 41) -> Landscape:
-    parts, shares = run.algorithm.parts(), run.selection or {"w": 1.0}
-    name = max(shares, key=lambda candidate: shares[candidate])
-    part, count = parts[name], run.iterates.shape[1] // len(parts)
-    first = list(parts).index(name) * count
-    columns = slice(first, first + count)
-    x, y, path = tensors(run.x, run.y, run.iterates[:, columns])
-    limit = part.stable_rate(x)
-    flattest = part.ridge + (float(part.spectrum(x)[0]) if part.link == "identity" else 0.0)
-    condition = None if limit is None else 2 / limit / flattest if flattest > 1e-12 else math.inf
-    found = Landscape(name, columns, part.rate, limit, condition)
-    if x.shape[1] != 2:
-        return found
-    shown = path[:, :2]
-    if limit is not None and math.isfinite(limit):  # keep the bottom of the valley in view
-        bottom = replace(part, steps=400, rate=limit / 2).iterates(x[None], y[None])[0, -1:]
-        shown = torch.cat([shown, bottom])
-    low, high = shown.amin(0), shown.amax(0)
-    reach = 0.75 * float((high - low).max()) or 1.0
-    axes = [middle + torch.linspace(-reach, reach, size).double() for middle in (low + high) / 2]
-    points = path[-1].repeat(size, size, 1)
-    points[..., 0], points[..., 1] = axes[0], axes[1][:, None]
-    loss = part.loss(points, x, y).numpy()
-    return replace(found, grid=(axes[0].numpy(), axes[1].numpy()), loss=loss)
-
-
 def by_step(learner: RunsWeights, x: Array, y: Array) -> pd.DataFrame:
     return unroll(learner, x, y, x[:1]).table()
 
 
-def responses(learner: RunsWeights, x: Array, labels: Array) -> pd.DataFrame:
-    """The weight of each candidate, a row for each vector of `labels`."""
-    return pd.DataFrame([unroll(learner, x, y, x[:1]).selection for y in track(list(labels))])
+def responses(learner: RunsWeights, x: Array, y: Array) -> pd.DataFrame:
+    """The weight of each candidate in the answer, a row for each prompt of a batch."""
+    inputs, labels = tensors(x, y)
+    with learner.running(inputs, labels) as model, torch.no_grad():
+        weights = model.weights
+        last = model.run(weights.layers, weights.embed(inputs, labels, inputs[:, :0]))
+    names = learner.construction.algorithm(*x.shape[1:]).parts()
+    return pd.DataFrame(_shares(weights, last[:, 0].numpy()), columns=list(names))
+
+
+def _shares(weights: Weights, token: Array) -> Array | None:
+    if "gate" in weights.slots:
+        gate = token[..., weights.slots["gate"]]
+        return np.concatenate([gate, 1 - gate], -1)
+    return token[..., weights.slots["mix"]].copy() if "mix" in weights.slots else None

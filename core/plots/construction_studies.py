@@ -1,5 +1,7 @@
 """A study of a construction's guarantee: the measured means against what theory allows."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
@@ -16,6 +18,11 @@ _TITLES = {
     "compounding": ("step", "|w − w of the plain loop|", "convex bound: steps·ε"),
     "validation": ("n", "excess risk over the Bayes mixture", "(log K / n)^(1/3)"),
     "gate": ("n", "mean gate", "a perfect test"),
+}
+
+_SCALES: dict[str, dict[str, Any]] = {
+    "gate": {},
+    "risk": {"type": "log", "dtick": "D2", "tickformat": "~g"},
 }
 
 
@@ -53,5 +60,5 @@ def study(name: str, table: pd.DataFrame) -> go.Figure:
         )
         for index in range(panels)
     }
-    scale = {} if name == "gate" else EXPONENTS
+    scale = _SCALES.get(name, EXPONENTS)
     return theme.figure(traces, 420, yaxis=theme.axis(y_title, **scale), **axes)

@@ -1,19 +1,18 @@
 """A construction on one prompt: its residual stream, weights, iterates, error and df."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from ..diagnostics.unrolled import Landscape, Unrolled
+from ..diagnostics.landscape import Landscape
+from ..diagnostics.unrolled import Unrolled
 from ..inputs import Array
 from . import theme
 
-OURS, PLAIN = "transformer", "plain loop"
+OURS, PLAIN, MEAN = "transformer", "plain loop", "mean, "
 SMALLEST = 1e-17  # an error of exactly 0 is drawn here
-WEIGHT_LIMIT = 2.0
 EXPONENTS = {"type": "log", "exponentformat": "power"}
 
 
@@ -88,7 +87,9 @@ def contours(run: Unrolled, surface: Landscape, step: int) -> go.Figure:
         "showlegend": False,
     }
     path = theme.line(ours[:, 0], ours[:, 1], OURS, theme.BLUE, mode="lines+markers")
-    now = theme.points(ours[-1:, 0], ours[-1:, 1], f"step {step}", theme.VERMILION, 18)
+    now = theme.points(
+        ours[-1:, 0], ours[-1:, 1], f"step {step}", theme.VERMILION, 18, showlegend=False
+    )
     names = run.slots[run.weights.slots["w"]][surface.columns]
     return theme.figure(
         [levels, path | {"marker": {"size": 9}}, theme.line(*plain.T[:2], PLAIN), now],
@@ -133,6 +134,8 @@ def error_and_df(table: pd.DataFrame, theory: str, step: int) -> go.Figure:
     steps, later = table["step"].to_numpy(), table.iloc[1:]
     right = {"xaxis": "x2", "yaxis": "y2"}
     error = np.maximum(later["error"].to_numpy(), SMALLEST)
+    if len(error) > 1 and error[0] < 1e-9 * error[1]:  # a link is exact at w = 0
+        error[0] = np.nan
     dotted = {"line": theme.REFERENCE_LINE | {"color": theme.GREY, "dash": "dot"}}
     traces = [
         theme.line(steps[1:], error, OURS, theme.BLUE, mode="lines+markers"),
@@ -162,13 +165,9 @@ def shown_matrices(run: Unrolled, layer: int, head: int) -> dict[str, Array]:
 
 
 def matrices(run: Unrolled, shown: dict[str, Array]) -> go.Figure:
-    titles = {
-        "query": "Q: rows of the score",
-        "key": "K: rows of the score",
-        "value": "V: slots written",
-        "mlp_in": "W₁: hidden units",
-        "mlp_out": "W₂ᵀ: hidden units",
-    }
+    """Each is coloured by the share of its largest entry, apart from the mask's."""
+    titles = {"query": "Q", "key": "K", "value": "V", "mlp_in": "W₁", "mlp_out": "W₂ᵀ"}
+    filled = shown["query"].any(1).nonzero()[0].max() + 1
     traces: list[dict[str, Any]] = []
     layout: dict[str, Any] = {"annotations": []}
     rows = 1 if len(shown) == 3 else 2
@@ -176,40 +175,53 @@ def matrices(run: Unrolled, shown: dict[str, Array]) -> go.Figure:
     for index, (name, matrix) in enumerate(shown.items()):
         suffix, (row, column) = str(index + 1) if index else "", divmod(index, 3)
         x, y, top = f"x{suffix}", f"y{suffix}", 1 - row * 0.62
-        trace = {"type": "heatmap", "z": matrix, "coloraxis": "coloraxis", "xaxis": x, "yaxis": y}
-        traces.append(trace | {"hovertemplate": "%{x}: %{z:.4g}<extra></extra>"})
+        matrix = matrix[:filled] if name in ("query", "key") else matrix
+        top_entry = np.abs(matrix[:-1] if name == "query" else matrix).max() or 1.0
+        traces.append(
+            {
+                "type": "heatmap",
+                "z": matrix / top_entry,
+                "customdata": matrix,
+                "xaxis": x,
+                "yaxis": y,
+            }
+            | {"coloraxis": "coloraxis", "hovertemplate": "%{customdata:.4g}<extra></extra>"}
+        )
         layout[f"xaxis{suffix}"] = frame | theme.axis(
             "slot written" if name == "mlp_out" else "slot read",
-            domain=[column * 0.35, column * 0.35 + 0.28],
+            domain=[(0, 0.32, 0.72)[column], (0.28, 0.6, 1)[column]],
             anchor=y,
             tickangle=-90,
             **_slot_ticks(run, 14),
         )
-        side = _slot_ticks(run, 12) if name == "value" else {"showticklabels": False}
+        side = _slot_ticks(run, 12) if name == "value" else {"showticklabels": False, "ticks": ""}
         domain = [0, 1] if rows == 1 else [top - 0.38, top]
         layout[f"yaxis{suffix}"] = (
             frame | side | {"anchor": x, "autorange": "reversed", "domain": domain}
         )
         place = {"xref": f"{x} domain", "yref": f"{y} domain", "x": 0.5, "y": 1}
-        layout["annotations"].append(place | {"text": titles[name], "yanchor": "bottom"})
-    height = (320 if len(run.slots) <= 14 else 420) * rows
-    return theme.figure(traces, height, coloraxis=_signed(WEIGHT_LIMIT, "weight"), **layout)
+        title = f"{titles[name]}, up to ±{top_entry:.2g}"
+        layout["annotations"].append(place | {"text": title, "yanchor": "bottom"})
+    height = (320 if len(run.slots) <= 14 else 360) * rows
+    return theme.figure(traces, height, coloraxis=_signed(1.0, "share"), **layout)
 
 
-def responses(
-    at: Sequence[float] | Array, title: str, weights: pd.DataFrame, now: float
-) -> go.Figure:
-    """The weight of each candidate as the prompt changes."""
-    colours = theme.colours(list(weights))
-    traces = [
-        theme.line(at, column.to_numpy(), str(name), colours[str(name)], mode="lines+markers")
-        | {"marker": {"size": 10, "symbol": index}}
-        for index, (name, column) in enumerate(weights.items())
-    ]
+def responses(table: pd.DataFrame, now: float) -> go.Figure:
+    """The weight of each candidate, against what the first column changes in the prompt."""
+    across, *names = map(str, table.columns)
+    colours, traces = theme.colours([name.removeprefix(MEAN) for name in names]), []
+    for index, name in enumerate(names):
+        colour = colours[name.removeprefix(MEAN)]
+        trace = theme.line(table[across].to_numpy(), table[name].to_numpy(), name, colour)
+        if name.startswith(MEAN):
+            trace["line"]["dash"] = "dot"
+        else:
+            trace |= {"mode": "lines+markers", "marker": {"size": 10, "symbol": index}}
+        traces.append(trace)
     return theme.figure(
         traces,
-        300,
-        xaxis=theme.axis(title),
-        yaxis=theme.axis("weight in the answer", range=[-0.05, 1.05]),
+        320,
+        xaxis=theme.axis(across),
+        yaxis=theme.axis("weight", range=[-0.05, 1.05]),
         shapes=[_now(now)],
     )

@@ -10,7 +10,6 @@ import streamlit as st
 from .. import catalog
 from ..constructions.base import Construction
 from ..diagnostics import prompts
-from ..inputs import Array
 from ..tasks import Prompt, Task
 from ..tasks.linear import Classification, Linear, Sparse
 from . import sidebar, url
@@ -28,7 +27,8 @@ PENALTIES = (0.0, 0.001, 0.003, 0.01, 0.03, 0.05, 0.1, 0.2, 0.3, 0.5, 1.0)
 HEADS = (2, 4, 6, 8, 12, 16, 24, 32, 48, 64)
 CONDITIONS = (1, 2, 5, 10, 30, 100, 1000)
 LABELS = ("0/1", "Gaussian")
-MAX_STEPS, MAX_D, MAX_N, USUAL_N = 200, 24, 128, 32
+MAX_STEPS, MAX_D, MAX_N = 200, 24, 128
+USUAL_D, USUAL_N = 2, 32
 
 
 @dataclass(frozen=True)
@@ -43,24 +43,29 @@ class Choice:
 
     @cached_property
     def prompt(self) -> Prompt:
+        return self.sample(self.noise, self.seed)
+
+    def sample(self, noise: float, seed: int) -> Prompt:
         """Later columns shrink, so that the covariance of x has the chosen condition number."""
-        drawn = prompts.sample(self.task, self.n, self.noise, self.seed)
+        drawn = prompts.sample(self.task, self.n, noise, seed)
         return replace(drawn, x=drawn.x * self.conditioning ** -np.linspace(0, 0.5, self.task.d))
 
-    def labels_at(self, noise: float) -> Array:
-        return prompts.sample(self.task, self.n, noise, self.seed).y
+    @property
+    def learner_code(self) -> str:
+        return f"learner = sl.load({self.learner.label!r})\n"
 
-    def sample_code(self, noise: object) -> str:
-        return f"sl.sample({str(self.task)!r}, n={self.n}, noise={noise}, seed={self.seed})"
+    def sample_code(self, noise: object, seed: object, indent: str = "") -> str:
+        """Python that defines `x` and `y`."""
+        shrink = f" * {self.conditioning} ** -np.linspace(0, 0.5, {self.task.d})"
+        size = f"n={self.n}, noise={noise}, seed={seed}"
+        return (
+            f"{indent}prompt = sl.sample({str(self.task)!r}, {size})\n"
+            f"{indent}x, y = prompt.x{shrink if self.conditioning > 1 else ''}, prompt.y\n"
+        )
 
     @property
     def code(self) -> str:
-        """Python that defines `learner`, `x` and `y`."""
-        shrink = f" * {self.conditioning} ** -np.linspace(0, 0.5, {self.task.d})"
-        return (
-            f"learner = sl.load({self.learner.label!r})\nprompt = {self.sample_code(self.noise)}\n"
-            f"x, y = prompt.x{shrink if self.conditioning > 1 else ''}, prompt.y\n"
-        )
+        return self.learner_code + self.sample_code(self.noise, self.seed)
 
 
 def choose() -> Choice:
@@ -78,7 +83,7 @@ def choose() -> Choice:
             ),
         )
         learner = _settings(catalog.named(f"constructed-{kind}"))
-        d = url.slider("Columns", "d", 1, MAX_D, 2, 1)
+        d = url.slider("Columns", "d", 1, MAX_D, USUAL_D, 1)
         conditioning = url.select_slider(
             "Conditioning", "conditioning", CONDITIONS, 1, help="The condition number of Cov(x)."
         )

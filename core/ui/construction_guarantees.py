@@ -18,7 +18,7 @@ def _exponent(rows: pd.DataFrame) -> float:
 
 def _each(table: pd.DataFrame, say: Callable[[pd.DataFrame], str]) -> str:
     groups = table.groupby("series", sort=False)
-    return "; ".join(f"{text.plain(name)} **{say(rows)}**" for name, rows in groups)
+    return "; ".join(f"{text.plain(name)}: **{say(rows)}**" for name, rows in groups)
 
 
 def _exponents(table: pd.DataFrame) -> str:
@@ -28,7 +28,7 @@ def _exponents(table: pd.DataFrame) -> str:
 def _risk(table: pd.DataFrame) -> str:
     gap = (table["excess_risk"] / table["classical"] - 1).abs().max()
     return (
-        f"The rates fall like 1/n. The fitted exponents: {_exponents(table)}. "
+        f"The rates fall like 1/n. The fitted exponents are, for {_exponents(table)}. "
         f"Every risk is within {gap:.1%} of the classical estimator's on the same prompts."
     )
 
@@ -46,12 +46,12 @@ def _lasso(table: pd.DataFrame) -> str:
         above = rows[rows["gap"] > 1e-14]
         return f"{np.exp(np.polyfit(above['step'], np.log(above['gap']), 1)[0]):.3f}"
 
-    return f"Until round-off, each step multiplies the mean gap by about: {_each(table, per_step)}."
+    return f"Until round-off, the mean gap's factor per step is, for {_each(table, per_step)}."
 
 
 def _heads(table: pd.DataFrame) -> str:
     return (
-        f"The error's exponent in the number of heads: {_exponents(table)}. "
+        f"The error's exponent in the number of heads is, for {_exponents(table)}. "
         f"The worst prompt uses **{table['worst_share_of_bound'].max():.0%}** of its bound."
     )
 
@@ -59,8 +59,8 @@ def _heads(table: pd.DataFrame) -> str:
 def _compounding(table: pd.DataFrame) -> str:
     worst = _each(table, lambda rows: f"{rows['worst'].iloc[-1]:.2g}")
     refused = table["refused"].max()
-    left_out = f" {refused} prompt(s) left the bounds, and are left out." if refused else ""
-    return f"The worst error after {table['step'].max()} steps (dotted): {worst}.{left_out}"
+    left_out = f" Left out, because they exploded beyond the bounds: {refused}." if refused else ""
+    return f"The worst error after {table['step'].max()} steps (dotted) is, for {worst}.{left_out}"
 
 
 def _validation(table: pd.DataFrame) -> str:
@@ -72,7 +72,7 @@ def _validation(table: pd.DataFrame) -> str:
 
 def _gate(table: pd.DataFrame) -> str:
     right = _each(table[table["n"] >= 16], lambda rows: f"{rows['exact_share'].mean():.1%}")
-    return f"From n = 16, the share of prompts on which the gate is exactly right: {right}."
+    return f"From n = 16, the share of prompts on which the gate is exactly right is, for {right}."
 
 
 # study: its tab, what it does, and its finding

@@ -9,7 +9,8 @@ import streamlit as st
 
 from ..constructions.base import Construction
 from ..diagnostics import basic, unrolled
-from ..diagnostics.unrolled import Landscape, Unrolled
+from ..diagnostics.landscape import Landscape, landscape
+from ..diagnostics.unrolled import Unrolled
 from ..inputs import Array
 from ..plots import constructions as plots
 from ..plots import kernels
@@ -18,7 +19,6 @@ from .cached import compute
 from .construction_controls import Choice
 
 RUN = "run = sl.unroll(learner, x, y, x[:1])\n"
-NOISES = (0.0, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0)
 
 
 def unroll(choice: Choice) -> tuple[Unrolled, Landscape]:
@@ -27,7 +27,7 @@ def unroll(choice: Choice) -> tuple[Unrolled, Landscape]:
 
 def _unroll(learner: Construction, x: Array, y: Array) -> tuple[Unrolled, Landscape]:
     run = unrolled.unroll(learner, x, y, x[:1])
-    return run, unrolled.landscape(run)
+    return run, landscape(run)
 
 
 def chosen_layer(run: Unrolled) -> tuple[int, int]:
@@ -39,7 +39,7 @@ def chosen_layer(run: Unrolled) -> tuple[int, int]:
     if layer:
         chosen = run.weights.layers[layer - 1]
         mlp = "" if chosen.mlp_in is None else f" and an MLP of width {len(chosen.mlp_in)}"
-        size = f", with {len(chosen.query)} head(s){mlp}"
+        size = f", with {len(chosen.query)} head{'s' * (len(chosen.query) > 1)}{mlp}"
     text.finding(
         f"**Layer {layer} of {last}: {run.roles[layer]}**{size}. "
         f"Steps done: {step} of {run.weights.steps}."
@@ -59,14 +59,14 @@ def show_stream(choice: Choice, run: Unrolled, layer: int) -> None:
 
 def show_path(choice: Choice, run: Unrolled, surface: Landscape, step: int) -> None:
     flat = surface.loss is not None
-    whose = "" if run.selection is None else f" of {text.plain(surface.name)}"
-    held = ", for the first unit with the rest at their last values" * (choice.kind == "network")
+    whose = "" if run.selection is None else f" of {text.plain(surface.name.partition(',')[0])}"
+    held = " of unit 1, with the rest at their last values" * (choice.kind == "network")
     figures.show(
         (plots.contours if flat else plots.coordinates)(run, surface, step),
         "iterates",
         lambda: pd.DataFrame(run.iterates).add_prefix("w "),
         choice.code + RUN + "table = pd.DataFrame(run.iterates).add_prefix('w ')",
-        f"Contours of the loss{whose}{held}." if flat else "Two columns give loss contours.",
+        f"Loss contours{whose}{held}." if flat else "Two columns give loss contours.",
     )
 
 
@@ -120,56 +120,18 @@ def show_error_and_df(choice: Choice, run: Unrolled, step: int) -> None:
             lambda: pd.DataFrame(matrix).add_prefix("label "),
             choice.code + f"matrix = sl.jacobian(sl.load({shorter.label!r}), x, y)\n"
             "table = pd.DataFrame(matrix).add_prefix('label ')",
-            f"The largest {kernels.CLIPPED_SHARE:.1%} are clipped.",
+            f"{kernels.CLIPPED_SHARE:.1%} clipped.",
         )
     last = table.iloc[-1]
     if math.isnan(last["bound"]):
         verdict = "no bound applies, because a step can amplify the errors before it"
     else:
         side = "under" if (table["error"] <= table["bound"]).all() else "**above**"
-        verdict = f"the error stays {side} its bound, which ends at {last['bound']:.1e}"
+        verdict = f"the error stays {side} its bound, which ends at {last['bound']:.2g}"
     text.finding(
-        f"After {run.weights.steps} steps w is **{last['error']:.1e}** from the plain loop's; "
+        f"After {run.weights.steps} steps w is **{last['error']:.2g}** from the plain loop's; "
         f"{verdict}. df is **{last['df']:.3f}**, against {last['df_theory']:.3f} for the "
         f"{run.df_theory_name}."
-    )
-
-
-def show_selection(choice: Choice, run: Unrolled) -> None:
-    """How the weights of the candidates respond as the labels change."""
-    if run.selection is None:
-        return
-    x, y, n = choice.prompt.x, choice.prompt.y, choice.n
-    shares = ", ".join(f"{text.plain(name)}: **{w:.2f}**" for name, w in run.selection.items())
-    if run.validation_losses is not None:
-        at, name, now = np.array(NOISES), "noise", choice.noise
-        labels = np.stack([choice.labels_at(noise) for noise in NOISES])
-        code = f"at = {list(NOISES)}\nlabels = [{choice.sample_code('level')}.y for level in at]\n"
-        losses = " and ".join(f"{loss:.4f}" for loss in run.validation_losses)
-        why = f"The losses on the {run.weights.held_out} held-out rows are {losses}."
-        caption = "The same prompt with its noise scaled. Near-ties share the weight."
-    else:
-        at, name = np.unique(np.linspace(0, n, 17).round()), "labels that are 0 or 1"
-        now = float(np.isin(y, (0, 1)).sum())
-        values = np.random.default_rng(choice.seed).standard_normal(n) if choice.task.binary else y
-        labels = np.stack([np.where(np.arange(n) < k, y > 0, values) for k in at])
-        drawn = f"np.random.default_rng({choice.seed}).standard_normal({n})"
-        code = (
-            f"at, values = {at.tolist()}, {drawn if choice.task.binary else 'y'}\n"
-            f"labels = [np.where(np.arange({n}) < k, y > 0, values) for k in at]\n"
-        )
-        why = f"The label statistic is Ψ = {run.statistic:.2f}, so the gate is {run.gate:g}."
-        caption = "The gate opens between Ψ = ½ and ¾, as Gaussian labels turn into 0 and 1."
-    st.subheader("Which algorithm answers?", anchor=False)
-    text.finding(f"{why} Weights here: {shares}.")
-    weights = compute(unrolled.responses, choice.learner, x, labels)
-    figures.show(
-        plots.responses(at, name, weights, now),
-        "selection",
-        lambda: weights.assign(**{name: at}),
-        choice.code + code + "rows = [sl.unroll(learner, x, v, x[:1]).selection for v in labels]\n"
-        f"table = pd.DataFrame(rows).assign(**{{{name!r}: at}})",
-        caption,
     )
 
 
@@ -192,8 +154,9 @@ def show_matrices(choice: Choice, run: Unrolled, layer: int) -> None:
         f"    m = m[{head}] if m.ndim == 3 else m.T if name == 'mlp_out' else m\n"
         "    parts.append(pd.DataFrame(m, columns=run.slots).assign(matrix=name))\n"
         "table = pd.concat(parts)",
-        f"Head {head + 1} of {count}. The last filled row of Q and K is the mask that silences "
-        f"the query. Colours clip at ±{plots.WEIGHT_LIMIT:g}.",
+        f"Head {head + 1} of {count}. A row of Q times that row of K is one term of the score; "
+        "the last is the mask, which silences the query and is clipped. V's rows are the slots "
+        "written, and an MLP's are its hidden units.",
         wide=True,
     )
 
@@ -206,7 +169,7 @@ def link_to_limits() -> None:
             "construction": "ridge", "conditioning": 100, "penalty": 0, "steps": 60, "layer": 60
         },
         "n < d": {"construction": "ridge", "d": 24, "n": 12, "penalty": 0, "steps": 100},
-        "No convexity": {"construction": "network", "rate": 1.8, "steps": 40, "layer": 81},
+        "No convexity": {"construction": "network", "view": "guarantees"},
     }  # fmt: skip
     with st.container(horizontal=True):
         for label, values in views.items():

@@ -1,0 +1,50 @@
+"""Time and memory of each construction's Jacobian, beside backward passes through the plain pass.
+
+Run `python benchmarks/constructions.py`. The target is 2 s and 1 GB at the page's defaults.
+"""
+
+from functools import partial
+
+import torch
+from timing import machine, peak_megabytes, print_table, seconds
+
+import smootherlab as sl
+from smootherlab.constructions.base import Construction
+from smootherlab.ui.construction_controls import TITLES, USUAL_D, USUAL_N
+
+SETUP = """
+import smootherlab as sl
+learner = sl.load("constructed-{kind}", d={d})
+prompt = sl.sample(sl.describe(learner).task, n={n})
+"""
+
+
+def plain_jacobian(learner: Construction, x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
+    """A backward pass for each query, with whole attention matrices."""
+    return torch.autograd.functional.jacobian(
+        lambda labels: learner.run(x[None], labels[None], x[None])[0], y
+    )
+
+
+def row(kind: str, n: int, d: int, with_plain: bool) -> list[str]:
+    setup, names = SETUP.format(kind=kind, n=n, d=d), {}
+    exec(setup, names)
+    learner, prompt = names["learner"], names["prompt"]
+    ours = seconds(partial(sl.jacobian, learner, prompt.x, prompt.y))
+    _, peak = peak_megabytes(setup, "sl.jacobian(learner, prompt.x, prompt.y)")
+    cells = [kind, f"{n}, {d}", f"{1000 * ours:.0f}", f"{peak:.0f}"]
+    if not with_plain:
+        return [*cells, "", ""]
+    x, y = torch.tensor(prompt.x), torch.tensor(prompt.y)
+    plain = seconds(partial(plain_jacobian, learner, x, y), repeats=1, warm_up=False)
+    return [*cells, f"{1000 * plain:.0f}", f"{plain / ours:.0f}"]
+
+
+if __name__ == "__main__":
+    torch.set_num_threads(1)
+    print(machine(), "one thread\n", sep=", ")
+    print_table(
+        ["Construction", "n, d", "J (ms)", "Peak (MB)", "Plain pass (ms)", "Ratio"],
+        [row(kind, USUAL_N, USUAL_D, with_plain=True) for kind in TITLES]
+        + [row(kind, 256, 5, with_plain=False) for kind in TITLES],
+    )
