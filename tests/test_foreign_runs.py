@@ -249,3 +249,13 @@ def test_a_converted_model_saves_as_one_of_ours(tmp_path):
     again = sl.load(tmp_path / "ours.safetensors")
     assert_is_gpt2(again)
     assert sl.describe(again) == sl.describe(learner)
+
+
+def test_the_manuals_example_runs(tmp_path, monkeypatch):
+    manual = (Path(__file__).parents[1] / "docs" / "your-model.md").read_text(encoding="utf-8")
+    write_run(tmp_path / "my-run", GPT2, config(), {200: gpt2_weights(seed=200)})
+    monkeypatch.chdir(tmp_path)
+    names = {"sl": sl}
+    exec(manual.partition("```py\n")[2].partition("```")[0], names)
+    assert names["gap"].shape == (6, 6)
+    assert_is_gpt2(names["earlier"], gpt2_weights(seed=200))

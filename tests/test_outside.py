@@ -151,6 +151,21 @@ def test_the_step_follows_the_units_of_a_float32_model(shift, scale):
     close(sl.jacobian(model, X, shift + scale * Y), S, 2e-3)
 
 
+@pytest.mark.filterwarnings("ignore:.*finite differences")
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+@pytest.mark.parametrize("cut", [True, False])
+@pytest.mark.parametrize("n", [5, 20])
+def test_half_precision_behind_exact_standardising(dtype, cut, n):
+    """At small steps only the standardising moves, and that slope is steady but wrong."""
+
+    def model(x, y, x_query):
+        x_query = x_query + 0.1 * (x_query - x_query.mean())  # so each must be answered alone
+        z = ((y - y.mean()) / y.std()).to(dtype).double()
+        return y.mean() + y.std() * smoother(x, z.detach() if cut else z, x_query)
+
+    close(sl.jacobian(model, X[:n], Y[:n]), KERNEL[:n, :n] / KERNEL[:n, :n].sum(1)[:, None], 0.1)
+
+
 def test_a_gradient_that_is_cut_on_some_prompts_only():
     def sometimes(x, y, x_query):
         mean = y.mean().detach() if y.mean() > 5 else y.mean()
@@ -180,6 +195,8 @@ def test_dependent_queries_are_answered_alone():
     close(sl.predict(unmasked, X, Y), alone @ Y, 1e-12)
     close(sl.jacobian(unmasked, X, Y), alone, 1e-12)
     assert sl.check(unmasked).independent_queries is False
+    with pytest.warns(UserWarning, match="finite differences"):
+        close(sl.jacobian(torch.no_grad()(unmasked), X, Y), alone, 1e-8)
 
 
 @pytest.mark.parametrize("ask", [sl.jacobian, sl.degrees_of_freedom, sl.df_curve])

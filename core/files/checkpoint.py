@@ -4,7 +4,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -45,17 +44,7 @@ def _transformer(tensors: Tensors, header: Header, name: str, dtype: torch.dtype
     )
     trained_n = None if header["trained_n"] is None else whole(header["trained_n"], "trained_n")
     history = {key: header[key] for key in ("recipe", "log") if key in header}
-    _check_log(history.get("log") or {})
     return NetworkLearner(network, name, task, trained_n, history)
-
-
-def _check_log(log: Header) -> None:
-    """Raises if what the plots read is not numbers."""
-    snapshots = log.get("snapshots", [])
-    series = [log.get("loss", []), log.get("floor", [])]
-    series += [[snapshot[key] for snapshot in snapshots] for key in ("step", "df")]
-    if any(np.array(values, dtype=np.float64).ndim != 1 for values in series):
-        raise ValueError
 
 
 def _unfinished_run(

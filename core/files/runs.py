@@ -78,6 +78,17 @@ def open_uploads(
     return _open_run(members, only.path.stem, settings, dtype, only.name)
 
 
+def continues(earlier: Sequence[str], later: Sequence[str]) -> bool:
+    """Whether files dropped later, by their names, complete the run that was dropped before."""
+
+    def has_model(names: Sequence[str]) -> bool:
+        return any(
+            not (n.lower().endswith(CONFIG_SUFFIXES) or _SNAPSHOT.fullmatch(n)) for n in names
+        )
+
+    return not (has_model(earlier) and has_model(later)) and not set(earlier) & set(later)
+
+
 def _is_part_of_run(path: PurePosixPath) -> bool:
     folders = {"__MACOSX", "wandb", ".ipynb_checkpoints"}
     hidden = path.name.startswith(".") or not folders.isdisjoint(path.parts)

@@ -12,7 +12,7 @@ from .base import Learner
 from .differences import ROUGH
 from .outside import OutsideLearner
 from .rescaled import Rescaled
-from .trial import Trial
+from .trial import ROUGH_J, Trial
 
 MAX_ROWS = 512
 REFITS = 40
@@ -71,7 +71,7 @@ def examine(learner: OutsideLearner, x: Array, y: Array) -> Checks:
     if route is None:
         route = "flips" if step is None else "differences"
         said.append(_fallback(trial))
-    jumps = trial.jumps or (route == "differences" and _is_rough(trial))
+    jumps = trial.jumps
     df = None
     if jumps:
         size = _noise_guess(x, y)
@@ -110,11 +110,6 @@ def _fast_route(
     return chosen, autograd_agrees
 
 
-def _is_rough(trial: Trial) -> bool:
-    step = trial.differences.step
-    return step.error >= ROUGH and bool(trial.differences.slope(step.size or 1.0).any())
-
-
 def _fallback(trial: Trial) -> str:
     step = trial.differences.step
     if step.size is None:
@@ -122,8 +117,8 @@ def _fallback(trial: Trial) -> str:
     start = f"J comes from central finite differences with a step of {step.size:.1g}"
     if step.error < ROUGH:
         return f"{start}; a tenth of that step changes the slope by {max(step.error, 1e-15):.0e}."
-    if _is_rough(trial):
-        return f"{start}. Smaller steps do not settle, so J is a rough average over that step."
+    if trial.differences.is_rough:
+        return f"{start}. {ROUGH_J}"
     return f"{start}. Its predictions do not move with these labels, so J is 0."
 
 

@@ -74,25 +74,55 @@ class Differences:
                     break
             if best.error < SETTLED:
                 break
-        if best.error < ROUGH:
+        if best.error < ROUGH and not self._rounds_inside(best.size or self.scale):
             return best
         if np.isin(self.y, (0, 1)).all():
             return Step(None, math.inf)
         wide = self.scale / 10
         return Step(wide if self.slope(wide).any() else self.scale, math.inf)
 
+    def _rounds_inside(self, size: float) -> bool:
+        """Whether steps this small reach only the mean and spread of y, and larger ones more.
+
+        A half-precision network behind an exact standardising has a steady slope at small
+        steps, but it is the slope of the standardising alone.
+        """
+        y, n = self.y, len(self.y)
+        if n < 3 or np.ptp(y) == 0:
+            return False
+        centred = (y - y.mean()) / self.scale
+        held = y.argsort()[[0, n // 2 - 1, n // 2, -1]] if n >= 10 else []  # other scalers' inputs
+        seen = np.column_stack([np.ones(n), centred, *(np.arange(n) == j for j in held)])
+        unseen = np.random.default_rng(1).standard_normal(n)
+        unseen -= seen @ np.linalg.lstsq(seen, unseen)[0]
+        unseen /= unseen.std()
+
+        def response(move: float) -> float:
+            """The quieter side's, since a kink or a single jump lies on one side only."""
+            sides = [centred + sign * move / self.scale * unseen for sign in (1, -1)]
+            fits = [self.fit(y.mean() + y.std() * side / side.std()) for side in sides]
+            return min(float(norm(fit - self.fitted)) for fit in fits) / move
+
+        usual = float(norm(self.slope(size)))
+        try:
+            small = response(size / 10)
+            return small < usual / 100 and response(self.scale / 50) > 50 * small + usual / 1000
+        except InputError:
+            return False
+
     def gap(self, claim: Array, weights: Array | None = None) -> float:
         """How far a claimed J·direction, or weights·J·direction, is from the measured one."""
         if not np.isfinite(claim).all():
             return math.inf
-        gap = self._gap_at(self._sizes[1], claim, weights)
-        if gap < SETTLED and self.slope(self._sizes[1]).any():
+        fine = self._sizes[1]  # which settles most prompts without a search for the step
+        gap = self._gap_at(fine, claim, weights)
+        if gap < SETTLED and self.slope(fine).any() and not self._rounds_inside(fine):
             return gap
         return self._gap_at(self.step.size or 1.0, claim, weights)
 
     def confirms(self, claim: Array, weights: Array | None = None) -> bool:
         gap = self.gap(claim, weights)
-        return gap < SETTLED or gap < min(3 * self.step.error, ROUGH)
+        return gap < SETTLED or gap < min(3 * self.step.error, 2 * ROUGH)
 
     def _gap_at(self, size: float, claim: Array, weights: Array | None) -> float:
         slope = self.slope(size)
@@ -124,11 +154,17 @@ class Differences:
                 return calm
         return (up + down) / 2
 
+    @property
+    def is_rough(self) -> bool:
+        """Whether the fit moves with y, but has no steady slope."""
+        size = self.step.size
+        return size is not None and self.step.error >= ROUGH and bool(self.slope(size).any())
+
     def jumps(self) -> bool:
         """Whether a change in the fit survives as the change in y that causes it is halved."""
-        if self.step.size is None:
-            return False
-        trend = self.slope(self.step.size) if self.step.error < ROUGH else 0.0
+        if self.step.size is None or self.is_rough:
+            return self.is_rough
+        trend = self.slope(self.step.size)
         floor = 1e-4 * float(np.abs(self.fitted).max() + self.scale) + 1e-3 * self.scale
 
         def surprise(t: float) -> tuple[float, Array]:

@@ -14,9 +14,13 @@ from ..inputs import Array
 from ..progress import track
 from .adapters import Answers, CannotFit, Estimator, Function
 from .base import chunks, differentiating
-from .differences import ROUGH, SETTLED, Differences, label_scale
+from .differences import SETTLED, Differences
 
 QUERIES_PER_GRAPH = 16  # each backward pass runs through every query that shares its graph
+ROUGH_J = (
+    "Small steps do not find its slope, so J is a rough average over a wide step. "
+    "If it computes in half precision, run it in float32."
+)
 
 
 class Trial:
@@ -69,7 +73,7 @@ class Trial:
         if gap <= max(1e-10, 8 * self._epsilon) * size:
             return True
         # Batching changes the order of sums. A tiny second difference measures that rounding.
-        move = 1e-5 * np.abs(self.y).max() * self.differences.direction
+        move = 1e-5 * np.abs(self.y).max() * np.random.default_rng(0).standard_normal(len(self.y))
         with suppress(InputError):
             bend = self.fit(self.y + move) + self.fit(self.y - move) - 2 * self.fitted
             return bool(gap <= min(10 * np.abs(bend).max(), 1e-3 * size))
@@ -84,12 +88,9 @@ class Trial:
                 "answer a single query, and that the prompt suits it."
             )
         drift = float(np.abs([self.fit(self.y) - self.fitted for _ in range(2)]).max())
+        # Threads and GPUs add in no fixed order.
         rounding = max(4 * min(self._epsilon, 1e-6), 1e-13) * np.abs(self.fitted).max()
-        return (
-            0.0
-            if drift <= rounding + 1e-6 * label_scale(self.fitted) * bool(self.fitted.std())
-            else drift
-        )
+        return 0.0 if drift <= rounding + 1e-6 * self.fitted.std() else drift
 
     def require_repeatable(self) -> None:
         if drift := self.drift():
@@ -158,7 +159,9 @@ class Trial:
             f"{self.name} gives no gradients in y that agree with its predictions, "
             "so J comes from central finite differences."
         )
-        if step.error >= ROUGH or self.jumps:
+        if self.differences.is_rough:
+            warning += f" {ROUGH_J}"
+        if self.jumps:
             warning += (
                 " Its fit jumps as y moves, which derivatives miss: use the covariance df, "
                 "from smootherlab.covariance_df or smootherlab.check."

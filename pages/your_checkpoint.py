@@ -1,0 +1,27 @@
+"""A visitor's own checkpoint: what it holds, its kernel, and its df over training."""
+
+import streamlit as st
+
+from smootherlab.ui import checkpoint_sections as sections
+from smootherlab.ui import checkpoint_upload, kernel_sections, sidebar, text
+
+text.introduce(
+    "What has your model learned?",
+    "Drop a checkpoint to see its kernel beside the best rule for its own task. If the two "
+    "matrices look alike, it has learned that rule. Until then, the sidebar's learner stands in.",
+    r"J_{ij} = \partial \hat y_i / \partial y_j, \qquad \mathrm{df} = \operatorname{tr} J",
+)
+left, right = st.columns(2, gap="medium")
+with left:
+    checkpoint_upload.show()
+view = sidebar.view()
+with right:
+    sections.state_contents(view)
+    sections.state_checks(view)
+
+kernels = kernel_sections.kernels_of(view)
+kernel_sections.show_heatmaps(view, kernels)
+kernel_sections.state_distances(view, kernels)
+kernel_sections.show_fits(view, kernels)
+with text.section():
+    sections.show_training(view, kernels)

@@ -1,0 +1,73 @@
+import pytest
+import torch
+from pages_support import open_page
+from runs_support import config, encoder_weights, gpt2_weights, write_run
+
+import smootherlab as sl
+from smootherlab.loading import as_learner
+from smootherlab.serving import OPTIONS, Offered
+
+
+@pytest.fixture
+def page():
+    return open_page("your_checkpoint.py", learner="bayes", n=4)
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # where the exported code looks for the files
+    return write_run(
+        tmp_path, gpt2_weights(), config(), {n: gpt2_weights(seed=n) for n in (30, 200)}
+    )
+
+
+def drop(page, *paths):
+    for path in paths:
+        page.app.file_uploader[0].upload(path.name, path.read_bytes())
+    return page.run()
+
+
+def box(page, label):
+    return next(box for box in page.app.selectbox if box.label == label)
+
+
+def test_a_run_shows_its_kernel_and_snapshots_to_its_visitor_alone(page, run):
+    drop(page, *sorted(run.iterdir()))
+    assert "GPT-2" in page.text and "n = 6" in page.text and "Bayes" in page.text
+    assert list(page.table("df-over-training").step) == [30, 200, 1000]
+    page.check_exports()
+    page.app.switch_page("kernels.py")
+    assert box(page.run(), "Learner").value == "your run"
+    assert "your run" not in box(open_page("kernels.py", learner="bayes", n=4), "Learner").options
+
+
+def test_bare_weights_wait_for_answers(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    torch.save(encoder_weights(), tmp_path / "bare.pt")
+    drop(page, tmp_path / "bare.pt")
+    box(page, "Attention activation").set_value("softmax")
+    assert box(page.run(), "Learner").value == "bayes"
+    box(page, "Attention divided by n + 1").set_value(False)
+    assert box(page.run(), "Learner").value == "bare (activation=softmax,normalize=false)"
+    assert "unknown" in page.text
+    page.check_exports()
+
+
+def test_files_may_come_one_by_one_after_a_bad_one(page, run):
+    (run / "bad.pt").write_bytes((run / "state.pt").read_bytes()[:900])
+    assert "cut short" in drop(page, run / "bad.pt").text
+    assert box(drop(page, run / "state.pt"), "Attention heads").value is None
+    assert box(drop(page, run / "config.yaml"), "Learner").value == "your run"
+
+
+def test_one_of_our_files_shows_its_training_log(page, tmp_path):
+    sl.save("depth-1", tmp_path / "mine.safetensors")
+    assert "kernel-forming" in drop(page, tmp_path / "mine.safetensors").exports
+
+
+def test_a_served_model_shows_its_checks_and_uploads_can_be_off(monkeypatch):
+    mean = as_learner(lambda x, y, x_query: y.mean().expand(len(x_query)))
+    monkeypatch.setattr(OPTIONS, "learners", {"mean": Offered(mean, "mine.py::learner")})
+    monkeypatch.setattr(OPTIONS, "read_only", True)
+    page = open_page("your_checkpoint.py", n=8)
+    assert "Autograd agrees" in page.text and not page.app.file_uploader
