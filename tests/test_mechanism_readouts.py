@@ -7,8 +7,8 @@ import torch
 from mechanism_support import LAYOUTS, NewtonSchulz, random_network
 
 import smootherlab as sl
-from smootherlab.diagnostics.mechanism import regression
 from smootherlab.diagnostics.mechanism.iterations import Iterations
+from smootherlab.diagnostics.mechanism.regression import Regression
 from smootherlab.learners.opened import hidden_states
 from smootherlab.reports import mechanism as findings
 
@@ -111,7 +111,7 @@ def test_the_regression_recovers_a_planted_readout(width, p):
     multipliers = rng.standard_normal((300, 8, p))
     multipliers[..., 0] = 0.5
     matrix, offset = rng.standard_normal((width, p)), rng.standard_normal(p)
-    found = regression.fit(states, multipliers, ((states @ matrix + offset) * multipliers).sum(-1))
+    found = Regression(states, multipliers).fit(((states @ matrix + offset) * multipliers).sum(-1))
     np.testing.assert_allclose(found[0], matrix, atol=1e-3)
     np.testing.assert_allclose(found[1], offset, atol=1e-2)
 
@@ -120,7 +120,7 @@ def test_the_regression_does_not_fit_noise_with_more_products_than_rows():
     rng = np.random.default_rng(0)
     states, multipliers = rng.standard_normal((60, 4, 100)), rng.standard_normal((60, 4, 9))
     multipliers[..., 0] = 1
-    matrix, _ = regression.fit(states, multipliers, rng.standard_normal((60, 4)))
+    matrix, _ = Regression(states, multipliers).fit(rng.standard_normal((60, 4)))
     assert np.sum(matrix**2) < 0.1  # the variance that it would add at fresh rows
 
 
@@ -166,6 +166,8 @@ def test_the_legendre_task_is_read_and_matched_on_its_own_polynomials():
         ([2, 4, 8, 30, 400], [1, 2, 3, 4, 5], 0.05, "resembles Newton"),
         ([2, 4, 6, 8, 10], [1, 2, 3, 4, 5], 0.05, "resembles both"),
         ([2, 4, 6, 8, 10], [1, 2, 3, 4, 5], 0.5, "resembles neither"),
+        ([1, 1, 2, 2, 2], [1, 2, 3, math.inf, 5], 0.05, "resembles neither"),
+        ([2, 4, 6, 8, 10], [1, 2, 3, 4, 5], [0.1, 0.1, 0.4, 0.1, 0.1], "resembles neither"),
         ([9, 7, 6, math.inf, 2], [math.inf] * 5, 0.05, "resembles neither"),
         ([math.nan] * 5, [math.nan] * 5, 1.0, "No count"),
     ],

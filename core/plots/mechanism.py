@@ -111,7 +111,7 @@ def nearest_algorithms(table: pd.DataFrame) -> go.Figure:
     ]
     share = theme.axis("share of ‖J‖²", tickformat="~%", range=[-0.03, 1.03])
     left = [*_by_kind(table, "gradient_unexplained"), *newton]
-    return _panels([*panels, ("Unexplained (Newton dotted)", layers, share, left)], 3, 340, 0.09)
+    return _panels([*panels, ("Unexplained (Newton dotted)", layers, share, left)], 3, 340, 0.11)
 
 
 def _scaled(row: Array) -> Array:
@@ -138,7 +138,7 @@ def heads_beside_influence(found: Attention, layer: int) -> go.Figure:
             x_title, y_title = "label's x", "share of its largest"
         else:
             traces = [theme.points(influence, _scaled(weights), "a label", theme.ORANGE)]
-            x_title, y_title = "entry of J", "attention ÷ its largest"
+            x_title, y_title = "entry of J", "scaled attention"
         r = "constant" if np.isnan(head.correlation) else f"r = {head.correlation:.2f}"
         leftmost, lowest = place % columns == 0, place >= len(rows) - columns
         y_axis = theme.axis(y_title if leftmost else "", showticklabels=leftmost)

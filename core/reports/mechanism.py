@@ -6,6 +6,7 @@ import pandas as pd
 from ..learners.intervened import head_name
 
 NEAR = 0.25  # the share of J that a smoother may leave unexplained and still resemble it
+EXACT = 0.05  # the share that may be unexplained where a layer is said to be its steps
 STEADY = 0.8  # R² of a straight line through the counts by layer
 CLEAR = 3.0  # standard errors; more than two, since the best of several layers is reported
 ALGORITHMS = {
@@ -36,7 +37,7 @@ def resemblance(rows: pd.DataFrame) -> str:
             "or there is one feature, and all counts then give one kernel up to the gain."
         )
     exact = rows[rows.gradient_steps == rows.layer]
-    if len(exact) >= max(2, len(rows) / 2) and exact.gradient_unexplained.max() < 0.01:
+    if len(exact) >= max(2, len(rows) / 2) and exact.gradient_unexplained.max() < EXACT:
         others = "".join(
             f" Layer {row.layer} is nearest to "
             + (f"{row.gradient_steps:.0f}." if row.gradient_steps < np.inf else "the limit.")
@@ -46,33 +47,37 @@ def resemblance(rows: pd.DataFrame) -> str:
             f"**Layer ℓ is ℓ gradient steps** at {len(exact)} of {len(rows)} layers, with at most "
             f"{exact.gradient_unexplained.max():.2%} of J unexplained.{others}"
         )
+    if len(rows) < 3:
+        return "**Too few layers have a count** to say which algorithm the depth resembles."
     details, alike = [], []
     for name, (count, unexplained) in ALGORITHMS.items():
-        left, trend = rows[unexplained].median(), _rise(rows.layer, rows[count])
-        if trend is None:
-            course = "its count does not rise over three or more layers"
-        else:
-            course = f"its count rises by {trend[0]:.2g} a layer (R² {trend[1]:.2f})"
-            alike += [name] if left < NEAR and trend[1] >= STEADY else []
-        details.append(f"{name} leaves a median {left:.0%} of J unexplained, and {course}")
+        # A trained model may spend its first layer on making features.
+        left, slope = rows[unexplained].iloc[1:], _steady_rise(rows.layer, rows[count])
+        course = "does not rise steadily" if slope is None else f"rises by {slope:.2g} a layer"
+        alike += [name] if left.max() < NEAR and slope is not None else []
+        details.append(
+            f"{name} leaves {left.min():.0%} to {left.max():.0%} of J unexplained, "
+            f"and its count {course}"
+        )
     verdict = {
         0: "The depth resembles neither algorithm",
         1: f"The depth resembles {''.join(alike)}",
         2: "The depth resembles both algorithms, so this does not tell them apart",
     }[len(alike)]
     return (
-        f"**{verdict}** on this prompt: {'; '.join(details)}. To resemble one, it must leave under "
-        f"{NEAR:.0%} unexplained, with a count that rises steadily (R² of {STEADY} or more)."
+        f"**{verdict}** on this prompt. After layer {rows.layer.iloc[0]}, {'; '.join(details)}. "
+        f"Resemblance means under {NEAR:.0%} unexplained, and a count that never falls and is "
+        f"nearly linear in the layer (R² of {STEADY} or more)."
     )
 
 
-def _rise(layers: pd.Series, counts: pd.Series) -> tuple[float, float] | None:
-    """The slope and R² of the finite counts against the layer, if they rise."""
-    layers, counts = layers[np.isfinite(counts)], counts[np.isfinite(counts)]
-    if len(counts) < 3 or counts.nunique() == 1:
+def _steady_rise(layers: pd.Series, counts: pd.Series) -> float | None:
+    """The slope of the counts against the layer, until they converge, if the rise is steady."""
+    finite = np.isfinite(counts)
+    if not counts.is_monotonic_increasing or counts[finite].nunique() < 3:
         return None
-    slope = np.polyfit(layers, counts, 1)[0]
-    return (slope, layers.corr(counts) ** 2) if slope > 0 else None
+    layers, counts = layers[finite], counts[finite]
+    return np.polyfit(layers, counts, 1)[0] if layers.corr(counts) ** 2 >= STEADY else None
 
 
 def attention(table: pd.DataFrame) -> str:

@@ -35,7 +35,7 @@ def show_attention(view: View) -> None:
         layer = url.select_slider("Layer", "layer", layers, layers[0])
     weights = found.weights[found.table.layer == layer, 0]
     code = f"{view.code}\nfound = sl.attention(learner, prompt.x, prompt.y, {query_code})\n"
-    caption = "Attention is summed over a row's tokens, and leaves out any start token."
+    caption = "Each row of weights is divided by its largest. Any start token is left out."
     if len(weights) > plots.MOST_HEADS:
         caption += f" These are the {plots.MOST_HEADS} of {len(weights)} heads most like J."
     figures.show(
@@ -93,7 +93,10 @@ def show_ablation(view: View) -> None:
         f"{view.code}\nablated = sl.without_heads(learner, {heads})\n"
         "before, after = (sl.jacobian(m, prompt.x, prompt.y) for m in (learner, ablated))\n"
         "kernels = {'all heads': before, 'heads off': after, 'change': after - before}\n"
-        + entries_code(view.n),
+        + entries_code(view.n)
+        + f"\nprompts = dict(task={str(view.task)!r}, prompts={found.scored_on}, n={view.n}, "
+        f"noise={view.noise}, seed={view.seed})\n"
+        "risks = [sl.evaluate(m, **prompts).risk.mean() for m in (learner, ablated)]",
         "Try every head of one layer at once. "
         f"The largest {kernel_plots.CLIPPED_SHARE:.1%} of entries are clipped.",
         wide=True,

@@ -11,10 +11,10 @@ from ...learners.base import Learner
 from ...learners.intervened import WithoutHeads
 from ...tasks import Prompt, Task
 from .. import basic
+from ..evaluation import evaluate, mean_and_error
 from ..prompts import sample
-from . import trials
 
-PROMPTS, QUERIES = 128, 8
+PROMPTS = 128
 
 
 @dataclass(frozen=True)
@@ -42,13 +42,12 @@ def ablation(
 ) -> Ablation:
     pair = learner, WithoutHeads(learner, heads)
     prompt = sample(task, n, noise, seed)
-    held_out = trials.draw(task, trials.stream(seed, trials.HELD_OUT), PROMPTS, n, QUERIES, noise)
     intact, ablated = (basic.jacobian(model, prompt.x, prompt.y) for model in pair)
-    before, after = (held_out.losses(held_out.answers(model)) for model in pair)
+    before, after = (evaluate(model, task, PROMPTS, n, noise, seed).risk for model in pair)
     rows = {
-        "all heads": (np.trace(intact), *trials.mean_and_error(before)),
-        "heads off": (np.trace(ablated), *trials.mean_and_error(after)),
-        "change": (np.trace(ablated - intact), *trials.mean_and_error(after - before)),
+        "all heads": (np.trace(intact), *mean_and_error(before)),
+        "heads off": (np.trace(ablated), *mean_and_error(after)),
+        "change": (np.trace(ablated - intact), *mean_and_error(after - before)),
     }
     table = pd.DataFrame.from_dict(rows, orient="index", columns=["df", "risk", "risk_se"])
     return Ablation(table, prompt, intact, ablated, PROMPTS)

@@ -13,8 +13,10 @@ from ...learners.opened import Tokens
 from ...progress import track
 from ...settings import checked, require
 from ...tasks import Prompts, Task
-from . import regression, trials
+from ..evaluation import mean_and_error, ratio_and_error
+from . import trials
 from .pushing import push_study
+from .regression import Regression
 
 PROMPTS, QUERIES = 600, 4
 SHUFFLES = 8  # where the states form clusters, a single shuffle can match them by chance
@@ -96,9 +98,10 @@ def probe(
     rows, directions = [], {}
     for layer in track(layers):
         fitting, held_out = (states[layer].double().mean(1).numpy() for states in (seen, unseen))
-        readings = _readings(fitting, labels, held_out)
-        controls = np.array([score(_readings(fitting, s, held_out), truth) for s in shuffles])
-        chance, error = trials.mean_and_error(controls[:, 0])
+        regression = Regression(fitting[:, None], np.ones((len(fitting), 1, 1)))
+        readings = _readings(regression, labels, held_out)
+        controls = np.array([score(_readings(regression, s, held_out), truth) for s in shuffles])
+        chance, error = mean_and_error(controls[:, 0])
         rows.append((layer, *score(readings, truth), chance, max(error, controls[:, 1].mean())))
         reading = readings[:, -1] - readings[:, 0] if len(parts) > 1 else readings[:, 0]
         directions[layer] = _pattern(held_out, reading)
@@ -122,9 +125,8 @@ def _labels(task: Task, prompts: Prompts) -> Array:
     return np.eye(parts)[prompts.component] if parts > 1 else np.log(prompts.noise)[:, None]
 
 
-def _readings(states: Array, labels: Array, held_out: Array) -> Array:
-    ones = np.ones((len(states), 1, 1))
-    fits = (regression.fit(states[:, None], ones, column[:, None]) for column in labels.T)
+def _readings(regression: Regression, labels: Array, held_out: Array) -> Array:
+    fits = (regression.fit(column) for column in labels.T)
     return np.hstack([held_out @ matrix + offset for matrix, offset in fits])
 
 
@@ -134,11 +136,9 @@ def _pattern(states: Array, reading: Array) -> Array:
 
 
 def _accuracy(readings: Array, truth: Array) -> tuple[float, float]:
-    return trials.mean_and_error((readings.argmax(1) == truth.argmax(1)).astype(np.float64))
+    return mean_and_error((readings.argmax(1) == truth.argmax(1)).astype(np.float64))
 
 
 def _r_squared(readings: Array, truth: Array) -> tuple[float, float]:
-    """With the standard error of a ratio of means, by the delta method."""
-    missed, total = (readings - truth)[:, 0] ** 2, (truth - truth.mean())[:, 0] ** 2
-    share = missed.mean() / total.mean()
-    return 1 - share, trials.mean_and_error(missed - share * total)[1] / total.mean()
+    missed, error = ratio_and_error((readings - truth) ** 2, (truth - truth.mean()) ** 2)
+    return 1 - missed, error

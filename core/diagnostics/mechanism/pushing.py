@@ -10,6 +10,7 @@ from ...learners.opened import Tokens
 from ...progress import track
 from ...tasks import Task
 from .. import basic
+from ..evaluation import mean_and_error
 from . import trials
 
 AMOUNTS = (-2.0, -1.0, 0.0, 1.0, 2.0)
@@ -43,7 +44,7 @@ def push_study(
     before, rows = estimates(0 * direction), []
     for name, amount in track([(name, amount) for name in directions for amount in AMOUNTS]):
         after = estimates(amount * directions[name]) if amount else before
-        change, error = trials.mean_and_error(after - before)
+        change, error = mean_and_error(after - before)
         rows.append((name, amount, df + change, change, error, len(prompts)))
     return pd.DataFrame(
         rows, columns=["direction", "amount", "df", "change", "change_se", "prompts"]

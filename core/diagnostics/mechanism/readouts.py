@@ -16,9 +16,11 @@ from ...progress import track
 from ...settings import checked, require
 from ...tasks import Prompt, Task
 from .. import basic
+from ..evaluation import mean_and_error
 from ..prompts import sample
-from . import regression, trials
+from . import trials
 from .iterations import Iterations
+from .regression import Regression
 
 PROMPTS = 360
 STAND_IN_TERMS = 12  # for curves that are not polynomials
@@ -70,7 +72,7 @@ def readouts(
     prompt = sample(task, n, noise, seed)
     basis, iterations = _comparison(learner, task, prompt)
     parts = anatomy(learner, task.d)
-    layers, q = layers or spread(parts.quick_depth), 24 if parts.queries_share_a_pass else 6
+    layers, q = layers or spread(parts.quick_depth), 16 if parts.queries_share_a_pass else 6
     fitting = trials.draw(task, trials.stream(seed, trials.FITTING), prompts, n, q, noise)
     held_out = trials.draw(task, trials.stream(seed, trials.HELD_OUT), prompts // 3, n, q, noise)
     fitted, controls = _fitted(learner, fitting, layers, basis, seed)
@@ -79,7 +81,7 @@ def readouts(
 
     def risk(readout: Readout) -> tuple[float, float]:
         output = readout.read(states[readout.layer], *basic.tensors(held_out.y, held_out.x_query))
-        return trials.mean_and_error(held_out.losses(output.numpy()))
+        return mean_and_error(held_out.losses(output.numpy()))
 
     rows = []
     for key, kernel in kernels.items():
@@ -134,9 +136,9 @@ def _fitted(
     for layer in track(layers):
         hidden = as_read(learner, states.pop(layer)).numpy()
         for kind in KINDS:
-            multipliers = basis.multipliers(fitting.x_query, kind)
+            regression = Regression(hidden, basis.multipliers(fitting.x_query, kind))
             fitted[layer, kind], controls[layer, kind] = (
-                Readout(learner, layer, kind, basis, *regression.fit(hidden, multipliers, values))
+                Readout(learner, layer, kind, basis, *regression.fit(values))
                 for values in (targets, shuffled)
             )
     return fitted, controls

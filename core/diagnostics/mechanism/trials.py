@@ -71,8 +71,3 @@ def draw(
     task: Task, rng: np.random.Generator, count: int, n: int, q: int, noise: float | None = None
 ) -> Trials:
     return Trials(task.draw(rng, count, n + q, noise), n)
-
-
-def mean_and_error(values: Array) -> tuple[float, float]:
-    """The mean of independent values, and its standard error."""
-    return float(values.mean()), float(values.std(ddof=1) / np.sqrt(len(values)))
