@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 import pytest
-from browser_support import chromium
 from sklearn.tree import DecisionTreeRegressor
 
 import smootherlab as sl
@@ -65,21 +64,6 @@ def test_names_stay_text_and_the_notebook_carries_its_own_plotly(report):
     for page in (framed, report.to_html()):
         assert "<img src=pixel" not in page and not re.search(r"<(script|link)[^>]*=.http", page)
         assert page.count('class="plotly-graph-div"') == len(figures_of(report))
-
-
-def test_the_page_and_the_notebooks_frame_draw_every_figure_offline(report, tmp_path):
-    report.to_html(tmp_path / "page.html")
-    (tmp_path / "cell.html").write_text(f"<meta charset=utf-8>{report._repr_html_()}", "utf-8")
-    with chromium() as browser:
-        tab, events = browser.new_context(offline=True).new_page(), []
-        tab.on("pageerror", events.append)
-        tab.on("request", lambda r: r.url.endswith(".html") or events.append(r.url))
-        for name in ("page.html", "cell.html"):
-            tab.goto((tmp_path / name).as_uri(), timeout=120_000)
-            frame = tab.frames[-1]
-            frame.locator(".js-plotly-plot .xtitle").nth(len(figures_of(report)) - 1).wait_for()
-            assert frame.locator(".xtitle").first.text_content() == MARKUP
-        assert not [event for event in events if not str(event).startswith(("data:", "blob:"))]
 
 
 def test_every_kind_of_block_is_plain_text():

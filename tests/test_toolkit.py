@@ -158,3 +158,4 @@ def test_leverage_is_reported_by_position():
     found = order_sensitivity(First(only_first), x, x[:, 0], 2000, 2, rng)
     assert found.fit_spread == pytest.approx(x.std(), rel=0.05)
     np.testing.assert_array_equal(found.leverage, np.eye(6)[[0, 0]])
+    assert found.position_effect.argmax() == 0 and found.position_effect.sum() == pytest.approx(0)

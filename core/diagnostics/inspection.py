@@ -24,7 +24,7 @@ from .summary import Summary, has_binary_labels, summarise
 from .traces import Estimate
 
 LONGEST_STUDY, SHORTER_STUDY = 512, 256  # rows
-DRAWS, SHUFFLES, MORE_JACOBIANS, PRODUCTS = 96, 8, 4, 24
+DRAWS, SHUFFLES, MORE_JACOBIANS, PRODUCTS = 48, 8, 4, 24
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Study:
     @classmethod
     def of(cls, learner: Learner, summary: Summary, seed: int = 0) -> "Study":
         x, y, fitted, jacobian = summary.x, summary.y, summary.fitted, summary.jacobian
-        if jacobian is None or summary.n > LONGEST_STUDY:
+        if jacobian is None or (summary.table_rows > LONGEST_STUDY and summary.n > SHORTER_STUDY):
             rows = spread_rows(x, SHORTER_STUDY)
             x, y = x[rows], y[rows]
             fitted, jacobian = basic.predict(learner, x, y), basic.jacobian(learner, x, y)

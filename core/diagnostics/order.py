@@ -19,6 +19,7 @@ class OrderSensitivity:
     matters: bool  # whether that exceeds rounding
     df: Array  # tr J for each shuffle that was differentiated
     leverage: Array  # (len(df), n): Jᵢᵢ by position in the shuffled context
+    position_effect: Array  # (n,): Jᵢᵢ at each position less that row's mean, over those shuffles
 
     @property
     def df_spread(self) -> float:
@@ -33,7 +34,13 @@ def order_sensitivity(
     fits = basic.predict_batch(learner, x[orders], y[orders], x)
     spread = float(np.sqrt(fits.var(0, ddof=1).mean()))
     matters = bool(spread > ROUNDING * (y.std() or np.abs(y).max()))
-    chosen = list(orders[: jacobians if matters else 0])
-    diagonals = [basic.jacobian(learner, x[rows], y[rows]).diagonal() for rows in track(chosen)]
+    chosen = orders[: jacobians if matters and jacobians > 1 else 0]
+    diagonals = [
+        basic.jacobian(learner, x[rows], y[rows]).diagonal() for rows in track(list(chosen))
+    ]
     leverage = np.reshape(diagonals, (len(chosen), len(y)))
-    return OrderSensitivity(shuffles, spread, matters, leverage.sum(1), leverage)
+    effect = np.zeros(len(y))
+    if len(chosen):
+        by_row = np.take_along_axis(leverage, chosen.argsort(1), 1).mean(0)
+        effect = np.mean(leverage - by_row[chosen], 0)
+    return OrderSensitivity(shuffles, spread, matters, leverage.sum(1), leverage, effect)

@@ -41,13 +41,20 @@ def locality(
 
 def order(results: dict[str, OrderSensitivity], reference: str | None = None) -> go.Figure:
     """Jᵢᵢ against position, for the learners whose shuffles were differentiated."""
-    styles, traces = Styles(results, reference), []
+    styles, means, effects = Styles(results, reference), [], []
     for name, result in results.items():
         if len(result.df):
             positions = np.arange(1, result.leverage.shape[1] + 1)
-            traces.append(styles.points(positions, result.leverage.mean(0), name))
-    axes = theme.axis("position in the context"), theme.axis("Jᵢᵢ, mean", rangemode="tozero")
-    return side_by_side([(traces, *axes)])
+            means.append(styles.points(positions, result.leverage.mean(0), name))
+            effects.append(styles.points(positions, result.position_effect, name))
+    position = theme.axis("position in the context")
+    return side_by_side(
+        [
+            (means, position, theme.axis("Jᵢᵢ", rangemode="tozero")),
+            (effects, position, theme.axis("Jᵢᵢ less its row's mean")),
+        ],
+        gap=0.13,
+    )
 
 
 def df_estimates(table: pd.DataFrame, reference: str | None = None) -> go.Figure:

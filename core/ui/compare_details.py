@@ -69,10 +69,20 @@ def _order(c: Comparison) -> None:
         figures.show(
             sensitivity.order(moved, c.reference),
             "order",
-            lambda: stacked({k: {"leverage": r.leverage.mean(0)} for k, r in moved.items()}),
-            stacked_code(c, "'leverage': r.order.leverage.mean(0)", f"name in {[*moved]!r}"),
+            lambda: stacked(
+                {
+                    k: {"leverage": r.leverage.mean(0), "effect": r.position_effect}
+                    for k, r in moved.items()
+                }
+            ),
+            stacked_code(
+                c,
+                "'leverage': r.order.leverage.mean(0), 'effect': r.order.position_effect",
+                f"name in {[*moved]!r}",
+            ),
             f"A row's leverage by its place in the context, over {shuffles} "
             "shuffles. A causal mask lets a deep decoder treat early and late rows differently.",
+            wide=True,
         )
 
 
