@@ -8,6 +8,7 @@ from sklearn.neighbors import KNeighborsRegressor
 
 import smootherlab as sl
 from smootherlab.diagnostics import match as matching
+from smootherlab.loading import as_learner
 from smootherlab.plots.match import ranking
 
 
@@ -109,6 +110,20 @@ def test_the_figure_shows_the_table(triangular):
     assert list(bars.y) == result.table["family"].tolist()
     np.testing.assert_allclose(bars.x, result.table["unexplained"])
     assert len(dots.x) == result.shares.size
+
+
+def test_a_simpler_family_within_the_spread_is_named():
+    p = sl.sample(n=24)
+
+    def two_faced(x, y, x_query):
+        return sl.load("nadaraya-watson:bandwidth=0.2" if y[0] > 0 else "spline:df=5")(
+            x, y, x_query
+        )
+
+    prompts = [(p.x, np.full(24, sign)) for sign in (-1.0, -1.0, 1.0)]
+    result = matching.match(as_learner(two_faced), prompts)
+    assert result.verdict.startswith("nearest to ")
+    assert " is within the spread, at " in result.verdict
 
 
 def test_it_says_when_nothing_fits():

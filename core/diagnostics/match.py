@@ -76,11 +76,11 @@ def match(learner: Learner, prompts: Sequence[tuple[Array, Array]]) -> Match:
             "learner": [one.learner.label for one in typical],
         }
     )
-    (family, members), share = entries[0], float(table["unexplained"][0])
-    verdict = _verdict(family, typical[0], share)
+    verdict = _verdict([family for family, _ in entries], typical, table)
     if max(len(y) for _, y in prompts) > MAX_ROWS:
         verdict += f" (with {MAX_ROWS} of the rows as the context)"
-    return Match(learner.label, table, shares, verdict, share <= POOR, members[0].learner)
+    fits_well, best = bool(table["unexplained"][0] <= POOR), entries[0][1][0].learner
+    return Match(learner.label, table, shares, verdict, fits_well, best)
 
 
 def percent(share: float) -> str:
@@ -112,11 +112,17 @@ def _setting(member: Classical) -> str:
     return ", ".join(parts) + (" on [{:g}, {:g}]".format(*domain) if domain else "")
 
 
-def _verdict(family: Family, typical: Nearest, share: float) -> str:
-    phrase = family.phrase.format(**vars(typical.learner))
-    if share > POOR:
+def _verdict(families: list[Family], typical: list[Nearest], table: pd.DataFrame) -> str:
+    phrases = [f.phrase.format(**vars(t.learner)) for f, t in zip(families, typical, strict=True)]
+    shares = table["unexplained"].to_numpy()
+    if shares[0] > POOR:
         return (
-            f"no classical smoother fits well: the nearest, {phrase}, "
-            f"leaves {percent(share)} of J unexplained"
+            f"no classical smoother fits well: the nearest, {phrases[0]}, "
+            f"leaves {percent(shares[0])} of J unexplained"
         )
-    return f"nearest to {phrase}, {percent(share)} of J unexplained"
+    verdict = f"nearest to {phrases[0]}, {percent(shares[0])} of J unexplained"
+    close = np.flatnonzero(shares < shares[0] + table["spread"][0])
+    simplest = min([0, *close], key=lambda row: FAMILIES.index(families[row]))
+    if simplest and shares[simplest] >= 0.001:
+        verdict += f"; {phrases[simplest]} is within the spread, at {percent(shares[simplest])}"
+    return verdict
