@@ -16,6 +16,7 @@ from streamlit.testing.v1 import AppTest
 
 import smootherlab as sl
 from smootherlab.cli import main
+from smootherlab.diagnostics import basic
 from smootherlab.plots import pool
 from smootherlab.training import sweep_runners
 from smootherlab.training.objective import Objective
@@ -84,13 +85,9 @@ def test_the_scores_are_those_of_the_saved_model(local):
     dfs = [sl.degrees_of_freedom(model, fresh[k].x, fresh[k].y) for k in range(8)]
     row = table.iloc[0]
     assert row.df == pytest.approx(np.mean(dfs), rel=1e-4)
-    # The first label of a prompt is predicted from nothing; the others from those before them.
-    errors = [
-        (sl.predict(model, p.x[:t], p.y[:t], p.x[t : t + 1])[0] - p.y[t]) ** 2
-        for p in (prompts[0], prompts[1])
-        for t in range(1, 4)
-    ]
-    assert row.train_loss > sum(errors) / 8
+    rows = [basic.tensors(prompts[k].x, prompts[k].y) for k in range(2)]
+    errors = [(model(x[:t], y[:t], x[t : t + 1]) - y[t]).item() for x, y in rows for t in range(4)]
+    assert row.train_loss == pytest.approx(np.mean(np.square(errors)), rel=1e-4)
     excess = row.test_loss - row.test_floor, row.train_loss - row.train_floor
     assert row.gap == pytest.approx(excess[0] - excess[1], abs=1e-4)
 

@@ -42,6 +42,15 @@ SAME = {
     "labelled total": "who,x,y\na,1,1200.5\nb,2,-3.25\nc,3,40\nTotal:,6,1237.25\nMean,2,412\n",
     "footnotes": CLEAN + "\nSource: the office, 2020, table 4\n* provisional\n",
     "second table": CLEAN + "\nSummary\nheight,weight\n170,60\n",
+    "long footnote": CLEAN + "Exported 2024-01-01 by me, page 1, 2",
+    "numbers as title": "Run,12,2024-01-01\nid,x,y\na,1,1200.5\nb,2,-3.25\nc,3,40\n",
+    "subtotals": "g,x,y\na,1,1200.5\na,2,-3.25\na Total,3,1197.25\nb,3,40\nb Total,3,40\n"
+    "Total of all,6,1237.25\n",
+    "a person named Max": "who,x,y\nAnn,1,1200.5\nBob,2,-3.25\nMax,3,40\n",
+    "extremes": "who,x,y\na,1,1200.5\nb,2,-3.25\nc,3,40\nMin,1,-3.25\nMax,3,1200.5\n",
+    "lines in quotes": "".join(f'"{line}"\n' for line in CLEAN.split()),
+    "remark at the side": CLEAN.replace("3.25", "3.25,check this"),
+    "aligned": "x (s)  y (m)\n1  1200.5\n2   -3.25\n3      40\n",
     "joined files": "x,y\n1,1200.5\nx,y\n2,-3.25\n3,40\n",
     "names": CLEAN.replace("x,y", ' X ,"Y (kg)"'),
     "pandas index": ",x,y\n0,1,1200.5\n1,2,-3.25\n2,3,40\n",
@@ -128,10 +137,21 @@ def days(*parts):
     [
         *(
             (text, (2020, 2, 1))
-            for text in "2020-02-01|2020/2/1|01.02.2020|1 Feb 2020|01-FEB-20|February 1st, 2020"
-            "|Sat, 1 Feb 2020|1. Februar 2020|2020-02|Feb-20|2/2020|2020年2月1日|20200201".split(
-                "|"
-            )
+            for text in [
+                "2020-02-01",
+                "2020/2/1",
+                "01.02.2020",
+                "1 Feb 2020",
+                "01-FEB-20",
+                "February 1st, 2020",
+                "Sat, 1 Feb 2020",
+                "1. Februar 2020",
+                "2020-02",
+                "Feb-20",
+                "2/2020",
+                "2020年2月1日",
+                "20200201",
+            ]
         ),
         ("2020 Q2", (2020, 4, 1)),
         ("2020-02-01T13:30:00+01:00", (2020, 2, 1, 12, 30)),
@@ -161,6 +181,8 @@ def test_the_order_of_dates_comes_from_the_file_or_is_asked_for():
 def test_times_and_labels():
     data = read("x,group,y\n9:30,Male,Yes\n1:15 PM,female,no\n", ["x", "group"])
     assert data.x.tolist() == [[9.5, 1], [13.25, 0]] and data.y.tolist() == [1, 0]
+    data = read("x,y\nOct,1\nFebruary,no\nMay,TRUE")
+    assert data.x[:, 0].tolist() == [10, 2, 5] and data.y.tolist() == [1, 0, 1]
 
 
 def test_without_a_header_no_row_is_lost():
@@ -172,6 +194,7 @@ def test_without_a_header_no_row_is_lost():
 
 def test_numbers_as_names():
     assert read("land,2019,2020\na,1,5\nb,2,6", [2019], "2020").y.tolist() == [5, 6]
+    assert read("10m,20m\n1,2\n3,4", ["10m"], "20m").y.tolist() == [2, 4]
     assert read("nm,400,500\n1,2,3\n4,5,6", ["nm"], "500").y.tolist() == [3, 6]
 
 
@@ -198,6 +221,7 @@ def test_a_code_for_missing_is_pointed_out():
         ("x,y\n1,963\n2,1,120\n3,900", "Line 3 has 3 cells"),
         ("x,y\n1,2,5\n2,3,5", "Line 2 has 3 cells"),
         ('x,y,z\n1,2,"a\n2,3,b\n3,4,c\n', "on line 2 is never closed"),
+        ("x y\n2020-01-01 10:00 2\n2020-01-02 10:00 3", "Line 2 has 3 cells"),
         ('[{"x": 1, "y": 2}]', "JSON"),
         (b"\xd0\xcf\x11\xe0\xa1\xb1", r"\.xls"),
         (bytes(range(256)), "binary"),

@@ -11,7 +11,7 @@ _MISSING = re.compile(
     r"|missing|unknown|no data|not available|k\. ?a\.|\\n|#[^\W\d][\w/]*[!?]|#n/a|#nv|#+",
     re.IGNORECASE,
 )
-_YES, _NO = "yes y true t ja oui sí si wahr vrai", "no n false f nein non falsch faux"
+_YES, _NO = "1 yes y true t ja oui sí si wahr vrai", "0 no n false f nein non falsch faux"
 TRUTH = dict.fromkeys(_YES.split(), 1.0) | dict.fromkeys(_NO.split(), 0.0)
 _LONGEST_VALUE = 80
 

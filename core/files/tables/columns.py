@@ -11,7 +11,7 @@ import numpy as np
 from ...errors import InputError
 from ...inputs import Array
 from .cells import TRUTH, is_missing, is_value
-from .dates import Date, read_clock, read_date
+from .dates import MONTHS, Date, read_clock, read_date
 from .grid import Cell, Reading, listed, on_lines, quoted
 from .numerals import Numeral, is_currency, read_numeral
 
@@ -64,7 +64,7 @@ def read_column(source: Cells) -> Column:
     elif probe and not typed and 2 * sum(read_clock(t) is not None for t in probe) > len(probe):
         meaning = {text: hours for text in texts if (hours := read_clock(text)) is not None}
         notes.append(f"The times in {quoted(source.name)} were read as hours:minutes, in hours.")
-    elif texts and not typed and not any(map(is_value, probe)):
+    elif texts and not typed and (_is_yes_or_no(probe) or not any(map(is_value, probe))):
         kind, meaning = _labels(source, texts, notes)
     else:
         meaning = _numbers(source, texts, notes)
@@ -109,11 +109,21 @@ def _why_text(source: Cells, unreadable: list[Cell], meaning: Mapping[Cell, floa
     return f"The column {name} holds text, such as {example}. Choose one of numbers or dates."
 
 
+def _is_yes_or_no(texts: list[str]) -> bool:
+    """F alone, or with N, is more likely a group than a no."""
+    words = {text.casefold() for text in texts}
+    if not words <= TRUTH.keys() or words <= {"0", "1"}:
+        return False
+    return len({TRUTH[word] for word in words}) == 2 or min(map(len, words)) > 1
+
+
 def _labels(source: Cells, texts: list[str], notes: list[str]) -> tuple[Kind, dict[Cell, float]]:
     levels = sorted({text.casefold() for text in texts})
     kind: Kind = "number"
-    if all(level in TRUTH for level in levels) and len({TRUTH[k] for k in levels}) == 2:
+    if _is_yes_or_no(levels):
         codes = {level: TRUTH[level] for level in levels}
+    elif all(level in MONTHS for level in levels):
+        codes = {level: float(MONTHS[level]) for level in sorted(levels, key=MONTHS.__getitem__)}
     elif len(levels) == 2 and not levels[0].startswith("="):
         kind, codes = "category", {levels[0]: 0.0, levels[1]: 1.0}
     else:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from ...inputs import Array
 from ...settings import build, require
+from .body import sum_rows
 from .columns import Column
 from .grid import Reading, listed, on_lines, quoted
 from .opening import open_table, read_file
@@ -84,22 +85,13 @@ def complete_rows(
         notes.extend(column.notes)
     values = np.stack([column.values for column in columns], 1)
     kept = ~np.isnan(values).any(1)
-    require(kept.any(), f"No row has a value in each of {listed([*map(quoted, names)])}.")
     left_out = tuple(table.lines[row] for row in np.flatnonzero(~kept))
     if left_out:
         count = "1 row was" if len(left_out) == 1 else f"{len(left_out):,} rows were"
         notes.append(f"{count} left out for missing values: {on_lines(left_out)}.")
-    if _ends_in_sums(values):
-        kept[-1] = False
-        notes.append(f"Skipped as the sum of the rows above it: line {table.lines[-1]}.")
+    if sums := sum_rows(values, [table.cells(name) for name in table.names]):
+        kept[sums] = False
+        lines = on_lines([table.lines[row] for row in sums])
+        notes.append(f"Skipped as sums of the rows above them: {lines}.")
+    require(kept.any(), f"No row has a value in each of {listed([*map(quoted, names)])}.")
     return columns, kept, left_out
-
-
-def _ends_in_sums(values: Array) -> bool:
-    """A row of totals with no label, which would otherwise be a wild outlier."""
-    if len(values) < 5 or values.shape[1] < 2:
-        return False
-    with np.errstate(over="ignore", invalid="ignore"):
-        sums = np.nansum(values[:-1], 0)
-        beyond = (np.abs(sums) > np.abs(np.nan_to_num(values[:-1])).max(0)).any()
-        return bool(beyond and np.allclose(values[-1], sums, rtol=1e-6, atol=0))

@@ -25,7 +25,7 @@ _MONTH_NAMES = (  # English, German, French, Spanish
     "november novembre noviembre",
     "december dezember décembre diciembre",
 )
-_MONTHS = {
+MONTHS = {
     name[:length]: number
     for number, names in enumerate(_MONTH_NAMES, 1)
     for name in names.split()
@@ -101,7 +101,7 @@ def read_date(text: str) -> Date | None:
         if found := pattern.fullmatch(text):
             parts = found.groupdict()
             name = parts.get("m") or str(3 * int(parts["q"]) - 2)
-            month = int(name) if name.isdecimal() else _MONTHS.get(name, 0)
+            month = int(name) if name.isdecimal() else MONTHS.get(name, 0)
             when = _days(parts["y"], month, int(parts.get("d") or 1), hours)
             return None if when is None else Date(when, when, len(parts["y"]) == 2)
     return None

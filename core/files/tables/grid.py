@@ -64,3 +64,7 @@ def listed(items: Sequence[object], most: int = 12) -> str:
 
 def on_lines(lines: Sequence[int]) -> str:
     return f"line{'s' if len(lines) > 1 else ''} {listed(lines)}"
+
+
+def cells_at(row: list[Cell], columns: list[int]) -> list[Cell]:
+    return [row[column] if column < len(row) else "" for column in columns]

@@ -1,4 +1,4 @@
-"""Where the table lies in a grid: titles, header, units, rows, totals and footnotes."""
+"""Where the table lies in a grid: its titles, header and units, and its columns."""
 
 import re
 from collections import Counter
@@ -6,16 +6,14 @@ from dataclasses import dataclass
 
 from ...errors import InputError
 from ...settings import require
+from .body import body_rows
 from .cells import is_missing, is_text, is_value
-from .grid import Cell, Grid, on_lines, quoted, require_size
+from .dates import read_clock
+from .grid import Cell, Grid, cells_at, on_lines, quoted, require_size
+from .numerals import is_currency, read_numeral
 
 _SAMPLE_CELLS = 20_000
-_SUMMARY = re.compile(
-    r"(?:(?:grand|sub|overall)[ -]?)?(?:totals?|totale|totaal|sum|summe|suma|gesamt|insgesamt|mean"
-    r"|average|avg|median|mittelwert|moyenne|std|sd|stdev|min|max|count|итого|合计|合計)"
-    r"\.?(?: ?\(.*\))? ?:?",
-    re.IGNORECASE,
-)
+_NUMERIC_TITLES = 5  # lines above a header that may look like data
 _UNIT = re.compile(
     r"[(\[<].*[)\]>]|in .+|.*[/°%$€£²³^].*|[kmcµμn]?(?:m|g|s|l|v|a|w|j|n|pa|hz|wh|mol)|units?|-"
     r"|h|hrs?|min|sec|(?:second|minute|hour|day|week|month|year)s?|ft|in|mi|mph|lbs?|[cfk]|deg ?\w?"
@@ -51,16 +49,12 @@ def find_layout(grid: Grid, header_line: int | None) -> Layout:
     if not headings:
         notes.append("No header was read, so the columns are numbered from the left.")
     names = [rows[index] for index in headings]
-    kept = _body(grid, start, names[0] if names else None, valued, notes)
+    kept = body_rows(grid, start, names[0] if names else None, valued, notes)
     require(kept, "The table has a header but no rows. Add a row for each observation.")
     body, body_lines = [rows[index] for index in kept], [lines[index] for index in kept]
     if grid.separator is not None:
-        names, body = _aligned(names, body, body_lines, grid.separator)
+        names, body = _aligned(names, body, body_lines, grid.separator, valued)
     return Layout(names, body, body_lines, notes)
-
-
-def _at(row: list[Cell], columns: list[int]) -> list[Cell]:
-    return [row[column] if column < len(row) else "" for column in columns]
 
 
 def _value_columns(rows: list[list[Cell]]) -> list[int]:
@@ -71,7 +65,7 @@ def _value_columns(rows: list[list[Cell]]) -> list[int]:
 
 def _first_data_row(rows: list[list[Cell]], valued: list[int]) -> int:
     for index, row in enumerate(rows if valued else []):
-        cells = _at(row, valued)
+        cells = cells_at(row, valued)
         if 2 * sum(map(is_value, cells)) > len(cells) and not any(map(is_text, cells)):
             return index
     return 0
@@ -85,7 +79,7 @@ def _find_header(grid: Grid, valued: list[int]) -> tuple[list[int], int]:
     first = _first_data_row(rows, valued)
 
     def fullness(index: int) -> tuple[int, int]:
-        cells = _at(rows[index], valued)
+        cells = cells_at(rows[index], valued)
         return sum(cell != "" for cell in cells), sum(c != "" and not is_value(c) for c in cells)
 
     candidates = [
@@ -97,12 +91,15 @@ def _find_header(grid: Grid, valued: list[int]) -> tuple[list[int], int]:
         and not (grid.separator == " " and _is_sentence(rows[index], rows[first]))
     ]
     if not candidates:
-        if _is_numbered_header(rows[first], valued):
+        if _is_numbered_header(rows[first], valued) or _is_measured_header(rows[first:], valued):
             return [first], first + 1
+        for index in range(first + 1, min(first + _NUMERIC_TITLES, len(rows) - 2) + 1):
+            if len(valued) > 1 and all(map(is_text, cells_at(rows[index], valued))):
+                return [index], index + 1
         partial = (k for k in range(first) if len(rows[k]) > 1 and any(map(is_value, rows[k])))
         return [], next(partial, first)
     named = [k for k in candidates if not (k - 1 in candidates and _is_units(rows[k]))]
-    named = [k for k in named if not all(map(is_missing, _at(rows[k], valued)))] or named
+    named = [k for k in named if not all(map(is_missing, cells_at(rows[k], valued)))] or named
     header = max(reversed(named), key=fullness)
     start = header + 1
     while start < first and _is_heading(rows[start], valued):
@@ -111,7 +108,9 @@ def _find_header(grid: Grid, valued: list[int]) -> tuple[list[int], int]:
 
 
 def _is_heading(row: list[Cell], valued: list[int]) -> bool:
-    return not any(map(is_value, _at(row, valued))) and any(map(is_text, _at(row, valued)))
+    return not any(map(is_value, cells_at(row, valued))) and any(
+        map(is_text, cells_at(row, valued))
+    )
 
 
 def _is_sentence(row: list[Cell], data: list[Cell]) -> bool:
@@ -125,7 +124,7 @@ def _is_units(row: list[Cell]) -> bool:
 
 def _is_numbered_header(row: list[Cell], valued: list[int]) -> bool:
     """A word and then successive years, or the 0, 1, 2 that pandas gives to unnamed columns."""
-    names = [str(cell).removesuffix(".0") for cell in _at(row, valued) if cell != ""]
+    names = [str(cell).removesuffix(".0") for cell in cells_at(row, valued) if cell != ""]
     if len(names) < 2 or not all(name.isdecimal() and len(name) <= 4 for name in names):
         return False
     start = int(names[0])
@@ -134,58 +133,23 @@ def _is_numbered_header(row: list[Cell], valued: list[int]) -> bool:
     return counting and (years or (start == 0 and len(row) > 2))
 
 
-def _body(
-    grid: Grid, start: int, header: list[Cell] | None, valued: list[int], notes: list[str]
-) -> list[int]:
-    """The rows of observations: without repeated headers, a second table or a foot."""
-    rows, lines = grid.rows, grid.lines
-    kept, repeated = [], []
-    for index in range(start, len(rows)):
-        after_gap = lines[index] - lines[max(index - 2, 0)] > 2
-        if rows[index] == header:
-            repeated.append(lines[index])
-        elif kept and after_gap and len(valued) > 1 and all(map(is_text, _at(rows[index], valued))):
-            notes.append(
-                f"The table was taken to end before line {lines[index]}, where other text starts; "
-                f"{len(rows) - index:,} row(s) from there on were not read."
-            )
-            break
-        else:
-            kept.append(index)
-    if repeated:
-        notes.append(f"Skipped as repeats of the header: {on_lines(repeated)}.")
-    end = len(kept)
-    while end > 1 and valued and _is_foot(rows[kept[end - 1]], valued):
-        end -= 1
-    # A word such as "total" that labels earlier rows too is a category.
-    while end < len(kept) and _is_category(rows[kept[end]], [rows[k] for k in kept[:end]], valued):
-        end += 1
-    if end < len(kept):
-        foot = [lines[index] for index in kept[end:]]
-        notes.append(f"Skipped as totals or footnotes: {on_lines(foot)}.")
-    return kept[:end]
+def _is_measured_header(rows: list[list[Cell]], valued: list[int]) -> bool:
+    """Names such as 10m and 20m, over bare numbers."""
 
+    def has_unit(cell: Cell) -> bool:
+        numeral = read_numeral(cell) if isinstance(cell, str) else None
+        return numeral is not None and bool(numeral.unit) and not is_currency(numeral.unit)
 
-def _summary_column(row: list[Cell]) -> int | None:
-    return next((k for k, cell in enumerate(row) if _SUMMARY.fullmatch(str(cell))), None)
-
-
-def _is_foot(row: list[Cell], valued: list[int]) -> bool:
-    filled, cells = [cell for cell in row if cell != ""], _at(row, valued)
-    remark = is_text(filled[0]) and (len(filled) == 1 or any(map(is_text, cells)))
-    few_values = 2 * sum(map(is_value, cells)) <= len(cells)
-    return (remark and few_values) or _summary_column(row) is not None
-
-
-def _is_category(row: list[Cell], earlier: list[list[Cell]], valued: list[int]) -> bool:
-    column = _summary_column(row)
-    if column is None or column in valued:
-        return False
-    return any(other[column : column + 1] == [row[column]] for other in earlier)
+    below = (cell for row in rows[1:10] for cell in cells_at(row, valued))
+    return all(map(has_unit, cells_at(rows[0], valued))) and not any(map(has_unit, below))
 
 
 def _aligned(
-    names: list[list[Cell]], rows: list[list[Cell]], lines: list[int], separator: str
+    names: list[list[Cell]],
+    rows: list[list[Cell]],
+    lines: list[int],
+    separator: str,
+    valued: list[int],
 ) -> tuple[list[list[Cell]], list[list[Cell]]]:
     """Refuse rows whose cells may have slipped into other columns."""
     usual = Counter(map(len, rows)).most_common(1)[0][0]
@@ -193,7 +157,10 @@ def _aligned(
         names = [["", *row] for row in names]
     width = len(names[0]) if names else usual
     for row, line in zip(rows, lines, strict=True):
-        if len(row) > width and any(row[width:]) and any(map(is_value, row)):
+        if not any(row[width:]) or not any(map(is_value, row)):
+            continue
+        # A slip would have pushed the last number out; a remark beside it does no harm.
+        if width - 1 not in valued or any(map(is_value, row[width:])):
             raise InputError(
                 f"Line {line} has {len(row)} cells, but the table has {width} columns. If a number "
                 f"or a text there holds {quoted(separator)}, put it in quotation marks, or save "
@@ -206,4 +173,6 @@ def _aligned(
 
 def _has_row_names(rows: list[list[Cell]], width: int) -> bool:
     """R and pandas print a first column that has no name."""
+    if read_clock(str(cells_at(rows[0], [1])[0])) is not None:  # a date and its time, split
+        return False
     return len({row[0] for row in rows}) == len(rows) and any(any(row[width - 1 :]) for row in rows)

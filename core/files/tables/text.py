@@ -22,6 +22,8 @@ _MARKS = {
 }
 _OTHER_SCRIPTS = ["cp1251", "cp932", "gb18030", "cp949", "big5", "cp1253", "cp1255", "cp1256"]
 _DECLARED = re.compile(r'"?sep=(.)"?[^\w\n]*\n', re.IGNORECASE)
+# What a spreadsheet saves after it has opened a file with the wrong separator.
+_LINES_IN_QUOTES = re.compile(r'(?="[^\n]*[,;])(?:"(?:[^"\n]|"")*+"\n*+)++')
 _RULE = re.compile(r"```\w*|:?[-=]{3,}:?")  # a code fence, or the line under a header
 _SAMPLE_LINES = 300
 
@@ -38,6 +40,8 @@ def read_text(content: bytes) -> Grid:
         "This is JSON, HTML or XML, not a table of rows. Save the table as CSV or xlsx.",
     )
     require_size(rows=text.count("\n") - _SAMPLE_LINES)  # the rest may be titles
+    if _LINES_IN_QUOTES.fullmatch(text):
+        text = re.sub(r'(?m)^"|"$', "", text).replace('""', '"')
     if declared := _DECLARED.match(text):
         separator, text = declared[1], text[declared.end() - 1 :]
         require(separator != '"', "The sep= line names a quotation mark. Remove that line.")
@@ -88,6 +92,7 @@ def _records(text: str, separator: str) -> Iterator[tuple[int, int, list[str]]]:
     """The first line, last line and cells of each record."""
     if separator == " ":  # NumPy writes its header as a comment
         text = re.sub(r"(?m)^ *(?:# *(?=[^\W\d]))?| +$", "", text.replace("\t", " "))
+        text = re.sub(r"(?<=[^\W\d]) (?=[(\[]\D)", "\xa0", text)  # a unit stays with its name
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
     done = 0
     try:
@@ -106,11 +111,14 @@ def _separator(text: str) -> str:
 
     def score(separator: str) -> tuple[float, int]:
         by_width: Counter[int] = Counter()
+        counts: Counter[int] = Counter()
         for _, _, row in _records(sample, separator):
             if len(row) > 1:
                 by_width[len(row)] += sum(len(cell) for cell in row[:50] if is_value(cell))
-        best = max(by_width.values(), default=0)
-        # Free text holds spaces too, so they must win clearly.
+                counts[len(row)] += 1
+        # Free text holds spaces too, so they must win clearly, and on more than one line.
+        widths = [width for width in counts if separator != " " or counts[width] > 1]
+        best = max((by_width[width] for width in widths), default=0)
         return (best / 2, 0) if separator == " " else (best, len(by_width) > 0)
 
     return max((mark for mark in _SEPARATORS if mark in sample), key=score, default=",")
