@@ -93,7 +93,7 @@ def test_a_head_switched_off_is_a_head_with_no_values(layout):
     model = random_network(layout)
     erased = rewritten(model, erase)
     at_once = sl.without_heads(model, [(1, 2), (2, 1)])
-    in_turn = sl.without_heads(sl.without_heads(model, [(2, 1)]), np.array([[1, 2]]))
+    in_turn = sl.without_heads(sl.without_heads(model, [(2, 1)]), torch.tensor([[1, 2]]))
     for learner in (at_once, in_turn):
         for diagnostic in (sl.predict, sl.jacobian):
             ours, theirs = (diagnostic(m, X, Y, QUERIES) for m in (learner, erased))

@@ -64,8 +64,8 @@ def without_heads(learner: Any, heads: Iterable[tuple[int, int]]) -> Learner:
     parts, pairs = anatomy(model), []
     wanted = "heads must be a list of (layer, head) pairs, such as [(1, 2), (2, 1)]."
     require(np.iterable(heads) and not isinstance(heads, str), wanted)
-    for pair in heads.to_numpy() if hasattr(heads, "to_numpy") else heads:
-        require(np.iterable(pair) and not isinstance(pair, str) and len(pair) == 2, wanted)
+    for pair in np.asarray(heads) if hasattr(heads, "shape") else heads:
+        require(isinstance(pair, tuple | list | np.ndarray) and len(pair) == 2, wanted)
         layer = whole(pair[0], f"A layer of {model.label}", most=parts.depth)
         pairs.append(
             (layer, whole(pair[1], f"A head of layer {layer}", most=parts.heads[layer - 1]))
@@ -106,7 +106,7 @@ def pushed(learner: Any, layer: int, direction: Any, tokens: Tokens = "queries")
     parts = anatomy(model)
     require(vector.ndim == 1, f"direction must be one vector, not of shape {vector.shape}.")
     at = whole(layer, f"A layer of {model.label}", least=0, most=parts.depth)
-    result = Pushed(model, at, *basic.tensors(vector), checked(tokens, Tokens, "tokens"))
+    result = Pushed(model, at, basic.tensors(vector)[0], checked(tokens, Tokens, "tokens"))
     if model.dimension is not None:
         result.require_width(parts.width)
     return result

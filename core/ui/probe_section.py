@@ -1,7 +1,5 @@
 """The mechanism page's last part: probe for the noise level or the task, then push on it."""
 
-from typing import get_args
-
 import streamlit as st
 
 from ..diagnostics.mechanism.probes import Probe, probe, why_no_probe
@@ -14,6 +12,7 @@ from . import figures, picker, text, url
 from .cached import compute
 from .view import View
 
+TOKENS: tuple[Tokens, ...] = ("queries", "context")
 SUGGESTED = ("adaptive", "encoder-noise-mixed", "encoder-task-mixed")
 
 
@@ -39,8 +38,8 @@ def show(view: View) -> None:
         tokens = url.tabs(
             "Tokens to read and push",
             "tokens",
-            get_args(Tokens),
-            "queries",
+            TOKENS,
+            TOKENS[0],
             label_visibility="visible",
         )
     found = compute(probe, view.learner, task, view.n, view.seed, tokens)

@@ -54,15 +54,16 @@ def _from_queries(
 
     def keep(name: str, layer: int, value: Tensor) -> Tensor:
         if name == "attention":
-            queries = token_slice("queries", len(value), 1, len(x_query))
-            weights = value[:, :, queries].transpose(0, 1).flatten(1, 2).double()
+            readers = token_slice("queries", len(value), 1, len(x_query))
+            weights = value[:, :, readers].transpose(0, 1).flatten(1, 2).double()
             heads.extend((layer, head + 1) for head in range(len(weights)))
-            on_rows.append(_by_row(weights, value.shape[2] + queries.start, len(y)))
+            on_rows.append(_by_row(weights, value.shape[2] + readers.start, len(y)))
             totals.append(weights.sum(-1))
         return value
 
+    inputs, labels, queries = basic.tensors(x[None], y[None], x_query[None])
     with torch.no_grad():
-        opened(learner).run(*basic.tensors(x[None], y[None], x_query[None]), keep)
+        opened(learner).run(inputs, labels, queries, keep)
     return heads, basic.finite(learner, torch.cat(on_rows)), torch.cat(totals).numpy()
 
 

@@ -36,7 +36,7 @@ class Iterations:
         self._vectors, values = left[:, kept], singular[kept] ** 2 + penalty
         self._converged = 1 - penalty / values
         self.rate = 1 / values[0] if rate is None else rate
-        steps, iterations = np.arange(1, MOST_STEPS + 1), np.arange(MOST_ITERATIONS + 1)
+        steps, iterations = np.arange(1.0, MOST_STEPS + 1), np.arange(0.0, MOST_ITERATIONS + 1)
         with np.errstate(over="ignore"):  # a rate that diverges
             self._gradient = steps, 1 - (1 - self.rate * values) ** steps[:, None]
         self._newton = iterations, 1 - (1 - (values / values[0]) ** 2) ** 2.0 ** iterations[:, None]

@@ -36,7 +36,7 @@ def push_study(
         directions[f"random {index}"] = drawn * np.linalg.norm(direction) / np.linalg.norm(drawn)
 
     def estimates(vector: Array) -> Array:
-        pushed = Pushed(learner, layer, *basic.tensors(vector), tokens)
+        pushed = Pushed(learner, layer, basic.tensors(vector)[0], tokens)
         return np.sum(basic.pullback(pushed, prompts.x, prompts.y, signs)[1] * signs, 1)
 
     pairs = list(zip(prompts.x, prompts.y, strict=True))
