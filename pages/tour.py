@@ -1,6 +1,6 @@
 """The front page: eight questions, each with a live figure and a thing to try."""
 
-from smootherlab.ui import tour_frame, tour_kernels, tour_risk
+from smootherlab.ui import tour_algorithms, tour_frame, tour_kernels, tour_risk
 from smootherlab.ui.tour_frame import Step
 
 STEPS = [
@@ -25,7 +25,8 @@ STEPS = [
         "What would a perfect statistician do?",
         "The tour's curves are random polynomials with five coefficients, so the best possible "
         "fit is known. It is the **Bayes rule**: least squares with a slight ridge, "
-        r"$S = \Phi(\Phi^\top\Phi + \sigma^2 I)^{-1}\Phi^\top$. The transformer was never told this.",
+        r"$S = \Phi(\Phi^\top\Phi + \sigma^2 I)^{-1}\Phi^\top$. "
+        "The transformer was never told this.",
         tour_kernels.meet_the_bayes_rule,
     ),
     Step(
@@ -52,6 +53,22 @@ STEPS = [
         "work with no idea of the algorithm inside. Here we know the true curves, and can check: "
         "each black dot is one curve, and on the line SURE is right on average.",
         tour_risk.trust_sure,
+    ),
+    Step(
+        "gradient descent",
+        "Can a transformer be an algorithm that we know?",
+        "This one was never trained: its weights were written by formula (Bai et al. 2023). Each "
+        "layer of attention takes one step of **gradient descent** on ridge regression, "
+        r"$w \leftarrow w - \eta\,\nabla L(w)$, and keeps $w$ in its tokens.",
+        tour_algorithms.descend_by_layers,
+    ),
+    Step(
+        "selection",
+        "Can it choose its estimator to suit the data?",
+        "A statistician shrinks more when the data are noisy. `depth-8` was trained at one noise "
+        "level, and `adaptive` at many. Neither is told the level, so to **select** the right "
+        "amount of shrinkage, a model must read the noise from the points.",
+        tour_algorithms.select_by_noise,
     ),
 ]
 

@@ -61,7 +61,7 @@ def row(
 
 
 def optimism(errors: pd.DataFrame, chosen: int, noise: float, height: int) -> go.Figure:
-    """Training error, true error and SURE against df. Those of fits far too stiff run off the top."""
+    """Training error, true error and SURE against df. Very stiff fits run off the top."""
     df = errors["df"].to_numpy()
     sure = theme.points(df, errors["sure"].to_numpy(), "SURE", theme.BLUE, 11)
     top = 1.25 * max(noise**2, errors["loss"].min()) or None

@@ -47,8 +47,8 @@ def correct_the_training_error() -> None:
     task = Legendre(noise=0.3)
     with st.sidebar:
         noise, n, seed = sidebar.prompt_controls(task, usual_n=32, max_n=128)
-    with tour.try_this("Add coefficients. Which of the three errors knows when to stop?"):
-        terms = url.slider("Coefficients", "terms", 1, min(n, MOST_TERMS), 3, 1, width=260)
+    with tour.try_this("Take coefficients away. Which error knows when to stop?"):
+        terms = url.slider("Coefficients", "terms", 1, min(n, MOST_TERMS), 12, 1, width=260)
     name = f"polynomial:degree={terms - 1}"
     view = View(name, catalog.named("polynomial", degree=terms - 1), task, noise, n, seed)
     errors = compute(errors_by_terms, n, noise, seed)

@@ -1,6 +1,7 @@
 """The loss, kernel and fit of a model in training, beside the Bayes rule's."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import pandas as pd
 import plotly.graph_objects as go
@@ -20,6 +21,8 @@ FILE = f"{NAME}.safetensors"
 BAYES = "Bayes"
 HEIGHT = 300
 GRID = diagnostics.grid(1.0)
+
+_STYLE = (Path(__file__).parent / "training.css").read_text(encoding="utf-8")
 
 
 @dataclass(frozen=True)
@@ -41,14 +44,25 @@ class Watch:
         left, right = st.columns([2, 3])
         self.verdict = st.empty()
         self.areas = {"my-loss": left, "my-kernel": right, "my-fit": st.container()}
-        self.places = {name: area.empty() for name, area in self.areas.items()}
+        stacks = {name: area.container(key=f"overlaid-{name}") for name, area in self.areas.items()}
+        self.places, self.previous = (
+            {name: stack.empty() for name, stack in stacks.items()} for _ in range(2)
+        )
+        st.html(f"<style>{_STYLE}</style>")
 
     def update(self, model: Learner) -> None:
+        self.places, self.previous = self.previous, self.places
         for name, drawing in self._drawings(model).items():
             figures.draft(self.places[name], drawing.figure, name)
 
+    def clear_previous(self) -> None:
+        """Call it once the browser has had time to draw the update."""
+        for place in self.previous.values():
+            place.empty()
+
     def finish(self, model: Learner | None) -> None:
         """The figures with their exports. With no model, they show what it should learn."""
+        self.clear_previous()
         if model is None:
             self.places["my-loss"].info(
                 "Press **Train**, and the loss will fall here. The model's kernel will form "

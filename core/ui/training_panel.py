@@ -3,6 +3,7 @@
 from itertools import count
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from ..files import checkpoint
 from ..learners.network import NetworkLearner
@@ -33,13 +34,14 @@ def show() -> None:
         return
     recipe = _chosen_recipe()
     run: Run | None = st.session_state.get(RUN)
-    buttons, status = st.empty(), st.empty()
+    buttons, notice = st.empty(), st.empty()
     watch = Watch(recipe if run is None else run.recipe)
     if st.session_state.pop(WANTED, False) and run is not None:
-        buttons.button("Stop", type="primary", icon=":material/stop:")  # its click ends this run
-        with status, text.section():
-            _train(run, watch)
-            status.empty()
+        row = buttons.container(horizontal=True, vertical_alignment="center")
+        row.button("Stop", type="primary", icon=":material/stop:")  # its click ends this script
+        with notice, text.section():
+            _train(run, watch, row.empty())
+        buttons.empty()
     model = None if run is None or run.trainer.step == 0 else run.learner()
     with buttons.container(horizontal=True, vertical_alignment="center"):
         _show_buttons(recipe, run, model)
@@ -68,11 +70,11 @@ def _chosen_recipe() -> Recipe:
     )
 
 
-def _train(run: Run, watch: Watch) -> None:
+def _train(run: Run, watch: Watch, status: DeltaGenerator) -> None:
     """Each drawing is where Streamlit ends the script, after a click or once the visitor left."""
 
     def report(words: str) -> None:
-        st.progress(run.trainer.step / run.recipe.steps, words)
+        status.progress(run.trainer.step / run.recipe.steps, words)
 
     with run.seated():
         report("Starting…")
@@ -83,6 +85,8 @@ def _train(run: Run, watch: Watch) -> None:
             report(f"Step {run.trainer.step:,} of {run.recipe.steps:,}")
             if bursts % 2 == 0:
                 watch.update(run.learner())
+            else:
+                watch.clear_previous()
 
 
 def _start(recipe: Recipe) -> None:
