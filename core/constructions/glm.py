@@ -54,7 +54,7 @@ class ConstructedLogistic(Construction):
     """
 
     penalty: float = 0.01
-    heads: int = 48
+    heads: int = 64
     link: Literal["logistic", "probit"] = "logistic"
     name = "constructed-logistic"
 

@@ -38,7 +38,7 @@ def _factored(per_token: Tensor, other: Tensor) -> tuple[Tensor, Tensor]:
     distinct = np.zeros((len(places), rows.shape[2]))
     rest = np.zeros((len(places), len(rows), rows.shape[2]))
     distinct[place] = rows[head, row]
-    np.add.at(rest, (place, head), partners[head, row])
+    np.add.at(rest, (np.array(place), head), partners[head, row])
     return torch.from_numpy(distinct).T, torch.from_numpy(rest).flatten(0, 1).T
 
 
@@ -76,8 +76,9 @@ class _Mlp:
 
     def __init__(self, layer: Layer, own: Coordinates) -> None:
         assert layer.mlp_in is not None and layer.mlp_out is not None
-        identity = torch.eye(len(own), dtype=torch.float64)
-        self.read, self.write = identity[:, _reads(layer.mlp_in)], identity[_reads(layer.mlp_out.T)]
+        identity = np.eye(len(own))
+        self.read = torch.from_numpy(identity[:, _reads(layer.mlp_in)])
+        self.write = torch.from_numpy(identity[_reads(layer.mlp_out.T)])
         self.inward, self.outward = (layer.mlp_in @ self.read).T, (self.write @ layer.mlp_out).T
         self.limited = layer.limited
         self.shared = not (_reads(layer.mlp_in) & own).any()

@@ -78,7 +78,9 @@ class Slots:
         mlp_in = np.concatenate([units.of for units in mlp]) if mlp else None
         mlp_out = np.hstack([np.dot(units.into.T, units.mix) for units in mlp]) if mlp else None
         return Layer(
-            *(_tensor(matrix) for matrix in (query, key, value)),
+            query=_tensor(query),
+            key=_tensor(key),
+            value=_tensor(value),
             mlp_in=None if mlp_in is None else _tensor(mlp_in),
             mlp_out=None if mlp_out is None else _tensor(mlp_out),
             role=role,

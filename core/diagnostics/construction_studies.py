@@ -134,7 +134,7 @@ def heads(count: int, seed: int) -> list[Row]:
     cases = [
         ConstructedLogistic(steps=100, heads=relus, link=link)
         for link in ("logistic", "probit")
-        for relus in (4, 8, 16, 32, 48, 96)
+        for relus in (4, 8, 16, 32, 64, 128)
     ]
     rows = []
     for learner in track(cases):

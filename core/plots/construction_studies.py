@@ -15,7 +15,7 @@ _TITLES = {
     "steps": ("condition number κ", "error of the fit", "ε"),
     "lasso": ("step", "objective above its minimum", "bound without strong convexity"),
     "heads": ("heads for the link", "|w − w of the plain loop|", "bound: steps·ε"),
-    "compounding": ("step", "|w − w of the plain loop|", "convex bound: steps·ε"),
+    "compounding": ("step", "|w − w of the plain loop|", "bound for logistic"),
     "validation": ("n", "excess risk over the Bayes mixture", "(log K / n)^(1/3)"),
     "gate": ("n", "mean gate", "a perfect test"),
 }
@@ -50,7 +50,7 @@ def study(name: str, table: pd.DataFrame) -> go.Figure:
                 theme.line(x, rows["worst"].to_numpy(), "worst", showlegend=False) | faint
             )
         if rows["theory"].notna().all():
-            shown = {"showlegend": not theory_named, "legendrank": 2000}
+            shown: dict[str, Any] = {"showlegend": not theory_named, "legendrank": 2000}
             traces.append(theme.line(x, rows["theory"].to_numpy(), theory, **shown, **on))
             theory_named = True
     ticks = {} if across == "step" else {"type": "log", "tickvals": table[across].unique()}

@@ -13,7 +13,7 @@ from . import theme
 
 OURS, PLAIN, MEAN = "transformer", "plain loop", "mean, "
 SMALLEST = 1e-17  # an error of exactly 0 is drawn here
-EXPONENTS = {"type": "log", "exponentformat": "power"}
+EXPONENTS = {"type": "log", "exponentformat": "power", "nticks": 7}
 
 
 def _slot_ticks(run: Unrolled, most: int) -> dict[str, Any]:
@@ -92,7 +92,7 @@ def contours(run: Unrolled, surface: Landscape, step: int) -> go.Figure:
     )
     names = run.slots[run.weights.slots["w"]][surface.columns]
     return theme.figure(
-        [levels, path | {"marker": {"size": 9}}, theme.line(*plain.T[:2], PLAIN), now],
+        [levels, path | {"marker": {"size": 9}}, theme.line(plain[:, 0], plain[:, 1], PLAIN), now],
         panel_height(run),
         xaxis=theme.axis(names[0], showgrid=False, range=surface.grid[0][[0, -1]]),
         yaxis=theme.axis(names[1], showgrid=False, range=surface.grid[1][[0, -1]]),
@@ -121,7 +121,7 @@ def coordinates(run: Unrolled, surface: Landscape, step: int) -> go.Figure:
 
 
 def _now(at: float, axis: str = "x") -> dict[str, Any]:
-    line = {"color": theme.VERMILION, "width": 2.5, "dash": "dot"}
+    line = {"color": theme.GREY, "width": 2.5}
     return {"type": "line", "xref": axis, "x0": at, "x1": at} | {
         "yref": "paper",
         "y0": 0,
@@ -167,7 +167,7 @@ def shown_matrices(run: Unrolled, layer: int, head: int) -> dict[str, Array]:
 def matrices(run: Unrolled, shown: dict[str, Array]) -> go.Figure:
     """Each is coloured by the share of its largest entry, apart from the mask's."""
     titles = {"query": "Q", "key": "K", "value": "V", "mlp_in": "W₁", "mlp_out": "W₂ᵀ"}
-    filled = shown["query"].any(1).nonzero()[0].max() + 1
+    filled = shown["query"].nonzero()[0].max() + 1
     traces: list[dict[str, Any]] = []
     layout: dict[str, Any] = {"annotations": []}
     rows = 1 if len(shown) == 3 else 2
@@ -202,7 +202,7 @@ def matrices(run: Unrolled, shown: dict[str, Array]) -> go.Figure:
         place = {"xref": f"{x} domain", "yref": f"{y} domain", "x": 0.5, "y": 1}
         title = f"{titles[name]}, up to ±{top_entry:.2g}"
         layout["annotations"].append(place | {"text": title, "yanchor": "bottom"})
-    height = (320 if len(run.slots) <= 14 else 360) * rows
+    height = min(max(320, 150 + 15 * len(run.slots)), 520) * rows
     return theme.figure(traces, height, coloraxis=_signed(1.0, "share"), **layout)
 
 

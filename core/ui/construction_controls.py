@@ -88,12 +88,16 @@ def choose() -> Choice:
             "Conditioning", "conditioning", CONDITIONS, 1, help="The condition number of Cov(x)."
         )
         task: Task = Sparse(d, active=min(2, max(1, d - 1))) if kind == "lasso" else Linear(d)
-        tested = kind == "label-test" and url.tabs("Labels", "labels", LABELS, LABELS[0]) == "0/1"
+        tested = kind == "label-test" and _labels() == "0/1"
         if learner.binary or tested:
             task = Classification(d)
         return Choice(
             kind, learner, task, *sidebar.prompt_controls(task, USUAL_N, MAX_N), conditioning
         )
+
+
+def _labels() -> str:
+    return url.tabs("Labels", "labels", LABELS, LABELS[0], label_visibility="visible")
 
 
 def _settings(usual: Any) -> Construction:

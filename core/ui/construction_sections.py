@@ -163,7 +163,7 @@ def show_matrices(choice: Choice, run: Unrolled, layer: int) -> None:
 
 def link_to_limits() -> None:
     st.subheader("Where the theory stops", anchor=False)
-    views = {
+    views: dict[str, dict[str, object]] = {
         "A rate above 2/L": {"construction": "ridge", "rate": 2.0, "steps": 12, "layer": 12},
         "An ill-conditioned prompt": {
             "construction": "ridge", "conditioning": 100, "penalty": 0, "steps": 60, "layer": 60
