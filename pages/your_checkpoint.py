@@ -8,13 +8,16 @@ from smootherlab.ui import checkpoint_upload, kernel_sections, sidebar, text
 text.introduce(
     "What has your model learned?",
     "Drop a checkpoint to see its kernel beside the best rule for its own task. If the two "
-    "matrices look alike, it has learned that rule. Until then, the sidebar's learner stands in.",
+    "matrices look alike, it has learned that rule. "
+    "With no file, this shows the sidebar's learner.",
     r"J_{ij} = \partial \hat y_i / \partial y_j, \qquad \mathrm{df} = \operatorname{tr} J",
 )
 left, right = st.columns(2, gap="medium")
 with left:
-    checkpoint_upload.show()
+    ready = checkpoint_upload.show()
 view = sidebar.view()
+if not ready:  # another model's kernel could pass for the visitor's
+    st.stop()
 with right:
     sections.state_contents(view)
     sections.state_checks(view)

@@ -8,9 +8,16 @@ from smootherlab.loading import as_learner
 from smootherlab.serving import OPTIONS, Offered
 
 
+def arrive(**parameters):
+    """AppTest finds a page whose address differs from its file's name only after a first run."""
+    page = open_page("kernels.py", **parameters)
+    page.app.switch_page("your_checkpoint.py")
+    return page.run()
+
+
 @pytest.fixture
 def page():
-    return open_page("your_checkpoint.py", learner="bayes", n=4)
+    return arrive(learner="bayes", n=4)
 
 
 @pytest.fixture
@@ -22,8 +29,10 @@ def run(tmp_path, monkeypatch):
 
 
 def drop(page, *paths):
+    uploader = page.app.file_uploader[0]
+    uploader._files = list(uploader._get_files_to_register())  # a browser keeps earlier files
     for path in paths:
-        page.app.file_uploader[0].upload(path.name, path.read_bytes())
+        uploader.upload(path.name, path.read_bytes())
     return page.run()
 
 
@@ -46,7 +55,7 @@ def test_bare_weights_wait_for_answers(page, tmp_path, monkeypatch):
     torch.save(encoder_weights(), tmp_path / "bare.pt")
     drop(page, tmp_path / "bare.pt")
     box(page, "Attention activation").set_value("softmax")
-    assert box(page.run(), "Learner").value == "bayes"
+    assert not page.run().charts
     box(page, "Attention divided by n + 1").set_value(False)
     assert box(page.run(), "Learner").value == "bare (activation=softmax,normalize=false)"
     assert "unknown" in page.text
@@ -69,5 +78,5 @@ def test_a_served_model_shows_its_checks_and_uploads_can_be_off(monkeypatch):
     mean = as_learner(lambda x, y, x_query: y.mean().expand(len(x_query)))
     monkeypatch.setattr(OPTIONS, "learners", {"mean": Offered(mean, "mine.py::learner")})
     monkeypatch.setattr(OPTIONS, "read_only", True)
-    page = open_page("your_checkpoint.py", n=8)
+    page = arrive(n=8)
     assert "Autograd agrees" in page.text and not page.app.file_uploader

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
+from ..catalog import NAMED
 from ..diagnostics import basic, history
 from ..diagnostics.kernel import Kernel
 from ..files.foreign.convert import ConvertedLearner
@@ -11,6 +12,7 @@ from ..learners.base import Learner
 from ..learners.checks import findings
 from ..learners.network import NetworkLearner
 from ..plots.snapshots import df_over_steps
+from ..tasks import Task
 from . import figures, history_sections, picker, text
 from .cached import compute
 from .view import View
@@ -26,9 +28,11 @@ def state_contents(view: View) -> None:
         step = "" if origin.step is None else f", at step {origin.step:,}"
         facts, notes = {"Source": f"{origin.file}{step}: {origin.family}"} | facts, [*origin.notes]
     if learner.task is not None:
-        facts["Task"] = _task_in_words(view)
+        facts["Task"] = _task_in_words(learner.task)
     elif view.reference is not None:
         notes.append(f"{view.reference_name} is the rule for the task chosen in the sidebar.")
+    if view.reference is not None and view.reference.name in NAMED:
+        facts["Baseline"] = NAMED[view.reference.name][1]
     if learner.trained_n is not None:
         limit = "" if learner.max_n is None else f"; it reads at most {learner.max_n:,}"
         facts["Trained context"] = f"n = {learner.trained_n}{limit}"
@@ -49,14 +53,13 @@ def _model_facts(learner: Learner) -> dict[str, str]:
     }
 
 
-def _task_in_words(view: View) -> str:
-    assert view.learner.task is not None
-    parts, (low, high) = view.learner.task.components, view.learner.task.noise_range
+def _task_in_words(task: Task) -> str:
+    parts, (low, high) = task.components, task.noise_range
     kinds = " and ".join(dict.fromkeys(part.name for part in parts))
-    if view.learner.binary:
+    if task.binary:
         return kinds
     noise = f"{low:g}" if low == high else f"from {low:g} to {high:g}"
-    return f"{kinds}, labels of size {view.learner.task.label_scale:.3g}, noise {noise}"
+    return f"{kinds}, labels of size {task.label_scale:.3g}, noise {noise}"
 
 
 def state_checks(view: View) -> None:

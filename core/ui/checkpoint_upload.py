@@ -34,10 +34,11 @@ class Upload:
     added: str | None = None
 
 
-def show() -> None:
+def show() -> bool:
+    """False while an upload is refused or waits for answers."""
     if OPTIONS.read_only:
         st.info("This server takes no uploads. Pick a learner in the sidebar to see what it holds.")
-        return
+        return True
     st.file_uploader(
         "Drop a checkpoint, a zip of a run, or its files together",
         accept_multiple_files=True,
@@ -49,7 +50,7 @@ def show() -> None:
     )
     upload = _upload()
     if not _files(upload.ids):
-        return
+        return True
     if isinstance(upload.error, Unanswered):
         st.info(
             "The tensors do not tell these settings, and a guess could give a wrong J. "
@@ -61,7 +62,8 @@ def show() -> None:
         for question in upload.questions:
             _ask(question, upload.answers.get(question.setting))
     if upload.added is not None:
-        st.success(f"{text.plain(upload.added)} is in your learner picker on every page.")
+        st.success(f"Added to your learner picker on every page: {text.plain(upload.added)}")
+    return upload.error is None
 
 
 def _ask(question: Question, answer: Any) -> None:
