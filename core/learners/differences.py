@@ -91,7 +91,8 @@ class Differences:
         if n < 3 or np.ptp(y) == 0:
             return False
         centred = (y - y.mean()) / self.scale
-        held = y.argsort()[[0, n // 2 - 1, n // 2, -1]] if n >= 10 else []  # other scalers' inputs
+        # Other scalers read the extremes or the median.
+        held: list[int] = y.argsort()[[0, n // 2 - 1, n // 2, -1] if n >= 10 else []].tolist()
         seen = np.column_stack([np.ones(n), centred, *(np.arange(n) == j for j in held)])
         unseen = np.random.default_rng(1).standard_normal(n)
         unseen -= seen @ np.linalg.lstsq(seen, unseen)[0]
