@@ -38,7 +38,8 @@ def read_table(
     )
     names = [] if wanted is None else list(wanted)
     table = open_table(_content(source), build(Reading, settings, "read_table"), names)
-    notes, frame = list(table.notes), {}
+    notes = list(table.notes)
+    frame: dict[str, Any] = {}
     if names:
         found, kept, left_out = complete_rows(table, [table.find(name) for name in names], notes)
         if left_out:

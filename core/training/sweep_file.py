@@ -107,7 +107,7 @@ def _place(key: str) -> tuple[str, ...]:
     owners = [("model", Architecture), *(("task", task) for task in TASKS.values())]
     known: dict[str, tuple[str, ...]] = {"task.name": ("task", "name")}
     for owner, cls in owners:
-        for field in dataclasses.fields(cls):  # type: ignore[arg-type]
+        for field in dataclasses.fields(cls):
             known[field.name] = known[f"{owner}.{field.name}"] = (owner, field.name)
     known |= {f.name: (f.name,) for f in dataclasses.fields(Recipe) if f.name != "model"}
     if key not in known:

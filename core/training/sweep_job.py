@@ -62,7 +62,8 @@ def score(recipe: Recipe, path: Path) -> dict[str, float]:
     objective, network = Objective(recipe), Transformer(recipe.model)
     network.load_state_dict(container.read(path)[0])
     fresh, pool = fresh_prompts(recipe), objective.pool()
-    scores, excess = {}, {}
+    scores: dict[str, Any] = {}
+    excess = {}
     for part, prompts in {"test": fresh, "train": pool}.items():
         if prompts is not None:
             loss, floor = _loss_and_floor(objective, network, prompts, len(fresh))

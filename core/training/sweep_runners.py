@@ -41,7 +41,8 @@ def run_locally(work: Work, processes: int) -> Iterator[tuple[Path, Outcome]]:
                 busy[pipe] = folder
                 with suppress(OSError):  # a dead process shows below
                     pipe.send((work[folder], folder))
-            for pipe in wait(list(busy)):
+            ready: list[Any] = wait(list(busy))
+            for pipe in ready:
                 try:
                     outcome = pipe.recv()
                     idle.append(pipe)

@@ -30,6 +30,21 @@ class Source:
     sample: Sample | None = None
 
 
+@dataclass(frozen=True)
+class _Option:
+    """The address holds its code. A control is redrawn only if its value changes, label and all."""
+
+    code: str
+    label: str
+
+    def __str__(self) -> str:
+        return self.code
+
+
+def _label(option: _Option) -> str:
+    return option.label
+
+
 @dataclass
 class _Opened:
     """What has been read of the current source, since a long table takes seconds."""
@@ -91,14 +106,11 @@ def show_cells(table: Table, expanded: bool = False) -> None:
 
 def _source() -> Source:
     own: Source | None = st.session_state.get("own_table")
+    options = [_Option(OWN, own.name)] if own else []
+    options += [_Option(name, f"{name} (sample)") for name in SAMPLES]
     name = url.select(
-        "Table",
-        "table",
-        [*([OWN] if own else []), *SAMPLES],
-        OWN if own else next(iter(SAMPLES)),
-        format_func=lambda name: own.name if own and name == OWN else f"{name} (sample)",
-        then=_switch_to,
-    )
+        "Table", "table", options, options[0], format_func=_label, then=_switch_to
+    ).code
     if OPTIONS.read_only:
         st.caption("This server takes no uploads.")
     else:
@@ -136,8 +148,8 @@ def _take(source: Source | None) -> None:
     _switch_to(None)
 
 
-def _switch_to(name: str | None) -> None:
-    url.choose(table=name, **dict.fromkeys([*_READING, "x", "y", "sigma"]))
+def _switch_to(table: _Option | None) -> None:
+    url.choose(table=table, **dict.fromkeys([*_READING, "x", "y", "sigma"]))
 
 
 def _opened(source: Source) -> _Opened:
@@ -184,11 +196,11 @@ def _columns(table: Table, sample: Sample | None) -> tuple[list[str], str]:
         usual_x, usual_y = [first], [name for name in likely if name != first][-1]
     else:
         usual_x, usual_y = list(sample.x), sample.y
-    names = dict(enumerate(table.names, 1))
-    places = {name: place for place, name in names.items()}
-    x = url.multiselect("x", "x", list(names), [places[n] for n in usual_x], format_func=names.get)
-    y = url.select("y", "y", list(names), places[usual_y], format_func=names.get)
-    return [names[place] for place in x], names[y]
+    options = {name: _Option(str(place), name) for place, name in enumerate(table.names, 1)}
+    every = list(options.values())
+    x = url.multiselect("x", "x", every, [options[n] for n in usual_x], format_func=_label)
+    y = url.select("y", "y", every, options[usual_y], format_func=_label)
+    return [option.label for option in x], y.label
 
 
 def describe(chosen: Chosen) -> None:

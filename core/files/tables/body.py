@@ -25,7 +25,8 @@ def body_rows(
 ) -> list[int]:
     """The rows of observations: without repeated headers, a second table or a foot."""
     rows, lines = grid.rows, grid.lines
-    kept, repeated = [], []
+    kept: list[int] = []
+    repeated = []
     for index in range(start, len(rows)):
         after_gap = lines[index] - lines[max(index - 2, 0)] > 2
         if rows[index] == header:

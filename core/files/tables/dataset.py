@@ -84,7 +84,7 @@ def complete_rows(
         require(column.kind != "text", " ".join(column.notes))
         notes.extend(column.notes)
     values = np.stack([column.values for column in columns], 1)
-    kept = ~np.isnan(values).any(1)
+    kept = np.isnan(values).sum(1) == 0
     left_out = tuple(table.lines[row] for row in np.flatnonzero(~kept))
     if left_out:
         count = "1 row was" if len(left_out) == 1 else f"{len(left_out):,} rows were"

@@ -46,7 +46,8 @@ class Workbook:
     def grid(self, name: str) -> Grid:
         sheet = self._sheets[name]
         sheet.reset_dimensions()  # many writers declare the wrong size
-        rows, lines, cells = [], [], 0
+        rows: list[list[Cell]] = []
+        lines, cells = [], 0
         with _unless_damaged():
             for line, values in enumerate(sheet.iter_rows(values_only=True), 1):
                 cells += len(values)
