@@ -26,13 +26,15 @@ def test_the_shuffled_control_is_at_chance_even_where_the_classes_form_clusters(
         assert row.shuffled == pytest.approx(0.5, abs=3 * row.shuffled_se)
 
 
-def test_a_push_moves_df_by_the_known_amount_and_random_ones_barely():
-    found = sl.probe(Shrinker(0.1), n=8, task=TWO_NOISES)
+@pytest.mark.parametrize(("n", "error"), [(8, 1e-9), (30, 0.3)], ids=["exact", "random signs"])
+def test_a_push_moves_df_by_the_known_amount_and_random_ones_barely(n, error):
+    found = sl.probe(Shrinker(0.1), n=n, task=TWO_NOISES)
     table = found.push(1)
     ours = table[table.direction == "probe"]
     expected = -0.1 * 2 * found.direction(1)[0] * ours.amount  # least squares has 2 df
     assert (np.abs(ours.change - expected) <= 3 * ours.change_se + 1e-12).all()
-    assert (ours.change_se < 0.1 * expected.abs().max()).all()
+    assert (ours.change_se < error * expected.abs().max()).all()
+    assert (np.abs(ours.contrast - 2 * expected) <= 3 * ours.contrast_se + 1e-12).all()
     assert table.df[table.amount == 0].nunique() == 1
     assert "lowers df, well beyond random" in findings.push(table)
 

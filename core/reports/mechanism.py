@@ -119,14 +119,9 @@ def probe(table: pd.DataFrame, target: str, measure: str) -> str:
 
 
 def push(table: pd.DataFrame) -> str:
-    """Compares the two ends of each direction, so harm that either sign does cancels."""
-    low, high = (
-        table[table.amount == end].set_index("direction")
-        for end in (table.amount.min(), table.amount.max())
-    )
-    swings = high.df - low.df
-    ours, others = swings["probe"], swings.drop("probe").abs()
-    error = low.change_se["probe"] + high.change_se["probe"]  # a bound, whatever their correlation
+    ends = table[table.amount == table.amount.max()].set_index("direction")
+    ours, error = ends.contrast["probe"], ends.contrast_se["probe"]
+    others = ends.contrast.drop("probe").abs()
     if abs(ours) <= 2 * error or abs(ours) < 0.005:
         verdict = "The push has no clear effect on df"
     elif abs(ours) <= 2 * others.max():
@@ -135,6 +130,6 @@ def push(table: pd.DataFrame) -> str:
         verdict = f"The push {'raises' if ours > 0 else 'lowers'} df, well beyond random ones"
     return (
         f"**{verdict}.** From the most negative push to the most positive, df changes by "
-        f"**{ours:+.2f}** (standard error at most {error:.2f}). The largest change along "
+        f"**{ours:+.2f}** (standard error {error:.2f}). The largest change along "
         f"{len(others)} random directions of the same length is {others.max():.2f}."
     )

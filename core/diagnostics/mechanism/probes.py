@@ -67,7 +67,8 @@ class Probe:
     def push(self, layer: int) -> pd.DataFrame:
         """Mean df when the state is pushed along `direction(layer)`, and along random ones.
 
-        A row per direction and amount: direction, amount, df, and change with its change_se.
+        A row per direction and amount: df, its `change` from no push, and its `contrast`
+        with the opposite push, both with standard errors.
         """
         direction, (learner, task, n, seed) = self.direction(layer), self._setting
         return push_study(learner, int(layer), direction, self.tokens, task, n, seed)
