@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import dataclasses
 import sys
 import time
 import warnings
@@ -110,7 +111,7 @@ def _on_a_table(learner: "Learner", noise: float | None, arguments: argparse.Nam
         )
     found = inspect(fitting, data.x, data.y, noise, arguments.seed, arguments.n)
     return Report(
-        **(vars(found) | {"notes": (*notes, *found.notes)}),
+        **vars(dataclasses.replace(found, notes=(*notes, *found.notes))),
         source=f"{arguments.data.name}: {data.y_name} against {', '.join(data.x_names)}",
         x_names=data.x_names,
         y_name=data.y_name,

@@ -21,6 +21,7 @@ class Budget:
     rows: int  # in the context
     exact: bool  # J is found whole, not estimated from products
     fits: int  # refits that one diagnostic may spend
+    queries: int  # distinct x beyond the context at which the fit may be found
 
 
 def plan(learner: Learner, n: int, binary: bool = False, max_rows: int | None = None) -> Budget:
@@ -34,7 +35,10 @@ def plan(learner: Learner, n: int, binary: bool = False, max_rows: int | None = 
     else:
         exact, longest = 512, 2048
     rows = min(n, longest, learner.max_n or n, max_rows or n)
-    return Budget(rows, rows <= exact, max(LEAST_FITS, int(WORK / _cost_of_a_fit(learner, rows))))
+    fits = max(LEAST_FITS, int(WORK / _cost_of_a_fit(learner, rows)))
+    # A network pays as much for a query as for a row of the context; a smoother pays far less.
+    queries = fits * rows // 3 if learner.trained_n is not None else 2 * fits * rows
+    return Budget(rows, rows <= exact, fits, queries)
 
 
 def _searches(learner: Learner) -> int:

@@ -34,7 +34,7 @@ def redrawn_labels(
     """Labels (draws, n) with mean `centre`: Gaussian, or 0/1 if `noise` is None."""
     shape = draws, len(centre)
     if noise is None:
-        return 1.0 * (rng.random(shape) < centre)
+        return (rng.random(shape) < centre).astype(np.float64)
     return centre + noise * rng.standard_normal(shape)
 
 

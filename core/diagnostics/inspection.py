@@ -189,9 +189,9 @@ def inspect(
         except InputError as error:
             found[part.__name__] = None
             notes.append(f"The {part.__name__.replace('_', ' ')} is left out. {error}")
-    held = found["reference_jacobian"]
+    held, found["notes"] = found["reference_jacobian"], tuple(notes)
     return Inspection(
-        **(vars(summary) | found | {"notes": tuple(notes)}),
+        **(vars(summary) | found),
         study_x=study.x,
         study_jacobian=study.jacobian,
         reference_label=None if reference is None or held is None else reference.label,

@@ -29,4 +29,5 @@ def spectrum(jacobian: Array) -> Spectrum:
     leading = np.where(values[:LEADING].imag < 0, vectors.imag, vectors.real)
     largest = np.take_along_axis(leading, np.abs(leading).argmax(0)[None], 0)
     leading = leading * np.sign(largest) / np.linalg.norm(leading, axis=0)
-    return Spectrum(values, np.linalg.svd(jacobian, compute_uv=False), leading, asymmetry)
+    singular = np.linalg.svd(jacobian, compute_uv=False).astype(np.float64)
+    return Spectrum(values, singular, leading, asymmetry)

@@ -17,11 +17,11 @@ def cautions(learner: Learner, x: Array, y: Array) -> list[str]:
         )
     if not learner.wants_rescaling or learner.task is None:
         return notes
-    reach, size = np.abs(x).max(), np.sqrt(np.mean(y**2))
+    reach, size = float(np.abs(x).max()), np.sqrt(np.mean(y**2))
     if learner.task.gaussian_x:
         usual, strange = "about standard normal", not 1 / FAR < np.sqrt(np.mean(x**2)) < FAR / 2
     else:
-        usual, strange = "in [−1, 1]", reach > 1.05 or (len(y) >= 16 and np.ptp(x) < 2 / FAR)
+        usual, strange = "in [−1, 1]", reach > 1.05 or (len(y) >= 16 and float(np.ptp(x)) < 2 / FAR)
     faults = [f"x runs from {x.min():.4g} to {x.max():.4g}, not {usual}"] if strange else []
     scale, noise = learner.task.label_scale, learner.task.noise_range[1]
     if size > FAR * np.hypot(scale, noise) or (len(y) >= 16 and 0 < size < scale / FAR**2):

@@ -210,7 +210,7 @@ def _estimated(learner: Learner, x: Array, y: Array, notes: list[str]) -> _Deriv
     df, squares = sketch.trace(), sketch.row_squares().clip(0)
     notes.append(
         f"Exact J would be too slow for {len(y):,} rows, so df is an estimate from {2 * PROBES} "
-        f"products with J (XTrace), with standard error {df.standard_error:.3f}. Leverages and "
+        f"products with J (XTrace), with standard error {df.standard_error:.2g}. Leverages and "
         f"standard errors are estimates too, and rough unless df is well below {PROBES}."
     )
     # tr JJᵀ bounds tr J², so SURE's error bar errs on the wide side.
@@ -235,7 +235,7 @@ def _leave_one_out(learner: Learner, x: Array, y: Array, fits: int, notes: list[
 
 def _everywhere(learner: Learner, x: Array, y: Array, at: Array, budget: Budget) -> Array | None:
     queries, back = np.unique(at, axis=0, return_inverse=True)
-    if len(queries) > 2 * budget.fits * budget.rows:
+    if len(queries) > budget.queries:
         return None
     parts = track(chunks(len(queries), QUERIES_AT_ONCE))
     try:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
 import streamlit as st
@@ -112,13 +111,14 @@ def _resolved(name: str, rule: str, comparison: Comparison) -> tuple[Learner, st
     if name not in tuning.FAMILIES:
         return picker.learner(name), picker.code(name)
     view = comparison.view
-    settings = {"df": {"df": comparison.summaries[view.name].df}, "sure": {"noise": view.noise}}
-    tune = partial(compute, tuning.tune, name, view.prompt.x, view.prompt.y)
+    df = comparison.summaries[view.name].df if rule == "df" else None
+    noise = view.noise if rule == "sure" else None
+    x, y = view.prompt.x, view.prompt.y
     try:
         require(rule != "sure" or not view.task.binary, NO_SURE_FOR_BINARY)
-        tuned = tune(rule, **settings.get(rule, {}))
+        tuned = compute(tuning.tune, name, x, y, rule, noise, df)
     except InputError as error:
-        tuned = tune("gcv")
+        tuned = compute(tuning.tune, name, x, y, "gcv")
         st.caption(text.plain(f"{name} is tuned by GCV instead. {error}"))
     return tuned, f"sl.load({tuned.label!r})"
 
