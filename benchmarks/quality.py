@@ -1,6 +1,7 @@
 """Measure every shipped model on fresh prompts: `python benchmarks/quality.py [NAME…]`.
 
-It writes checkpoints/quality.json, which `smootherlab list` shows, and the tables in docs/models.md.
+It writes checkpoints/quality.json, which `smootherlab list` shows, and the tables of
+docs/models.md.
 """
 
 import json
@@ -113,8 +114,14 @@ def entry(name: str) -> dict[str, Any]:
     return {
         "sha256": digest(weights),
         "task": f"{sl.describe(name).task}, n = {recipe['n']}",
-        "size": f"{design['layout']} layout, depth {design['depth']}, width {design['width']}, {count / 1000:.0f}k weights",
-        "training": f"{recipe['steps']:,} steps of {recipe['batch']} prompts, {header['log']['seconds'] / 60:.0f} min on one core",
+        "size": (
+            f"{design['layout']} layout, depth {design['depth']}, width {design['width']}, "
+            f"{count / 1000:.0f}k weights"
+        ),
+        "training": (
+            f"{recipe['steps']:,} steps of {recipe['batch']} prompts, "
+            f"{header['log']['seconds'] / 60:.0f} min on one core"
+        ),
         "quality": [
             f"{what}: {value:.{4 if value < 0.01 else 3}f}"
             + ("" if se is None else f" ± {se:.{4 if value < 0.01 else 3}f}")

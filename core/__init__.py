@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 _API = {
     "learners": ("describe", "load", "rescaled", "sample", "save"),
     "jacobians": ("degrees_of_freedom", "df_curve", "jacobian", "predict", "sure", "sure_study"),
-    "studies": ("evaluate", "linearity", "training_log"),
+    "studies": ("evaluate", "linearity", "pool_study", "training_log"),
     "smoothers": ("match", "tune"),
     "toolkit": ("covariance_df", "estimate_noise", "inspect", "leave_one_out", "trace_estimate"),
     "outside": ("check",),

@@ -6,3 +6,4 @@ _PACKAGE = Path(__file__).resolve().parent
 ROOT = _PACKAGE / "_app" if (_PACKAGE / "_app").is_dir() else _PACKAGE.parent
 CHECKPOINTS = ROOT / "checkpoints"
 QUALITY = CHECKPOINTS / "quality.json"  # written by benchmarks/quality.py
+POOL_STUDY = CHECKPOINTS / "pool"

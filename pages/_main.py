@@ -26,13 +26,9 @@ SECTIONS = {
     ],
 }
 
-from pathlib import Path
-
 pages = {
     section: [
-        st.Page(file, title=title, url_path=path, default=not path)
-        for file, title, path in entries
-        if (Path(__file__).parent / file).exists()
+        st.Page(file, title=title, url_path=path, default=not path) for file, title, path in entries
     ]
     for section, entries in SECTIONS.items()
 }

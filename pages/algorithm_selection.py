@@ -8,7 +8,8 @@ from smootherlab.ui import sidebar, text, url
 text.introduce(
     "Does it choose its estimator for each prompt?",
     "Each axis is the test error on one kind of prompt. An estimator made for one kind is good "
-    "on one axis only. A model that selects sits in the lower left corner, without being told the kind.",
+    "on one axis only. A model that selects sits in the lower left corner, without being told "
+    "the kind.",
 )
 with st.sidebar:
     chosen = sidebar.learner_picker("encoder-noise-mixed")
@@ -22,7 +23,8 @@ sections.state_shortfalls(experiment, sections.show_errors(experiment, models, p
 st.header("The selection itself", anchor=False)
 text.prose(
     "Errors only suggest a choice; J shows it. For each prompt, find the ridge whose smoother "
-    "matrix is nearest to the model's J. A flat line is one fixed estimator, and a rising one selects."
+    "matrix is nearest to the model's J. A flat line is one fixed estimator, and a rising one "
+    "selects."
 )
 st.latex(
     r"\hat\lambda = \arg\min_\lambda \lVert J - X (X^\top X + n \lambda I)^{-1} X^\top \rVert,"

@@ -8,7 +8,7 @@ text.introduce(
     "How many parameters does it spend?",
     "The trace of J counts the parameters that a fit behaves as if it had. Watch it grow as "
     "rows arrive, and see who levels off where the reference does.",
-    r"\mathrm{df} = \sum_i \partial \hat y_i / \partial y_i = \operatorname{tr} J",
+    r"\mathrm{df} = \textstyle\sum_i \partial \hat y_i / \partial y_i = \operatorname{tr} J",
 )
 view = sidebar.view()
 with st.sidebar:

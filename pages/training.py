@@ -3,7 +3,7 @@
 import streamlit as st
 
 from smootherlab.serving import OPTIONS
-from smootherlab.ui import history_sections, sidebar, text, url
+from smootherlab.ui import history_sections, sidebar, sweeps, text, url
 
 text.introduce(
     "How does it learn its smoother?",
@@ -18,3 +18,9 @@ with text.section():
     history_sections.show_kernel_forming(view)
 with text.section():
     history_sections.show_risks(view)
+with text.section():
+    sweeps.show_pool_study()
+for folder in OPTIONS.sweeps:
+    with text.section():
+        sweeps.show_sweep(folder)
+url.link("your_training.py", "Train a small model yourself")

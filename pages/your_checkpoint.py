@@ -20,7 +20,6 @@ if not ready:  # another model's kernel could pass for the visitor's
     st.stop()
 with right:
     sections.state_contents(view)
-    sections.state_checks(view)
 
 kernels = kernel_sections.kernels_of(view)
 kernel_sections.show_heatmaps(view, kernels)

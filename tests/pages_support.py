@@ -7,6 +7,7 @@ from unittest import mock
 import pandas as pd
 import plotly.graph_objects as go
 from streamlit.testing.v1 import AppTest
+from streamlit.util import calc_hash
 
 from smootherlab.assets import ROOT
 from smootherlab.ui import figures
@@ -69,6 +70,10 @@ class Page:
 def open_page(file, **parameters):
     """`open_page("kernels.py", n=8)` is /kernels?n=8."""
     app = AppTest.from_file(str(ROOT / "pages" / "_main.py"), default_timeout=300)
-    app.switch_page(file)
+    # Before a first run, `switch_page` guesses the address from the file's name.
+    stem = file.removesuffix(".py")
+    app._page_hash = calc_hash(
+        {"algorithm_selection": "selection"}.get(stem, stem.replace("_", "-"))
+    )
     app.query_params.update({name: str(value) for name, value in parameters.items()})
     return Page(app).run()

@@ -264,3 +264,15 @@ class TestRescaled:
         fit = sl.predict(sl.rescaled("encoder-classification"), 100 * p.x + 5, p.y)
         assert ((fit >= 0) & (fit <= 1)).all()
         assert np.mean((fit > 0.5) == p.y) >= 0.9
+
+
+def test_a_study_of_a_black_box_agrees_with_one_by_autograd():
+    def soft(x, y, x_query):
+        return torch.tanh(torch.softmax(-9 * (x_query - x.T) ** 2, 1) @ y)
+
+    with pytest.warns(UserWarning, match="finite differences"):
+        blind = sl.sure_study(lambda x, y, x_query: soft(x, y.detach(), x_query), 1, 6, n=10)
+    exact = sl.sure_study(soft, 1, 6, n=10, exact=True)
+    np.testing.assert_allclose(blind.loss, exact.loss)
+    np.testing.assert_allclose(blind.df, exact.df, atol=0.15)
+    assert blind.df[0] == pytest.approx(exact.df[0])

@@ -8,16 +8,9 @@ from smootherlab.loading import as_learner
 from smootherlab.serving import OPTIONS, Offered
 
 
-def arrive(**parameters):
-    """AppTest finds a page whose address differs from its file's name only after a first run."""
-    page = open_page("kernels.py", **parameters)
-    page.app.switch_page("your_checkpoint.py")
-    return page.run()
-
-
 @pytest.fixture
 def page():
-    return arrive(learner="bayes", n=4)
+    return open_page("your_checkpoint.py", learner="bayes", n=4)
 
 
 @pytest.fixture
@@ -78,5 +71,5 @@ def test_a_served_model_shows_its_checks_and_uploads_can_be_off(monkeypatch):
     mean = as_learner(lambda x, y, x_query: y.mean().expand(len(x_query)))
     monkeypatch.setattr(OPTIONS, "learners", {"mean": Offered(mean, "mine.py::learner")})
     monkeypatch.setattr(OPTIONS, "read_only", True)
-    page = arrive(n=8)
+    page = open_page("your_checkpoint.py", n=8)
     assert "Autograd agrees" in page.text and not page.app.file_uploader

@@ -17,7 +17,10 @@ from smootherlab.training.muon import orthogonalised
 from smootherlab.training.recipe import read_recipe
 
 FORMATS = Path(__file__).parent / "data" / "formats"
-RECIPE = "n = 8\nsteps = 200\n[model]\ndepth = 1\nwidth = 16\nheads = 2\n"
+RECIPE = (
+    "n = 8\nsteps = 200\nlearning_rate = 0.02\n"
+    "[task]\nterms = 2\n[model]\ndepth = 1\nwidth = 16\nheads = 2\n"
+)
 SAVES_OFTEN = (
     "import sys; from smootherlab.training import run; from smootherlab.cli import main;"
     "run.SAVE_EVERY = 0; sys.exit(main())"
@@ -107,7 +110,7 @@ def test_the_seed_decides_the_weights(unbroken, tmp_path):
         ("[model]\nlayout = 'interleaved'\npositions = 9", "positions = 129"),
         ("[task]\nname = 'mixture'\nparts = ['legendre', 'linear']", "share one kind of x"),
         ("[task]\nnoise = -1", "negative"),
-        ("learning_rate = 1e30\n" + RECIPE, "Lower the recipe's learning_rate"),
+        (RECIPE.replace("0.02", "1e30"), "Lower the recipe's learning_rate"),
     ],
 )
 def test_a_bad_recipe_names_its_fault(text, cause, tmp_path, capsys):

@@ -1,11 +1,9 @@
 import numpy as np
 import pandas as pd
 import pytest
-from pages_support import Page
-from streamlit.testing.v1 import AppTest
+from pages_support import open_page
 from tables_support import workbook
 
-from smootherlab.assets import ROOT
 from smootherlab.learners.classical.linear import LeastSquares
 from smootherlab.reports.csv import to_csv
 from smootherlab.serving import OPTIONS
@@ -16,17 +14,6 @@ DAYS = np.array([13, 2, 27, 8, 21, 5, 17, 30, 11, 24, 15, 19])
 LEVELS = np.sin(DAYS / 5).round(2)
 ROWS = [f"{d:02}.01.2024;{str(v).replace('.', ',')}" for d, v in zip(DAYS, LEVELS, strict=True)]
 FILE = "\n".join(["Gauge 4", f"Day;{NAME}", "01.01.2024;", *ROWS]).encode()
-
-
-def open_page(**parameters):
-    """The page alone, in its frame."""
-    app = AppTest.from_string(
-        "import streamlit as st\nfrom smootherlab.ui import frame\n"
-        f"frame.run(st.navigation([st.Page({str(ROOT / 'pages' / 'your_data.py')!r})]))",
-        default_timeout=300,
-    )
-    app.query_params.update({name: str(value) for name, value in parameters.items()})
-    return Page(app).run()
 
 
 def upload(page, name, content):
@@ -45,7 +32,7 @@ def downloads(monkeypatch):
 
 
 def test_an_upload_from_its_notes_to_its_downloads(downloads, tmp_path, monkeypatch):
-    page = upload(open_page(table="cars", learners="ols"), "gauge.csv", FILE)
+    page = upload(open_page("your_data.py", table="cars", learners="ols"), "gauge.csv", FILE)
     assert "1 row was left out for missing values: line 3" in page.text
     assert page.charts[0]["layout"]["xaxis"]["type"] == "date"
     assert "<a" not in str([chart["layout"] for chart in page.charts])
@@ -67,7 +54,7 @@ def test_an_upload_from_its_notes_to_its_downloads(downloads, tmp_path, monkeypa
 
 
 def test_a_network_is_rescaled_and_an_unfit_learner_steps_aside():
-    page = open_page(table="cars", learners="depth-1;logistic;ols", sigma=15)
+    page = open_page("your_data.py", table="cars", learners="depth-1;logistic;ols", sigma=15)
     assert "Rescaled: depth-1." in page.text and "logistic is left out" in page.text
     assert "σ = **15**, as given" in page.text and "Ezekiel" in page.text
     assert page.table("fits").groupby("learner").fit.max().between(60, 130).all()  # in feet
@@ -76,7 +63,7 @@ def test_a_network_is_rescaled_and_an_unfit_learner_steps_aside():
 def test_a_long_table_gets_one_stated_subsample(downloads, monkeypatch):
     monkeypatch.setattr(LeastSquares, "max_n", 24)
     monkeypatch.setattr(table_sections, "MOST_DRAWN", 12)
-    page = open_page(table="diabetes", x="3;4", learners="ols")
+    page = open_page("your_data.py", table="diabetes", x="3;4", learners="ols")
     assert "subsample of 24" in page.text and "refits to 12 rows" in page.text
     fitted = downloads["fitted"]()
     assert fitted["ols fitted"].count() == 442 and fitted["ols leverage"].count() == 24
@@ -84,7 +71,7 @@ def test_a_long_table_gets_one_stated_subsample(downloads, monkeypatch):
 
 
 def test_a_pasted_doubt_is_settled_in_the_sidebar():
-    page = open_page(table="cars", learners="ols")
+    page = open_page("your_data.py", table="cars", learners="ols")
     page.app.text_area(key="table_text").set_value("x\ty\n1\t1,000\n2\t2,000\n3\t3,000")
     assert "ambiguous" in page.run().text and not page.charts
     page.app.selectbox(key="control_decimal").set_value(".")
@@ -93,7 +80,7 @@ def test_a_pasted_doubt_is_settled_in_the_sidebar():
 
 def test_the_sheet_can_be_chosen():
     content = workbook(a=[["x", "y"], [1, 1], [2, 2], [3, 3]], b=[["u", "v"], [1, 7], [2, 7]])
-    page = upload(open_page(table="cars", learners="ols"), "two.xlsx", content)
+    page = upload(open_page("your_data.py", table="cars", learners="ols"), "two.xlsx", content)
     assert page.table("fits").fit.max() == pytest.approx(3)
     page.app.selectbox(key="control_sheet").set_value("2")
     assert page.run().table("fits").fit.max() == pytest.approx(7)
@@ -101,6 +88,6 @@ def test_the_sheet_can_be_chosen():
 
 def test_a_read_only_server_keeps_its_samples_and_opens_no_path(monkeypatch):
     monkeypatch.setattr(OPTIONS, "read_only", True)
-    page = open_page(table="../pyproject.toml", learners="ols")
+    page = open_page("your_data.py", table="../pyproject.toml", learners="ols")
     assert not page.app.file_uploader and not page.app.text_area
     assert "Silverman" in page.text and len(page.charts) == 3

@@ -4,6 +4,7 @@ from typing import Any
 
 import pandas as pd
 
+from ..assets import POOL_STUDY
 from ..diagnostics import evaluation, history
 from ..diagnostics import linearity as linear_tests
 from ..diagnostics.prompts import task_of
@@ -12,6 +13,7 @@ from ..learners.base import Learner
 from ..loading import as_learner
 from ..settings import checked, whole
 from ..tasks import Task, task_from
+from ..training.sweep import read_results
 
 
 def _study(
@@ -67,5 +69,10 @@ def evaluate(
 
 
 def training_log(learner: Any) -> history.TrainingLog:
-    """`.losses` by step, and df (`.snapshots`) and the origin's row of J (`.slices`) on `.x`, `.y`."""
+    """`.losses` by step; df (`.snapshots`) and the origin's row of J (`.slices`) on `.x`, `.y`."""
     return history.training_log(as_learner(learner))
+
+
+def pool_study() -> pd.DataFrame:
+    """The shipped sweep over the number of pretraining prompts, a row per training run."""
+    return read_results(POOL_STUDY)

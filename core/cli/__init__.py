@@ -5,7 +5,7 @@ torch inside `run`, so that `--help` and `list` answer at once.
 """
 
 import argparse
-import importlib.util
+import importlib
 import sys
 from collections.abc import Sequence
 
@@ -31,8 +31,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, home in COMMANDS.items():
-        if importlib.util.find_spec(f".{home}", __name__) is None:
-            continue
         module = importlib.import_module(f".{home}", __name__)
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.configure(command)

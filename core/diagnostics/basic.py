@@ -50,6 +50,13 @@ def pullback(
     return finite(learner, predictions), finite(learner, products)
 
 
+def probe_trace(learner: Learner, x: Array, y: Array, signs: Array) -> tuple[Array, Array]:
+    """The fits (b, n) and zᵀJz (b,), for labels and signs z of shape (b, n)."""
+    with torch.no_grad():
+        fitted, forms = learner.probe_trace(*tensors(x, y, signs))
+    return finite(learner, fitted), finite(learner, forms)
+
+
 def jacobian(learner: Learner, x: Array, y: Array, x_query: Array | None = None) -> Array:
     with torch.no_grad():
         return finite(learner, learner.jacobian(*tensors(x, y, x if x_query is None else x_query)))

@@ -40,6 +40,7 @@ EXPERIMENTS = {
             "encoder-noise-low",
             "encoder-noise-high",
             "constructed-validation",
+            "constructed-validation:held_out=3",
         ),
     ),
     "noise-small": Experiment(

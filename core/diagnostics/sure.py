@@ -50,8 +50,8 @@ def study_problem(
     else:
         anchor = basic.jacobian(learner, x, y[0])
         signs = for_signs.choice([-1.0, 1.0], (draws, n))
-        fitted, products = basic.pullback(learner, x, y, signs)
-        df = np.trace(anchor) + ((products - signs @ anchor) * signs).sum(1)
+        fitted, forms = basic.probe_trace(learner, x, y, signs)
+        df = np.trace(anchor) + forms - (signs @ anchor * signs).sum(1)
     return pd.DataFrame(
         {
             "problem": problem,

@@ -130,6 +130,12 @@ class Learner(ABC):
                 predictions.append(output.detach())
         return torch.cat(predictions), torch.cat(products)
 
+    def probe_trace(self, x: Tensor, y: Tensor, signs: Tensor) -> tuple[Tensor, Tensor]:
+        """For one x, and labels and signs z of shape (b, n): the fits (b, n), and zᵀJz (b,)."""
+        inputs = x.expand(len(y), -1, -1)
+        fitted, products = self.pullback(inputs, y, inputs, signs)
+        return fitted, (products * signs).sum(1)
+
     def jacobian(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
         """J (q, n). Each query gets its own copy of y, so one backward pass serves many."""
         q = len(x_query)

@@ -40,7 +40,7 @@ def findings(learner: Learner, x: Array, y: Array) -> tuple[str, ...]:
     """Sentences on an outside model's checks and fallback. Our own learners need none."""
     inputs, labels = torch.tensor(x), torch.tensor(y)
     if isinstance(learner, Rescaled):
-        seen = learner._mapped(inputs, labels, inputs)
+        seen = learner.mapped(inputs, labels, inputs)
         return findings(learner.inner, seen.x.numpy(), seen.y.numpy())
     if not isinstance(learner, OutsideLearner):
         return ()

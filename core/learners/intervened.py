@@ -3,7 +3,6 @@
 from abc import abstractmethod
 from collections.abc import Collection
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
@@ -15,19 +14,18 @@ from ..settings import require
 from .anatomy import Anatomy, anatomy
 from .base import Learner, chunks
 from .opened import Tokens, opened, token_slice
-
-if TYPE_CHECKING:
-    from ..tasks.base import Task
+from .wrapper import Wrapper
 
 QUERIES_AT_ONCE = 128  # in some layouts each query costs a whole sequence
 
 
-class Derived(Learner):
+class Derived(Wrapper):
     """Made from a transformer, whose task and limits it keeps."""
 
     def __init__(self, inner: Learner, name: str) -> None:
         opened(inner)
-        self.inner, self.name, self.wants_rescaling = inner, name, inner.wants_rescaling
+        super().__init__(inner, name)
+        self.wants_rescaling = inner.wants_rescaling
 
     def __repr__(self) -> str:
         return f"<{self.name}>"
@@ -35,9 +33,6 @@ class Derived(Learner):
     @abstractmethod
     def answer(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
         """Predictions (b, q) for a batch that fits in memory."""
-
-    def __call__(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
-        return self.predict_batch(x[None], y[None], x_query[None])[0]
 
     def predict_batch(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
         n, q = y.shape[1], x_query.shape[1]
@@ -55,34 +50,6 @@ class Derived(Learner):
     @cached_property
     def _anatomy(self) -> Anatomy:
         return anatomy(self.inner)
-
-    @property
-    def task(self) -> "Task | None":
-        return self.inner.task
-
-    @property
-    def reference(self) -> Learner | None:
-        return self.inner.reference
-
-    @property
-    def binary(self) -> bool:
-        return self.inner.binary
-
-    @property
-    def dimension(self) -> int | None:
-        return self.inner.dimension
-
-    @property
-    def max_n(self) -> int | None:
-        return self.inner.max_n
-
-    @property
-    def trained_n(self) -> int | None:
-        return self.inner.trained_n
-
-    @property
-    def shortest_trained_n(self) -> int:
-        return self.inner.shortest_trained_n
 
 
 class Intervened(Derived):

@@ -20,6 +20,7 @@ from ..settings import parse_spec
 from ..tasks import Task, task_from
 from .adapters import CannotFit, Function, adapted
 from .base import Learner, differentiating
+from .differences import ROUGH
 from .trial import Trial
 
 
@@ -111,6 +112,24 @@ class OutsideLearner(Learner):
         return torch.from_numpy(np.stack(fitted)).to(dtype), torch.tensor(
             np.stack(products), dtype=dtype
         )
+
+    def probe_trace(self, x: Tensor, y: Tensor, signs: Tensor) -> tuple[Tensor, Tensor]:
+        """Where the fit is smooth, a difference along z takes two fits, and a whole J 2n."""
+        trial = self.trial(x, y[0], x)
+        trial.require_repeatable()
+        step = trial.differences.step
+        if step.size is None or step.error >= ROUGH or trial.jumps:
+            return super().probe_trace(x, y, signs)
+        moves = step.size * np.array([0, 1, -1])[:, None]
+        fits = torch.tensor(
+            np.array(
+                [
+                    [trial.fit(labels) for labels in y[i].numpy() + moves * signs[i].numpy()]
+                    for i in track(range(len(y)))
+                ]
+            )
+        )
+        return fits[:, 0], ((fits[:, 1] - fits[:, 2]) * signs).sum(1) / (2 * step.size)
 
     def df_curve(self, x: Tensor, y: Tensor, lengths: Sequence[int]) -> Tensor:
         """NaN where the model refuses the rows. A model that is at fault raises instead."""

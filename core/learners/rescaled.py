@@ -2,16 +2,14 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from .base import Learner, is_binary
-
-if TYPE_CHECKING:
-    from ..tasks.base import Task
+from .wrapper import Wrapper
 
 
 def feeding_order(x: Tensor) -> Tensor:
@@ -31,7 +29,7 @@ def _standardising(values: Tensor) -> tuple[Tensor, Tensor]:
 
 
 @dataclass(frozen=True)
-class _Mapped:
+class Mapped:
     """A prompt as the inner learner sees it, and the way back: ŷ = centre + spread·output."""
 
     x: Tensor
@@ -43,7 +41,7 @@ class _Mapped:
     standardised: bool = False
 
 
-class Rescaled(Learner):
+class Rescaled(Wrapper):
     """ŷ = ȳ + s·g((y − ȳ)/s), with x mapped to the range that g was trained on.
 
     Standardising is part of the estimator, so J is differentiated through it:
@@ -51,31 +49,11 @@ class Rescaled(Learner):
     """
 
     def __init__(self, inner: Learner) -> None:
-        self.inner, self.name = inner, inner.label
+        super().__init__(inner, inner.label)
         self._label_scale = 1.0 if inner.task is None else inner.task.label_scale
 
     def __repr__(self) -> str:
         return f"rescaled({self.inner!r})"
-
-    @property
-    def task(self) -> "Task | None":
-        return self.inner.task
-
-    @property
-    def dimension(self) -> int | None:
-        return self.inner.dimension
-
-    @property
-    def trained_n(self) -> int | None:
-        return self.inner.trained_n
-
-    @property
-    def max_n(self) -> int | None:
-        return self.inner.max_n
-
-    @property
-    def binary(self) -> bool:
-        return self.inner.binary
 
     @property
     def reference(self) -> Learner | None:
@@ -93,18 +71,15 @@ class Rescaled(Learner):
     def batch_size(self, n: int, q: int) -> int:
         return self.inner.batch_size(n, q)
 
-    def __call__(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
-        return self.predict_batch(x[None], y[None], x_query[None])[0]
-
     def predict_batch(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
-        prompts = [self._mapped(*prompt) for prompt in zip(x, y, x_query, strict=True)]
+        prompts = [self.mapped(*prompt) for prompt in zip(x, y, x_query, strict=True)]
         outputs = self.inner.predict_batch(*_stacked(prompts))
         return torch.stack([p.centre + p.spread * g for p, g in zip(prompts, outputs, strict=True)])
 
     def pullback(
         self, x: Tensor, y: Tensor, x_query: Tensor, weights: Tensor
     ) -> tuple[Tensor, Tensor]:
-        prompts = [self._mapped(*prompt) for prompt in zip(x, y, x_query, strict=True)]
+        prompts = [self.mapped(*prompt) for prompt in zip(x, y, x_query, strict=True)]
         outputs, products = self.inner.pullback(*_stacked(prompts), weights)
         pairs = [
             (p.centre + p.spread * g, self._chained(p, product[None], w.sum(), w @ g)[0])
@@ -113,11 +88,11 @@ class Rescaled(Learner):
         return torch.stack([pair[0] for pair in pairs]), torch.stack([pair[1] for pair in pairs])
 
     def jacobian(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
-        p = self._mapped(x, y, x_query)
+        p = self.mapped(x, y, x_query)
         output = self.inner(p.x, p.y, p.x_query).detach()
         return self._chained(p, self.inner.jacobian(p.x, p.y, p.x_query), 1.0, output[:, None])
 
-    def _chained(self, p: _Mapped, rows: Tensor, total: Tensor | float, output: Tensor) -> Tensor:
+    def _chained(self, p: Mapped, rows: Tensor, total: Tensor | float, output: Tensor) -> Tensor:
         """Rows G of the inner Jacobian, through the standardising and back in the file's order.
 
         With z the standardised labels: J = G + (1 − G1)1ᵀ/n + (g − Gz)zᵀ/|z|².
@@ -130,7 +105,7 @@ class Rescaled(Learner):
             rows = rows + through_mean + through_spread
         return rows[:, p.order.argsort()]
 
-    def _mapped(self, x: Tensor, y: Tensor, x_query: Tensor) -> _Mapped:
+    def mapped(self, x: Tensor, y: Tensor, x_query: Tensor) -> Mapped:
         x, y, x_query = (v if v.is_floating_point() else v.double() for v in (x, y, x_query))
         order, task = feeding_order(x), self.inner.task
         if x.shape[1] > 1 if task is None else task.gaussian_x:
@@ -142,14 +117,14 @@ class Rescaled(Learner):
             torch.where(reach > 0, (v - middle) / reach, 0.0) for v in (x[order], x_query)
         )
         if self.binary or (task is not None and task.has_binary_part and is_binary(y)):
-            return _Mapped(x, y[order], x_query, order)
+            return Mapped(x, y[order], x_query, order)
         centre, deviation = _standardising(y)
         spread = deviation / self._label_scale
         labels = (y[order] - centre) / torch.where(spread > 0, spread, 1.0)
-        return _Mapped(x, labels, x_query, order, centre, spread, standardised=True)
+        return Mapped(x, labels, x_query, order, centre, spread, standardised=True)
 
 
-def _stacked(prompts: list[_Mapped]) -> tuple[Tensor, Tensor, Tensor]:
+def _stacked(prompts: list[Mapped]) -> tuple[Tensor, Tensor, Tensor]:
     x, y, x_query = (
         torch.stack([getattr(p, part) for p in prompts]) for part in ("x", "y", "x_query")
     )

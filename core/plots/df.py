@@ -47,8 +47,10 @@ def by_length(
     shapes = (
         []
         if ceiling is None
-        else [theme.rule("y", ceiling[0], f"{ceiling[1]} = {ceiling[0]}", "start")]
+        else [theme.rule("y", ceiling[0], f"{ceiling[1]} = {ceiling[0]}", "middle")]
     )
+    for shape in shapes:
+        shape["label"]["yanchor"] = "top"
     if trained_n is not None and trained_n <= max(n, 64):
         shapes.append(theme.rule("x", trained_n, "training length", "start"))
         shapes[-1]["label"] |= {"textangle": 0, "xanchor": "right", "yanchor": "bottom"}

@@ -11,7 +11,7 @@ ORANGE, SKY, GREEN, BLUE, VERMILION, PINK = (
     "#E69F00", "#56B4E9", "#009E73", "#0072B2", "#D55E00", "#CC79A7",
 )  # fmt: skip
 BLACK, GREY, LIGHT_GREY = "#111111", "#777777", "#DDDDDD"
-PALETTE = (VERMILION, SKY, PINK, GREEN, ORANGE, BLUE)
+PALETTE = (VERMILION, SKY, PINK, GREEN, BLUE, ORANGE)
 SIGNED = [
     [0.0, "#B34700"],
     [0.25, "#F0A860"],
@@ -55,6 +55,8 @@ def colours(labels: list[str]) -> dict[str, str]:
     for label in labels:
         if label not in chosen:
             free = [colour for colour in PALETTE if colour not in chosen.values()]
+            if ORANGE in chosen.values():  # which a projector turns into vermilion
+                free.sort(key=lambda colour: colour == VERMILION)
             chosen[label] = free[0] if free else PALETTE[zlib.crc32(label.encode()) % len(PALETTE)]
     return chosen
 

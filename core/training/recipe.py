@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from ..assets import CHECKPOINTS
 from ..errors import InputError
+from ..learners.network import MAX_CONTEXT
 from ..models.architecture import Architecture
 from ..settings import build, require, unknown, whole
 from ..tasks import Task, task_from
@@ -34,7 +35,8 @@ class Recipe:
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
 
     def __post_init__(self) -> None:
-        for name in ("n", "steps", "batch", "queries"):
+        whole(self.n, "The recipe's n", most=MAX_CONTEXT)
+        for name in ("steps", "batch", "queries"):
             whole(getattr(self, name), f"The recipe's {name}")
         whole(self.seed, "The recipe's seed", least=0, most=2**63 - 1)
         require(self.pool is None or self.pool >= 1, "The recipe's pool must be at least 1.")

@@ -1,5 +1,6 @@
 """One training run in memory, a step at a time."""
 
+import copy
 import math
 import time
 from typing import Any
@@ -9,6 +10,7 @@ import torch
 from torch import Tensor
 
 from ..errors import InputError
+from ..learners.network import NetworkLearner
 from ..models.transformer import initialised
 from .muon import Muon
 from .objective import Objective
@@ -99,18 +101,14 @@ class Trainer:
 
     def _snapshot(self) -> dict[str, Any]:
         """df and the row of J at the origin, on the log's fixed prompt."""
-        like = self.network.read_out.weight
-        x, y = (torch.tensor(self.log["prompt"][part]).to(like) for part in "xy")
-        rows = []
-        with torch.enable_grad():
-            for queries in torch.cat([x, torch.zeros_like(x[:1])]).split(8):
-                labels = y.repeat(len(queries), 1).requires_grad_()
-                output = self.network(x.expand(len(queries), -1, -1), labels, queries[:, None])
-                output = output.sigmoid() if self.recipe.model.link == "logistic" else output
-                rows.extend(torch.autograd.grad(output.sum(), labels)[0])
+        x, y = (torch.tensor(self.log["prompt"][part]) for part in "xy")
+        network = self.network if self.device.type == "cpu" else copy.deepcopy(self.network).cpu()
+        with torch.no_grad():
+            queries = torch.cat([x, torch.zeros_like(x[:1])])
+            rows = NetworkLearner(network, "training", self.recipe.task).jacobian(x, y, queries)
         return {
             "step": self.step,
-            "df": _short(torch.stack(rows[:-1]).trace().item()),
+            "df": _short(rows[:-1].trace().item()),
             "slice": [_short(weight) for weight in rows[-1].tolist()],
         }
 

@@ -9,7 +9,6 @@ from ..diagnostics import basic, history
 from ..diagnostics.kernel import Kernel
 from ..files.foreign.convert import ConvertedLearner
 from ..learners.base import Learner
-from ..learners.checks import findings
 from ..learners.network import NetworkLearner
 from ..plots.snapshots import df_over_steps
 from ..tasks import Task
@@ -60,12 +59,6 @@ def _task_in_words(task: Task) -> str:
         return kinds
     noise = f"{low:g}" if low == high else f"from {low:g} to {high:g}"
     return f"{kinds}, labels of size {task.label_scale:.3g}, noise {noise}"
-
-
-def state_checks(view: View) -> None:
-    """Of an outside model; our own learners need none."""
-    if found := compute(findings, view.learner, view.prompt.x, view.prompt.y):
-        text.finding("\n".join(f"- {text.plain(sentence)}" for sentence in found))
 
 
 def show_training(view: View, kernels: dict[str, Kernel]) -> None:

@@ -15,6 +15,12 @@ from .view import View
 
 NOISES = (0.03, 0.05, 0.1, 0.2, 0.3, 0.5, 1.0)
 KNOWS_NOISE = "Bayes, σ known"
+BY_NOISE = {  # {} stands for the true noise
+    "adaptive": "adaptive",
+    "depth-8": "depth-8",
+    "Bayes, σ unknown": "bayes-mixture",
+    KNOWS_NOISE: "bayes:noise={}",
+}
 _STACK = "table = pd.DataFrame(rows, columns=['learner', 'prompt', {!r}, 'df'])"
 
 
@@ -72,34 +78,28 @@ def state_ordering(view: View, table: pd.DataFrame) -> None:
 
 def show_by_noise(n: int, seed: int, prompts: int) -> None:
     """Trained with one noise level or with many, against the rules that know σ or infer it."""
-    specs = {
-        "adaptive": ["adaptive"] * len(NOISES),
-        "depth-8": ["depth-8"] * len(NOISES),
-        "Bayes, σ unknown": ["bayes-mixture"] * len(NOISES),
-        KNOWS_NOISE: [f"bayes:noise={noise}" for noise in NOISES],
-    }
     table = df_studies.stacked(
         {
             name: compute(
                 df_studies.df_by_noise,
-                [picker.learner(s) for s in each],
+                [picker.learner(spec.format(noise)) for noise in NOISES],
                 Legendre(),
                 prompts,
                 n,
                 NOISES,
                 seed,
             )
-            for name, each in specs.items()
+            for name, spec in BY_NOISE.items()
         }
     )
     figures.show(
         plots.by_noise(table, KNOWS_NOISE),
         "df-by-noise",
         table,
-        "learners = {'adaptive': 'adaptive', 'depth-8': 'depth-8', 'Bayes, σ unknown': 'bayes-mixture',\n"
-        f"            {KNOWS_NOISE!r}: 'bayes:noise={{}}'}}\n"
+        f"learners = {BY_NOISE}\n"
         "rows = [\n    (name, i, noise, sl.degrees_of_freedom(spec.format(noise), p.x, p.y))\n"
-        f"    for name, spec in learners.items()\n    for noise in {NOISES}\n    for i in range({prompts})\n"
+        "    for name, spec in learners.items()\n"
+        f"    for noise in {NOISES}\n    for i in range({prompts})\n"
         f"    for p in [sl.sample('legendre', n={n}, noise=noise, seed={seed} + i)]\n]\n"
         + _STACK.format("noise"),
         f"Legendre prompts of n = {n}: means over {prompts}, with bands of one standard deviation. "
@@ -107,6 +107,7 @@ def show_by_noise(n: int, seed: int, prompts: int) -> None:
     )
     means = table.groupby(["learner", "noise"], sort=False).df.mean()
     changes = ", ".join(
-        f"{name} **{means[name, NOISES[0]]:.1f} → {means[name, NOISES[-1]]:.1f}**" for name in specs
+        f"{name} **{means[name, NOISES[0]]:.1f} → {means[name, NOISES[-1]]:.1f}**"
+        for name in BY_NOISE
     )
     text.finding(f"As σ goes from {NOISES[0]:g} to {NOISES[-1]:g}, df goes: {changes}.")

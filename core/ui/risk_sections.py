@@ -49,7 +49,7 @@ def show_study(view: View, problems: int = 16, draws: int = 40) -> pd.DataFrame:
         study,
         f"table = sl.sure_study({picker.code(view.name)}, problems={problems}, draws={draws}, "
         f"n={view.n}, noise={view.noise}, seed={view.seed}, task={str(view.task)!r})",
-        f"{problems} problems × {draws} noise draws. Bars are two standard errors of a problem's mean.",
+        f"{problems} problems × {draws} noise draws. Bars are two standard errors of a mean.",
         place=place,
     )
     return study
@@ -60,8 +60,8 @@ def state_bias(study: pd.DataFrame) -> None:
     risk = study.loss.mean()
     agree = abs(bias) <= 2 * error + 1e-6 * risk + 1e-20
     text.finding(
-        f"Mean SURE is **{study.sure.mean():.3g}** and the true risk **{risk:.3g}**: they differ by "
-        f"{bias:.2g} ± {error:.2g} (one standard error), "
+        f"Mean SURE is **{study.sure.mean():.3g}** and the true risk **{risk:.3g}**: "
+        f"they differ by {bias:.2g} ± {error:.2g} (one standard error), "
         + (
             "as chance allows. "
             if agree

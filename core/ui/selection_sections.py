@@ -42,7 +42,8 @@ def models_in(experiment: Experiment, chosen: str) -> list[str]:
         picker.learner(chosen).require_shape(experiment.n, experiment.task.d)
     except InputError:
         st.caption(
-            f"{text.plain(chosen)} cannot read prompts of d = {experiment.task.d} and n = {experiment.n}, so it is left out."
+            f"{text.plain(chosen)} cannot read prompts of d = {experiment.task.d} and n = "
+            f"{experiment.n}, so it is left out."
         )
         return list(experiment.models)
     return list(dict.fromkeys([*experiment.models, chosen]))
@@ -67,6 +68,7 @@ def show_errors(
                 selection.errors, learner, experiment.task, experiment.n, prompts, seed
             )
     scores = selection.scores(found, [name for name in baselines if name in found])
+    study = f"n={experiment.n}, prompts={prompts}, seed={seed}"
     beyond = ", ".join(map(text.plain, plots.beyond_axes(scores)))
     figures.show(
         plots.error_against_error(scores, experiment.task, models),
@@ -76,7 +78,7 @@ def show_errors(
         + f"rows = [\n    (name, part, errors.mean(), errors.sem())\n"
         f"    for part, task in enumerate({[str(part) for part in experiment.task.components]})\n"
         "    for name, m in learners.items()\n"
-        f"    for errors in [sl.evaluate(m, task=task, n={experiment.n}, prompts={prompts}, seed={seed}).error]\n"
+        f"    for errors in [sl.evaluate(m, task=task, {study}).error]\n"
         "]\ntable = pd.DataFrame(rows, columns=['learner', 'part', 'error', 'se'])",
         f"{prompts} prompts of n = {experiment.n} for each part, the same for all; bars are one "
         "standard error." + (f" Beyond the axes: {beyond}." if beyond else ""),
@@ -131,17 +133,21 @@ def show_penalties(experiment: Experiment, models: Sequence[str], noise: float, 
         table,
         _learners_code(learners, models)
         + f"grid, rows = np.geomspace({grid[0]:g}, {grid[-1]:g}, {len(grid)}), []\n"
-        f"for name, m in learners.items():\n    for noise in {levels}:\n        for i in range({PENALTY_PROMPTS}):\n"
+        f"for name, m in learners.items():\n    for noise in {levels}:\n"
+        f"        for i in range({PENALTY_PROMPTS}):\n"
         f"            p = sl.sample({str(part)!r}, n={n}, noise=noise, seed={seed} + i)\n"
         "            u, s, _ = np.linalg.svd(p.x, full_matrices=False)\n"
-        f"            gaps = np.diag(u.T @ sl.jacobian(m, p.x, p.y) @ u) - s**2 / (s**2 + {n} * grid[:, None])\n"
+        "            kept = np.diag(u.T @ sl.jacobian(m, p.x, p.y) @ u)\n"
+        f"            gaps = kept - s**2 / (s**2 + {n} * grid[:, None])\n"
         "            rows.append((name, noise, i, grid[(gaps**2).sum(1).argmin()]))\n"
         "table = pd.DataFrame(rows, columns=['learner', 'noise', 'prompt', 'penalty'])",
-        f"Medians over {PENALTY_PROMPTS} prompts, in bands between the quartiles. Move the noise slider.",
+        f"Medians over {PENALTY_PROMPTS} prompts, in bands between the quartiles. Move the noise "
+        "slider.",
         wide=True,
     )
     medians = table[table.noise == noise].groupby("learner", sort=False).penalty.median()
     listed = ", ".join(f"{text.plain(name)} **{penalty:.2g}**" for name, penalty in medians.items())
     text.finding(
-        f"At σ = {noise:g} the Bayes penalty is **{selection.bayes_penalty(part, n, noise):.2g}**. Nearest to J: {listed}."
+        f"At σ = {noise:g} the Bayes penalty is "
+        f"**{selection.bayes_penalty(part, n, noise):.2g}**. Nearest to J: {listed}."
     )

@@ -8,8 +8,10 @@ from ..catalog import DEPTH_FAMILY, DEPTHS
 from ..diagnostics.prompts import task_of
 from ..errors import InputError
 from ..learners.base import Learner
+from ..learners.checks import findings
 from ..tasks import Task, task_from
 from . import picker, text, url
+from .cached import compute
 from .view import View
 
 MAX_N = 256
@@ -36,6 +38,8 @@ def view(default: str | None = None, *, prompt: bool = True, max_n: int = MAX_N)
     with st.container():  # always there, so that a warning does not remount the figures below
         for warning in outside_training(chosen):
             st.info(warning, icon=":material/explore:")
+        if checks := compute(findings, learner, chosen.prompt.x, chosen.prompt.y):
+            st.info(text.plain(" ".join(checks)), icon=":material/fact_check:")
     return chosen
 
 

@@ -7,14 +7,12 @@ from pathlib import Path
 import pandas as pd
 import streamlit as st
 
-from ..assets import CHECKPOINTS
+from ..assets import POOL_STUDY
 from ..plots import pool as plots
 from ..training.sweep import RESULTS, grid_columns, read_results
 from ..training.sweep_file import read_sweep
 from ..training.sweep_job import SCORES
 from . import figures, text, url
-
-POOL_STUDY = CHECKPOINTS / "pool"
 
 
 def show_pool_study() -> None:
@@ -33,9 +31,8 @@ def show_pool_study() -> None:
         r"B_y^2 \sqrt{\frac{L^2 (M D^2 + D D')\,\iota + \log(1/\xi)}{m}}"
     )
     code = (
-        "from smootherlab.assets import CHECKPOINTS\n\n"
         "# To train them again: smootherlab sweep checkpoints/pool/sweep.toml --out pool\n"
-        f"table = pd.read_csv(CHECKPOINTS / 'pool' / {RESULTS!r})"
+        "table = sl.pool_study()"
     )
     _show_gaps(table, "pool-study", code)
 

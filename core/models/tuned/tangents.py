@@ -22,14 +22,14 @@ class Linearised:
         self.layer, self.record = layer, record
         self.slope = through_gelu(torch.ones_like(record.hidden), record.hidden)
         self.weights_by_key = record.weights.mT.contiguous()
-        # A token's output moves with its query by the covariance of key and value under its weights.
+        # An output moves with its query by the weighted covariance of the keys and values.
         key, value = record.key_value
         moments = record.weights @ (key[..., None] * value[..., None, :]).flatten(2)
         means = (record.weights @ key)[..., None] * record.mixed[..., None, :]
         self.covariance = moments.view_as(means).sub_(means)  # (heads, t, e, e)
 
     def push(self, stream: Tensor, unit: Tensor, key_value: Tensor, first: int) -> Tensor:
-        """The tangent after the layer, from those before it, of its norm and of its keys and values."""
+        """The stream's tangent after the layer, from the tangents that enter it."""
         layer, m = self.layer, key_value.shape[2]
         query = _by_head(layer.query.push(unit), m, layer.heads, 1)[0]
         stream = layer.out.push(self._attention(query, key_value, first), onto=stream)
