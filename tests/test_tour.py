@@ -1,6 +1,6 @@
 import json
 import re
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl
 
 import numpy as np
 import pytest
@@ -113,11 +113,8 @@ def test_least_squares_errs_as_theory_says_once_it_holds_the_curve():
     assert bold_numbers(page) == [16, 5, 5]
 
 
-@pytest.mark.parametrize("link", re.findall(r"\((http://localhost:8501\S*)\)", LESSON))
-def test_each_link_of_the_lesson_opens_as_written(link):
-    parts = urlsplit(link)
-    page = open_page(
-        f"{parts.path[1:].replace('-', '_') or 'tour'}.py", **dict(parse_qsl(parts.query))
-    )
+@pytest.mark.parametrize("query", re.findall(r"\(http://localhost:8501/\?(\S*)\)", LESSON))
+def test_each_link_of_the_lesson_opens_as_written(query):
+    page = tour(**dict(parse_qsl(query)))
     assert page.charts
     assert not page.app.warning and not page.app.toast

@@ -1,3 +1,4 @@
+import re
 import threading
 
 import numpy as np
@@ -6,6 +7,7 @@ import torch
 from pages_support import open_page
 
 import smootherlab as sl
+from smootherlab.assets import ROOT
 from smootherlab.files import checkpoint
 from smootherlab.serving import OPTIONS
 from smootherlab.training.recipe import recipe_from
@@ -16,8 +18,16 @@ from smootherlab.ui.training_run import Run
 TINY = recipe_from({"n": 8, "steps": 6, "precision": "float32", "model": {"depth": 1, "width": 16}})
 
 
+def training_page(**parameters):
+    page = open_page("kernels.py", learner="bayes", n=2)  # AppTest learns the paths from a run
+    page.app.switch_page("your_training.py")
+    page.app.query_params.clear()
+    page.app.query_params.update({name: str(value) for name, value in parameters.items()})
+    return page.run()
+
+
 def small_page():
-    return open_page("your_training.py", layers=1, width=16, steps=50)
+    return training_page(layers=1, width=16, steps=50, terms=1)
 
 
 def click(page, label):
@@ -26,9 +36,16 @@ def click(page, label):
 
 
 def test_before_training_it_shows_what_there_is_to_learn():
-    page = open_page("your_training.py")
+    page = training_page()
     assert "Press **Train**" in page.text
     page.check_exports()
+
+
+def test_the_link_of_the_lesson_asks_for_straight_lines():
+    lesson = (ROOT / "docs" / "lesson.md").read_text(encoding="utf-8")
+    [(name, value)] = re.findall(r"/your-training\?(\w+)=(\w+)\)", lesson)
+    entries = training_page(**{name: value}).table("my-kernel")
+    assert entries.query("query == label").Bayes.sum() == pytest.approx(2, abs=0.01)
 
 
 def test_a_model_trains_and_its_file_recomputes_the_figures(tmp_path, monkeypatch):
@@ -36,7 +53,7 @@ def test_a_model_trains_and_its_file_recomputes_the_figures(tmp_path, monkeypatc
     assert "Finished 50 steps" in page.text
     model = page.app.session_state["training_run"].learner()
     losses = sl.training_log(model).losses.loss
-    assert losses.tail(10).mean() < 0.9 * losses.head(10).mean()
+    assert losses.tail(10).mean() < 0.75 * losses.head(10).mean()
     (tmp_path / "my-model.safetensors").write_bytes(checkpoint.to_bytes(model))
     monkeypatch.chdir(tmp_path)
     assert set(page.exports) == {"my-loss", "my-kernel", "my-fit"}
@@ -51,7 +68,7 @@ def test_a_run_ends_at_the_time_limit(monkeypatch):
 
 
 def test_an_address_cannot_ask_for_a_larger_model():
-    page = open_page("your_training.py", layers=99, width=4096, steps=10**9)
+    page = training_page(layers=99, width=4096, steps=10**9)
     assert [page.slider(name).value for name in ("Layers", "Width", "Steps")] == [4, 32, 3000]
 
 
@@ -67,7 +84,7 @@ def test_a_visitor_waits_for_a_seat_and_gives_it_back(monkeypatch):
 
 def test_a_read_only_server_offers_no_training(monkeypatch):
     monkeypatch.setattr(OPTIONS, "read_only", True)
-    page = open_page("your_training.py")
+    page = training_page()
     assert "turned off" in page.text
     assert not page.app.button
 

@@ -17,7 +17,7 @@ def column(grid: Array, slopes: Array, x: float, name: str, height: int) -> go.F
         [theme.line(grid, slopes, "the marked label's column of J", colour, **filled)],
         height,
         xaxis=theme.axis("x", fixedrange=True),
-        yaxis=theme.axis("fit's move ÷ label's move", fixedrange=True),
+        yaxis=theme.axis("fit's move per unit", fixedrange=True),
         shapes=[theme.rule("x", x)],
         showlegend=True,
     )

@@ -175,6 +175,7 @@ def export_fit(shown: Scene) -> None:
     columns = ", ".join(f"{name!r}: {name}" for name in shown.curves)
     code += "".join(map(drag_edits.code, edits[-1:]))
     code += f"fit = {fit}\ntable = pd.DataFrame({{'x': grid, {columns}}})"
+    st.caption("The dragged fit:", width="content")
     figures.export("dragged-fit", lambda: pd.DataFrame({"x": shown.grid} | shown.curves), code)
 
 

@@ -17,7 +17,7 @@ from . import figures, picker, sidebar, text, url
 from . import tour_frame as tour
 from .cached import compute
 
-LAYERS, DESCENT_ROWS = 24, 6  # so few rows make a tilted valley, and a path that bends
+LAYERS, DESCENT_ROWS = 60, 6  # so few rows make a tilted valley, and a path that bends
 SELECTOR, KNOWS = "adaptive", "Bayes, σ known"
 MODELS = (SELECTOR, tour.STAND_IN)
 NOISES, PROMPTS, ROWS = (0.03, 0.1, 0.3, 0.6, 1.0), 6, 16
@@ -27,7 +27,7 @@ def descend_by_layers() -> None:
     with st.sidebar:
         seed = sidebar.seed_button()
     with tour.try_this("Add layers, and watch the coefficients walk downhill."):
-        layers = url.slider("Layers", "layers", 1, LAYERS, 3, 1, width=260)
+        layers = url.slider("Layers", "layers", 1, LAYERS, 5, 1, width=260)
     prompt = prompts.sample(Linear(2), DESCENT_ROWS, None, seed)
     run = unroll(catalog.named("constructed-ridge", steps=LAYERS), prompt.x, prompt.y)
     left, right = tour.figure_and_finding()

@@ -24,8 +24,9 @@ def move_a_label() -> None:
     with column:
         drag.show_column(scene, tour.SHORT)
     text.finding(drag.statement(scene))
-    with st.container(horizontal=True, horizontal_alignment="distribute"):
+    with st.container(horizontal=True, vertical_alignment="center"):
         tour.onward("linearity.py", "Linearity: how far can J be trusted?", view)
+        st.space("stretch")
         drag.export_fit(scene)
 
 

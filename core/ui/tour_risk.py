@@ -103,7 +103,7 @@ def trust_sure() -> None:
         tour.presets("noise", view.noise, (0.1, 0.3, 1.0), "σ = {:g}")
     left, right = tour.figure_and_finding()
     with left:
-        study = risk_sections.show_study(view, problems=6, draws=30)
+        study = risk_sections.show_study(view, problems=6, draws=20)
     with right:
         risk_sections.state_bias(study)
         tour.onward("risk.py", "A larger study", view)

@@ -40,7 +40,9 @@ class Watch:
         task = recipe.task
         self.prompt = prompts.sample(task, recipe.n, None, 0)
         self.sample_code = f"sl.sample({str(task)!r}, n={recipe.n})"
-        self.bayes = task.reference()
+        bayes = task.reference()
+        assert bayes is not None  # the page offers only the Legendre task
+        self.bayes = bayes
         left, right = st.columns([2, 3])
         self.verdict = st.empty()
         self.areas = {"my-loss": left, "my-kernel": right, "my-fit": st.container()}
