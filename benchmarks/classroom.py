@@ -140,7 +140,7 @@ def a_class() -> list[list[str]]:
         [
             f"{CLASS} visitors make different moves",
             "median 5 s",
-            f"{_outcome(different)}; {equal} of {CLASS} equal to the answer computed alone",
+            f"{_outcome(different)}; {equal} of {CLASS} equal to the answer alone",
         ],
     ]
 
@@ -156,7 +156,8 @@ def many_views(count: int) -> list[str]:
                     rng.choice(["linearity", "risk", "compare", "degrees-of-freedom"]),
                     rng.randint(4, 24),
                 )
-            query = f"seed={seed}&n={n}&noise={rng.randint(1, 100) / 100}&depth={rng.choice([1, 2, 4, 8])}"
+            noise, depth = rng.randint(1, 100) / 100, rng.choice([1, 2, 4, 8])
+            query = f"seed={seed}&n={n}&noise={noise}&depth={depth}"
             errors += asyncio.run(view(server.port, page, query)).errors
             sizes.append(psutil.Process(server.process.pid).memory_info().rss / 1e6)
     marks = ", ".join(

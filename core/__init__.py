@@ -10,8 +10,15 @@ from typing import TYPE_CHECKING, Any
 from .errors import InputError
 
 if TYPE_CHECKING:
+    from .api.constructions import construction_study, unroll
     from .api.jacobians import degrees_of_freedom, df_curve, jacobian, predict, sure, sure_study
     from .api.learners import describe, load, rescaled, sample, save
+    from .api.mechanism import attention, probe, pushed, readouts, without_heads
+    from .api.outside import check
+    from .api.smoothers import match, tune
+    from .api.studies import evaluate, linearity, pool_study, training_log
+    from .api.tables import read_table
+    from .api.toolkit import covariance_df, estimate_noise, inspect, leave_one_out, trace_estimate
 
 # module of `api`: its public names
 _API = {

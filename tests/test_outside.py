@@ -16,7 +16,7 @@ from sklearn.tree import DecisionTreeRegressor
 from torch import nn
 
 import smootherlab as sl
-from smootherlab.learners.checks import findings
+from smootherlab.diagnostics.checks import findings
 from smootherlab.loading import as_learner
 
 RNG = np.random.default_rng(1)

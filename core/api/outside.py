@@ -3,8 +3,8 @@
 from typing import Any
 
 from ..diagnostics import prompts
+from ..diagnostics.checks import Checks, examine
 from ..inputs import as_context
-from ..learners.checks import Checks, examine
 from ..learners.outside import OutsideLearner
 from ..loading import as_learner
 

@@ -6,13 +6,13 @@ import numpy as np
 
 from ..diagnostics import basic, traces
 from ..diagnostics import noise as noise_level
+from ..diagnostics.checks import findings
 from ..diagnostics.covariance import CovarianceDf
 from ..diagnostics.inspection import Study
 from ..diagnostics.inspection import inspect as diagnose
 from ..diagnostics.leave_one_out import refits
 from ..diagnostics.summary import has_binary_labels
 from ..inputs import Array, as_context, as_noise
-from ..learners.checks import findings
 from ..loading import as_learner
 from ..settings import unknown, whole
 
@@ -61,7 +61,7 @@ def covariance_df(
     if noise is None and not has_binary_labels(model, labels):
         level = noise_level.estimate_noise(inputs, labels)
     fitted, jacobian = basic.predict(model, inputs, labels), basic.jacobian(model, inputs, labels)
-    costly = bool(findings(model, inputs, labels))
+    costly = bool(findings(model, inputs, labels, with_covariance=False))
     return Study(model, inputs, labels, fitted, jacobian, level, costly, seed).covariance_df(count)
 
 

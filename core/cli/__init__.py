@@ -21,8 +21,8 @@ COMMANDS = {  # command: module
 }
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    words = list(sys.argv[1:] if argv is None else argv)
+def parse(argv: Sequence[str]) -> argparse.Namespace:
+    words = list(argv)
     if not words or words[0] not in (*COMMANDS, "-h", "--help"):
         words.insert(0, "serve")
     parser = argparse.ArgumentParser(
@@ -35,7 +35,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.configure(command)
         command.set_defaults(run=module.run)
-    arguments = parser.parse_args(words)
+    return parser.parse_args(words)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = parse(sys.argv[1:] if argv is None else argv)
     try:
         return arguments.run(arguments) or 0
     except InputError as error:

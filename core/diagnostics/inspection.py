@@ -156,7 +156,7 @@ def inspect(
     seed: int = 0,
     max_rows: int | None = None,
 ) -> Inspection:
-    summary = summarise(learner, x, y, noise, max_rows)
+    summary = summarise(learner, x, y, noise, max_rows, with_covariance=False)  # it is a part below
     study, notes = Study.of(learner, summary, seed), list(summary.notes)
     if len(study.y) < summary.n:
         notes.append(

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 from ..errors import InputError
 from ..inputs import Array
 from ..learners.base import Learner, chunks
-from ..learners.checks import findings
 from ..progress import track
 from ..settings import require
 from . import basic, leave_one_out
 from .budget import Budget, plan, spread_rows
+from .checks import findings
 from .noise import estimate_noise
 from .suitability import cautions
 from .sure import NO_SURE_FOR_BINARY, sure
@@ -92,7 +92,12 @@ def has_binary_labels(learner: Learner, y: Array) -> bool:
 
 
 def summarise(
-    learner: Learner, x: Array, y: Array, noise: float | None = None, max_rows: int | None = None
+    learner: Learner,
+    x: Array,
+    y: Array,
+    noise: float | None = None,
+    max_rows: int | None = None,
+    with_covariance: bool = True,  # for an outside model that jumps
 ) -> Summary:
     """`noise` defaults to an estimate from the whole table. `notes` state every economy."""
     _require_squarable(y, noise)
@@ -101,7 +106,7 @@ def summarise(
     table_x, table_y, used = x, y, spread_rows(x, budget.rows)
     x, y, n = x[used], y[used], len(used)
     fitted = basic.predict(learner, x, y)
-    checks, notes = findings(learner, x, y), cautions(learner, x, y)
+    checks, notes = findings(learner, x, y, with_covariance), cautions(learner, x, y)
     level = _noise_level(table_x, table_y, noise, binary, notes)
     variances = fitted.clip(0, 1) * (1 - fitted.clip(0, 1)) if binary else np.full(n, level**2)
 

@@ -75,7 +75,7 @@ def run_on_cluster(
         from distributed import Client, as_completed
     except ImportError:
         raise InputError(
-            "--scheduler needs Dask. Install it with: pip install 'smootherlab[cluster]'"
+            "--scheduler needs Dask. Install it with: pip install 'dask[distributed]'"
         ) from None
     logging.getLogger("distributed.client").setLevel(logging.CRITICAL)  # it logs what it raises
     try:

@@ -5,10 +5,10 @@ from contextlib import suppress
 import streamlit as st
 
 from ..catalog import DEPTH_FAMILY, DEPTHS
+from ..diagnostics.checks import findings
 from ..diagnostics.prompts import task_of
 from ..errors import InputError
 from ..learners.base import Learner
-from ..learners.checks import findings
 from ..tasks import Task, task_from
 from . import picker, text, url
 from .cached import compute

@@ -37,7 +37,7 @@ def _equals_its_loop(claim: str, runs: list[Unrolled]) -> Claim:
 
 
 def _slope(rows: pd.DataFrame) -> tuple[float, float]:
-    """Of the log of a study's mean against that of its horizontal value, with its standard error."""
+    """Of a study's mean on log-log axes, with its standard error."""
     across, mean = (rows.iloc[:, column].to_numpy(float) for column in (1, 2))
     centred = np.log(across) - np.log(across).mean()
     weights = centred / (centred @ centred)

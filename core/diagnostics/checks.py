@@ -1,5 +1,6 @@
 """What the checks of an outside model found, as a result and as sentences."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,12 +8,13 @@ import torch
 
 from ..errors import InputError
 from ..inputs import Array
-from ..progress import track
-from .base import Learner
-from .differences import ROUGH
-from .outside import OutsideLearner
-from .rescaled import Rescaled
-from .trial import ROUGH_J, Trial
+from ..learners.base import Learner
+from ..learners.differences import ROUGH
+from ..learners.outside import OutsideLearner
+from ..learners.rescaled import Rescaled
+from ..learners.trial import ROUGH_J, Trial
+from .covariance import covariance_df
+from .noise import estimate_noise
 
 MAX_ROWS = 512
 REFITS = 40
@@ -36,21 +38,21 @@ class Checks:
         return "\n".join(self.findings)
 
 
-def findings(learner: Learner, x: Array, y: Array) -> tuple[str, ...]:
+def findings(learner: Learner, x: Array, y: Array, with_covariance: bool = True) -> tuple[str, ...]:
     """Sentences on an outside model's checks and fallback. Our own learners need none."""
     inputs, labels = torch.tensor(x), torch.tensor(y)
     if isinstance(learner, Rescaled):
         seen = learner.mapped(inputs, labels, inputs)
-        return findings(learner.inner, seen.x.numpy(), seen.y.numpy())
+        return findings(learner.inner, seen.x.numpy(), seen.y.numpy(), with_covariance)
     if not isinstance(learner, OutsideLearner):
         return ()
     try:
-        return examine(learner, x, y).findings
+        return examine(learner, x, y, with_covariance).findings
     except InputError as error:
         return (str(error),)
 
 
-def examine(learner: OutsideLearner, x: Array, y: Array) -> Checks:
+def examine(learner: OutsideLearner, x: Array, y: Array, with_covariance: bool = True) -> Checks:
     said = [learner.adapter.preparation] if learner.adapter.preparation else []
     if len(y) > MAX_ROWS:
         said.append(f"These checks use {MAX_ROWS} of the {len(y):,} rows, drawn at random.")
@@ -74,13 +76,10 @@ def examine(learner: OutsideLearner, x: Array, y: Array) -> Checks:
     jumps = trial.jumps
     df = None
     if jumps:
-        size = _noise_guess(x, y)
-        df, error = _covariance_df(trial, size)
-        said.append(
-            "Its fit jumps as the labels move, and tr J misses what the jumps cost. Its "
-            f"covariance df, from {REFITS} refits with noise of size {size:.2g} added, "
-            f"is {df:.1f} ± {error:.1f}."
-        )
+        said.append("Its fit jumps as the labels move, and tr J misses what the jumps cost.")
+    if jumps and with_covariance:
+        with suppress(InputError):  # too few rows to estimate the noise
+            df = _covariance_df(learner, x, y, trial.fitted, said)
     return Checks(
         learner.name, True, trial.together, autograd_agrees, route, step, jumps, df, tuple(said)
     )
@@ -122,17 +121,12 @@ def _fallback(trial: Trial) -> str:
     return f"{start}. Its predictions do not move with these labels, so J is 0."
 
 
-def _noise_guess(x: Array, y: Array) -> float:
-    """From the differences between nearest neighbours' labels."""
-    scaled = torch.tensor(x / np.where(x.std(0) > 0, x.std(0), 1.0))
-    nearest = torch.cdist(scaled, scaled).fill_diagonal_(torch.inf).argmin(1).numpy()
-    return float(np.sqrt(np.mean((y - y[nearest]) ** 2) / 2)) or 0.1
-
-
-def _covariance_df(trial: Trial, size: float) -> tuple[float, float]:
-    """Σ Cov(ŷᵢ, yᵢ)/size² under added noise (Ye 1998), and its standard error."""
-    noise = size * np.random.default_rng(0).standard_normal((REFITS, len(trial.y)))
-    fits = np.array([trial.fit(trial.y + draw) for draw in track(list(noise))])
-    noise -= noise.mean(0)
-    terms = ((fits - fits.mean(0)) * noise).sum(1) / (noise**2).mean()
-    return float(terms.mean()), float(terms.std(ddof=1) / np.sqrt(REFITS))
+def _covariance_df(learner: Learner, x: Array, y: Array, fitted: Array, said: list[str]) -> float:
+    noise, no_guide = estimate_noise(x, y) or 0.1, np.zeros((len(y), len(y)))
+    rng = np.random.default_rng(0)
+    found = covariance_df(learner, x, fitted, noise, REFITS, rng, no_guide, differentiate=False)
+    said.append(
+        f"Its covariance df, from {REFITS} refits with noise of size {noise:.2g}, "
+        f"is {found.value:.1f} ± {found.standard_error:.1f}."
+    )
+    return found.value

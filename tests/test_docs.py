@@ -1,0 +1,63 @@
+"""Every example in the manual runs, and every link in it leads somewhere."""
+
+import re
+import shlex
+import shutil
+import sys
+import types
+
+import pytest
+
+from smootherlab import cli
+from smootherlab.assets import ROOT
+from smootherlab.training.recipe import read_recipe
+from smootherlab.training.sweep_file import read_sweep
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def commands(block):
+    """The arguments of each smootherlab command in a block of shell."""
+    lines = (shlex.split(part, comments=True) for part in re.split(r"\n|&&", block))
+    return [words[1:] for words in lines if words[:1] == ["smootherlab"]]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_examples_run(page, tmp_path, monkeypatch):
+    for folder in ("samples", "examples"):
+        shutil.copytree(ROOT / folder, tmp_path / folder)
+    monkeypatch.chdir(tmp_path)
+    module = types.ModuleType("example")
+    monkeypatch.setitem(sys.modules, "example", module)  # dataclasses look their module up
+    text = page.read_text(encoding="utf-8")
+    for language, block in re.findall(r"^```(\w*)\n(.*?)^```$", text, re.DOTALL | re.MULTILINE):
+        if language == "python":
+            exec(block, vars(module))
+        elif language == "sh":
+            assert [cli.main(words) for words in commands(block)] == [0] * block.count("\n")
+        elif language == "console":
+            for words in commands(block):
+                assert cli.parse(words).run
+        elif language == "toml":
+            file = tmp_path / block.split()[1]  # its first line names it
+            file.write_text(block, encoding="utf-8")
+            recipes = (
+                [job.recipe for job in read_sweep(file)]
+                if "[grid]" in block
+                else [read_recipe(file)]
+            )
+            assert all(recipes)
+        else:
+            assert language in ("py", "text")  # test_foreign_runs.py has the files for `py`
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, _, anchor in re.findall(
+        r"\]\((?!http)([^)#]*)(#([^)]*))?\)", page.read_text(encoding="utf-8")
+    ):
+        linked = page.parent / target if target else page
+        assert linked.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", linked.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
