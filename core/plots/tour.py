@@ -14,7 +14,7 @@ def column(grid: Array, slopes: Array, x: float, name: str, height: int) -> go.F
     colour = theme.colours([name])[name]
     filled = {"fill": "tozeroy", "fillcolor": theme.translucent(colour)}
     return theme.figure(
-        [theme.line(grid, slopes, "the marked label's column of J", colour, **filled)],
+        [theme.line(grid, slopes, "that label's column of J", colour, **filled)],
         height,
         xaxis=theme.axis("x", fixedrange=True),
         yaxis=theme.axis("fit's move per unit", fixedrange=True),

@@ -6,7 +6,9 @@ import streamlit as st
 from .. import catalog
 from ..api.constructions import unroll
 from ..diagnostics import basic, df_studies, kernel, prompts
-from ..diagnostics.landscape import landscape
+from ..diagnostics.landscape import Landscape, landscape
+from ..diagnostics.unrolled import Unrolled
+from ..inputs import Array
 from ..plots import constructions as construction_plots
 from ..plots import df as df_plots
 from ..plots import kernels as kernel_plots
@@ -23,16 +25,23 @@ MODELS = (SELECTOR, tour.STAND_IN)
 NOISES, PROMPTS, ROWS = (0.03, 0.1, 0.3, 0.6, 1.0), 6, 16
 
 
+def descent(seed: int) -> tuple[Unrolled, Landscape, Array, float]:
+    """The pass, the loss that it descends, its df by layer, and the df of exact ridge."""
+    prompt = prompts.sample(Linear(2), DESCENT_ROWS, None, seed)
+    run = unroll(catalog.named("constructed-ridge", steps=LAYERS), prompt.x, prompt.y)
+    ridge = basic.degrees_of_freedom(run.learner.construction.reference, prompt.x, prompt.y)
+    return run, landscape(run), run.df, ridge
+
+
 def descend_by_layers() -> None:
     with st.sidebar:
         seed = sidebar.seed_button()
     with tour.try_this("Add layers, and watch the coefficients walk downhill."):
         layers = url.slider("Layers", "layers", 1, LAYERS, 5, 1, width=260)
-    prompt = prompts.sample(Linear(2), DESCENT_ROWS, None, seed)
-    run = unroll(catalog.named("constructed-ridge", steps=LAYERS), prompt.x, prompt.y)
+    run, surface, df, ridge = compute(descent, seed)
     left, right = tour.figure_and_finding()
     with left:
-        figure = construction_plots.contours(run, landscape(run), layers)
+        figure = construction_plots.contours(run, surface, layers)
         figure.layout.height = tour.TALL
         figures.show(
             figure,
@@ -44,11 +53,10 @@ def descend_by_layers() -> None:
             "The rings are contours of the ridge loss.",
         )
     with right:
-        ridge = basic.degrees_of_freedom(run.learner.construction.reference, prompt.x, prompt.y)
         text.finding(
             f"After layer {layers}, the transformer's coefficients differ from those of a plain "
             f"gradient-descent loop by **{run.error[layers]:.0e}**.\n\n"
-            f"Its df there is **{run.df[layers]:.2f}**; that of exact ridge regression is "
+            f"Its df there is **{df[layers]:.2f}**; that of exact ridge regression is "
             f"**{ridge:.2f}**."
         )
         url.link("constructions.py", "See its weights", seed=seed)

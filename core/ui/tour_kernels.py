@@ -8,6 +8,7 @@ from ..diagnostics import basic
 from ..diagnostics import kernel as diagnostics
 from ..plots import kernels as kernel_plots
 from ..plots import tour as plots
+from ..tasks.legendre import Legendre
 from . import drag, figures, kernel_sections, text, url
 from . import tour_frame as tour
 from .cached import compute
@@ -86,10 +87,14 @@ def meet_the_bayes_rule() -> None:
         )
     with right:
         text.prose("Each row is one query's kernel, as in the last step, seen from above.")
+        if view.task != Legendre():
+            text.finding(
+                f"This learner brings its own curves, of the task {text.plain(view.task)}."
+            )
         if reference in matrices:
             gap = diagnostics.distance(matrices[view.name], matrices[reference])
             text.finding(
                 f"J of {text.plain(view.name)} is **{gap:.0%}** away from the {reference} "
-                "matrix S, measured as ‖J − S‖/‖S‖."
+                r"matrix $S$, measured as ${\|J - S\|/\|S\|}$."
             )
         tour.onward("kernels.py", "All four depths", view)
