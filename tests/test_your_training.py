@@ -19,11 +19,7 @@ TINY = recipe_from({"n": 8, "steps": 6, "precision": "float32", "model": {"depth
 
 
 def training_page(**parameters):
-    page = open_page("kernels.py", learner="bayes", n=2)  # AppTest learns the paths from a run
-    page.app.switch_page("your_training.py")
-    page.app.query_params.clear()
-    page.app.query_params.update({name: str(value) for name, value in parameters.items()})
-    return page.run()
+    return open_page("your_training.py", **parameters)
 
 
 def small_page():
