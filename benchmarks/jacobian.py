@@ -46,12 +46,36 @@ def by_torch(route: Route, n: int) -> Callable[[], Tensor]:
     return partial(route, lambda labels: learner(x, labels, x), y)
 
 
-def fastest(n: int, repeats: int) -> tuple[str, float]:
-    """Each route runs once; those near the best then run `repeats` times."""
-    once = {name: seconds(by_torch(route, n), 1, warm_up=n <= 64) for name, route in ROUTES.items()}
-    near = [name for name, time in once.items() if time < 1.15 * min(once.values())]
-    times = {name: seconds(by_torch(ROUTES[name], n), repeats, warm_up=False) for name in near}
-    return min(times.items(), key=lambda item: item[1])
+def fastest(n: int) -> list[str]:
+    """Every route runs; these came within a fifth of the best."""
+    warm = n <= 64
+    once = {
+        name: seconds(by_torch(route, n), 3 if warm else 1, warm) for name, route in ROUTES.items()
+    }
+    return sorted(
+        (name for name in once if once[name] < 1.2 * min(once.values())), key=once.__getitem__
+    )[:3]
+
+
+def in_turn(
+    routes: list[str], n: int, ours: Callable[[], object], rounds: int
+) -> tuple[str, float, float]:
+    """The best route, its median time and ours. They alternate, so a busy spell slows both."""
+    ours()
+    works = [*(by_torch(ROUTES[name], n) for name in routes), ours]
+    *theirs, mine = np.median(
+        [[seconds(work, 1, False) for work in works] for _ in range(rounds)], 0
+    )
+    return routes[int(np.argmin(theirs))], min(theirs), mine
+
+
+def whole_curve(route: str, ours: Callable[[], object]) -> tuple[str, float, float]:
+    ours()
+    theirs, mine = 0.0, []
+    for n in range(1, 65):
+        theirs += min(seconds(by_torch(ROUTES[name], n), 1, False) for name in {route, "jacrev"})
+        mine.append(seconds(ours, 1, False))
+    return f"at each n, the faster of jacrev and {route}", theirs, float(np.median(mine))
 
 
 def operations(work: Callable[[], object]) -> int:
@@ -87,46 +111,27 @@ def compare() -> None:
     print(
         f"Matrix products: {plain_rate / 1e9:.0f} GFLOP/s by torch.mm, {rate / 1e9:.0f} at best\n"
     )
-    (route, one), (long_route, long) = fastest(64, 7), fastest(256, 1)
-    np.testing.assert_allclose(
-        by_torch(ROUTES[route], 64)(), np.asarray(tuned(sl.jacobian, 64)()), atol=1e-5
-    )
-    curve = sum(
-        min(seconds(by_torch(ROUTES[name], n), 1, warm_up=False) for name in {route, "jacrev"})
-        for n in range(1, 65)
-    )
-    study = partial(sl.sure_study, MODEL, PROBLEMS, DRAWS)
+    short, long, curve = tuned(sl.jacobian, 64), tuned(sl.jacobian, 256), tuned(sl.df_curve, 64)
+    study, routes = partial(sl.sure_study, MODEL, PROBLEMS, DRAWS), fastest(64)
+    np.testing.assert_allclose(by_torch(ROUTES[routes[0]], 64)(), np.asarray(short()), atol=1e-5)
+    route, one, ours = in_turn(routes, 64, study, 5)
+    count = PROBLEMS * DRAWS
     cases = [
-        ("J, n = 64", route, one, tuned(sl.jacobian, 64), 31),
-        ("J, n = 256", long_route, long, tuned(sl.jacobian, 256), 5),
-        (
-            "df curve, n = 1..64",
-            "the faster of two jacrevs at each n",
-            curve,
-            tuned(sl.df_curve, 64),
-            15,
-        ),
-        (
-            f"SURE study, {PROBLEMS} × {DRAWS}",
-            f"{PROBLEMS * DRAWS} × the first row",
-            PROBLEMS * DRAWS * one,
-            study,
-            3,
-        ),
+        ("J, n = 64", short, *in_turn(routes, 64, short, 15)),
+        ("J, n = 256", long, *in_turn(fastest(256)[:2], 256, long, 3)),
+        ("df curve, n = 1..64", curve, *whole_curve(routes[0], curve)),
+        (f"SURE study, {PROBLEMS} × {DRAWS}", study, f"{count} × {route}", count * one, ours),
     ]
-    rows = []
-    for case, peer, theirs, work, repeats in cases:
-        ours = seconds(work, repeats)
-        share = operations(work) / ours / rate
-        rows.append(
-            [
-                case,
-                f"{theirs:.3g} s ({peer})",
-                f"{ours:.3g} s",
-                f"{theirs / ours:.1f}",
-                f"{share:.0%}",
-            ]
-        )
+    rows = [
+        [
+            case,
+            f"{theirs:.3g} s ({peer})",
+            f"{mine:.3g} s",
+            f"{theirs / mine:.1f}",
+            f"{operations(work) / mine / rate:.0%}",
+        ]
+        for case, work, peer, theirs, mine in cases
+    ]
     print_table(
         ["Case", "Fastest torch route", "Tuned", "Ratio", "Share of the best product rate"], rows
     )

@@ -20,7 +20,7 @@ from .tangents import Linearised, key_value_tangents
 from .weights import folded, reading, writing
 
 LABELS = 16  # pushed through the context at once
-TOKENS = 512  # in one batched pass, so that its arrays stay in the cache
+TOKENS = 1280  # in one batched pass: enough to bury the cost of each call
 SCORES = 2**21  # query-key pairs kept for a layer
 
 
@@ -149,7 +149,8 @@ class TunedDecoder:
             total = x_query.new_zeros(len(rights[0]), q, labels, rights[0].shape[2])
             tangents = self._tangents(context, linearised, first, labels)
             for left, right, tangent in zip(lefts, rights, tangents, strict=True):
-                met = torch.bmm(left[..., first:], tangent.flatten(0, 1).flatten(2))
+                moved = slice(first, first + tangent.shape[2])
+                met = torch.bmm(left[..., moved], tangent.flatten(0, 1).flatten(2))
                 total.addcmul_(met.view_as(total), right[:, :, None])
             columns.append(total.sum(0).sum(-1))
         return torch.cat(columns, 1)
@@ -169,9 +170,8 @@ class TunedDecoder:
         total = x.new_zeros(sensitivities[0].right[0].shape)
         for sensitivity, tangent in zip(sensitivities, tangents, strict=True):
             for left, right, part in zip(sensitivity.left, sensitivity.right, tangent, strict=True):
-                met = torch.bmm(
-                    left.view(-1, count, keys)[..., first:], part.flatten(0, 1)[:, : keys - first]
-                )
+                reached = left.view(-1, count, keys)[..., first : first + part.shape[2]]
+                met = torch.bmm(reached, part.flatten(0, 1)[:, : reached.shape[2]])
                 total.addcmul_(met.view_as(total), right)
         return total.view(-1, count, total.shape[2]).sum((0, 2))
 

@@ -28,20 +28,33 @@ class Linearised:
         means = (record.weights @ key)[..., None] * record.mixed[..., None, :]
         self.covariance = moments.view_as(means).sub_(means)  # (heads, t, e, e)
 
-    def push(self, stream: Tensor, unit: Tensor, key_value: Tensor, first: int) -> Tensor:
-        """The stream's tangent after the layer, from the tangents that enter it."""
-        layer, m = self.layer, key_value.shape[2]
-        query = _by_head(layer.query.push(unit), m, layer.heads, 1)[0]
-        stream = layer.out.push(self._attention(query, key_value, first), onto=stream)
+    def push(self, stream: Tensor, mixed: Tensor, first: int) -> Tensor:
+        """The stream's tangent after the layer, from that before it and that of its attention."""
+        layer, slope = self.layer, self.slope[first:, None]
+        stream = layer.out.push(mixed, onto=stream)
         hidden = layer.mlp_in.push(_through_norm(stream, self.record.mlp_norm, first))
-        hidden.view(m, -1, hidden.shape[1]).mul_(self.slope[first:, None])
+        hidden.view(len(slope), -1, hidden.shape[1]).mul_(slope)
         return layer.mlp_out.push(hidden, onto=stream)
 
-    def _attention(self, d_query: Tensor, d_key_value: Tensor, first: int) -> Tensor:
+    def first_attention(self, own: Tensor, first: int) -> Tensor:
+        """`attention` for the first layer, where a label has moved only its own token so far.
+
+        `own` (3, heads, labels, e) is the change in that token's query, key and value.
+        """
+        record, labels = self.record, own.shape[2]
+        block = slice(first, first + labels)
+        weights = record.weights[:, first:, block, None]  # (heads, m, labels, 1)
+        scores = (record.query[:, first:] @ own[1].mT)[..., None]
+        gaps = record.key_value[1, :, None, block] - record.mixed[:, first:, None]
+        change = gaps.mul_(scores).add_(own[2, :, None]).mul_(weights)
+        change.diagonal(0, 1, 2).add_((own[0, :, :, None] @ self.covariance[:, block])[:, :, 0].mT)
+        return change.permute(1, 2, 0, 3).reshape(change.shape[1] * labels, -1)
+
+    def attention(self, projected: Tensor, first: int) -> Tensor:
         """δo_t = C_t·δq_t + Σ_s p_ts·δv_s + Σ_s p_ts·(q_t·δk_s)·(v_s − o_t)."""
         record = self.record
+        d_query, d_key, d_value = projected
         heads, m, labels, e = d_query.shape
-        d_key, d_value = d_key_value
         covariance = self.covariance[:, first:].reshape(-1, e, e)
         change = torch.bmm(d_query.view(-1, labels, e), covariance).view(heads, m, labels, e)
         result = change.new_empty(m, labels, heads, e)
@@ -71,16 +84,26 @@ def key_value_tangents(
     first: int,
     labels: int,
 ) -> Iterator[Tensor]:
-    """For each layer, (2, heads, m, labels, e): the labels are those of the first tokens."""
-    m = len(norms[0].stream) - first
+    """For each layer, (2, heads, tokens, labels, e), from `first` to the last token that moves."""
+    m, heads, block = len(norms[0].stream) - first, layers[0].heads, slice(first, first + labels)
     stream = direction.new_zeros(m * labels, len(direction))
     stream[: labels * labels : labels + 1] = direction
-    for index, (layer, norm) in enumerate(zip(layers, norms, strict=True)):
+
+    unit = norm_derivative(
+        direction.repeat(labels, 1), norms[0].stream[block], norms[0].scale[block]
+    )
+    own = _by_head(layers[0].all_three.push(unit), 1, heads, 3)[:, :, 0]
+    yield torch.diag_embed(own[1:].mT, dim1=2, dim2=3)
+    if not linearised:
+        return
+    stream = linearised[0].push(stream, linearised[0].first_attention(own, first), first)
+
+    for layer, norm in zip(linearised[1:], norms[1:], strict=False):
         unit = _through_norm(stream, norm, first)
-        key_value = _by_head(layer.key_value.push(unit), m, layer.heads, 2)
-        yield key_value
-        if index < len(linearised):
-            stream = linearised[index].push(stream, unit, key_value, first)
+        projected = _by_head(layer.layer.all_three.push(unit), m, heads, 3)
+        yield projected[1:]
+        stream = layer.push(stream, layer.attention(projected, first), first)
+    yield _by_head(layers[-1].key_value.push(_through_norm(stream, norms[-1], first)), m, heads, 2)
 
 
 def _through_norm(tangent: Tensor, norm: Norm, first: int) -> Tensor:

@@ -67,6 +67,7 @@ def writing(linear: nn.Linear) -> Affine:
 class Layer:
     query: Affine
     key_value: Affine
+    all_three: Affine
     out: Affine
     mlp_in: Affine
     mlp_out: Affine
@@ -77,9 +78,16 @@ def folded(block: Block) -> Layer:
     design = block.architecture
     assert isinstance(block.out, nn.Linear)
     scale = (design.width // design.heads) ** -0.5 if design.scale_scores else 1.0
+    query = reading(block.attention_norm, block.query, scale=scale)
+    key_value = reading(block.attention_norm, block.key, block.value)
+    weight, bias = (
+        torch.cat([query.weight, key_value.weight]),
+        torch.cat([query.bias, key_value.bias]),
+    )
     return Layer(
-        query=reading(block.attention_norm, block.query, scale=scale),
-        key_value=reading(block.attention_norm, block.key, block.value),
+        query=query,
+        key_value=key_value,
+        all_three=Affine(weight, bias, weight.dtype),
         out=writing(block.out),
         mlp_in=reading(block.mlp_norm, block.mlp_in),
         mlp_out=writing(block.mlp_out),
