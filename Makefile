@@ -14,7 +14,8 @@ lint: .venv/installed-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	mkdir -p .venv/typed && ln -sfn ../../core .venv/typed/smootherlab
-	MYPYPATH=.venv/typed $(BIN)/mypy .venv/typed/smootherlab app.py pages benchmarks examples
+	MYPYPATH=.venv/typed $(BIN)/mypy .venv/typed/smootherlab app.py pages examples
+	MYPYPATH=.venv/typed $(BIN)/mypy benchmarks
 	$(BIN)/lint-imports
 
 .venv/installed: requirements.txt pyproject.toml

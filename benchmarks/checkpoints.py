@@ -2,6 +2,7 @@
 
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -30,9 +31,9 @@ def main() -> None:
                 "import smootherlab as sl; p = sl.sample('linear:d=20', n=40)",
                 f"{load}; sl.jacobian(learner, p.x, p.y)",
             )
-            opening = seconds(lambda dtype=dtype: sl.load(run, dtype=dtype), 1, warm_up=False)
+            opening = seconds(partial(sl.load, run, dtype=dtype), 1, warm_up=False)
             learner = sl.load(run, dtype=dtype)
-            taken = seconds(lambda m=learner: sl.jacobian(m, prompt.x, prompt.y), 1, warm_up=False)
+            taken = seconds(partial(sl.jacobian, learner, prompt.x, prompt.y), 1, warm_up=False)
             rows.append([dtype, f"{opening:.1f}", f"{taken:.1f}", f"{idle:.0f}", f"{peak:.0f}"])
             peaks.append(peak)
     print(f"{sum(w.numel() for w in weights.values()):,} numbers; one thread of {machine()}\n")

@@ -4,6 +4,7 @@ Run `python benchmarks/constructions.py`. The target is 2 s and 1 GB at the page
 """
 
 from functools import partial
+from typing import Any
 
 import torch
 from timing import machine, peak_megabytes, print_table, seconds
@@ -27,7 +28,7 @@ def plain_jacobian(learner: Construction, x: torch.Tensor, y: torch.Tensor) -> t
 
 
 def row(kind: str, n: int, d: int, with_plain: bool) -> list[str]:
-    setup, names = SETUP.format(kind=kind, n=n, d=d), {}
+    setup, names = SETUP.format(kind=kind, n=n, d=d), dict[str, Any]()
     exec(setup, names)
     learner, prompt = names["learner"], names["prompt"]
     ours = seconds(partial(sl.jacobian, learner, prompt.x, prompt.y))

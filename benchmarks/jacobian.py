@@ -116,7 +116,7 @@ def compare() -> None:
     np.testing.assert_allclose(by_torch(ROUTES[routes[0]], 64)(), np.asarray(short()), atol=1e-5)
     route, one, ours = in_turn(routes, 64, study, 5)
     count = PROBLEMS * DRAWS
-    cases = [
+    cases: list[tuple[str, Callable[[], object], str, float, float]] = [
         ("J, n = 64", short, *in_turn(routes, 64, short, 15)),
         ("J, n = 256", long, *in_turn(fastest(256)[:2], 256, long, 3)),
         ("df curve, n = 1..64", curve, *whole_curve(routes[0], curve)),

@@ -197,9 +197,8 @@ def test_a_sweep_is_drawn(local):
 
 def test_the_shipped_pool_study_is_complete_and_drawn():
     table, jobs = read_results(POOL_STUDY), read_sweep(POOL_STUDY / "sweep.toml")
-    assert [job.digest in model for job, model in zip(jobs, table.model, strict=True)] == [
-        True
-    ] * 21
+    assert all(job.digest in model for job, model in zip(jobs, table.model, strict=True))
+    assert (table.pool.nunique(), table.seed.nunique(), table.gap.count()) == (5, 3, 15)
     page = drawn("show_pool_study()")
     assert "constant is unknown" in page.text
     page.check_exports()

@@ -46,7 +46,7 @@ def study_problem(
         df = np.full(draws, basic.degrees_of_freedom(learner, x, y[0]))
     elif exact:
         fitted = basic.predict_batch(learner, x, y)
-        df = np.array([basic.degrees_of_freedom(learner, x, labels) for labels in track(y)])
+        df = np.array([basic.degrees_of_freedom(learner, x, labels) for labels in track(list(y))])
     else:
         anchor = basic.jacobian(learner, x, y[0])
         signs = for_signs.choice([-1.0, 1.0], (draws, n))

@@ -43,7 +43,7 @@ def _transformer(tensors: Tensors, header: Header, name: str, dtype: torch.dtype
         f"In {name}, the task and the model differ in d. Save it again with smootherlab.save.",
     )
     trained_n = None if header["trained_n"] is None else whole(header["trained_n"], "trained_n")
-    history = {key: header[key] for key in ("recipe", "log") if key in header}
+    history: Header = {key: header[key] for key in ("recipe", "log") if key in header}
     return NetworkLearner(network, name, task, trained_n, history)
 
 

@@ -6,8 +6,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from . import theme
-
-SYMBOLS = ("circle", "square", "diamond", "triangle-up", "cross", "x")
+from .panels import SYMBOLS
 
 
 def banded_lines(

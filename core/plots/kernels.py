@@ -28,7 +28,7 @@ def _lines(
     return list(traces.values())
 
 
-def _click_targets(x: Array, y: Array, queries: Array, **more: Any) -> dict[str, Any]:
+def _click_targets(x: Array, y: Any, queries: Array, **more: Any) -> dict[str, Any]:
     """Unseen points that catch every click, since lines and heatmaps select nothing."""
     hover = "Click for the slice at x = %{customdata:.2f}<extra></extra>"
     target = theme.points(x, y, "query", showlegend=False, hovertemplate=hover, opacity=0, **more)

@@ -72,8 +72,13 @@ class Curves(Task):
 
     def functions(self, rng: np.random.Generator, count: int, n: int) -> tuple[Array, Array]:
         for_x, for_f = rng.spawn(2)
-        x = self._inputs(for_x, count, n)
-        return x[..., None], _read(self._shapes(for_f, count), x)
+        unevenness = _sometimes(for_x, 0.7, count) * for_x.uniform(0, 1.8, (count, 1))
+        quantiles = _rising(for_x, count, unevenness)
+        x, shapes = self._inputs(for_x, quantiles, n), self._shapes(for_f, count)
+        # Of unit variance where the data lie, as `rescaled` makes real labels.
+        typical = _read(shapes, quantiles)
+        centred = _read(shapes, x) - typical.mean(1, keepdims=True)
+        return x[..., None], centred / (typical.std(1, keepdims=True) + 1e-9)
 
     def values_at(self, rng: np.random.Generator, x: Array) -> Array:
         return _read(self._shapes(rng, len(x)), x[..., 0])
@@ -83,14 +88,14 @@ class Curves(Task):
     ) -> Prompts:
         for_functions, for_levels, for_errors, for_tails = rng.spawn(4)
         x, f = self.functions(for_functions, count, n)
-        # Half uniform, as real data mostly is; half log-uniform, to reach precise instruments.
+        # Mostly uniform, as in real data; the rest log-uniform, to reach precise instruments.
         share = np.where(
             _sometimes(for_levels, 0.6, count),
             for_levels.uniform(0.1, 1.0, (count, 1)),
             _log_uniform(for_levels, *self.noise_range, count),
         )
-        size = np.exp(0.15 * for_levels.standard_normal((count, 1)))
-        f = size * np.sqrt(1 - share**2) * f + 0.15 * for_levels.standard_normal((count, 1))
+        size = np.exp(0.1 * for_levels.standard_normal((count, 1)))
+        f = size * np.sqrt(1 - share**2) * f + 0.1 * for_levels.standard_normal((count, 1))
         errors = for_errors.standard_normal((n, count)).T
         if noise is None:
             levels = (size * share)[:, 0]
@@ -103,10 +108,8 @@ class Curves(Task):
         """No Bayes rule is known; a spline tuned by GCV is the classical choice."""
         return named("spline", df="gcv")
 
-    def _inputs(self, rng: np.random.Generator, count: int, n: int) -> Array:
-        quantiles = _rising(
-            rng, count, _sometimes(rng, 0.7, count) * rng.uniform(0, 1.8, (count, 1))
-        )
+    def _inputs(self, rng: np.random.Generator, quantiles: Array, n: int) -> Array:
+        count = len(quantiles)
         cells = np.round(_log_uniform(rng, 4, 100, count))
         tied = _sometimes(rng, 0.35, count)
         x = _read(quantiles, rng.uniform(-1, 1, (n, count)).T)

@@ -18,7 +18,7 @@ from .base import Prompts, Task, next_label_means, require_noise
 def legendre_features(x: Array, terms: int) -> Array:
     """The first Legendre polynomials, scaled so that E[φφᵀ] = I/terms for uniform x."""
     scale = np.sqrt((2 * np.arange(terms) + 1) / terms)
-    return np.polynomial.legendre.legvander(x, terms - 1) * scale
+    return np.asarray(np.polynomial.legendre.legvander(x, terms - 1) * scale, dtype=np.float64)
 
 
 @dataclass(frozen=True)

@@ -51,11 +51,18 @@ class Objective:
             output, target = network(x[:, :n], y[:, :n], x[:, n:]), target[:, n:]
         if self.recipe.model.link == "logistic":
             return binary_cross_entropy_with_logits(output, target)
+        if self.recipe.loss == "root":
+            # Easy prompts and long contexts have small errors, which a plain mean would ignore.
+            rows = torch.arange(1, output.shape[1] + 1).to(like)
+            weights = rows if self.recipe.model.causal else torch.ones_like(rows)
+            squares = ((output - target).square() * weights).sum(1) / weights.sum()
+            return (squares + 1e-8).sqrt().mean()
         return mse_loss(output, target)
 
     def floor(self, prompts: Prompts) -> float | None:
         """The Bayes rule's loss on the same prompts, where the task offers it."""
-        means = self.recipe.task.floor(prompts) if self.recipe.model.causal else None
+        comparable = self.recipe.model.causal and self.recipe.loss == "squared"
+        means = self.recipe.task.floor(prompts) if comparable else None
         if means is None:
             return None
         wanted = prompts.y if self.recipe.target == "label" else prompts.f

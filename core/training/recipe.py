@@ -29,6 +29,7 @@ class Recipe:
     warmup: float = 0.02  # share of the steps
     weight_decay: float = 0.01
     target: Literal["label", "signal"] = "label"  # y, or the noiseless f: same optimum
+    loss: Literal["squared", "root"] = "squared"
     queries: int = 16  # per prompt, for layouts that are not causal
     lengths: tuple[int, ...] = ()  # shorter contexts to cycle through, at equal tokens a step
     pool: int | None = None  # train on this many fixed prompts, not on fresh ones

@@ -94,7 +94,7 @@ def _show_snapshots(view: View, learner: ConvertedLearner, kernels: dict[str, Ke
     )
     shown = len(dfs) - (last is not None)
     figures.show(
-        df_over_steps(table, view.name, view.reference_name, reference and reference.df),
+        df_over_steps(table, view.name, view.reference_name, reference.df if reference else None),
         "df-over-training",
         table,
         f"models = {{\n{models}}}\nprompt = {view.sample_code()}\n"

@@ -1,7 +1,7 @@
 """Show a figure, with its data as CSV, its image, and the Python that recomputes it."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 import plotly.graph_objects as go
@@ -12,7 +12,7 @@ from ..reports.csv import to_csv
 from . import text
 
 PRESENTING_FONT = 20
-Table = pd.DataFrame | Callable[[], pd.DataFrame]
+Table: TypeAlias = pd.DataFrame | Callable[[], pd.DataFrame]
 
 
 def show(

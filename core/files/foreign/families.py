@@ -173,7 +173,8 @@ def _encoder(tensors: dict[str, Stored], name: str) -> Family:
     width, inputs = tensors["_read_in.weight"].shape
     depth = _depth(tensors, r"_queries\.\d+\.weight", name)
     square = (width, width)
-    shapes, names = _affine({"_read_in": (width, inputs), "_read_out": (1, width)}), {}
+    shapes = _affine({"_read_in": (width, inputs), "_read_out": (1, width)})
+    names: dict[str, str] = {}
     for i in range(depth):
         maps = {"query": f"_queries.{i}", "key": f"_keys.{i}", "value": f"_values.{i}"}
         mlp = {"mlp_in": f"_mlps.{i}.0", "mlp_out": f"_mlps.{i}.2"}

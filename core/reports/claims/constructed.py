@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ...catalog import named
+from ...constructions.validation import ConstructedValidation
 from ...diagnostics import construction_studies
 from ...diagnostics.prompts import samples, task_of
 from ...diagnostics.unrolled import ROUND_OFF, Unrolled, unroll
@@ -139,7 +140,7 @@ def validation(count: Count) -> Iterator[Claim | Block]:
     weights = np.array([list((run.selection or {}).values()) for run in runs])
     losses = np.array([run.validation_losses for run in runs])
     regret = ((weights * losses).sum(1) - losses.min(1)).max()
-    off, tolerance = np.abs(weights.sum(1) - 1).max(), runs[0].algorithm.tolerance  # type: ignore[union-attr]
+    off, tolerance = np.abs(weights.sum(1) - 1).max(), ConstructedValidation().tolerance
     yield Claim(
         "Three layers mix the candidates, and pick a near-minimiser",
         f"Over {len(runs)} prompts: least weight {weights.min():.0e}; sum off 1 by {off:.0e}; "
