@@ -2,8 +2,8 @@
 
 import streamlit as st
 
-from smootherlab.ui import selection_sections as sections
 from smootherlab.ui import sidebar, text, url
+from smootherlab.ui.inside import selection_sections as sections
 
 text.introduce(
     "Does it choose its estimator for each prompt?",

@@ -2,9 +2,10 @@
 
 import streamlit as st
 
-from smootherlab.ui import compare_sections as sections
-from smootherlab.ui import comparison, sidebar, text, url
-from smootherlab.ui.compare_details import DETAILS
+from smootherlab.ui import sidebar, text, url
+from smootherlab.ui.diagnose import compare_sections as sections
+from smootherlab.ui.diagnose import comparison
+from smootherlab.ui.diagnose.compare_details import DETAILS
 
 text.introduce(
     "Which classical estimator is it?",

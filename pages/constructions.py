@@ -2,14 +2,13 @@
 
 import streamlit as st
 
-from smootherlab.ui import (
+from smootherlab.ui import text, url
+from smootherlab.ui.inside import (
     construction_controls,
     construction_guarantees,
     construction_selection,
-    text,
-    url,
 )
-from smootherlab.ui import construction_sections as sections
+from smootherlab.ui.inside import construction_sections as sections
 
 text.introduce(
     "Can a transformer run gradient descent?",

@@ -2,7 +2,8 @@
 
 import streamlit as st
 
-from smootherlab.ui import df_sections, sidebar, text, url
+from smootherlab.ui import sidebar, text, url
+from smootherlab.ui.diagnose import df_sections
 
 text.introduce(
     "How many parameters does it spend?",

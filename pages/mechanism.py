@@ -3,7 +3,8 @@
 import streamlit as st
 
 from smootherlab.learners.opened import why_closed
-from smootherlab.ui import head_sections, probe_section, readout_section, sidebar, text, url
+from smootherlab.ui import sidebar, text, url
+from smootherlab.ui.inside import head_sections, probe_section, readout_section
 
 PARTS = {
     "Layers": readout_section.show,

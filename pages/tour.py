@@ -1,7 +1,7 @@
 """The front page: eight questions, each with a live figure and a thing to try."""
 
-from smootherlab.ui import tour_algorithms, tour_frame, tour_kernels, tour_risk
-from smootherlab.ui.tour_frame import Step
+from smootherlab.ui.tour import algorithm_steps, kernel_steps, layout, risk_steps
+from smootherlab.ui.tour.layout import Step
 
 STEPS = [
     Step(
@@ -10,7 +10,7 @@ STEPS = [
         "A transformer, trained on many random curves, reads a few points and draws a fit. Nobody "
         "gave it a formula, but we can measure how far each prediction moves when one label does: "
         r"that slope is the **Jacobian**, $J_{ij} = \partial \hat y_i / \partial y_j$.",
-        tour_kernels.move_a_label,
+        kernel_steps.move_a_label,
     ),
     Step(
         "kernels",
@@ -18,7 +18,7 @@ STEPS = [
         r"In least squares, each prediction is a weighted sum of the labels: $\hat y = Sy$, with "
         "$S$ the hat matrix. A row of $J$ gives the same weights for any learner. "
         "Statisticians call it the **kernel**.",
-        tour_kernels.weigh_the_labels,
+        kernel_steps.weigh_the_labels,
     ),
     Step(
         "the Bayes rule",
@@ -27,7 +27,7 @@ STEPS = [
         "fit is known. It is the **Bayes rule**: least squares with a slight ridge, "
         r"$S = \Phi(\Phi^\top\Phi + \sigma^2 I)^{-1}\Phi^\top$. "
         "The transformer was never told this.",
-        tour_kernels.meet_the_bayes_rule,
+        kernel_steps.meet_the_bayes_rule,
     ),
     Step(
         "depth and degrees of freedom",
@@ -35,7 +35,7 @@ STEPS = [
         "Add up each label's weight in its own prediction, and you have the **degrees of "
         r"freedom**, $\text{df} = \sum_i J_{ii}$. For least squares that is the number of "
         "coefficients. So df counts the parameters that a fit spends, whatever lies inside it.",
-        tour_risk.count_degrees_of_freedom,
+        risk_steps.count_degrees_of_freedom,
     ),
     Step(
         "SURE",
@@ -44,7 +44,7 @@ STEPS = [
         "by how much. Correcting for that gives **Stein's unbiased risk estimate**: "
         r"$\text{SURE} = \text{training error} - \sigma^2 + 2\sigma^2\,\text{df}/n$. "
         "First, for least squares.",
-        tour_risk.correct_the_training_error,
+        risk_steps.correct_the_training_error,
     ),
     Step(
         "SURE for a transformer",
@@ -52,7 +52,7 @@ STEPS = [
         "SURE needs only the residuals, the noise level and df, and $J$ gives us df. So it should "
         "work with no idea of the algorithm inside. Here we know the true curves, and can check: "
         "each black dot is one curve, and on the line SURE is right on average.",
-        tour_risk.trust_sure,
+        risk_steps.trust_sure,
     ),
     Step(
         "gradient descent",
@@ -60,7 +60,7 @@ STEPS = [
         "This one was never trained: its weights were written by formula (Bai et al. 2023). Each "
         "layer of attention takes one step of **gradient descent** on ridge regression, "
         r"$w \leftarrow w - \eta\,\nabla L(w)$, and keeps $w$ in its tokens.",
-        tour_algorithms.descend_by_layers,
+        algorithm_steps.descend_by_layers,
     ),
     Step(
         "selection",
@@ -68,8 +68,8 @@ STEPS = [
         "A statistician shrinks more when the data are noisy. `depth-8` was trained at one noise "
         "level, and `adaptive` at many. Neither is told the level, so to **select** the right "
         "amount of shrinkage, a model must read the noise from the points.",
-        tour_algorithms.select_by_noise,
+        algorithm_steps.select_by_noise,
     ),
 ]
 
-tour_frame.run(STEPS)
+layout.run(STEPS)

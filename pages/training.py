@@ -3,7 +3,8 @@
 import streamlit as st
 
 from smootherlab.serving import OPTIONS
-from smootherlab.ui import history_sections, sidebar, sweeps, text, url
+from smootherlab.ui import sidebar, text, url
+from smootherlab.ui.inside import history_sections, sweeps
 
 text.introduce(
     "How does it learn its smoother?",

@@ -2,8 +2,10 @@
 
 import streamlit as st
 
-from smootherlab.ui import checkpoint_sections as sections
-from smootherlab.ui import checkpoint_upload, kernel_sections, sidebar, text
+from smootherlab.ui import sidebar, text
+from smootherlab.ui.diagnose import kernel_sections
+from smootherlab.ui.own import checkpoint_sections as sections
+from smootherlab.ui.own import checkpoint_upload
 
 text.introduce(
     "What has your model learned?",

@@ -1,7 +1,8 @@
 """Learners and classical smoothers on a sample or on the visitor's own table."""
 
-from smootherlab.ui import table_controls, table_fits, text
-from smootherlab.ui import table_sections as sections
+from smootherlab.ui import text
+from smootherlab.ui.own import table_controls, table_fits
+from smootherlab.ui.own import table_sections as sections
 
 text.introduce(
     "How would it smooth your data?",

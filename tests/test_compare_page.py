@@ -4,7 +4,7 @@ from pages_support import open_page
 
 import smootherlab as sl
 from smootherlab.ui import figures
-from smootherlab.ui.compare_details import DETAILS
+from smootherlab.ui.diagnose.compare_details import DETAILS
 
 
 def scores(page):

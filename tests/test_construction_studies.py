@@ -9,7 +9,7 @@ from pages_support import open_page
 
 import smootherlab as sl
 from smootherlab.plots import construction_studies as plots
-from smootherlab.ui.construction_guarantees import STUDIES
+from smootherlab.ui.inside.construction_guarantees import STUDIES
 
 PROMPTS = {"risk": 16, "steps": 8, "lasso": 6, "heads": 4, "validation": 48, "gate": 500}
 

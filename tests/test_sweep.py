@@ -23,7 +23,7 @@ from smootherlab.training.objective import Objective
 from smootherlab.training.sweep import models_in, read_results, run_sweep
 from smootherlab.training.sweep_file import read_sweep
 from smootherlab.training.sweep_job import fresh_prompts
-from smootherlab.ui.sweeps import POOL_STUDY
+from smootherlab.ui.inside.sweeps import POOL_STUDY
 
 TINY = "n = 4\nsteps = 20\nbatch = 2\n[model]\ndepth = 1\nwidth = 8\nheads = 2\n"
 GRID = TINY + '[grid]\npool = [2, 8, "none"]\nseed = [0, 1]\n'
@@ -185,7 +185,7 @@ def test_the_slope_and_the_bound_on_a_known_law():
 
 
 def drawn(call):
-    script = f"from pathlib import Path\nfrom smootherlab.ui import sweeps\nsweeps.{call}"
+    script = f"from pathlib import Path\nfrom smootherlab.ui.inside import sweeps\nsweeps.{call}"
     return Page(AppTest.from_string(script, default_timeout=300)).run()
 
 

@@ -7,7 +7,7 @@ from tables_support import workbook
 from smootherlab.learners.classical.linear import LeastSquares
 from smootherlab.reports.csv import to_csv
 from smootherlab.serving import OPTIONS
-from smootherlab.ui import table_sections
+from smootherlab.ui.own import table_sections
 
 NAME = "=![a](http://example.invalid/a.png)<a href='b'>c</a>"
 DAYS = np.array([13, 2, 27, 8, 21, 5, 17, 30, 11, 24, 15, 19])

@@ -12,8 +12,8 @@ from smootherlab.files import checkpoint
 from smootherlab.serving import OPTIONS
 from smootherlab.training.recipe import recipe_from
 from smootherlab.training.trainer import Trainer
-from smootherlab.ui import training_run
-from smootherlab.ui.training_run import Run
+from smootherlab.ui.own import training_run
+from smootherlab.ui.own.training_run import Run
 
 TINY = recipe_from({"n": 8, "steps": 6, "precision": "float32", "model": {"depth": 1, "width": 16}})
 

@@ -1,0 +1,1 @@
+"""The parts of the pages under Diagnose, which ask nothing of a learner but J."""

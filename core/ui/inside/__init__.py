@@ -1,0 +1,1 @@
+"""The parts of the pages under Look inside: training, selection, constructions and mechanism."""

@@ -1,0 +1,1 @@
+"""The steps of the front page, and the points that a visitor drags."""
