@@ -2,6 +2,7 @@
 
 import dataclasses
 from abc import abstractmethod
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, ClassVar
@@ -111,7 +112,9 @@ class Construction(RunsWeights):
 
 @lru_cache(maxsize=8)
 def _written(construction: Construction, n: int, d: int) -> Shortcuts:
-    return Shortcuts(construction.write(n, d))
+    """In a thread of its own, so that a caller's torch.func does not end up in the cache."""
+    with ThreadPoolExecutor(1) as apart:
+        return apart.submit(lambda: Shortcuts(construction.write(n, d))).result()
 
 
 def require_penalty(*penalties: float) -> None:

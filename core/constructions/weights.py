@@ -66,7 +66,9 @@ class Weights:
 
 def relu(values: Tensor) -> Tensor:
     """With slope ½ at the kink, so that relu(r) − relu(−r) has slope 1 at r = 0 too."""
-    if not values.requires_grad or values.count_nonzero() == values.numel():
+    if not values.requires_grad:  # forward mode may still be watching
+        return values.maximum(values.new_zeros(()))
+    if values.count_nonzero() == values.numel():
         return values.relu()
     return values * values.detach().sign().add_(1).mul_(0.5)
 

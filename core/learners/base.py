@@ -9,10 +9,12 @@ from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from ..errors import InputError
+from ..inputs import Array
 from ..progress import track
 from ..settings import format_spec
 
@@ -25,6 +27,14 @@ def differentiating() -> Iterator[None]:
     """Gradients on, even when the caller turned them off."""
     with torch.inference_mode(False), torch.enable_grad():
         yield
+
+
+def values_of(tensor: Tensor) -> Array:
+    """Its numbers in float64, without their derivatives."""
+    try:
+        return tensor.detach().double().numpy()
+    except RuntimeError:  # inside torch.func, tensors show no memory
+        return np.array(tensor.tolist(), dtype=np.float64)
 
 
 def chunks(total: int, size: int) -> list[slice]:

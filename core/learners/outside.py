@@ -19,7 +19,8 @@ from ..progress import track
 from ..settings import parse_spec
 from ..tasks import Task, task_from
 from .adapters import CannotFit, Function, adapted
-from .base import Learner, differentiating
+from .base import Learner, differentiating, values_of
+from .classical.maps import Applied
 from .differences import ROUGH
 from .trial import Trial
 
@@ -175,17 +176,28 @@ class _Checked(torch.autograd.Function):
     """Predictions whose gradient in y takes the checked route too."""
 
     @staticmethod
-    def forward(
-        state: Any, y: Tensor, learner: OutsideLearner, x: Tensor, x_query: Tensor
-    ) -> Tensor:
-        state.learner, state.prompt = learner, [part.detach() for part in (x, y, x_query)]
+    def forward(y: Tensor, learner: OutsideLearner, x: Tensor, x_query: Tensor) -> Tensor:
         return torch.from_numpy(learner.trial(x, y, x_query, recheck=False).fitted).to(y.dtype)
 
     @staticmethod
+    def setup_context(state: Any, inputs: tuple, output: Tensor) -> None:
+        y, state.learner, x, x_query = inputs
+        state.prompt = [values_of(part).copy() for part in (x, y, x_query)]
+
+    @staticmethod
     def backward(state: Any, weights: Tensor) -> tuple[Tensor, None, None, None]:
-        with differentiating():
-            products = state.learner.pullback(*(v[None] for v in (*state.prompt, weights)))[1]
-        return products[0], None, None, None
+        def jacobian() -> Array:
+            return values_of(state.learner.jacobian(*map(torch.from_numpy, state.prompt)))
+
+        def pull_back(columns: Array) -> Array:
+            if columns.shape[1] > 1:
+                return jacobian().T @ columns
+            batch = (torch.tensor(part)[None] for part in (*state.prompt, columns[:, 0]))
+            with differentiating():
+                return values_of(state.learner.pullback(*batch)[1]).T
+
+        products = Applied.apply(weights.double(), pull_back, lambda moves: jacobian() @ moves)
+        return products.to(weights.dtype), None, None, None
 
 
 def _precision(y: Tensor) -> torch.dtype:

@@ -13,7 +13,7 @@ from ..errors import InputError
 from ..files.container import digest
 from ..inputs import Array
 from ..tasks.legendre import legendre_features
-from .base import Learner, is_binary
+from .base import Learner, is_binary, values_of
 from .intervened import Derived
 from .opened import hidden_states, original
 
@@ -74,7 +74,7 @@ class Readout(Derived):
 
     def read(self, states: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
         """Predictions (b, q) from the queries' hidden states (b, q, width)."""
-        multipliers = self.basis.multipliers(x_query.detach().double().numpy(), self.kind)
+        multipliers = self.basis.multipliers(values_of(x_query), self.kind)
         if (states.shape[-1], multipliers.shape[-1]) != self.matrix.shape:
             raise InputError(
                 f"{self.label} was fitted on prompts of another dimension than this x, "

@@ -8,13 +8,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .base import Learner, is_binary
+from .base import Learner, is_binary, values_of
 from .wrapper import Wrapper
 
 
 def feeding_order(x: Tensor) -> Tensor:
     """A fixed shuffle of the ranks of x; ties keep their order. A sorted context misleads."""
-    ranked = np.lexsort(x.detach().numpy().T[::-1])
+    ranked = np.lexsort(values_of(x).T[::-1])
     # RandomState's stream is frozen, so the order is the same in every NumPy release.
     return torch.from_numpy(ranked[np.random.RandomState(0).permutation(len(x))])
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from ..inputs import Array
-from ..learners.base import Learner
+from ..learners.base import Learner, values_of
 from ..learners.gaussian_bayes import GaussianBayes, equally_likely
 from ..settings import require
 from .base import Prompts, Task, next_label_means, require_noise
@@ -99,7 +99,7 @@ class _PolynomialBayes(GaussianBayes):
         return 1
 
     def features(self, x: Tensor) -> Tensor:
-        return torch.from_numpy(legendre_features(x[..., 0].detach().numpy(), self.terms))
+        return torch.from_numpy(legendre_features(values_of(x[..., 0]), self.terms))
 
 
 @dataclass(frozen=True)

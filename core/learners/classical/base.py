@@ -13,7 +13,7 @@ from torch import Tensor
 from ...inputs import Array, as_numbers
 from ...progress import track
 from ...settings import require
-from ..base import Learner
+from ..base import Learner, values_of
 from .maps import Applied, Smoother
 from .search import Path, best_setting, gcv
 
@@ -66,7 +66,7 @@ class Classical(Learner):
             moved = labels[rows] if self.linear else labels[rows] - labels[rows].detach()
             part = Applied.apply(moved, partial(_times, smoother), smoother.transposed_times)
             if not self.linear:  # the part so far is 0, but carries the derivative
-                part = part + torch.from_numpy(smoother.prediction(_numbers(labels[rows][0])))
+                part = part + torch.from_numpy(smoother.prediction(values_of(labels[rows][0])))
             parts.append(part)
         return torch.cat(parts).to(y.dtype if y.is_floating_point() else torch.float64)
 
@@ -87,9 +87,9 @@ class Classical(Learner):
         self.require_shape(*x.shape[1:])
         shared = self.linear and _all_alike(x) and _all_alike(x_query)
         for index in track(range(1 if shared else len(y))):
-            inputs = _finite(_numbers(x[index]), "x")
-            queries = _finite(_numbers(x_query[index]), "x_query")
-            labels = np.zeros(len(inputs)) if self.linear else _finite(_numbers(y[index]), "y")
+            inputs = _finite(values_of(x[index]), "x")
+            queries = _finite(values_of(x_query[index]), "x_query")
+            labels = np.zeros(len(inputs)) if self.linear else _finite(values_of(y[index]), "y")
             fixed = best_setting(self, self.undecided, inputs, labels, gcv(labels))[0]
             rows = slice(None) if shared else slice(index, index + 1)
             yield rows, fixed.smoother(inputs, labels, queries)
@@ -97,13 +97,6 @@ class Classical(Learner):
 
 def _all_alike(batch: Tensor) -> bool:
     return len(batch) == 1 or batch.stride(0) == 0 or bool((batch == batch[0]).all())
-
-
-def _numbers(values: Tensor) -> Array:
-    try:
-        return values.detach().double().numpy()
-    except RuntimeError:  # inside torch.func, tensors show no memory
-        return np.array(values.tolist(), dtype=np.float64)
 
 
 def _finite(values: Array, name: str) -> Array:
