@@ -8,6 +8,7 @@ import plotly.graph_objects as go
 
 from . import theme
 from .constructions import EXPONENTS, SMALLEST
+from .panels import axis_suffix
 
 # study: the titles of its axes, and the name of its theory
 _TITLES = {
@@ -35,7 +36,7 @@ def study(name: str, table: pd.DataFrame) -> go.Figure:
     floor = -np.inf if name == "gate" else SMALLEST
     traces, theory_named = [], False
     for index, (series, rows) in enumerate(groups.items()):
-        on = {"xaxis": f"x{index + 1}"} if panels > 1 and index else {}
+        on = {"xaxis": f"x{axis_suffix(index)}"} if panels > 1 else {}
         x, mean = rows[across].to_numpy(), np.maximum(rows[measured].to_numpy(), floor)
         spread = rows["standard_error"].to_numpy()
         below = spread if name == "gate" else np.minimum(spread, 0.9 * mean)  # on a log axis
@@ -55,7 +56,7 @@ def study(name: str, table: pd.DataFrame) -> go.Figure:
             theory_named = True
     ticks = {} if across == "step" else {"type": "log", "tickvals": table[across].unique()}
     axes = {
-        f"xaxis{index + 1 if index else ''}": theme.axis(
+        f"xaxis{axis_suffix(index)}": theme.axis(
             x_title, domain=[(index + 0.04) / panels, (index + 0.96) / panels], anchor="y", **ticks
         )
         for index in range(panels)

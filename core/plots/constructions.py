@@ -10,6 +10,7 @@ from ..diagnostics.landscape import Landscape
 from ..diagnostics.unrolled import Unrolled
 from ..inputs import Array
 from . import theme
+from .panels import axis_suffix, guide, panel_title
 
 OURS, PLAIN, MEAN = "transformer", "plain loop", "mean, "
 SMALLEST = 1e-17  # an error of exactly 0 is drawn here
@@ -24,11 +25,6 @@ def _slot_ticks(run: Unrolled, most: int) -> dict[str, Any]:
         names = list(run.weights.slots)
         places = [(at.start + at.stop - 1) / 2 for at in run.weights.slots.values()]
     return {"tickvals": places, "ticktext": names, "showgrid": False, "zeroline": False}
-
-
-def _signed(limit: float, title: str) -> dict[str, Any]:
-    bar = {"title": {"text": title}, "thickness": 14, "xpad": 4}
-    return {"colorscale": theme.SIGNED, "cmin": -limit, "cmax": limit, "colorbar": bar}
 
 
 def panel_height(run: Unrolled) -> int:
@@ -57,7 +53,7 @@ def stream(run: Unrolled, layer: int) -> go.Figure:
     return theme.figure(
         [heatmap],
         panel_height(run),
-        coloraxis=_signed(stream_limit(run), "value"),
+        coloraxis=theme.signed_scale(stream_limit(run), "value"),
         xaxis=theme.axis(
             "token (held-out rows before the query)" if run.weights.held_out else "token",
             tickvals=[*marks, n],
@@ -121,13 +117,7 @@ def coordinates(run: Unrolled, surface: Landscape, step: int) -> go.Figure:
 
 
 def _now(at: float, axis: str = "x") -> dict[str, Any]:
-    line = {"color": theme.GREY, "width": 2.5}
-    return {"type": "line", "xref": axis, "x0": at, "x1": at} | {
-        "yref": "paper",
-        "y0": 0,
-        "y1": 1,
-        "line": line,
-    }
+    return theme.rule("x", at) | {"xref": axis, "line": theme.GUIDE_LINE | {"dash": "solid"}}
 
 
 def error_and_df(table: pd.DataFrame, theory: str, step: int) -> go.Figure:
@@ -136,14 +126,13 @@ def error_and_df(table: pd.DataFrame, theory: str, step: int) -> go.Figure:
     error = np.maximum(later["error"].to_numpy(), SMALLEST)
     if len(error) > 1 and error[0] < 1e-9 * error[1]:  # a link is exact at w = 0
         error[0] = np.nan
-    dotted = {"line": theme.REFERENCE_LINE | {"color": theme.GREY, "dash": "dot"}}
     traces = [
         theme.line(steps[1:], error, OURS, theme.BLUE, mode="lines+markers"),
         theme.line(steps, table["df"].to_numpy(), OURS, theme.BLUE, showlegend=False, **right),
         theme.line(steps, table["df_theory"].to_numpy(), theory, **right),
     ]
     if later["bound"].notna().all():
-        traces.insert(1, theme.line(steps[1:], later["bound"].to_numpy(), "bound") | dotted)
+        traces.insert(1, guide(steps[1:], later["bound"].to_numpy(), "bound"))
     return theme.figure(
         traces,
         340,
@@ -173,7 +162,7 @@ def matrices(run: Unrolled, shown: dict[str, Array]) -> go.Figure:
     rows = 1 if len(shown) == 3 else 2
     frame = {"showline": True, "mirror": True, "showgrid": False, "zeroline": False}
     for index, (name, matrix) in enumerate(shown.items()):
-        suffix, (row, column) = str(index + 1) if index else "", divmod(index, 3)
+        suffix, (row, column) = axis_suffix(index), divmod(index, 3)
         x, y, top = f"x{suffix}", f"y{suffix}", 1 - row * 0.62
         matrix = matrix[:filled] if name in ("query", "key") else matrix
         top_entry = np.abs(matrix[:-1] if name == "query" else matrix).max() or 1.0
@@ -199,11 +188,10 @@ def matrices(run: Unrolled, shown: dict[str, Array]) -> go.Figure:
         layout[f"yaxis{suffix}"] = (
             frame | side | {"anchor": x, "autorange": "reversed", "domain": domain}
         )
-        place = {"xref": f"{x} domain", "yref": f"{y} domain", "x": 0.5, "y": 1}
         title = f"{titles[name]}, up to ±{top_entry:.2g}"
-        layout["annotations"].append(place | {"text": title, "yanchor": "bottom"})
+        layout["annotations"].append(panel_title(title, index))
     height = min(max(320, 150 + 15 * len(run.slots)), 520) * rows
-    return theme.figure(traces, height, coloraxis=_signed(1.0, "share"), **layout)
+    return theme.figure(traces, height, coloraxis=theme.signed_scale(1.0, "share"), **layout)
 
 
 def responses(table: pd.DataFrame, now: float) -> go.Figure:

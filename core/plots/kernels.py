@@ -7,12 +7,16 @@ from typing import Any
 
 import numpy as np
 import plotly.graph_objects as go
+from numpy.typing import NDArray
 
 from ..inputs import Array
 from ..tasks import Prompt
 from . import theme
+from .panels import axis_suffix, panel_title
 
 CLIPPED_SHARE = 0.005
+CLIPPING = f"The largest {CLIPPED_SHARE:.1%} of entries are clipped."
+HOW_TO_READ = f"Each row is one prediction; raising a blue label raises it. {CLIPPING}"
 
 
 def _lines(
@@ -81,7 +85,8 @@ def against(
     equal = theme.line(ends, ends, "equal") | {"line": {"color": theme.GREY, "width": 2.5}}
     if step > 1:
         x_title += f" (one entry in {step})"
-    return theme.figure([*traces, equal], 320, xaxis=theme.axis(x_title), yaxis=theme.axis(y_title))
+    x_axis, y_axis = (theme.axis(theme.plain(title)) for title in (x_title, y_title))
+    return theme.figure([*traces, equal], 320, xaxis=x_axis, yaxis=y_axis)
 
 
 def colour_limit(matrices: list[Array]) -> float:
@@ -90,27 +95,34 @@ def colour_limit(matrices: list[Array]) -> float:
     return float(np.quantile(sizes, 1 - CLIPPED_SHARE) or sizes.max() or 1.0)
 
 
-def heatmaps(
-    x: Array, matrices: dict[str, Array], chosen: str = "", query: float | None = None
-) -> go.Figure:
-    """J (n, n) for each learner on one colour scale, sorted by x if that has one column."""
+def sorted_ticks(x: Array) -> tuple[NDArray[np.intp], dict[str, Any]]:
+    """The rows in the order of x, if that has one column, and ticks for an axis in that order."""
     n, sortable = len(x), x.shape[1] == 1
     order = np.argsort(x[:, 0], kind="stable") if sortable else np.arange(n)
     places = np.unique(np.round(np.array([0.12, 0.5, 0.88]) * (n - 1)).astype(int))
     labels = [f"{round(x[order[i], 0], 1) + 0:.4g}" if sortable else str(i) for i in places]
-    ticks = {
-        "tickvals": places,
-        "ticktext": labels,
-        "tickangle": 0,
-        "showgrid": False,
-        "zeroline": False,
-    }
+    plain = {"tickangle": 0, "showgrid": False, "zeroline": False}
+    return order, {"tickvals": places, "ticktext": labels} | plain
+
+
+def heatmaps(
+    x: Array,
+    matrices: dict[str, Array],
+    chosen: str = "",
+    query: float | None = None,
+    x_name: str = "x",
+    own_ticks: dict[str, Any] | None = None,
+) -> go.Figure:
+    """J (n, n) for each learner on one colour scale, sorted by x if that has one column."""
+    n, along = len(x), theme.plain(x_name) if x.shape[1] == 1 else "row"
+    order, ticks = sorted_ticks(x)
+    ticks |= own_ticks or {}
     ticks |= {"constrain": "domain", "showline": True, "mirror": True, "fixedrange": True}
     limit, colours = colour_limit(list(matrices.values())), theme.colours(list(matrices))
     traces: list[dict[str, Any]] = []
     layout: dict[str, Any] = {"annotations": [], "shapes": []}
     for index, (name, matrix) in enumerate(matrices.items()):
-        suffix = "" if index == 0 else str(index + 1)
+        suffix = axis_suffix(index)
         on = {"xaxis": f"x{suffix}", "yaxis": f"y{suffix}"}
         marked = name == chosen and len(matrices) > 2
         frame = {"linecolor": colours[name], "linewidth": 5} if marked else {}
@@ -125,7 +137,7 @@ def heatmaps(
         )
         layout[f"xaxis{suffix}"] = (
             theme.axis(
-                "label's x" if sortable else "label's row",
+                f"label's {along}",
                 domain=[(index + 0.03) / len(matrices), (index + 0.97) / len(matrices)],
                 anchor=on["yaxis"],
                 range=[-0.5, n - 0.5],
@@ -135,7 +147,7 @@ def heatmaps(
         )
         layout[f"yaxis{suffix}"] = (
             theme.axis(
-                "" if index else "query's x" if sortable else "query's row",
+                "" if index else f"query's {along}",
                 anchor=on["xaxis"],
                 scaleanchor=on["xaxis"],
                 showticklabels=index == 0,
@@ -145,9 +157,7 @@ def heatmaps(
             | frame
         )
         title = f"<b>▸ {theme.plain(name)}</b>" if marked else theme.plain(name)
-        layout["annotations"].append(
-            theme.panel_title(f"{title}<br>df {np.trace(matrix):.1f}", suffix)
-        )
+        layout["annotations"].append(panel_title(f"{title}<br>df {np.trace(matrix):.1f}", index))
         if query is not None:
             row = float(np.interp(query, x[order, 0], np.arange(n)))
             across = {
@@ -163,11 +173,10 @@ def heatmaps(
             traces.append(
                 _click_targets(np.full(len(rows), (n - 1) / 2), rows, x[order[rows], 0], **on)
             )
-    bar = {"title": {"text": "∂ŷ/∂y"}, "thickness": 14, "xpad": 4}
     return theme.figure(
         traces,
         height=290 if len(matrices) > 3 else 380,
-        coloraxis={"colorscale": theme.SIGNED, "cmin": -limit, "cmax": limit, "colorbar": bar},
+        coloraxis=theme.signed_scale(limit, "∂ŷ/∂y"),
         margin={"t": 60},
         hoverdistance=-1,
         **layout,

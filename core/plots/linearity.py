@@ -17,11 +17,10 @@ AXES = {
 def linearity(pairs: dict[str, tuple[Array, Array]], learner: str) -> go.Figure:
     colour = theme.colours([learner])[learner]
     panels, titles = [], []
-    for index, (test, (foretold, actual)) in enumerate(pairs.items()):
+    for test, (foretold, actual) in pairs.items():
         ends = [float(actual.min()), float(actual.max())]
         cloud = theme.points(foretold, actual, test, colour, 5, opacity=0.5, showlegend=False)
         traces = [cloud, theme.line(ends, ends, "equal", showlegend=False)]
         panels.append((traces, theme.axis(AXES[test][0]), theme.axis(AXES[test][1])))
-        title = f"{test.capitalize()}<br><b>R² = {r_squared(foretold, actual):.4f}</b>"
-        titles.append(theme.panel_title(title, str(index + 1) if index else ""))
-    return side_by_side(panels, 380, 0.09, margin={"t": 60}, annotations=titles)
+        titles.append(f"{test.capitalize()}<br><b>R² = {r_squared(foretold, actual):.4f}</b>")
+    return side_by_side(panels, 380, 0.09, titles, margin={"t": 60})

@@ -12,34 +12,12 @@ from ..diagnostics.mechanism.readouts import Readouts
 from ..inputs import Array
 from ..learners.intervened import head_name
 from . import theme
+from .panels import Panel, Trace, guide, side_by_side
 
 KIND_COLOURS = {"linear": theme.SKY, "bilinear": theme.VERMILION}
 KIND_MARKERS = {"linear": "square", "bilinear": "circle"}
 MOST_HEADS = 8
-Trace = dict[str, Any]
-Panel = tuple[str, dict[str, Any], dict[str, Any], list[Trace]]  # title, x axis, y axis, traces
-
-
-def _panels(panels: list[Panel], columns: int, height: int, gap: float) -> go.Figure:
-    """A grid with one legend entry a name. `gap` is the share of the width between panels."""
-    rows = math.ceil(len(panels) / columns)
-    traces: list[Trace] = []
-    layout: dict[str, Any] = {"annotations": []}
-    for index, (title, x_axis, y_axis, drawn) in enumerate(panels):
-        row, column = divmod(index, columns)
-        x, y = (f"{letter}{index + 1 if index else ''}" for letter in "xy")
-        across, down = (1 + gap) / columns, 1.25 / rows
-        x_domain = [column * across, min((column + 1) * across - gap, 1)]
-        y_domain = [max(1.25 - (row + 1) * down, 0), 1 - row * down]
-        layout[f"xaxis{x[1:]}"] = x_axis | {"domain": x_domain, "anchor": y}
-        layout[f"yaxis{y[1:]}"] = y_axis | {"domain": y_domain, "anchor": x}
-        place = {"xref": f"{x} domain", "yref": f"{y} domain", "x": 0.5, "y": 1}
-        layout["annotations"].append({"text": title, "yanchor": "bottom"} | place)
-        for trace in drawn:
-            first = all(trace.get("name") != other.get("name") for other in traces)
-            on = {"xaxis": x, "yaxis": y, "legendgroup": trace.get("name")}
-            traces.append({"showlegend": first} | trace | on)
-    return theme.figure(traces, height, margin={"t": 72}, **layout)
+_TITLED = {"t": 72}  # room for the legend above the panels' titles
 
 
 def _layer_axis(layers: pd.Series) -> dict[str, Any]:
@@ -82,20 +60,17 @@ def layer_curves(found: Readouts) -> go.Figure:
     spread = np.log10(control.max() / max(table.risk.min(), 1e-300))
     ticks = {"dtick": "D2"} if spread < 1.5 else {"dtick": math.ceil(spread / 5)}
     panels: list[Panel] = [
-        ("Degrees of freedom", layers, theme.axis("tr J", rangemode="tozero"), df),
-        ("Held-out risk", layers, theme.axis("mean (ŷ − f)²", type="log", **ticks), risk),
+        (df, layers, theme.axis("tr J", rangemode="tozero")),
+        (risk, layers, theme.axis("mean (ŷ − f)²", type="log", **ticks)),
     ]
-    return _panels(panels, 2, 340, 0.1)
+    return side_by_side(panels, 340, 0.1, ["Degrees of freedom", "Held-out risk"], margin=_TITLED)
 
 
 def nearest_algorithms(table: pd.DataFrame) -> go.Figure:
     """The nearest count of each algorithm by layer, and how much of J it leaves unexplained."""
     layers, every = _layer_axis(table.layer), table.layer.unique()
     panels: list[Panel] = []
-    for title, column in (
-        ("Nearest gradient descent", "gradient_steps"),
-        ("Nearest Newton iteration", "newton_iterations"),
-    ):
+    for column in ("gradient_steps", "newton_iterations"):
         finite = table[column][np.isfinite(table[column])]
         top = 1.15 * max(finite.max() if len(finite) else 0, every.max()) + 1
         traces = [*_by_kind(table, column), theme.line(every, every, "one a layer")]
@@ -104,14 +79,15 @@ def nearest_algorithms(table: pd.DataFrame) -> go.Figure:
             mark = theme.points(rows.layer.to_numpy(), height, "converged", KIND_COLOURS[kind], 13)
             mark["marker"]["symbol"] = "triangle-up"
             traces.append(mark | {"hoverinfo": "x+name"})
-        panels.append((title, layers, theme.axis(column.split("_")[1], rangemode="tozero"), traces))
+        panels.append((traces, layers, theme.axis(column.split("_")[1], rangemode="tozero")))
     newton = [
         trace | {"line": trace["line"] | {"dash": "dot"}, "mode": "lines", "showlegend": False}
         for trace in _by_kind(table, "newton_unexplained")
     ]
     share = theme.axis("share of ‖J‖²", tickformat="~%", range=[-0.03, 1.03])
     left = [*_by_kind(table, "gradient_unexplained"), *newton]
-    return _panels([*panels, ("Unexplained (Newton dotted)", layers, share, left)], 3, 340, 0.11)
+    titles = ["Nearest gradient descent", "Nearest Newton iteration", "Unexplained (Newton dotted)"]
+    return side_by_side([*panels, (left, layers, share)], 340, 0.11, titles, margin=_TITLED)
 
 
 def _scaled(row: Array) -> Array:
@@ -125,15 +101,15 @@ def heads_beside_influence(found: Attention, layer: int) -> go.Figure:
     influence, columns = found.jacobian[0], min(len(rows), 4)
     order = np.argsort(found.x[:, 0], kind="stable")
     panels: list[Panel] = []
+    titles = []
     for place, (index, head) in enumerate(rows.iterrows()):
         weights = found.weights[index, 0]
         if found.x.shape[1] == 1:
             x, query = found.x[order, 0], [found.x_query[0, 0]] * 2
-            marker = {"line": {"color": theme.GREY, "width": 2.5, "dash": "dot"}}
             traces = [
                 theme.line(x, _scaled(influence[order]), "row of J", theme.BLUE),
                 theme.points(x, _scaled(weights[order]), "attention", theme.ORANGE),
-                theme.line(query, [0, 1], "query") | marker,
+                guide(query, [0, 1], "query"),
             ]
             x_title, y_title = "label's x", "share of its largest"
         else:
@@ -142,15 +118,11 @@ def heads_beside_influence(found: Attention, layer: int) -> go.Figure:
         r = "constant" if np.isnan(head.correlation) else f"r = {head.correlation:.2f}"
         leftmost, lowest = place % columns == 0, place >= len(rows) - columns
         y_axis = theme.axis(y_title if leftmost else "", showticklabels=leftmost)
-        panels.append(
-            (
-                f"{head_name(layer, int(head['head']))}: {r}",
-                theme.axis(x_title if lowest else "", nticks=4, tickangle=0),
-                y_axis | ({"matches": "y"} if place else {}),
-                traces,
-            )
-        )
-    return _panels(panels, columns, 330 if len(rows) <= columns else 560, 0.03)
+        x_axis = theme.axis(x_title if lowest else "", nticks=4, tickangle=0)
+        panels.append((traces, x_axis, y_axis | ({"matches": "y"} if place else {})))
+        titles.append(f"{head_name(layer, int(head['head']))}: {r}")
+    height = 330 if len(rows) <= columns else 560
+    return side_by_side(panels, height, 0.03, titles, columns, margin=_TITLED)
 
 
 def correlations(table: pd.DataFrame) -> go.Figure:

@@ -1,5 +1,7 @@
-"""Several panels in one row, and one style for each learner across them."""
+"""Several panels in one figure, and one style for each learner across them."""
 
+import math
+from collections.abc import Sequence
 from typing import Any
 
 import plotly.graph_objects as go
@@ -9,16 +11,34 @@ from . import theme
 Trace = dict[str, Any]
 Panel = tuple[list[Trace], dict[str, Any], dict[str, Any]]  # traces, x axis, y axis
 SYMBOLS = ("circle", "square", "diamond", "triangle-up", "cross", "star")
+DAY = 86_400_000  # on a date axis, which counts milliseconds
+
+
+def axis_suffix(index: int) -> str:
+    """Plotly names the axes of successive panels x, x2, x3, and so on."""
+    return str(index + 1) if index else ""
+
+
+def panel_title(text: str, index: int) -> dict[str, Any]:
+    """An annotation above a panel."""
+    suffix = axis_suffix(index)
+    place = {"xref": f"x{suffix} domain", "yref": f"y{suffix} domain", "x": 0.5, "y": 1}
+    return {"text": text, "yanchor": "bottom", "yshift": 3, "showarrow": False} | place
 
 
 def side_by_side(
-    panels: list[Panel], height: int = 340, gap: float = 0.08, **layout: Any
+    panels: list[Panel],
+    height: int = 340,
+    gap: float = 0.08,
+    titles: Sequence[str] = (),
+    columns: int | None = None,
+    **layout: Any,
 ) -> go.Figure:
-    """Traces of one name share an entry in the legend."""
-    traces, named = [], set()
-    width = (1 - gap * (len(panels) - 1)) / len(panels)
+    """One row, or rows of `columns`. Traces of one name share an entry in the legend."""
+    traces, named, columns = [], set(), columns or len(panels)
+    width, down = (1 - gap * (columns - 1)) / columns, 1.25 / math.ceil(len(panels) / columns)
     for index, (inside, x_axis, y_axis) in enumerate(panels):
-        suffix, left = str(index + 1) if index else "", index * (width + gap)
+        suffix, (row, column) = axis_suffix(index), divmod(index, columns)
         for trace in inside:
             name = trace.get("name")
             listed = trace.get("showlegend", True) and name not in named
@@ -26,9 +46,12 @@ def side_by_side(
                 named.add(name)
             placed = {"xaxis": f"x{suffix}", "yaxis": f"y{suffix}", "showlegend": listed}
             traces.append(trace | placed | {"legendgroup": name or ""})
-        domain = [left, min(left + width, 1.0)]
-        layout[f"xaxis{suffix}"] = x_axis | {"domain": domain, "anchor": f"y{suffix}"}
-        layout[f"yaxis{suffix}"] = y_axis | {"anchor": f"x{suffix}"}
+        left, top = column * (width + gap), 1 - row * down
+        across, upwards = [left, min(left + width, 1.0)], [max(top + 0.25 - down, 0.0), top]
+        layout[f"xaxis{suffix}"] = x_axis | {"domain": across, "anchor": f"y{suffix}"}
+        layout[f"yaxis{suffix}"] = y_axis | {"domain": upwards, "anchor": f"x{suffix}"}
+    if titles:
+        layout["annotations"] = [panel_title(title, index) for index, title in enumerate(titles)]
     return theme.figure(traces, height, showlegend=True, **layout)
 
 
@@ -56,5 +79,4 @@ class Styles:
 
 def guide(x: Any, y: Any, name: str, **settings: Any) -> Trace:
     """A grey line to read the others against."""
-    style = {"color": theme.GREY, "width": 2.5, "dash": "dot"}
-    return theme.line(x, y, name, hoverinfo="skip", **settings) | {"line": style}
+    return theme.line(x, y, name, hoverinfo="skip", **settings) | {"line": dict(theme.GUIDE_LINE)}

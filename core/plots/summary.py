@@ -5,7 +5,7 @@ import plotly.graph_objects as go
 
 from ..diagnostics.summary import Summary
 from . import theme
-from .panels import Styles, Trace, guide, side_by_side
+from .panels import DAY, Styles, Trace, guide, side_by_side
 
 BAND = 2  # standard errors on each side
 
@@ -30,7 +30,7 @@ def fits(
         ends = [first.y.min(), first.y.max()]
         axes = theme.axis(theme.plain(y_name)), theme.axis("fit")
         return side_by_side([([*marks, guide(ends, ends, "equal")], *axes)])
-    unit = 86_400_000 if dates else 1  # a date axis counts milliseconds
+    unit = DAY if dates else 1
     bands: list[Trace] = []
     lines: list[Trace] = []
     for name, summary in summaries.items():

@@ -8,24 +8,15 @@ from ..files.tables.dates import as_timestamps
 from ..inputs import Array
 from . import theme
 from .kernels import heatmaps
-from .panels import Styles, side_by_side
-
-_MILLISECONDS = 86_400_000  # in a day; a date axis counts them
+from .panels import DAY, Styles, side_by_side
 
 
 def kernels(x: Array, matrices: dict[str, Array], x_name: str, dates: bool) -> go.Figure:
     """Heatmaps with their rows and columns in the order of x (n,)."""
-    drawn, ranked = heatmaps(x[:, None], matrices).to_dict(), np.sort(x)
     shares = np.array([0.2, 0.8] if dates else [0.15, 0.5, 0.85])
     places = np.unique(np.round(shares * (len(x) - 1)).astype(int))
-    labels = _tick_labels(ranked[places], np.ptp(x), dates)
-    for key, axis in drawn["layout"].items():
-        if key.startswith(("xaxis", "yaxis")):
-            axis |= {"tickvals": places.tolist(), "ticktext": labels}
-            if axis.get("title", {}).get("text"):
-                whose = "label" if key.startswith("x") else "query"
-                axis["title"] = {"text": f"{whose}'s {theme.plain(x_name[:30])}"}
-    return go.Figure(drawn, _validate=False)
+    ticks = {"tickvals": places, "ticktext": _tick_labels(np.sort(x)[places], np.ptp(x), dates)}
+    return heatmaps(x[:, None], matrices, x_name=x_name[:30], own_ticks=ticks)
 
 
 def _tick_labels(values: Array, span: float, dates: bool) -> list[str]:
@@ -46,7 +37,7 @@ def rows(summaries: dict[str, Summary], x_name: str, dates: bool) -> go.Figure:
         along = theme.axis(theme.plain(x_name), type="date" if dates else "linear")
     leverages, residuals = [], []
     for name, s in summaries.items():
-        at = s.x[:, 0] * (_MILLISECONDS if dates else 1) if one else s.fitted
+        at = s.x[:, 0] * (DAY if dates else 1) if one else s.fitted
         leverages.append(styles.points(at, s.leverage, name, size, opacity=0.75))
         residuals.append(styles.points(at, s.y - s.loo, name, size, opacity=0.75))
     return side_by_side(

@@ -21,6 +21,7 @@ SIGNED = [
 ]
 LINE_WIDTH, FONT_SIZE = 3, 16
 REFERENCE_LINE = {"color": BLACK, "dash": "dash", "width": LINE_WIDTH}
+GUIDE_LINE = {"color": GREY, "dash": "dot", "width": 2.5}
 
 _FIXED = {
     "depth-1": ORANGE,
@@ -88,7 +89,7 @@ def axis(title: str, **settings: Any) -> dict[str, Any]:
 
 def line(x: Any, y: Any, name: str, colour: str | None = None, **settings: Any) -> dict[str, Any]:
     """A learner's line; without a colour, the reference's black dashes."""
-    style = REFERENCE_LINE if colour is None else {"color": colour, "width": LINE_WIDTH}
+    style = dict(REFERENCE_LINE) if colour is None else {"color": colour, "width": LINE_WIDTH}
     return {
         "type": "scatter",
         "mode": "lines",
@@ -129,10 +130,10 @@ def band(x: Any, low: Any, high: Any, colour: str, **settings: Any) -> dict[str,
     } | settings
 
 
-def panel_title(text: str, suffix: str = "") -> dict[str, Any]:
-    """An annotation above the panel whose axes are `x<suffix>` and `y<suffix>`."""
-    place = {"xref": f"x{suffix} domain", "yref": f"y{suffix} domain", "x": 0.5, "y": 1}
-    return {"text": text, "yanchor": "bottom", "yshift": 3, "showarrow": False} | place
+def signed_scale(limit: float, title: str) -> dict[str, Any]:
+    """A figure's `coloraxis`, from −limit in orange to limit in blue."""
+    bar = {"title": {"text": title}, "thickness": 14, "xpad": 4}
+    return {"colorscale": SIGNED, "cmin": -limit, "cmax": limit, "colorbar": bar}
 
 
 def rule(axis_name: str, value: float, label: str = "", where: str = "end") -> dict[str, Any]:
@@ -141,4 +142,4 @@ def rule(axis_name: str, value: float, label: str = "", where: str = "end") -> d
     shape = {"type": "line", f"{axis_name}0": value, f"{axis_name}1": value}
     shape |= {f"{other}ref": "paper", f"{other}0": 0, f"{other}1": 1}
     text = {"text": label, "textposition": where, "font": {"size": FONT_SIZE, "color": "#444444"}}
-    return shape | {"line": {"color": GREY, "width": 2.5, "dash": "dot"}, "label": text}
+    return shape | {"line": dict(GUIDE_LINE), "label": text}

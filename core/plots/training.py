@@ -7,7 +7,7 @@ import plotly.graph_objects as go
 from ..diagnostics.history import TrainingLog
 from ..inputs import Array
 from . import theme
-from .kernels import colour_limit
+from .kernels import colour_limit, sorted_ticks
 
 
 def loss_curves(curves: dict[str, pd.DataFrame], chosen: str = "") -> go.Figure:
@@ -41,15 +41,12 @@ def kernel_forming(
     log: TrainingLog, name: str, reference_slice: Array | None, reference_df: float | None
 ) -> go.Figure:
     """The origin's row of J at each snapshot, over the reference's; beside it, df."""
-    sortable = log.x.shape[1] == 1
-    order = np.argsort(log.x[:, 0], kind="stable") if sortable else np.arange(len(log.y))
+    order, ticks = sorted_ticks(log.x)
     rows, labels = log.slices[:, order], [f"{step:,}" for step in log.snapshots.step]
     shown = list(range(len(rows) - 1, -1, -4))
     if reference_slice is not None:
         rows = np.vstack([rows, np.full(len(order), np.nan), *[reference_slice[order]] * 2])
         labels, shown = [*labels, "", "", "reference"], [len(rows) - 1, *shown]
-    places = np.unique(np.round(np.array([0.05, 0.5, 0.95]) * (len(order) - 1)).astype(int))
-    ticks = [f"{round(log.x[order[i], 0], 1) + 0:g}" if sortable else str(i) for i in places]
     limit = colour_limit([rows[np.isfinite(rows)]])
     bar = {"title": {"text": "∂ŷ/∂y"}, "thickness": 14, "x": 0.5}
     steps, on = log.snapshots.step.to_numpy(), {"xaxis": "x2", "yaxis": "y2"}
@@ -77,12 +74,7 @@ def kernel_forming(
         traces,
         height=420,
         xaxis=theme.axis(
-            "label's x" if sortable else "label's row",
-            domain=[0, 0.5],
-            tickvals=places,
-            ticktext=ticks,
-            showgrid=False,
-            zeroline=False,
+            "label's x" if log.x.shape[1] == 1 else "label's row", domain=[0, 0.5], **ticks
         ),
         yaxis=theme.axis(
             "step",
