@@ -18,4 +18,11 @@ view = sidebar.view()
 if reason := why_closed(view.learner):
     st.info(text.plain(reason))
 else:
-    PARTS[url.tabs("Instrument", "part", list(PARTS), "Layers")](view)
+    part = url.tabs(  # the instruments offer different layers, so each starts from its own
+        "Instrument",
+        "part",
+        list(PARTS),
+        "Layers",
+        then=lambda new: url.choose(part=new, layer=None),
+    )
+    PARTS[part](view)

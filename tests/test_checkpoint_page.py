@@ -73,3 +73,29 @@ def test_a_served_model_shows_its_checks_and_uploads_can_be_off(monkeypatch):
     monkeypatch.setattr(OPTIONS, "read_only", True)
     page = open_page("your_checkpoint.py", n=8)
     assert "Autograd agrees" in page.text and not page.app.file_uploader
+
+
+def test_a_model_that_is_called_bayes_is_not_replaced_by_its_reference(monkeypatch):
+    monkeypatch.setattr(OPTIONS, "learners", {"Bayes": Offered(as_learner("knn:k=2"), "knn:k=2")})
+    page = open_page("your_checkpoint.py", n=8)
+    assert set(page.table("kernels")["Bayes"].round(9)) == {0, 0.5}
+    page.check_exports()
+
+
+def test_the_name_of_a_reference_stays_text(monkeypatch):
+    def mean(x, y, x_query):
+        return y.mean().expand(len(x_query))
+
+    def first(x, y, x_query):
+        return y[0].expand(len(x_query))
+
+    first.name = "*bold*"
+    mean.reference = as_learner(first)
+    monkeypatch.setattr(OPTIONS, "learners", {"mean": Offered(as_learner(mean), "mine.py::mean")})
+    said = [line.value for line in open_page("your_checkpoint.py", n=8).app.markdown]
+    assert any(r"\*bold\*" in line for line in said) and not any("*bold*" in s for s in said)
+
+
+def test_an_address_cannot_ask_for_very_wide_prompts():
+    page = open_page("your_checkpoint.py", learner="ridge", task="linear:d=1000", n=4)
+    assert page.app.toast and page.app.selectbox(key="control_task").value == "legendre"

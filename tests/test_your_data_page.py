@@ -91,3 +91,10 @@ def test_a_read_only_server_keeps_its_samples_and_opens_no_path(monkeypatch):
     page = open_page("your_data.py", table="../pyproject.toml", learners="ols")
     assert not page.app.file_uploader and not page.app.text_area
     assert "Silverman" in page.text and len(page.charts) == 3
+
+
+def test_emptying_the_pasted_text_brings_back_the_upload():
+    page = upload(open_page("your_data.py", table="cars", learners="ols"), "levels.csv", FILE)
+    for pasted, rows in (("x,y\n1,2\n2,3\n3,5", 3), ("", len(DAYS))):
+        page.app.text_area(key="table_text").set_value(pasted)
+        assert len(page.run().table("rows")) == rows

@@ -46,8 +46,8 @@ def learner(name: str) -> Learner:
 def code(name: str) -> str:
     """Python that gets this learner."""
     source = _offered()[name].source if name in _offered() else name
-    file, separator, attribute = source.partition("::")
-    if separator:
+    file, _, attribute = source.rpartition("::")
+    if file.endswith(".py"):
         return f"__import__('runpy').run_path({file!r})[{attribute!r}]"
     return f"sl.load({source!r})"
 

@@ -15,26 +15,18 @@ from .cached import compute
 from .view import View
 
 MAX_N = 256
+MAX_D = 128  # of a task in the URL; the weights of a construction grow like d²
 MAX_SEED = 10**9
 
 
-def view(default: str | None = None, *, prompt: bool = True, max_n: int = MAX_N) -> View:
-    """Draw the sidebar. Without `prompt`, only the learner can be chosen."""
+def view() -> View:
+    """Draw the sidebar, and say above the figures what to bear in mind."""
     with st.sidebar:
-        name = learner_picker(default)
-    learner = picker.learner(name)
-    if not prompt:
-        return View(
-            name, learner, _tasks(learner)[0], _usual_noise(task_of(learner)), _usual_n(learner), 0
-        )
-    with st.sidebar:
+        name = learner_picker()
+        learner = picker.learner(name)
         task = _task_picker(learner)
-        chosen = View(
-            name,
-            learner,
-            task,
-            *prompt_controls(task, _usual_n(learner), min(max_n, learner.max_n or max_n)),
-        )
+        usual_n, max_n = min(learner.trained_n or 64, 64), min(learner.max_n or MAX_N, MAX_N)
+        chosen = View(name, learner, task, *prompt_controls(task, usual_n, max_n))
     with st.container():  # always there, so that a warning does not remount the figures below
         for warning in outside_training(chosen):
             st.info(warning, icon=":material/explore:")
@@ -82,7 +74,7 @@ def switch_to(name: str, before: str | None = None) -> None:
     url.choose(task=None, noise=None, n=None, query=None)
 
 
-def prompt_controls(task: Task, usual_n: int = 64, max_n: int = MAX_N) -> tuple[float, int, int]:
+def prompt_controls(task: Task, usual_n: int, max_n: int) -> tuple[float, int, int]:
     """The sliders for noise and n, and the button for the seed."""
     noise = 0.0
     if not task.binary:
@@ -114,8 +106,7 @@ def outside_training(chosen: View) -> list[str]:
     elif own is not None and not chosen.task.binary:
         low, high = own.noise_range
         if not low - 1e-9 <= chosen.noise <= high + 1e-9:
-            levels = f"{low:g}" if low == high else f"from {low:g} to {high:g}"
-            gaps.append(f"at noise {levels}, not {chosen.noise:g}")
+            gaps.append(f"at noise {noise_in_words(own)}, not {chosen.noise:g}")
     if chosen.n > longest:
         gaps.append(f"on contexts up to n = {longest}, not {chosen.n}")
     elif chosen.n < chosen.learner.shortest_trained_n:
@@ -124,13 +115,14 @@ def outside_training(chosen: View) -> list[str]:
     return [f"Outside the training range. {who} trained {', and '.join(gaps)}."] if gaps else []
 
 
+def noise_in_words(task: Task) -> str:
+    low, high = task.noise_range
+    return f"{low:g}" if low == high else f"from {low:g} to {high:g}"
+
+
 def _usual_noise(task: Task) -> float:
     low, high = task.noise_range
     return min(max(0.1, low), high)
-
-
-def _usual_n(learner: Learner) -> int:
-    return min(learner.trained_n or 64, 64)
 
 
 def _tasks(learner: Learner) -> list[Task]:
@@ -154,7 +146,8 @@ def _task_picker(learner: Learner) -> Task:
     written = url.get("task")
     if written is not None and written not in choices:
         with suppress(InputError):
-            if learner.dimension in (None, task_from(written).d):
+            d = task_from(written).d
+            if d == learner.dimension or (learner.dimension is None and d <= MAX_D):
                 choices.append(written)
     spec = url.select(
         "Task",

@@ -44,6 +44,11 @@ def refusal(error: InputError) -> None:
     st.warning(plain(error))
 
 
+def left_out(name: str, error: InputError) -> None:
+    """One learner of several refused, and the page goes on without it."""
+    st.warning(plain(f"{name} is left out. {error}"))
+
+
 @contextmanager
 def section() -> Iterator[None]:
     """A part of a page that may refuse its input without ending the page."""

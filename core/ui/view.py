@@ -8,7 +8,7 @@ from ..catalog import DEPTH_FAMILY
 from ..diagnostics import prompts
 from ..learners.base import Learner
 from ..tasks import Prompt, Task
-from . import picker
+from . import exports, picker
 
 
 @dataclass(frozen=True)
@@ -40,8 +40,10 @@ class View:
 
     @property
     def reference_name(self) -> str:
+        """Never the learner's own name, since results are kept by name. Escape it too."""
         label = "" if self.reference is None else self.reference.label
-        return "Bayes" if label.startswith("bayes") else f"reference ({label.partition(':')[0]})"
+        name = "Bayes" if label.startswith("bayes") else f"reference ({label.partition(':')[0]})"
+        return f"{name} (reference)" if name == self.name else name
 
     @property
     def with_reference(self) -> dict[str, Learner]:
@@ -69,8 +71,10 @@ class View:
 
     def learners_code(self, names: Iterable[str]) -> str:
         """Python that defines `learners`, for these names out of `with_reference`."""
-        items = {
-            name: picker.code(name) if name in self.family else self.reference_code
-            for name in names
-        }
-        return "learners = {\n" + "".join(f"    {k!r}: {v},\n" for k, v in items.items()) + "}"
+        return exports.learners_code(
+            {k: picker.code(k) if k in self.family else self.reference_code for k in names}
+        )
+
+    def setup_code(self, names: Iterable[str]) -> str:
+        """The same, and `prompt`, `x` and `y`."""
+        return self.learners_code(names) + exports.prompt_code(self.sample_code())

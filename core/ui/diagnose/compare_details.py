@@ -8,26 +8,27 @@ import pandas as pd
 from ...diagnostics.inspection import PRODUCTS, SHUFFLES, Study
 from ...plots import sensitivity, spectrum, summary
 from ...reports.blocks import cell, plus_minus
-from .. import figures, text
-from .compare_sections import stacked, stacked_code
+from .. import exports, figures, text
 from .comparison import Comparison
 
 
 def _eigenvectors(c: Comparison) -> None:
     spectra = c.each(Study.spectrum)
     shown = [name for name in spectra if name in (c.view.name, c.reference)]
+    if not shown:
+        return
     pair = {name: spectra[name] for name in shown}
     figures.show(
         spectrum.vectors(c.view.prompt.x, pair, c.reference),
         "eigenvectors",
-        lambda: stacked(
+        lambda: exports.stacked(
             {
                 name: {f"vector {k + 1}": v for k, v in enumerate(s.eigenvectors.T)}
                 for name, s in pair.items()
             }
         ),
-        stacked_code(
-            c,
+        c.reports
+        + exports.stacked_code(
             "**{\n        f'vector {k + 1}': v for k, v in enumerate(r.spectrum.eigenvectors.T)}",
             f"name in {shown!r}",
         ),
@@ -42,10 +43,11 @@ def _locality(c: Comparison) -> None:
     figures.show(
         sensitivity.locality(curves, c.each(Study.locality_by_length), c.reference),
         "locality",
-        lambda: stacked(
+        lambda: exports.stacked(
             {k: {"nearest": v.fractions, "share": v.shares} for k, v in curves.items()}
         ),
-        stacked_code(c, "'nearest': r.locality.fractions, 'share': r.locality.shares"),
+        c.reports
+        + exports.stacked_code("'nearest': r.locality.fractions, 'share': r.locality.shares"),
         "A learner that localises puts more of its weight near the query as n grows. "
         "The Bayes rule of a prior with a few terms has no need to.",
         wide=True,
@@ -69,14 +71,14 @@ def _order(c: Comparison) -> None:
         figures.show(
             sensitivity.order(moved, c.reference),
             "order",
-            lambda: stacked(
+            lambda: exports.stacked(
                 {
                     k: {"leverage": r.leverage.mean(0), "effect": r.position_effect}
                     for k, r in moved.items()
                 }
             ),
-            stacked_code(
-                c,
+            c.reports
+            + exports.stacked_code(
                 "'leverage': r.order.leverage.mean(0), 'effect': r.order.position_effect",
                 f"name in {[*moved]!r}",
             ),
@@ -133,13 +135,13 @@ def _leave_one_out(c: Comparison) -> None:
     figures.show(
         summary.leave_one_out(c.summaries, c.reference),
         "leave-one-out",
-        lambda: stacked(
+        lambda: exports.stacked(
             {
                 k: {"y": s.y, "refit": s.loo, "shortcut": s.loo_shortcut}
                 for k, s in c.summaries.items()
             }
         ),
-        stacked_code(c, "'y': y, 'refit': r.loo, 'shortcut': r.loo_shortcut"),
+        c.reports + exports.stacked_code("'y': y, 'refit': r.loo, 'shortcut': r.loo_shortcut"),
         "On the line, the shortcut is exact, as it is for least squares, Gaussian processes "
         "and kernels of fixed bandwidth.",
     )

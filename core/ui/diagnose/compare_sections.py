@@ -14,7 +14,7 @@ from ...diagnostics.summary import Summary
 from ...plots import kernels, spectrum, summary
 from ...plots.match import ranking
 from ...reports.blocks import cell, plus_minus
-from .. import figures, text
+from .. import exports, figures, text
 from ..cached import compute
 from .comparison import Comparison
 
@@ -23,20 +23,6 @@ SCORES = (
     *("df", "df_variance", "df_residual", "sure", "sure_error"),
     *("gcv", "loo_error", "loo_shortcut_error"),
 )
-
-
-def stacked(parts: dict[str, dict[str, object]]) -> pd.DataFrame:
-    """Each learner's columns, one learner under another."""
-    frames = [pd.DataFrame({"learner": name, **columns}) for name, columns in parts.items()]
-    return pd.concat(frames, ignore_index=True)
-
-
-def stacked_code(c: Comparison, columns: str, condition: str = "") -> str:
-    """Python for `stacked`, with `columns` written in terms of a report `r`."""
-    return c.reports + (
-        f"table = pd.concat(\n    pd.DataFrame({{'learner': name, {columns}}})\n"
-        f"    for name, r in reports.items(){condition and f' if {condition}'}\n)"
-    )
 
 
 def show_fits(c: Comparison) -> None:
@@ -50,8 +36,8 @@ def show_fits(c: Comparison) -> None:
     figures.show(
         summary.fits(c.summaries, c.reference),
         "fits",
-        lambda: stacked(parts),
-        stacked_code(c, columns),
+        lambda: exports.stacked(parts),
+        c.reports + exports.stacked_code(columns),
         f"{'Bands' if curves else 'Bars'} are ±{summary.BAND} standard errors, from the rows of J. "
         "They show what the noise does to a fit, and leave out its bias.",
     )
@@ -109,17 +95,12 @@ def _score_row(name: str, s: Summary, loss: float) -> dict[str, str]:
 def show_kernels(c: Comparison) -> None:
     x, first = c.view.prompt.x, c.view.name
     matrices = {name: s.jacobian for name, s in c.summaries.items() if s.jacobian is not None}
-    code = c.setup + (
-        "J = {name: sl.jacobian(m, x, y).ravel() for name, m in learners.items()}\n"
-        "query, label = np.indices((len(y), len(y))).reshape(2, -1)\n"
-    )
-    clipping = f"The largest {kernels.CLIPPED_SHARE:.1%} of entries are clipped."
     figures.show(
         kernels.heatmaps(x, matrices, first),
         "kernels",
         lambda: kernel.entries(matrices),
-        code + "table = pd.DataFrame({'query': query, 'label': label} | J)",
-        f"Each row is one prediction; raising a blue label raises it. {clipping}",
+        c.setup + exports.kernels_code(len(x)),
+        kernels.HOW_TO_READ,
         wide=len(matrices) > 1,
     )
     others = [name for name in matrices if name != first]
@@ -136,22 +117,24 @@ def show_kernels(c: Comparison) -> None:
         kernels.heatmaps(x, differences),
         "differences",
         lambda: kernel.entries(differences),
-        code + f"first = J.pop({first!r})\n"
-        "differences = {f'minus {name}': first - other for name, other in J.items()}\n"
-        "table = pd.DataFrame({'query': query, 'label': label} | differences)",
+        f"{c.setup}first = sl.jacobian(learners.pop({first!r}), x, y)\n"
+        "kernels = {f'minus {k}': first - sl.jacobian(m, x, y) for k, m in learners.items()}\n"
+        + exports.entries_code(len(x)),
         f"Blue is where {text.plain(first)} gives a label more weight. The colour scale is this "
-        f"row's own, and df is the difference in df. {clipping}",
+        f"row's own, and df is the difference in df. {kernels.CLIPPING}",
         wide=len(differences) > 1,
     )
 
 
 def show_spectra(c: Comparison) -> None:
     spectra = c.each(Study.spectrum)
+    if not spectra:
+        return
     asymmetries = ", ".join(f"{text.plain(k)} {s.asymmetry:.2f}" for k, s in spectra.items())
     figures.show(
         spectrum.values(spectra, c.reference),
         "spectra",
-        lambda: stacked(
+        lambda: exports.stacked(
             {
                 name: {
                     "real": s.eigenvalues.real,
@@ -161,8 +144,8 @@ def show_spectra(c: Comparison) -> None:
                 for name, s in spectra.items()
             }
         ),
-        stacked_code(
-            c,
+        c.reports
+        + exports.stacked_code(
             "'real': r.spectrum.eigenvalues.real,\n"
             "        'imaginary': r.spectrum.eigenvalues.imag,\n"
             "        'singular': r.spectrum.singular_values",

@@ -13,7 +13,7 @@ from ...diagnostics.sure import NO_SURE_FOR_BINARY
 from ...errors import InputError
 from ...learners.base import Learner
 from ...settings import require
-from .. import picker, text, url
+from .. import exports, picker, text, url
 from ..cached import compute
 from ..view import View
 
@@ -37,9 +37,7 @@ class Comparison:
     @property
     def setup(self) -> str:
         """Python that defines `learners`, `x` and `y`."""
-        items = "".join(f"    {name!r}: {source},\n" for name, source in self.sources.items())
-        prompt = f"prompt = {self.view.sample_code()}\nx, y = prompt.x, prompt.y\n"
-        return f"learners = {{\n{items}}}\n{prompt}"
+        return exports.learners_code(self.sources) + exports.prompt_code(self.view.sample_code())
 
     @property
     def reports(self) -> str:
@@ -54,7 +52,7 @@ class Comparison:
             try:
                 found[name] = compute(part, Study.of(learner, self.summaries[name]))
             except InputError as error:
-                _leave_out(name, error)
+                text.left_out(name, error)
         return found
 
     def add(self, name: str, learner: Learner, source: str) -> None:
@@ -93,12 +91,12 @@ def choose(view: View) -> Comparison:
                 if name != view.name:
                     comparison.add(name, *_resolved(name, rule, comparison))
             except InputError as error:
-                _leave_out(name, error)
+                text.left_out(name, error)
         try:
             if view.reference is not None and view.reference.key != view.learner.key:
                 comparison.add(view.reference_name, view.reference, view.reference_code)
         except InputError as error:
-            _leave_out("The reference", error)
+            text.left_out("The reference", error)
     return comparison
 
 
@@ -121,7 +119,3 @@ def _resolved(name: str, rule: str, comparison: Comparison) -> tuple[Learner, st
         tuned = compute(tuning.tune, name, x, y, "gcv")
         st.caption(text.plain(f"{name} is tuned by GCV instead. {error}"))
     return tuned, f"sl.load({tuned.label!r})"
-
-
-def _leave_out(name: str, error: InputError) -> None:
-    text.refusal(InputError(f"{name} is left out. {error}"))

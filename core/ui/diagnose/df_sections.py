@@ -1,5 +1,6 @@
 """The figures of the degrees-of-freedom page, which the tour shows too."""
 
+from collections.abc import Sequence
 from itertools import pairwise
 
 import pandas as pd
@@ -31,9 +32,8 @@ def show_by_length(view: View, prompts: int) -> pd.DataFrame:
     }
     table = df_studies.stacked(curves)
     if curves[view.name].df.isna().all():
-        compute(
-            basic.degrees_of_freedom, view.learner, view.prompt.x, view.prompt.y
-        )  # raises the reason
+        # One fit alone raises the reason, which a curve hides behind NaN.
+        compute(basic.degrees_of_freedom, view.learner, view.prompt.x, view.prompt.y)
         raise InputError(f"{view.name} can fit none of these prompts. Try other settings.")
     figures.show(
         plots.by_length(
@@ -41,7 +41,7 @@ def show_by_length(view: View, prompts: int) -> pd.DataFrame:
         ),
         "df-by-length",
         table,
-        f"{view.learners_code(curves)}\n"
+        f"{view.learners_code(curves)}"
         f"prompts = [{view.sample_code(f'{view.seed} + i')} for i in range({prompts})]\n"
         f"lengths = {df_studies.spaced_lengths(view.n)}\n"
         "rows = [\n    (name, i, k, df)\n"
@@ -76,38 +76,44 @@ def state_ordering(view: View, table: pd.DataFrame) -> None:
     text.finding(f"At n = {view.n}, mean df: {listed}.{verdict}")
 
 
+def by_noise(
+    specs: dict[str, str], noises: Sequence[float], prompts: int, n: int, seed: int
+) -> tuple[pd.DataFrame, str]:
+    """df on Legendre prompts for learners written as in `BY_NOISE`, and Python for that table."""
+    study, tables = (Legendre(), prompts, n, noises, seed), {}
+    for name, spec in specs.items():
+        learners = [picker.learner(spec.format(noise)) for noise in noises]
+        tables[name] = compute(df_studies.df_by_noise, learners, *study)
+    return df_studies.stacked(tables), (
+        f"learners = {specs}\n"
+        "rows = [\n    (name, i, noise, sl.degrees_of_freedom(spec.format(noise), p.x, p.y))\n"
+        "    for name, spec in learners.items()\n"
+        f"    for noise in {noises}\n    for i in range({prompts})\n"
+        f"    for p in [sl.sample('legendre', n={n}, noise=noise, seed={seed} + i)]\n]\n"
+        + _STACK.format("noise")
+    )
+
+
 def show_by_noise(n: int, seed: int, prompts: int) -> None:
     """Trained with one noise level or with many, against the rules that know σ or infer it."""
-    table = df_studies.stacked(
-        {
-            name: compute(
-                df_studies.df_by_noise,
-                [picker.learner(spec.format(noise)) for noise in NOISES],
-                Legendre(),
-                prompts,
-                n,
-                NOISES,
-                seed,
-            )
-            for name, spec in BY_NOISE.items()
-        }
-    )
+    table, code = by_noise(BY_NOISE, NOISES, prompts, n, seed)
     figures.show(
         plots.by_noise(table, KNOWS_NOISE),
         "df-by-noise",
         table,
-        f"learners = {BY_NOISE}\n"
-        "rows = [\n    (name, i, noise, sl.degrees_of_freedom(spec.format(noise), p.x, p.y))\n"
-        "    for name, spec in learners.items()\n"
-        f"    for noise in {NOISES}\n    for i in range({prompts})\n"
-        f"    for p in [sl.sample('legendre', n={n}, noise=noise, seed={seed} + i)]\n]\n"
-        + _STACK.format("noise"),
+        code,
         f"Legendre prompts of n = {n}: means over {prompts}, with bands of one standard deviation. "
         "With fewer rows, the noise matters more.",
     )
-    means = table.groupby(["learner", "noise"], sort=False).df.mean()
-    changes = ", ".join(
-        f"{name} **{means[name, NOISES[0]]:.1f} → {means[name, NOISES[-1]]:.1f}**"
-        for name in BY_NOISE
+    state_changes(table)
+
+
+def state_changes(table: pd.DataFrame) -> None:
+    """Each learner's mean df at the least noise and at the most."""
+    means = table.groupby(["learner", "noise"]).df.mean()
+    low, high = table.noise.min(), table.noise.max()
+    changes = "; ".join(
+        f"{name} **{means[name, low]:.1f} → {means[name, high]:.1f}**"
+        for name in table.learner.unique()
     )
-    text.finding(f"As σ goes from {NOISES[0]:g} to {NOISES[-1]:g}, df goes: {changes}.")
+    text.finding(f"As σ rises from {low:g} to {high:g}, df goes: {changes}.")

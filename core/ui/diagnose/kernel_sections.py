@@ -7,7 +7,7 @@ from ...diagnostics import kernel as diagnostics
 from ...diagnostics.kernel import Kernel
 from ...errors import InputError
 from ...plots import kernels as plots
-from .. import figures, text, url
+from .. import exports, figures, text, url
 from ..cached import compute
 from ..view import View
 
@@ -27,7 +27,7 @@ def kernels_of(view: View) -> dict[str, Kernel]:
         except InputError as error:
             if name in view.family:
                 raise
-            text.refusal(InputError(f"The reference is left out. {error}"))
+            text.left_out("The reference", error)
     return found
 
 
@@ -39,12 +39,6 @@ def _choose_query(query: float) -> None:
     url.choose(query=float(query))
 
 
-def _setup(view: View, kernels: dict[str, Kernel]) -> str:
-    return (
-        f"{view.learners_code(kernels)}\nprompt = {view.sample_code()}\nx, y = prompt.x, prompt.y\n"
-    )
-
-
 def show_fits(view: View, kernels: dict[str, Kernel], query: float | None = None) -> None:
     if view.task.d > 1:
         fitted = {name: kernel.fitted for name, kernel in kernels.items()}
@@ -52,7 +46,7 @@ def show_fits(view: View, kernels: dict[str, Kernel], query: float | None = None
             plots.against(view.prompt.f, fitted, "noiseless value f", "fit", view.reference_name),
             "fits",
             lambda: pd.DataFrame({"f": view.prompt.f} | fitted),
-            _setup(view, kernels)
+            view.setup_code(kernels)
             + "fits = {name: sl.predict(m, x, y) for name, m in learners.items()}\n"
             "table = pd.DataFrame({'f': prompt.f} | fits)",
             f"x has {view.task.d} columns, so each row's fit stands against its noiseless value.",
@@ -64,19 +58,9 @@ def show_fits(view: View, kernels: dict[str, Kernel], query: float | None = None
         plots.fits(view.prompt, grid, curves, view.name, view.reference_name, query),
         "fits",
         lambda: pd.DataFrame({"x": grid} | curves),
-        _setup(view, kernels) + f"grid = np.linspace({grid[0]}, {grid[-1]}, {len(grid)})\n"
-        "fits = {name: sl.predict(m, x, y, grid) for name, m in learners.items()}\n"
-        "table = pd.DataFrame({'x': grid} | fits)",
+        view.setup_code(kernels) + exports.curves_code(grid),
         "" if query is None else "Click the fit or a heatmap to move the query, the dotted line.",
         on_click=None if query is None else _choose_query,
-    )
-
-
-def _entries_code(view: View, kernels: dict[str, Kernel]) -> str:
-    return _setup(view, kernels) + (
-        f"query, label = np.indices(({view.n}, {view.n})).reshape(2, -1)\n"
-        "entries = {name: sl.jacobian(m, x, y).ravel() for name, m in learners.items()}\n"
-        "table = pd.DataFrame({'query': query, 'label': label} | entries)"
     )
 
 
@@ -86,9 +70,8 @@ def show_heatmaps(view: View, kernels: dict[str, Kernel], query: float | None = 
         plots.heatmaps(view.prompt.x, matrices, view.name, query),
         "kernels",
         lambda: diagnostics.entries(matrices),
-        _entries_code(view, kernels),
-        "Each row is one prediction; raising a blue label raises it. "
-        f"The largest {plots.CLIPPED_SHARE:.1%} of entries are clipped.",
+        view.setup_code(kernels) + exports.kernels_code(view.n),
+        plots.HOW_TO_READ,
         wide=len(matrices) > 1,
         on_click=None if query is None else _choose_query,
     )
@@ -103,7 +86,7 @@ def show_slice(view: View, kernels: dict[str, Kernel]) -> None:
         plots.slices(x, rows, view.name, view.reference_name, query),
         "slice",
         lambda: pd.DataFrame({"x": x[:, 0]} | rows),
-        _setup(view, kernels)
+        view.setup_code(kernels)
         + f"rows = {{name: sl.jacobian(m, x, y, [{query}])[0] for name, m in learners.items()}}\n"
         "table = pd.DataFrame({'x': x[:, 0]} | rows)",
         "One row of J: the weight that the prediction at the query gives each label.",
@@ -123,7 +106,7 @@ def show_against_reference(view: View, kernels: dict[str, Kernel]) -> None:
         ),
         "weights",
         lambda: diagnostics.entries(matrices),
-        _entries_code(view, kernels),
+        view.setup_code(kernels) + exports.kernels_code(view.n),
         "A point for each entry of J. On the line, learner and reference agree.",
     )
 
@@ -135,6 +118,5 @@ def state_distances(view: View, kernels: dict[str, Kernel]) -> None:
     gaps = {name: diagnostics.distance(kernels[name].jacobian, reference) for name in view.family}
     if np.isfinite(list(gaps.values())).all():
         listed = ", ".join(f"{text.plain(name)} **{gap:.0%}**" for name, gap in gaps.items())
-        text.finding(
-            f"Distance from the {view.reference_name} matrix S here, ‖J − S‖/‖S‖: {listed}."
-        )
+        whose = text.plain(view.reference_name)
+        text.finding(f"Distance from the {whose} matrix S here, ‖J − S‖/‖S‖: {listed}.")

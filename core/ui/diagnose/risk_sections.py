@@ -18,19 +18,8 @@ def show_study(view: View, problems: int = 16, draws: int = 40) -> pd.DataFrame:
     """Fills in a problem at a time. Each redraw is also where a moved slider ends it."""
     place, parts, drawn = figures.placeholder("risk"), [], time.monotonic()
     for problem in range(problems):
-        parts.append(
-            compute(
-                study_problem,
-                view.learner,
-                view.task,
-                problem,
-                draws,
-                view.n,
-                view.noise,
-                view.seed,
-                False,
-            )
-        )
+        size = (draws, view.n, view.noise, view.seed)
+        parts.append(compute(study_problem, view.learner, view.task, problem, *size, exact=False))
         if time.monotonic() - drawn > REDRAW_SECONDS and len(parts) < problems:
             draft = sure_against_risk(pd.concat(parts))
             draft.add_annotation(

@@ -13,11 +13,10 @@ from ...learners.intervened import head_name
 from ...plots import kernels as kernel_plots
 from ...plots import mechanism as plots
 from ...reports import mechanism as findings
-from .. import figures, text, url
+from .. import exports, figures, text, url
 from ..cached import compute
 from ..diagnose.kernel_sections import reach
 from ..view import View
-from .readout_section import entries_code
 
 
 def show_attention(view: View) -> None:
@@ -93,11 +92,10 @@ def show_ablation(view: View) -> None:
         f"{view.code}\nablated = sl.without_heads(learner, {heads})\n"
         "before, after = (sl.jacobian(m, prompt.x, prompt.y) for m in (learner, ablated))\n"
         "kernels = {'all heads': before, 'heads off': after, 'change': after - before}\n"
-        + entries_code(view.n)
+        + exports.entries_code(view.n)
         + f"\nprompts = dict(task={str(view.task)!r}, prompts={found.scored_on}, n={view.n}, "
         f"noise={view.noise}, seed={view.seed})\n"
         "risks = [sl.evaluate(m, **prompts).risk.mean() for m in (learner, ablated)]",
-        "Try every head of one layer at once. "
-        f"The largest {kernel_plots.CLIPPED_SHARE:.1%} of entries are clipped.",
+        f"Try every head of one layer at once. {kernel_plots.CLIPPING}",
         wide=True,
     )

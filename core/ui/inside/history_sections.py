@@ -8,7 +8,7 @@ from ...diagnostics import basic, evaluation, history
 from ...diagnostics.df_studies import stacked
 from ...diagnostics.history import TrainingLog
 from ...plots import training as plots
-from .. import figures, picker, text
+from .. import exports, figures, picker, text
 from ..cached import compute
 from ..view import View
 
@@ -23,10 +23,9 @@ def show_losses(view: View) -> None:
         plots.loss_curves(curves, view.name),
         "loss",
         lambda: stacked(curves),
-        f"{view.learners_code(curves)}\nparts = []\nfor name, m in learners.items():\n"
-        "    losses = sl.training_log(m).losses.set_index('step')\n"
-        f"    means = losses.rolling({history.WINDOW}, min_periods=1).mean().reset_index()\n"
-        f"    parts.append(means[::-{history.stride(len(losses))}][::-1].assign(learner=name))\n"
+        f"{view.learners_code(curves)}parts = []\nfor name, m in learners.items():\n"
+        + exports.losses_code("m", len(losses), indent="    ")
+        + "    parts.append(means.assign(learner=name))\n"
         "table = pd.concat(parts)[['learner', 'step', 'loss', 'floor']]",
         f"Moving averages over {history.WINDOW} steps; the first steps are above the frame. "
         + (
@@ -79,6 +78,7 @@ def show_risks(view: View) -> None:
         f"{text.plain(name)} **{r:.2f}** ± {e:.2f}" for name, (r, e) in ratios.items()
     )
     text.finding(
-        f"Risk against the noiseless f at n = {view.n}, over that of {view.reference_name}, "
-        f"on the same {FRESH_PROMPTS} fresh prompts (± one standard error): {listed}."
+        f"Risk against the noiseless f at n = {view.n}, over that of "
+        f"{text.plain(view.reference_name)}, on the same {FRESH_PROMPTS} fresh prompts "
+        f"(± one standard error): {listed}."
     )

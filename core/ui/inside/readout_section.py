@@ -10,7 +10,7 @@ from ...learners.readout import KINDS, Kind
 from ...plots import kernels as kernel_plots
 from ...plots import mechanism as plots
 from ...reports import mechanism as findings
-from .. import figures, picker, text, url
+from .. import exports, figures, picker, text, url
 from ..cached import compute
 from ..view import View
 
@@ -92,18 +92,8 @@ def _show_kernels(found: Readouts, code: str) -> Kind:
         lambda: entries(matrices),
         code
         + f"kernels = {{f'layer {{k}}': found.kernels[k, {kind!r}] for k in {sorted(layers)}}}\n"
-        "kernels['whole model'] = found.model_kernel\n" + entries_code(len(found.prompt.y)),
-        f"J of the {kind} read-outs on this prompt. "
-        f"The largest {kernel_plots.CLIPPED_SHARE:.1%} of entries are clipped.",
+        "kernels['whole model'] = found.model_kernel\n" + exports.entries_code(len(found.prompt.y)),
+        f"J of the {kind} read-outs on this prompt. {kernel_plots.CLIPPING}",
         wide=True,
     )
     return kind
-
-
-def entries_code(n: int) -> str:
-    """Python that turns `kernels` into the table of their entries."""
-    return (
-        f"query, label = np.indices(({n}, {n})).reshape(2, -1)\n"
-        "entries = {name: kernel.ravel() for name, kernel in kernels.items()}\n"
-        "table = pd.DataFrame({'query': query, 'label': label} | entries)"
-    )

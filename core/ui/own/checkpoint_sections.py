@@ -12,7 +12,7 @@ from ...learners.base import Learner
 from ...learners.network import NetworkLearner
 from ...plots.snapshots import df_over_steps
 from ...tasks import Task
-from .. import figures, picker, text
+from .. import figures, picker, sidebar, text
 from ..cached import compute
 from ..inside import history_sections
 from ..view import View
@@ -54,12 +54,10 @@ def _model_facts(learner: Learner) -> dict[str, str]:
 
 
 def _task_in_words(task: Task) -> str:
-    parts, (low, high) = task.components, task.noise_range
-    kinds = " and ".join(dict.fromkeys(part.name for part in parts))
+    kinds = " and ".join(dict.fromkeys(part.name for part in task.components))
     if task.binary:
         return kinds
-    noise = f"{low:g}" if low == high else f"from {low:g} to {high:g}"
-    return f"{kinds}, labels of size {task.label_scale:.3g}, noise {noise}"
+    return f"{kinds}, labels of size {task.label_scale:.3g}, noise {sidebar.noise_in_words(task)}"
 
 
 def show_training(view: View, kernels: dict[str, Kernel]) -> None:

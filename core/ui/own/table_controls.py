@@ -118,7 +118,7 @@ def _source() -> Source:
             "Upload CSV, TSV or xlsx",
             key="table_file",
             max_upload_size=MAX_MEGABYTES,
-            on_change=_take_upload,
+            on_change=lambda: _take(_uploaded() or _pasted()),
         )
         with st.expander("Or paste a table"):
             st.text_area(
@@ -126,24 +126,25 @@ def _source() -> Source:
                 key="table_text",
                 placeholder="x\ty\n1\t2.3\n2\t2.9",
                 label_visibility="collapsed",
-                on_change=_take_paste,
+                on_change=lambda: _take(_pasted() or _uploaded()),
             )
     if own and name == OWN:
         return own
     return Source(name, SAMPLES[name].path.read_bytes(), SAMPLES[name])
 
 
-def _take_upload() -> None:
-    file = st.session_state["table_file"]
-    _take(None if file is None else Source(file.name, file.getvalue()))
+def _uploaded() -> Source | None:
+    file = st.session_state.get("table_file")
+    return None if file is None else Source(file.name, file.getvalue())
 
 
-def _take_paste() -> None:
-    pasted = st.session_state["table_text"]
-    _take(Source(PASTED, pasted.encode(errors="replace")) if pasted.strip() else None)
+def _pasted() -> Source | None:
+    pasted = st.session_state.get("table_text", "")
+    return Source(PASTED, pasted.encode(errors="replace")) if pasted.strip() else None
 
 
 def _take(source: Source | None) -> None:
+    """The control that changed comes first; once it is emptied, the other's table returns."""
     st.session_state["own_table"] = source
     _switch_to(None)
 

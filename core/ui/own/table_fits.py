@@ -16,7 +16,7 @@ from ...learners.base import Learner
 from ...learners.rescaled import for_real_data
 from ...serving import OPTIONS
 from ...settings import require
-from .. import picker, text, url
+from .. import exports, picker, text, url
 from ..cached import compute
 from .table_controls import Chosen
 
@@ -39,13 +39,9 @@ class Fits:
 
     def code(self) -> str:
         """Python that leaves `learners`, and the rows used in `data`, `x` and `y`."""
-        lines = [
-            f"    {name!r}: sl.rescaled({picker.code(name)}),"
-            if name in self.rescaled
-            else f"    {name!r}: {picker.code(name)},"
-            for name in self.summaries
-        ]
-        code = self.chosen.code() + "\n".join(["learners = {", *lines, "}\n"])
+        sources = {name: picker.code(name) for name in self.summaries}
+        sources |= {name: f"sl.rescaled({sources[name]})" for name in self.rescaled}
+        code = self.chosen.code() + exports.learners_code(sources)
         if math.isnan(self.first.noise):
             code += "noise = None\n"
         else:
@@ -85,7 +81,7 @@ def fit(chosen: Chosen) -> Fits:
         try:
             summaries[name] = compute(summarise, learners[name], data.x, data.y, noise, rows)
         except InputError as error:
-            text.refusal(InputError(f"{name} is left out. {error}"))
+            text.left_out(name, error)
             del learners[name]
     require(summaries, "No chosen learner can fit this table. Choose another, in the sidebar.")
     ordered = {name: summaries[name] for name in learners}

@@ -14,9 +14,9 @@ from ...files.tables.dates import as_timestamps
 from ...inputs import Array
 from ...plots import summary as summary_plots
 from ...plots import table_fits as plots
-from ...plots.kernels import CLIPPED_SHARE
+from ...plots.kernels import HOW_TO_READ
 from ...reports.csv import to_csv
-from .. import figures, text
+from .. import exports, figures, text
 from ..cached import compute
 from .table_fits import Fits
 
@@ -33,16 +33,8 @@ _SCORES = {
 }
 
 
-def _stacked(parts: dict[str, dict[str, Any]]) -> pd.DataFrame:
-    return pd.concat([pd.DataFrame({"learner": name} | part) for name, part in parts.items()])
-
-
 def _stacked_code(fits: Fits, columns: str) -> str:
-    return (
-        f"{fits.code()}{_REPORTS}table = pd.concat(\n"
-        f"    pd.DataFrame({{'learner': name, {columns}}})\n"
-        "    for name, r in reports.items()\n)"
-    )
+    return fits.code() + _REPORTS + exports.stacked_code(columns)
 
 
 def show_fits(fits: Fits) -> None:
@@ -59,7 +51,7 @@ def show_fits(fits: Fits) -> None:
     figures.show(
         summary_plots.fits(summaries, None, data.x_names[0], data.y_name, data.x_dates[0]),
         "fits",
-        lambda: _stacked(parts),
+        lambda: exports.stacked(parts),
         _stacked_code(fits, columns),
         f"{'Bands' if curves else 'Bars'} are ±{summary_plots.BAND} standard errors. They leave "
         "out the fit's bias"
@@ -139,12 +131,8 @@ def show_kernels(fits: Fits) -> None:
         lambda: kernel.entries(matrices),
         fits.code()
         + ("" if step == 1 else f"x, y = x.iloc[::{step}], y.iloc[::{step}]\n")
-        + "query, label = np.indices((len(y), len(y))).reshape(2, -1)\n"
-        "entries = {name: sl.jacobian(m, x, y).ravel() for name, m in learners.items()}\n"
-        "table = pd.DataFrame({'query': query, 'label': label} | entries)",
-        ("" if step == 1 else f"These are refits to {len(x)} rows, one in {step}. ")
-        + "Each row is one prediction; raising a blue label raises it. "
-        f"The largest {CLIPPED_SHARE:.1%} of entries are clipped.",
+        + exports.kernels_code(len(x)),
+        ("" if step == 1 else f"These are refits to {len(x)} rows, one in {step}. ") + HOW_TO_READ,
         wide=len(matrices) > 1,
     )
 
@@ -158,7 +146,7 @@ def show_rows(fits: Fits) -> None:
     figures.show(
         plots.rows(fits.summaries, data.x_names[0], data.x_dates[0]),
         "rows",
-        lambda: _stacked(parts),
+        lambda: exports.stacked(parts),
         _stacked_code(fits, "'line': data.index, 'leverage': r.leverage, 'residual': r.y - r.loo"),
         "A row of high leverage sets its own fit. Each residual is from a real refit without it.",
         wide=True,

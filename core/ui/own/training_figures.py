@@ -9,11 +9,12 @@ import streamlit as st
 
 from ...diagnostics import history, prompts
 from ...diagnostics import kernel as diagnostics
+from ...diagnostics.kernel import Kernel
 from ...learners.base import Learner
 from ...plots import kernels as kernel_plots
 from ...plots.training import loss_curves
 from ...training.recipe import Recipe
-from .. import figures, text
+from .. import exports, figures, text
 from ..cached import compute
 from .training_run import NAME
 
@@ -54,7 +55,7 @@ class Watch:
 
     def update(self, model: Learner) -> None:
         self.places, self.previous = self.previous, self.places
-        for name, drawing in self._drawings(model).items():
+        for name, drawing in self._drawings(model, self._kernels(model)).items():
             figures.draft(self.places[name], drawing.figure, name)
 
     def clear_previous(self) -> None:
@@ -70,7 +71,8 @@ class Watch:
                 "Press **Train**, and the loss will fall here. The model's kernel will form "
                 "beside that of the Bayes rule, which is the best that it could learn."
             )
-        for name, drawing in self._drawings(model).items():
+        kernels = self._kernels(model)
+        for name, drawing in self._drawings(model, kernels).items():
             with self.areas[name]:
                 figures.show(
                     drawing.figure,
@@ -82,36 +84,31 @@ class Watch:
                 )
         if model is not None:
             with self.verdict:
-                text.finding(self._verdict(model))
+                text.finding(_verdict(model, kernels[NAME], kernels[BAYES]))
 
-    def _kernels(self, model: Learner | None) -> dict[str, diagnostics.Kernel]:
+    def _kernels(self, model: Learner | None) -> dict[str, Kernel]:
         x, y = self.prompt.x, self.prompt.y
         # A passing model would only crowd the cache that all visitors share.
         ours = {} if model is None else {NAME: diagnostics.kernel(model, x, y, GRID)}
         return ours | {BAYES: compute(diagnostics.kernel, self.bayes, x, y, GRID)}
 
-    def _drawings(self, model: Learner | None) -> dict[str, Drawing]:
-        kernels, n = self._kernels(model), len(self.prompt.y)
+    def _drawings(self, model: Learner | None, kernels: dict[str, Kernel]) -> dict[str, Drawing]:
         matrices = {name: kernel.jacobian for name, kernel in kernels.items()}
         curves = {name: kernel.curve for name, kernel in kernels.items()}
         sources = {NAME: FILE, BAYES: self.bayes.label}
-        loads = ", ".join(f"{name!r}: sl.load({sources[name]!r})" for name in kernels)
-        setup = f"learners = {{{loads}}}\nprompt = {self.sample_code}\nx, y = prompt.x, prompt.y\n"
+        setup = exports.learners_code({name: f"sl.load({sources[name]!r})" for name in kernels})
+        setup += exports.prompt_code(self.sample_code)
         drawings = {
             "my-kernel": Drawing(
                 kernel_plots.heatmaps(self.prompt.x, matrices),
                 diagnostics.entries(matrices),
-                f"{setup}query, label = np.indices(({n}, {n})).reshape(2, -1)\n"
-                "J = {name: sl.jacobian(m, x, y).ravel() for name, m in learners.items()}\n"
-                "table = pd.DataFrame({'query': query, 'label': label} | J)",
+                setup + exports.kernels_code(len(self.prompt.y)),
                 f"J on one prompt; the largest {kernel_plots.CLIPPED_SHARE:.1%} are clipped.",
             ),
             "my-fit": Drawing(
                 kernel_plots.fits(self.prompt, GRID, curves, NAME, BAYES),
                 pd.DataFrame({"x": GRID} | curves),
-                f"{setup}grid = np.linspace(-1, 1, {len(GRID)})\n"
-                "fits = {name: sl.predict(m, x, y, grid) for name, m in learners.items()}\n"
-                "table = pd.DataFrame({'x': grid} | fits)",
+                setup + exports.curves_code(GRID),
                 "The same prompt, which is not among those of the training.",
             ),
         } | ({} if model is None else {"my-loss": _loss(model)})
@@ -119,15 +116,15 @@ class Watch:
             drawing.figure.layout.height = HEIGHT
         return drawings
 
-    def _verdict(self, model: Learner) -> str:
-        last = history.training_log(model).losses.tail(history.WINDOW)
-        ours, best = self._kernels(model).values()
-        return (
-            f"Over the last {len(last)} steps, the loss is "
-            f"**{last.loss.mean() / last.floor.mean():.2f}** times the Bayes floor. The kernel is "
-            f"**{diagnostics.distance(ours.jacobian, best.jacobian):.0%}** away from the Bayes "
-            f"rule's, with df **{ours.df:.1f}** against **{best.df:.1f}**."
-        )
+
+def _verdict(model: Learner, ours: Kernel, best: Kernel) -> str:
+    last = history.training_log(model).losses.tail(history.WINDOW)
+    return (
+        f"Over the last {len(last)} steps, the loss is "
+        f"**{last.loss.mean() / last.floor.mean():.2f}** times the Bayes floor. The kernel is "
+        f"**{diagnostics.distance(ours.jacobian, best.jacobian):.0%}** away from the Bayes "
+        f"rule's, with df **{ours.df:.1f}** against **{best.df:.1f}**."
+    )
 
 
 def _loss(model: Learner) -> Drawing:
@@ -136,8 +133,6 @@ def _loss(model: Learner) -> Drawing:
     return Drawing(
         loss_curves({NAME: means}),
         means,
-        f"losses = sl.training_log(sl.load({FILE!r})).losses.set_index('step')\n"
-        f"means = losses.rolling({history.WINDOW}, min_periods=1).mean().reset_index()\n"
-        f"table = means[::-{history.stride(len(losses))}][::-1]",
+        exports.losses_code(f"sl.load({FILE!r})", len(losses)) + "table = means",
         f"Means of {history.WINDOW} steps.",
     )

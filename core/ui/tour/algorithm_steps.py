@@ -5,7 +5,7 @@ import streamlit as st
 
 from ... import catalog
 from ...api.constructions import unroll
-from ...diagnostics import basic, df_studies, kernel, prompts
+from ...diagnostics import basic, kernel, prompts
 from ...diagnostics.landscape import Landscape, landscape
 from ...diagnostics.unrolled import Unrolled
 from ...inputs import Array
@@ -15,13 +15,14 @@ from ...plots import kernels as kernel_plots
 from ...plots import theme
 from ...tasks.legendre import Legendre
 from ...tasks.linear import Linear
-from .. import figures, picker, sidebar, text, url
+from .. import exports, figures, picker, sidebar, text, url
 from ..cached import compute
+from ..diagnose import df_sections
+from ..diagnose.df_sections import BY_NOISE, KNOWS_NOISE
 from . import layout as tour
 
 LAYERS, DESCENT_ROWS = 60, 6  # so few rows make a tilted valley, and a path that bends
-SELECTOR, KNOWS = "adaptive", "Bayes, σ known"
-MODELS = (SELECTOR, tour.STAND_IN)
+SPECS = {name: BY_NOISE[name] for name in ("adaptive", "depth-8", KNOWS_NOISE)}
 NOISES, PROMPTS, ROWS = (0.03, 0.1, 0.3, 0.6, 1.0), 6, 16
 
 
@@ -71,63 +72,39 @@ def select_by_noise() -> None:
     with left:
         _show_fits(noise, seed)
     with right:
-        means = _show_df(noise, seed).groupby(["learner", "noise"]).df.mean()
-    changes = "; ".join(
-        f"{name} **{means[name, NOISES[0]]:.1f} → {means[name, NOISES[-1]]:.1f}**"
-        for name in (*MODELS, KNOWS)
-    )
-    text.finding(f"As σ rises from {NOISES[0]:g} to {NOISES[-1]:g}, df goes: {changes}.")
+        table = _show_df(noise, seed)
+    df_sections.state_changes(table)
     url.link("algorithm_selection.py", "More on selection", seed=seed)
     _show_ending()
 
 
 def _show_fits(noise: float, seed: int) -> None:
     prompt, grid = prompts.sample(Legendre(), ROWS, noise, seed), kernel.grid(1.0)
-    specs = {name: name for name in MODELS} | {KNOWS: f"bayes:noise={noise}"}
+    specs = {name: spec.format(noise) for name, spec in SPECS.items()}
     curves = {
         name: compute(basic.predict, picker.learner(spec), prompt.x, prompt.y, grid[:, None])
         for name, spec in specs.items()
     }
-    figure = kernel_plots.fits(prompt, grid, curves, "", KNOWS)
+    figure = kernel_plots.fits(prompt, grid, curves, "", KNOWS_NOISE)
     figure.layout.height = tour.SHORT
     figure.data[-1].showlegend = False
     figures.show(
         figure,
         "fits",
         lambda: pd.DataFrame({"x": grid} | curves),
-        f"learners = {specs}\np = sl.sample('legendre', n={ROWS}, noise={noise}, seed={seed})\n"
-        f"grid = np.linspace(-1, 1, {len(grid)})\n"
-        "fits = {name: sl.predict(m, p.x, p.y, grid) for name, m in learners.items()}\n"
-        "table = pd.DataFrame({'x': grid} | fits)",
+        f"learners = {specs}\n"
+        + exports.prompt_code(f"sl.sample('legendre', n={ROWS}, noise={noise}, seed={seed})")
+        + exports.curves_code(grid),
         "One prompt.",
     )
 
 
 def _show_df(noise: float, seed: int) -> pd.DataFrame:
-    specs = {name: name for name in MODELS} | {KNOWS: "bayes:noise={}"}
-    study = (Legendre(), PROMPTS, ROWS, NOISES, seed)
-    table = df_studies.stacked(
-        {
-            name: compute(
-                df_studies.df_by_noise, [picker.learner(spec.format(s)) for s in NOISES], *study
-            )
-            for name, spec in specs.items()
-        }
-    )
-    figure = df_plots.by_noise(table, KNOWS)
+    table, code = df_sections.by_noise(SPECS, NOISES, PROMPTS, ROWS, seed)
+    figure = df_plots.by_noise(table, KNOWS_NOISE)
     figure.layout.height = tour.SHORT
     figure.layout.shapes = [theme.rule("x", noise)]
-    figures.show(
-        figure,
-        "df-by-noise",
-        table,
-        f"learners = {specs}\nrows = [\n"
-        "    (name, i, noise, sl.degrees_of_freedom(spec.format(noise), p.x, p.y))\n"
-        f"    for name, spec in learners.items() for noise in {NOISES} for i in range({PROMPTS})\n"
-        f"    for p in [sl.sample('legendre', n={ROWS}, noise=noise, seed={seed} + i)]\n]\n"
-        "table = pd.DataFrame(rows, columns=['learner', 'prompt', 'noise', 'df'])",
-        f"Mean ± sd of {PROMPTS} prompts.",
-    )
+    figures.show(figure, "df-by-noise", table, code, f"Mean ± sd of {PROMPTS} prompts.")
     return table
 
 

@@ -9,7 +9,7 @@ from ...diagnostics import kernel as diagnostics
 from ...plots import kernels as kernel_plots
 from ...plots import tour as plots
 from ...tasks.legendre import Legendre
-from .. import figures, text, url
+from .. import exports, figures, text, url
 from ..cached import compute
 from ..diagnose import kernel_sections
 from . import drag
@@ -81,11 +81,8 @@ def meet_the_bayes_rule() -> None:
             kernel_plots.heatmaps(x, matrices),
             "kernels",
             lambda: diagnostics.entries(matrices),
-            f"{view.learners_code(learners)}\np = {view.sample_code()}\n"
-            f"query, label = np.indices(({view.n}, {view.n})).reshape(2, -1)\n"
-            "J = {name: sl.jacobian(m, p.x, p.y).ravel() for name, m in learners.items()}\n"
-            "table = pd.DataFrame({'query': query, 'label': label} | J)",
-            f"The largest {kernel_plots.CLIPPED_SHARE:.1%} of weights are clipped.",
+            view.setup_code(learners) + exports.kernels_code(view.n),
+            kernel_plots.CLIPPING,
         )
     with right:
         text.prose("Each row is one query's kernel, as in the last step, seen from above.")
@@ -96,7 +93,7 @@ def meet_the_bayes_rule() -> None:
         if reference in matrices:
             gap = diagnostics.distance(matrices[view.name], matrices[reference])
             text.finding(
-                f"J of {text.plain(view.name)} is **{gap:.0%}** away from the {reference} "
-                r"matrix $S$, measured as ${\|J - S\|/\|S\|}$."
+                f"J of {text.plain(view.name)} is **{gap:.0%}** away from the "
+                rf"{text.plain(reference)} matrix $S$, measured as ${{\|J - S\|/\|S\|}}$."
             )
         tour.onward("kernels.py", "All four depths", view)
