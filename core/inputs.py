@@ -11,6 +11,8 @@ from .settings import checked, require
 
 Array = NDArray[np.float64]
 
+LARGEST_SQUARABLE = 1e140  # with room for sums
+
 
 def as_numbers(values: Any, name: str) -> Array:
     """A finite float64 copy. Dates become days since 1970, and durations days."""
@@ -36,8 +38,8 @@ def as_numbers(values: Any, name: str) -> Array:
         raise InputError(
             f"{name} must hold real numbers, in rows of equal length. Convert or remove the rest."
         ) from None
-    if np.ma.is_masked(values):
-        array[values.mask] = np.nan
+    if isinstance(values, np.ma.MaskedArray):
+        array[np.ma.getmaskarray(values)] = np.nan
     bad = np.unique(np.nonzero(~np.isfinite(np.atleast_1d(array)))[0])
     if len(bad):
         shown = ", ".join(map(str, bad[:5])) + (", …" if len(bad) > 5 else "")
@@ -89,4 +91,5 @@ def as_prompt(x: Any, y: Any, x_query: Any = None) -> tuple[Array, Array, Array]
 def as_noise(noise: Any) -> float:
     level: float = checked(noise, float, "noise")
     require(level >= 0, f"noise is a standard deviation, so it cannot be {level}. Use 0 or more.")
+    require(level < LARGEST_SQUARABLE, f"noise = {level} is too large to square. Change its units.")
     return level
