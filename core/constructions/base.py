@@ -138,7 +138,7 @@ class PlainLoop(Learner):
         return self._of.binary
 
     def __call__(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
-        return self.predict_batch(x[None], y[None], x_query[None])[0]
+        return self.predict_batch(*self.as_batch(x, y, x_query))[0]
 
     def predict_batch(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
         algorithm = self._of.algorithm(*x.shape[1:])

@@ -33,7 +33,7 @@ class RunsWeights(Learner):
         """The weights for n rows of d columns, ready to run."""
 
     def __call__(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
-        return self.predict_batch(x[None], y[None], x_query[None])[0]
+        return self.predict_batch(*self.as_batch(x, y, x_query))[0]
 
     def predict_batch(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
         with self.running(x, y) as model:

@@ -82,7 +82,7 @@ class Edited(_Saved):
         return self._weights.n
 
     def __call__(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
-        return self.predict_batch(x[None], y[None], x_query[None])[0]
+        return self.predict_batch(*self.as_batch(x, y, x_query))[0]
 
     def predict_batch(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
         n, d = x.shape[1:]

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from ..errors import InputError
 from ..inputs import Array
-from ..learners.base import Learner
+from ..learners.base import Learner, require_room_for_jacobian
 
 
 def tensors(*arrays: Array) -> list[Tensor]:
@@ -58,12 +58,15 @@ def probe_trace(learner: Learner, x: Array, y: Array, signs: Array) -> tuple[Arr
 
 
 def jacobian(learner: Learner, x: Array, y: Array, x_query: Array | None = None) -> Array:
+    queries = x if x_query is None else x_query
+    require_room_for_jacobian(len(queries), len(y))
     with torch.no_grad():
-        return finite(learner, learner.jacobian(*tensors(x, y, x if x_query is None else x_query)))
+        return finite(learner, learner.jacobian(*tensors(x, y, queries)))
 
 
 def degrees_of_freedom(learner: Learner, x: Array, y: Array) -> float:
-    return float(np.trace(jacobian(learner, x, y)))
+    with torch.no_grad():
+        return float(finite(learner, learner.degrees_of_freedom(*tensors(x, y))))
 
 
 def df_curve(learner: Learner, x: Array, y: Array, lengths: Sequence[int]) -> Array:

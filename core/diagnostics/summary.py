@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import InputError
-from ..inputs import Array
+from ..inputs import LARGEST_SQUARABLE, Array
 from ..learners.base import Learner, chunks
 from ..progress import track
 from ..settings import require
@@ -177,7 +177,7 @@ def sure_error(y: Array, fitted: Array, trace_of_square: float, noise: float) ->
 def _require_squarable(y: Array, noise: float | None) -> None:
     for name, size in (("y", np.abs(y).max()), ("noise", noise)):
         require(
-            not size or 1e-140 < size < 1e140,
+            not size or 1 / LARGEST_SQUARABLE < size < LARGEST_SQUARABLE,
             f"{name} is of size {size or 0:.0e}, so squared errors are beyond floating point. "
             "Change the units of y.",
         )

@@ -11,6 +11,7 @@ from ..tasks import Task
 from . import basic
 from .prompts import sample
 
+MAX_LABELS = 10**8  # held at once, for one problem
 NO_SURE_FOR_BINARY = (
     "SURE rests on Stein's lemma, which needs Gaussian noise on the labels, "
     "so it does not apply to binary labels. Use leave-one-out."
@@ -38,6 +39,10 @@ def study_problem(
     signs. That is unbiased, and precise because J barely moves between draws.
     """
     require(not (learner.binary or task.has_binary_part), NO_SURE_FOR_BINARY)
+    require(
+        draws * n <= MAX_LABELS,
+        f"{draws:,} draws of {n:,} labels are over the limit of {MAX_LABELS:,}. Lower draws or n.",
+    )
     prompt = sample(task, n, 0.0, seed + problem)
     for_noise, for_signs = np.random.default_rng([seed, problem, 1]).spawn(2)
     x, y = prompt.x, prompt.f + noise * for_noise.standard_normal((draws, n))

@@ -10,6 +10,8 @@ from ..errors import InputError
 
 
 def write_atomically(path: Path, content: bytes) -> None:
+    if os.path.isdir(path):
+        raise InputError(f"Cannot write {path}: it is a folder. Give the name of a file.")
     partial = path.parent / f".{path.name}.{uuid.uuid4().hex[:8]}.partial"
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

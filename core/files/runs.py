@@ -39,6 +39,8 @@ Settings = Mapping[str, Any]
 def open_path(path: Path, settings: Settings, dtype: torch.dtype | None) -> Learner:
     """A file of weights also uses the config.yaml and the snapshots beside it."""
     try:
+        if path.name == "config.yaml":  # it stands for its run
+            path = path.parent
         if path.is_dir():
             entries = _listing(path) or [e for f in sorted(path.iterdir()) for e in _listing(f)]
             return _open_run(entries, path.resolve().name, settings, dtype)
@@ -135,8 +137,8 @@ def _open_run(
     folders = list(dict.fromkeys(entry.path.parent for entry in weights))
     require(
         len(folders) == 1,
-        f"{holder} holds {len(folders)} runs ({', '.join(f.name or '.' for f in folders[:5])}). "
-        "Open one at a time.",
+        f"{holder} holds {len(folders)} runs ({', '.join(f.name or '.' for f in folders[:5])}"
+        f"{', …' if len(folders) > 5 else ''}). Open one at a time.",
     )
     entries = [entry for entry in entries if entry.path.parent == folders[0]]
     by_name, snapshots = {entry.name: entry for entry in entries}, _snapshots(weights)

@@ -16,10 +16,12 @@ from torch import Tensor
 from ..errors import InputError
 from ..inputs import Array
 from ..progress import track
-from ..settings import format_spec
+from ..settings import format_spec, require
 
 if TYPE_CHECKING:
     from ..tasks.base import Task
+
+MAX_JACOBIAN = 2**28  # entries, which take 2 GB
 
 
 @contextmanager
@@ -43,6 +45,14 @@ def chunks(total: int, size: int) -> list[slice]:
 
 def is_binary(y: Tensor) -> bool:
     return bool(((y == 0) | (y == 1)).all())
+
+
+def require_room_for_jacobian(q: int, n: int) -> None:
+    require(
+        q * n <= MAX_JACOBIAN,
+        f"J for {q:,} queries and {n:,} rows would take {8e-9 * q * n:,.0f} GB. Use fewer of "
+        "either, or smootherlab.inspect, which estimates what it needs on a long table.",
+    )
 
 
 class Learner(ABC):
@@ -153,14 +163,34 @@ class Learner(ABC):
             x.expand(q, -1, -1), y.expand(q, -1), x_query[:, None], y.new_ones(q, 1)
         )[1]
 
+    def degrees_of_freedom(self, x: Tensor, y: Tensor) -> Tensor:
+        """tr J, with the context's own x as the queries."""
+        require_room_for_jacobian(len(y), len(y))
+        return self.jacobian(x, y, x).double().trace()
+
     def df_curve(self, x: Tensor, y: Tensor, lengths: Sequence[int]) -> Tensor:
         """tr J on the first k rows for each k in `lengths`; NaN where it cannot fit them."""
         self.require_shape(1, x.shape[1])
         curve = y.new_full((len(lengths),), math.nan)
         for index, k in enumerate(track(lengths)):
             with suppress(InputError):
-                curve[index] = self.jacobian(x[:k], y[:k], x[:k]).trace()
+                curve[index] = self.degrees_of_freedom(x[:k], y[:k])
         return curve
+
+    def as_batch(self, x: Tensor, y: Tensor, x_query: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The arguments of a direct call as a batch of one, once their shapes are known to fit."""
+        if not (
+            all(isinstance(part, Tensor) for part in (x, y, x_query))
+            and x.ndim == x_query.ndim == 2
+            and y.shape == x.shape[:1]
+            and x.shape[1] == x_query.shape[1]
+            and x.numel() * x_query.numel()
+        ):
+            raise InputError(
+                f"{self.label} takes tensors x (n, d), y (n,) and x_query (q, d), none of them "
+                "empty. smootherlab.predict also takes other shapes."
+            )
+        return x[None], y[None], x_query[None]
 
     def require_shape(self, n: int, d: int) -> None:
         """Refuse a prompt that is outside `dimension` or `max_n`."""

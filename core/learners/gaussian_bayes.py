@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from ..inputs import LARGEST_SQUARABLE
+from ..settings import require
 from .base import Learner
 
 
@@ -37,7 +39,7 @@ class GaussianBayes(Learner):
         """The noise levels (k,) and their prior probabilities (k,), in float64."""
 
     def __call__(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
-        return self.predict_batch(x, y, x_query)
+        return self.predict_batch(*self.as_batch(x, y, x_query))[0]
 
     def predict_batch(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
         p = self._posterior(x, y.double(), x_query)
@@ -63,7 +65,12 @@ class GaussianBayes(Learner):
     def _posterior(self, x: Tensor, y: Tensor, x_query: Tensor) -> _Posterior:
         self.require_shape(*x.shape[-2:])
         levels, prior = self.noise_prior()
-        left, singular, right = torch.linalg.svd(self.features(x.double()), full_matrices=False)
+        features = self.features(x.double())
+        require(
+            (features.abs() < LARGEST_SQUARABLE).all(),
+            f"x is too large for {self.label}, or not finite. Use smootherlab.rescaled(learner).",
+        )
+        left, singular, right = torch.linalg.svd(features, full_matrices=False)
         singular = singular * (singular > 1e-13 * singular[..., :1])
         variances = singular[..., None, :] ** 2 + levels[:, None] ** 2  # (…, k, r)
         gains = torch.where(variances > 0, singular[..., None, :] / variances, 0.0)

@@ -108,7 +108,7 @@ class NetworkLearner(Learner):
         }
 
     def __call__(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
-        return self.predict_batch(x[None], y[None], x_query[None])[0]
+        return self.predict_batch(*self.as_batch(x, y, x_query))[0]
 
     def predict_batch(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
         n, q = y.shape[1], x_query.shape[1]

@@ -17,7 +17,7 @@ class Wrapper(Learner):
         self.inner, self.name = inner, name
 
     def __call__(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
-        return self.predict_batch(x[None], y[None], x_query[None])[0]
+        return self.predict_batch(*self.as_batch(x, y, x_query))[0]
 
     @property
     def task(self) -> "Task | None":

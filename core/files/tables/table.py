@@ -80,6 +80,8 @@ class Table:
             return self.names[int(text) - 1]
         close = difflib.get_close_matches(text, self.names, n=1)
         hint = f" Did you mean {quoted(close[0])}?" if close else ""
+        if not any(self._titles.values()):
+            hint = " No header was read; if the file has one, set header to its line."
         raise InputError(
             f"There is no column {quoted(text)}.{hint} Choose from "
             f"{listed([*map(quoted, self.names)], 30)}, or give a position, counting from 1."

@@ -55,7 +55,7 @@ class Classical(Learner):
         return f"{self.name}:{self.tunable[0]}={getattr(self, self.tunable[0])}{rest}"
 
     def __call__(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
-        return self.predict_batch(x[None], y[None], x_query[None])[0]
+        return self.predict_batch(*self.as_batch(x, y, x_query))[0]
 
     def batch_size(self, n: int, q: int) -> int:
         return 256
@@ -71,19 +71,16 @@ class Classical(Learner):
         return torch.cat(parts).to(y.dtype if y.is_floating_point() else torch.float64)
 
     def jacobian(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
-        [(_, smoother)] = self._smoothers(x[None], y[None], x_query[None])
+        [(_, smoother)] = self._smoothers(*self.as_batch(x, y, x_query))
         return torch.from_numpy(smoother.matrix())
+
+    def degrees_of_freedom(self, x: Tensor, y: Tensor) -> Tensor:
+        """Without the whole of J, so a table may be long."""
+        [(_, smoother)] = self._smoothers(*self.as_batch(x, y, x))
+        return torch.tensor(smoother.fit_and_df(values_of(y))[1], dtype=torch.float64)
 
     def _smoothers(self, x: Tensor, y: Tensor, x_query: Tensor) -> Iterator[tuple[slice, Smoother]]:
         """A smoother for each prompt of a batch, or one for all where they share it."""
-        require(
-            x.ndim == x_query.ndim == 3
-            and y.shape == x.shape[:2]
-            and x.shape[2] == x_query.shape[2]
-            and x.numel() * x_query.numel(),
-            f"{self.label} takes tensors x (n, d), y (n,) and x_query (q, d), none of them empty. "
-            "smootherlab.predict also takes other shapes.",
-        )
         self.require_shape(*x.shape[1:])
         shared = self.linear and _all_alike(x) and _all_alike(x_query)
         for index in track(range(1 if shared else len(y))):
