@@ -1,5 +1,6 @@
 """Turn what users pass into float64 arrays of the contract's shapes, or say what is wrong."""
 
+import datetime
 import sys
 from typing import Any
 
@@ -26,6 +27,8 @@ def as_numbers(values: Any, name: str) -> Array:
         values = values.array.tz_convert(None)
     try:
         array = np.asarray(values)
+        if array.dtype.kind == "O" and any(isinstance(v, datetime.date) for v in array.flat):
+            array = _as_dates(array)
         if array.dtype.kind in "Mm":
             origin = np.datetime64(0, "D") if array.dtype.kind == "M" else np.timedelta64(0, "D")
             array = (array - origin) / np.timedelta64(1, "D")
@@ -48,6 +51,16 @@ def as_numbers(values: Any, name: str) -> Array:
             f"(counting from 0: {shown}). Remove or fill those rows."
         )
     return array
+
+
+def _as_dates(objects: NDArray[np.object_]) -> NDArray[np.datetime64]:
+    """Python's dates and pandas' timestamps. Times with a zone become UTC."""
+    import pandas as pd
+
+    if not all(isinstance(value, datetime.date) or pd.isna(value) for value in objects.flat):
+        raise TypeError  # pandas would take a number for nanoseconds
+    moments = pd.to_datetime(objects.ravel(), utc=True).tz_convert(None)
+    return np.reshape(moments.to_numpy(), objects.shape)
 
 
 def as_context(x: Any, y: Any) -> tuple[Array, Array]:

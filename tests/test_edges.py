@@ -1,8 +1,10 @@
 """Calls at the edge of what is possible get an answer or a message, never a crash."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
+from sklearn.linear_model import PoissonRegressor
 
 import smootherlab as sl
 
@@ -74,3 +76,20 @@ def test_a_classical_df_is_the_trace_of_its_jacobian(name):
     x, y = np.append(X[:7], X[2]), [0, 1, 0, 1, 1, 1, 1, 1]
     trace = sl.jacobian(name, x, y).trace()
     assert sl.degrees_of_freedom(name, x, y) == pytest.approx(trace, abs=1e-9)
+
+
+def test_dates_as_python_objects_are_days():
+    dates, days = pd.date_range("2020-01-01", periods=8), np.arange(8)
+    noon = pd.Timestamp("2020-01-03 13:00+01:00")
+    expected = sl.predict("spline:df=4", days, Y, [2.5])
+    for x in (dates.date, list(dates), pd.Series(dates.date)):
+        assert sl.predict("spline:df=4", x, Y, noon) == pytest.approx(expected)
+    with pytest.raises(sl.InputError, match="real numbers"):
+        sl.predict("ols", [noon, 3], [1, 2])
+    with pytest.raises(sl.InputError, match="missing"):
+        sl.predict("ols", [noon, None], [1, 2])
+
+
+def test_a_label_on_the_edge_of_a_models_range_is_named():
+    with pytest.raises(sl.InputError, match="label 2 moved from 0 to -"):
+        sl.jacobian(PoissonRegressor(), X, [1, 2, 0, 3, 2, 5, 4, 7])

@@ -141,7 +141,14 @@ class Differences:
     def _moved(self, j: int, label: float) -> Array:
         y = self.y.copy()
         y[j] = label
-        return self.fit(y) - self.fitted
+        try:
+            return self.fit(y) - self.fitted
+        except InputError as error:
+            raise type(error)(
+                f"J needs fits to labels on both sides of these, and with label {j} moved from "
+                f"{self.y[j]:g} to {label:g} there is none. Keep the labels off the edge of what "
+                f"the model accepts. {error}"
+            ) from error
 
     def _flip(self, j: int) -> Array:
         return self._moved(j, 1 - self.y[j]) / (1 - 2 * self.y[j])
