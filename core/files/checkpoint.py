@@ -76,16 +76,19 @@ KINDS: dict[str, Callable[[Tensors, Header, str, torch.dtype | None], Learner]] 
 }
 
 
-def from_bytes(content: bytes, name: str, dtype: torch.dtype | None = None) -> Learner:
+def from_bytes(
+    content: bytes, name: str, dtype: torch.dtype | None = None, file: str = ""
+) -> Learner:
     """The learner in one of our files. `dtype` replaces the precision that it was saved in."""
-    tensors, header = container.unpack(content, name)
+    file = file or name  # the learner is called `name`, but damage is the file's
+    tensors, header = container.unpack(content, file)
     try:
         learner = KINDS[header["kind"]](tensors, header, name, dtype)
     except InputError:
         raise
     except (LookupError, TypeError, AttributeError, ValueError, OverflowError, RuntimeError):
         raise InputError(
-            f"{name} has a damaged or incomplete header. Save it again with smootherlab.save."
+            f"{file} has a damaged or incomplete header. Save it again with smootherlab.save."
         ) from None
     return Rescaled(learner) if header.get("rescaled") else learner
 

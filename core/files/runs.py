@@ -182,7 +182,7 @@ def _open(
             f"{entry.name} describes itself, so its only setting is dtype. "
             f"Remove {', '.join(settings)}.",
         )
-        return checkpoint.from_bytes(content, name, dtype)
+        return checkpoint.from_bytes(content, name, dtype, entry.name)
     weights = _foreign(content, entry.name)
     if weights.step is None:
         weights = dataclasses.replace(weights, step=_step_of(entry))
