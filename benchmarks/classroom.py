@@ -105,9 +105,11 @@ def one_visitor() -> list[str]:
 def warm_pages() -> list[str]:
     with serving() as server:
         cold = {page: asyncio.run(view(server.port, page)) for page in PAGES}
+    with serving() as server:
+        _until_idle(server.process.pid)
         warm = {page: asyncio.run(view(server.port, page)) for page in PAGES}
     print_table(
-        ["Page", "First figure, first visitor", "Whole page, first visitor", "First figure, warm"],
+        ["Page", "First figure, cold", "Whole page, cold", "First figure, warm"],
         [
             [
                 f"`/{p}`",
@@ -123,6 +125,15 @@ def warm_pages() -> list[str]:
         "1 s",
         _spread([run.first_figure for run in warm.values()]),
     ]
+
+
+def _until_idle(pid: int) -> None:
+    """Left alone, the server prepares its pages, and then rests."""
+    started, process = time.perf_counter(), psutil.Process(pid)
+    time.sleep(5)
+    while process.cpu_percent(interval=5) > 5:
+        pass
+    print(f"The server was warm within {time.perf_counter() - started - 5:.0f} s of starting.\n")
 
 
 def a_class() -> list[list[str]]:

@@ -15,6 +15,7 @@ from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 CHROMIUM = next(
     filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
 )
+PATIENCE = 40  # seconds
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 DRAWN = """() => {
   const all = selector => [...document.querySelectorAll(selector)];
@@ -72,7 +73,7 @@ class Tab:
 
     def __init__(self, browser, server, width=1280, height=720):
         self.page = browser.new_page(viewport={"width": width, "height": height})
-        self.page.set_default_timeout(180_000)
+        self.page.set_default_timeout(1000 * PATIENCE)
         self.server, self.runs, self.outside, self.script_errors = server, 0, [], []
         self.page.route(lambda address: urlsplit(address).hostname != "127.0.0.1", self._stop)
         self.page.on("websocket", lambda stream: stream.on("framereceived", self._count))
@@ -88,7 +89,7 @@ class Tab:
             self.runs += message.script_finished != ForwardMsg.FINISHED_EARLY_FOR_RERUN
 
     @contextmanager
-    def rerun(self, patience=240):
+    def rerun(self, patience=PATIENCE):
         """Whatever is done inside makes the script run; wait until its result is drawn."""
         before = self.runs
         yield

@@ -9,7 +9,7 @@ from ..diagnostics import basic
 from ..diagnostics.mechanism import attention as attending
 from ..diagnostics.mechanism import probes
 from ..diagnostics.mechanism import readouts as reading
-from ..diagnostics.prompts import task_of
+from ..diagnostics.prompts import task_of, usual_n
 from ..inputs import as_noise, as_numbers, as_prompt
 from ..learners.anatomy import Anatomy, anatomy
 from ..learners.base import Learner
@@ -113,13 +113,10 @@ def pushed(learner: Any, layer: int, direction: Any, tokens: Tokens = "queries")
 
 
 def _setting(learner: Any, task: str | None, n: int | None) -> tuple[Learner, Task, int]:
-    """n defaults to the trained length, unless that is unknown or long."""
     model = as_learner(learner)
     opened(model)
     prior = task_of(model) if task is None else task_from(task)
-    if n is None:
-        n = model.trained_n if 0 < (model.trained_n or 0) <= 128 else min(64, model.max_n or 64)
-    length = whole(n, "n")
+    length = usual_n(model) if n is None else whole(n, "n")
     model.require_shape(length, prior.d)
     return model, prior, length
 

@@ -16,7 +16,7 @@ def check(learner: Any, x: Any = None, y: Any = None) -> Checks:
     """
     model = as_learner(learner)
     if x is None and y is None:
-        n = min(32, model.trained_n or 32, model.max_n or 32)
+        n = prompts.usual_n(model, most=32)
         prompt = prompts.sample(prompts.task_of(model), n, None, 0)
         x, y = prompt.x, prompt.y
     if not isinstance(model, OutsideLearner):

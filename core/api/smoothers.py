@@ -5,7 +5,7 @@ from typing import Any
 
 from ..diagnostics import match as matching
 from ..diagnostics import tuning
-from ..diagnostics.prompts import samples, task_of
+from ..diagnostics.prompts import samples, task_of, usual_n
 from ..inputs import as_context, as_noise
 from ..learners.base import Learner
 from ..loading import as_learner
@@ -59,7 +59,7 @@ def match(
     drawn = samples(
         task_of(model) if task is None else task_from(task),
         whole(problems, "problems"),
-        min(model.trained_n or 64, model.max_n or 64, 64) if n is None else whole(n, "n"),
+        usual_n(model) if n is None else whole(n, "n"),
         None if noise is None else as_noise(noise),
         whole(seed, "seed", least=0),
     )

@@ -7,7 +7,7 @@ import pandas as pd
 from ..assets import POOL_STUDY
 from ..diagnostics import evaluation, history
 from ..diagnostics import linearity as linear_tests
-from ..diagnostics.prompts import task_of
+from ..diagnostics.prompts import task_of, usual_n
 from ..inputs import as_noise
 from ..learners.base import Learner
 from ..loading import as_learner
@@ -24,7 +24,7 @@ def _study(
         model,
         task_of(model) if task is None else task_from(task),
         whole(prompts, "prompts"),
-        whole(min(model.trained_n or 64, model.max_n or 64, 64) if n is None else n, "n"),
+        whole(usual_n(model) if n is None else n, "n"),
         None if noise is None else as_noise(noise),
         whole(seed, "seed", least=0),
     )

@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from ..learners.base import Learner
     from ..reports.inspection import Report
 
-USUAL_N = 64
 FOR_TABLES = ("x", "y", "sheet", "decimal", "dates", "header")
 
 
@@ -84,7 +83,7 @@ def _on_a_prompt(
     from ..diagnostics.inspection import inspect
     from ..reports.inspection import Report
 
-    task, n = prompts.task_of(learner), arguments.n or min(learner.trained_n or USUAL_N, USUAL_N)
+    task, n = prompts.task_of(learner), arguments.n or prompts.usual_n(learner)
     prompt = prompts.sample(task, n, noise, arguments.seed)
     found = inspect(learner, prompt.x, prompt.y, prompt.noise, arguments.seed)
     return Report(**vars(found), source=f"a prompt of {task}, seed {arguments.seed}")

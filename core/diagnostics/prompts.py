@@ -17,6 +17,11 @@ def task_of(learner: Learner) -> Task:
     return Legendre() if learner.dimension in (None, 1) else Linear(learner.dimension or 1)
 
 
+def usual_n(learner: Learner, most: int = 64) -> int:
+    """The length to judge it at, if nobody says: the one that it was trained on, within `most`."""
+    return min(learner.trained_n or most, learner.max_n or most, most)
+
+
 def sample(task: Task, n: int, noise: float | None, seed: int) -> Prompt:
     return task.draw(np.random.default_rng(seed), 1, n, noise)[0]
 

@@ -46,7 +46,7 @@ def show(
                 on_click(points[0]["customdata"])
 
         draft(place, figure, name, key=key, on_select=clicked, selection_mode="points")
-    with st.container(horizontal=True, horizontal_alignment="right", vertical_alignment="top"):
+    with st.container(horizontal=True, horizontal_alignment="right", key=f"under-{name}"):
         if caption and not text.presenting():
             st.caption(caption, width="stretch")
         export(name, table, code)

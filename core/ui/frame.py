@@ -7,7 +7,7 @@ import streamlit as st
 from streamlit.navigation.page import StreamlitPage
 
 from ..errors import InputError
-from . import cached, text, url
+from . import cached, rehearsal, text, url
 
 _STYLE, _PRESENTING = (
     (Path(__file__).parent / name).read_text(encoding="utf-8")
@@ -17,6 +17,7 @@ _STYLE, _PRESENTING = (
 
 def run(page: StreamlitPage) -> None:
     st.set_page_config(page_title=f"{page.title} · smootherlab", layout="wide")
+    rehearsal.note_visit()
     url.begin(page.url_path)
     st.html(f"<style>{_STYLE}{_PRESENTING if text.presenting() else ''}</style>")
     cached.show_progress_in(st.container(key="progress").empty())

@@ -5,8 +5,8 @@ from contextlib import suppress
 import streamlit as st
 
 from ..catalog import DEPTH_FAMILY, DEPTHS
+from ..diagnostics import prompts
 from ..diagnostics.checks import findings
-from ..diagnostics.prompts import task_of
 from ..errors import InputError
 from ..learners.base import Learner
 from ..tasks import Task, task_from
@@ -25,8 +25,8 @@ def view() -> View:
         name = learner_picker()
         learner = picker.learner(name)
         task = _task_picker(learner)
-        usual_n, max_n = min(learner.trained_n or 64, 64), min(learner.max_n or MAX_N, MAX_N)
-        chosen = View(name, learner, task, *prompt_controls(task, usual_n, max_n))
+        max_n = min(learner.max_n or MAX_N, MAX_N)
+        chosen = View(name, learner, task, *prompt_controls(task, prompts.usual_n(learner), max_n))
     with st.container():  # always there, so that a warning does not remount the figures below
         for warning in outside_training(chosen):
             st.info(warning, icon=":material/explore:")
@@ -69,7 +69,9 @@ def switch_to(name: str, before: str | None = None) -> None:
     else:
         url.choose(learner=name, depth=None)
     with suppress(InputError):  # the page reports a bad name
-        if before is not None and task_of(picker.learner(before)) == task_of(picker.learner(name)):
+        if before is not None and prompts.task_of(picker.learner(before)) == prompts.task_of(
+            picker.learner(name)
+        ):
             return
     url.choose(task=None, noise=None, n=None, query=None)
 
@@ -127,7 +129,7 @@ def _usual_noise(task: Task) -> float:
 
 def _tasks(learner: Learner) -> list[Task]:
     """The learner's own task, then others that it can read. A prompt has one kind of label."""
-    own, d = task_of(learner), learner.dimension
+    own, d = prompts.task_of(learner), learner.dimension
     tasks = list(own.components) if own.has_binary_part and not own.binary else [own]
     others = ["legendre", "curves"] if d in (None, 1) else []
     size = d or (own.d if own.d > 1 else 5)

@@ -21,4 +21,8 @@ def _prepare() -> None:
 @asynccontextmanager
 async def warm(app: object) -> AsyncIterator[None]:
     await asyncio.to_thread(_prepare)
+    from .rehearsal import rehearse
+
+    rehearsing = asyncio.create_task(rehearse())
     yield
+    rehearsing.cancel()

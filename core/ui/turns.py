@@ -12,6 +12,10 @@ class Turns:
         self._line: list[threading.Event] = []  # the first `places` of them are working
         self._lock = threading.Lock()
 
+    @property
+    def busy(self) -> bool:
+        return bool(self._line)
+
     @contextmanager
     def turn(self, while_waiting: Callable[[int], None]) -> Iterator[Callable[[], None]]:
         """Wait for a place, calling `while_waiting(jobs ahead)`, which may raise to leave.

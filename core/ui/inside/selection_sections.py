@@ -7,11 +7,12 @@ import streamlit as st
 
 from ...diagnostics import selection
 from ...diagnostics.df_studies import stacked
+from ...diagnostics.prompts import usual_n
 from ...diagnostics.selection import BAYES_MIXTURE, EXPERIMENTS, Experiment
 from ...errors import InputError
 from ...learners.base import Learner
 from ...plots import selection as plots
-from .. import figures, picker, text, url
+from .. import exports, figures, picker, text, url
 from ..cached import compute
 
 NOISES = (0.05, 0.1, 0.2, 0.3, 0.5, 0.8)
@@ -23,8 +24,10 @@ def experiment_for(name: str) -> Experiment:
     learner, choices = picker.learner(name), dict(EXPERIMENTS)
     suitable = [key for key, each in choices.items() if name in each.models]
     if not suitable and learner.task is not None and len(learner.task.components) == 2:
-        n = min(learner.trained_n or 20, learner.max_n or 64, 64)
-        choices["own"], suitable = Experiment("Its own mixture", learner.task, n, ()), ["own"]
+        choices["own"], suitable = (
+            Experiment("Its own mixture", learner.task, usual_n(learner), ()),
+            ["own"],
+        )
     suitable += [key for key, each in choices.items() if learner.dimension == each.task.d]
     key = url.tabs(
         "Experiment",
@@ -50,11 +53,12 @@ def models_in(experiment: Experiment, chosen: str) -> list[str]:
 
 
 def _learners_code(learners: dict[str, Learner], models: Sequence[str]) -> str:
-    lines = (
-        f"    {name!r}: {picker.code(name) if name in models else f'sl.load({learner.label!r})'},\n"
-        for name, learner in learners.items()
+    return exports.learners_code(
+        {
+            name: picker.code(name) if name in models else f"sl.load({learner.label!r})"
+            for name, learner in learners.items()
+        }
     )
-    return "learners = {\n" + "".join(lines) + "}\n"
 
 
 def show_errors(
