@@ -7,6 +7,7 @@ docs/models.md.
 import json
 import sys
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -24,10 +25,11 @@ from smootherlab.tasks import Task
 SEED, PROMPTS = 0, 4000
 FOLDS = ROOT / "tests" / "data" / "cross_validation.json"
 Measure = tuple[str, float, float | None]  # what, value, standard error
+evaluate = cache(sl.evaluate)  # the rules are asked again for each model
 
 
 def over(name: str, rule: str, column: str, **study: Any) -> tuple[float, float]:
-    ours, theirs = (sl.evaluate(each, seed=SEED, **study)[column] for each in (name, rule))
+    ours, theirs = (evaluate(each, seed=SEED, **study)[column] for each in (name, rule))
     return ratio_and_error(ours, theirs)
 
 
@@ -92,13 +94,9 @@ def linear_tasks(name: str) -> Iterator[Measure]:
         yield f"error ÷ {row.target} ({selection.part_name(part)}{where})", row.ratio, row.ratio_se
 
 
-_kept: dict[tuple[str, Task, int], Any] = {}
-
-
+@cache
 def _errors(spec: str, task: Task, n: int) -> Any:
-    if (spec, task, n) not in _kept:
-        _kept[spec, task, n] = selection.errors(sl.load(spec), task, n, PROMPTS, SEED)
-    return _kept[spec, task, n]
+    return selection.errors(sl.load(spec), task, n, PROMPTS, SEED)
 
 
 def entry(name: str) -> dict[str, Any]:

@@ -13,7 +13,7 @@ text.introduce(
 )
 view = sidebar.view()
 with st.sidebar:
-    prompts = url.slider("Prompts", "prompts", 2, 32, 8, 1)
+    prompts = url.slider("Prompts", "prompts", 2, 32, 8 if view.n <= 96 else 3, 1)  # J costs n³
 
 with text.section():
     df_sections.state_ordering(view, df_sections.show_by_length(view, prompts))
@@ -23,4 +23,4 @@ text.prose(
     "`adaptive` was trained with σ anywhere from 0.03 to 1, and `depth-8` with σ = 0.1 alone. "
     "Neither is told σ. A learner that infers it should give up degrees of freedom as it rises."
 )
-df_sections.show_by_noise(view.n, view.seed, prompts)
+df_sections.show_by_noise(min(view.n, 64), view.seed, prompts)

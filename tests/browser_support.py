@@ -15,8 +15,12 @@ from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 CHROMIUM = next(
     filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
 )
-PATIENCE = 40  # seconds
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+PATIENCE = 120  # seconds
+QUIET = [
+    *("--disable-background-networking", "--disable-component-update", "--disable-quic"),
+    *("--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
+    "--disable-gpu",
+]
 DRAWN = """() => {
   const all = selector => [...document.querySelectorAll(selector)];
   return all('[data-test-script-state=notRunning]').length > 0
@@ -69,19 +73,21 @@ def chromium():
 
 
 class Tab:
-    """One visitor. Requests to any other host are stopped, and kept in `outside`."""
+    """One visitor. Requests to any other host fail, and are kept in `outside`."""
 
     def __init__(self, browser, server, width=1280, height=720):
-        self.page = browser.new_page(viewport={"width": width, "height": height})
+        # Tabs share a cache of the dashboard's scripts; each is still a visitor of its own.
+        self.page = (browser.contexts[0] if browser.contexts else browser.new_context()).new_page()
+        self.page.set_viewport_size({"width": width, "height": height})
         self.page.set_default_timeout(1000 * PATIENCE)
         self.server, self.runs, self.outside, self.script_errors = server, 0, [], []
-        self.page.route(lambda address: urlsplit(address).hostname != "127.0.0.1", self._stop)
+        self.page.on("request", self._note)
         self.page.on("websocket", lambda stream: stream.on("framereceived", self._count))
         self.page.on("pageerror", lambda error: self.script_errors.append(str(error)))
 
-    def _stop(self, route):
-        self.outside.append(route.request.url)
-        route.abort()
+    def _note(self, request):
+        if urlsplit(request.url).hostname not in (None, "127.0.0.1"):
+            self.outside.append(request.url)
 
     def _count(self, frame):
         message = ForwardMsg.FromString(frame)

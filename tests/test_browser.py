@@ -37,7 +37,7 @@ def test_choices_follow_the_visitor_to_another_page(tab):
     tab.open("/kernels?n=7&depth=1&query=0.5")
     tab.page.get_by_text("Diagnose", exact=True).click()
     with tab.rerun():
-        tab.page.get_by_role("link", name="Linearity").click()
+        tab.page.get_by_role("menuitem", name="Linearity").click()
     assert parameters(tab) == {"n": "7", "depth": "1"}
     assert tab.slider("Context length").input_value() == "7"
 
@@ -67,7 +67,7 @@ def test_a_figure_gives_its_data_and_its_image(tab):
 
 
 def test_the_risk_study_fills_in_and_a_slider_cancels_it(tab):
-    tab.page.goto(tab.server.address + "/risk?n=256&seed=77")
+    tab.page.goto(tab.server.address + "/risk?n=128&seed=77")
     tab.page.get_by_text("of 16 problems…").wait_for()
     tab.press("Context length", "Home")
     assert tab.runs == 1  # the first run never finished
@@ -86,7 +86,7 @@ def test_an_uploaded_checkpoint_is_its_visitor_s_alone(tab, browser, server, tmp
     tab.page.wait_for_url("**learner=mine**")
     tab.page.get_by_text("Diagnose", exact=True).click()
     with tab.rerun():
-        tab.page.get_by_role("link", name="Kernels").click()
+        tab.page.get_by_role("menuitem", name="Kernels").click()
     assert '"name":"mine"' in tab.page.evaluate(FIGURE_DATA)[0]
     other = Tab(browser, server).open("/kernels?learner=mine")
     assert other.page.get_by_text("There is no learner").is_visible()

@@ -1,5 +1,4 @@
 import pytest
-from browser_support import CHROMIUM, chromium
 
 from smootherlab.plots import theme
 from smootherlab.reports import html
@@ -7,15 +6,13 @@ from smootherlab.reports import html
 MARKUP = "</script><img src=pixel.png> & $x$"
 
 
-@pytest.mark.skipif(CHROMIUM is None, reason="Chromium is not on PATH")
 @pytest.mark.parametrize("build", [html.document, html.fragment])
-def test_a_page_and_a_notebooks_frame_draw_their_figures_offline(build, tmp_path):
+def test_a_page_and_a_notebooks_frame_draw_their_figures_offline(build, browser, tmp_path):
     figure = theme.figure([theme.points([1], [2], "data")], xaxis=theme.axis(theme.plain(MARKUP)))
     page = tmp_path / "page.html"
     page.write_text(build(MARKUP, ["Before the figure.", figure]), "utf-8-sig")
-    with chromium() as browser:
-        tab, events = browser.new_context(offline=True).new_page(), []
-        tab.set_default_timeout(300_000)
+    with browser.new_context(offline=True) as context:
+        tab, events = context.new_page(), []
         tab.on("pageerror", events.append)
         tab.on("request", lambda request: events.append(request.url))
         tab.goto(page.as_uri())
