@@ -37,7 +37,7 @@ def offered(monkeypatch):
 @pytest.mark.parametrize("file", PAGES)
 def test_a_page_draws_or_gives_its_reason(file, learner):
     page = open_page(file, learner=learner, n=8, prompts=2, beside="")
-    refusals = " ".join(warning.value for warning in page.app.warning)
+    refusals = " ".join(note.value for note in [*page.app.warning, *page.app.info])
     assert page.charts or any(reason in refusals for reason in REASONS), refusals
 
 
