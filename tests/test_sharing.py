@@ -43,8 +43,9 @@ def test_fingerprints_follow_content():
         fingerprint(lambda: 0)
 
 
-def test_the_least_recently_used_result_goes_first():
-    store, computed = Store(capacity=30_000), []
+@pytest.mark.parametrize("limits", [(30_000, 99), (10**6, 3)])
+def test_the_least_recently_used_result_goes_first(limits):
+    store, computed = Store(*limits), []
 
     def get(key):
         return store.get(key, lambda: computed.append(key) or np.zeros(1000), idle)

@@ -1,6 +1,8 @@
 """Pages compute through here: once for everyone, in turn, with progress, and cancellably."""
 
+import ctypes
 import os
+import sys
 import time
 from collections.abc import Callable
 from contextvars import ContextVar
@@ -18,6 +20,7 @@ T = TypeVar("T")
 
 STORE = Store(capacity=128 * 2**20)
 TURNS = Turns(places=min(os.cpu_count() or 1, 4), seconds=2.0)
+HEAVY_SECONDS = 0.2
 QUIET_SECONDS = 0.25  # between updates of the bar, and before its first
 
 _bar: ContextVar[DeltaGenerator | None] = ContextVar("bar", default=None)
@@ -47,12 +50,14 @@ def compute(function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T
                 bar.show(share, "Computing…")
                 give_way()
 
-            token = _computing.set(True)
+            token, started = _computing.set(True), time.thread_time()
             try:
                 with listening(report):
                     return function(*args, **kwargs)
             finally:
                 _computing.reset(token)
+                if time.thread_time() - started > HEAVY_SECONDS:
+                    _return_freed_memory()
 
     key = fingerprint((function, args, kwargs))
     try:
@@ -62,6 +67,12 @@ def compute(function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T
         raise
     bar.clear()
     return result
+
+
+def _return_freed_memory() -> None:
+    """glibc keeps each thread's peak, so the server would grow with every long prompt."""
+    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
+        libc.malloc_trim(0)
 
 
 class _Bar:

@@ -70,10 +70,10 @@ def size_of(value: Any) -> int:
 
 
 class Store:
-    """Drops the least recently used results beyond `capacity` bytes."""
+    """Drops the least recently used results beyond `capacity` bytes or `entries` results."""
 
-    def __init__(self, capacity: int) -> None:
-        self.capacity, self.size = capacity, 0
+    def __init__(self, capacity: int, entries: int = 3000) -> None:
+        self.capacity, self.entries, self.size = capacity, entries, 0
         self._kept: OrderedDict[bytes, tuple[Any, int]] = OrderedDict()
         self._under_way: dict[bytes, threading.Event] = {}
         self._lock = threading.Lock()
@@ -110,5 +110,5 @@ class Store:
         with self._lock:
             self._kept[key] = (result, size)
             self.size += size
-            while self.size > self.capacity:
+            while self.size > self.capacity or len(self._kept) > self.entries:
                 self.size -= self._kept.popitem(last=False)[1][1]
