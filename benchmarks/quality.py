@@ -111,7 +111,7 @@ def entry(name: str) -> dict[str, Any]:
     count = sum(weight.numel() for weight in weights.values())
     return {
         "sha256": digest(weights),
-        "task": f"{sl.describe(name).task}, n = {recipe['n']}",
+        "task": f"{sl.describe(name).task}, n = {header['trained_n']}",
         "size": (
             f"{design['layout']} layout, depth {design['depth']}, width {design['width']}, "
             f"{count / 1000:.0f}k weights"

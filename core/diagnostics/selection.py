@@ -46,7 +46,7 @@ EXPERIMENTS = {
     "noise-small": Experiment(
         "Low or high noise, d = 5",
         task_from("linear:d=5,noise=0.1+linear:d=5,noise=0.5"),
-        10,
+        5,
         ("decoder-noise-mixed", "constructed-validation"),
     ),
     "labels": Experiment(

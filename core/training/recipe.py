@@ -62,6 +62,11 @@ class Recipe:
             'The logistic link needs a task with binary labels. Use link = "identity".',
         )
 
+    @property
+    def trained_n(self) -> int:
+        """The position of a query after all n rows is never trained, where there are positions."""
+        return max(1, self.n - 1) if self.model.positions else self.n
+
     def to_settings(self) -> dict[str, Any]:
         plain = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
         return plain | {"task": self.task.to_settings(), "model": dataclasses.asdict(self.model)}

@@ -141,7 +141,7 @@ class Trainer:
             "kind": "transformer",
             "architecture": recipe["model"],
             "task": recipe["task"],
-            "trained_n": self.recipe.n,
+            "trained_n": self.recipe.trained_n,
             "recipe": recipe,
             "log": self.log,
         }
