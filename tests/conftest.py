@@ -1,3 +1,4 @@
+import sys
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,14 @@ settings.register_profile(
 )
 settings.load_profile("quick")
 torch.set_num_threads(1)  # the models are small, and the tests run side by side
+MAIN = sys.modules["__main__"]
+
+
+@pytest.fixture(autouse=True)
+def restore_main():
+    """AppTest leaves a page as `__main__`, which a spawned process would then run."""
+    yield
+    sys.modules["__main__"] = MAIN
 
 
 @pytest.fixture(scope="session")

@@ -85,8 +85,9 @@ def test_the_scores_are_those_of_the_saved_model(local):
     dfs = [sl.degrees_of_freedom(model, fresh[k].x, fresh[k].y) for k in range(8)]
     row = table.iloc[0]
     assert row.df == pytest.approx(np.mean(dfs), rel=1e-4)
-    rows = [basic.tensors(prompts[k].x, prompts[k].y) for k in range(2)]
-    errors = [(model(x[:t], y[:t], x[t : t + 1]) - y[t]).item() for x, y in rows for t in range(4)]
+    x, y = (part.float() for part in basic.tensors(prompts.x, prompts.y))
+    fits = [model.network(x[:, :t], y[:, :t], x[:, t : t + 1])[:, 0] for t in range(4)]
+    errors = [(fit - y[:, t]).numpy() for t, fit in enumerate(fits)]
     assert row.train_loss == pytest.approx(np.mean(np.square(errors)), rel=1e-4)
     excess = row.test_loss - row.test_floor, row.train_loss - row.train_floor
     assert row.gap == pytest.approx(excess[0] - excess[1], abs=1e-4)

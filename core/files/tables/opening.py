@@ -28,7 +28,7 @@ _OTHER_FORMATS = {
 def read_file(source: str | os.PathLike[str]) -> bytes:
     """A file, or else the sample of that name. Never pass it text from a browser."""
     path = Path(os.path.expanduser(source))
-    if source in SAMPLES and not path.is_file():
+    if str(source) in SAMPLES and not path.is_file():
         path = SAMPLES[str(source)].path
     try:
         with path.open("rb") as file:

@@ -44,10 +44,11 @@ def models_in(experiment: Experiment, chosen: str) -> list[str]:
     try:
         picker.learner(chosen).require_shape(experiment.n, experiment.task.d)
     except InputError:
-        st.caption(
-            f"{text.plain(chosen)} cannot read prompts of d = {experiment.task.d} and n = "
-            f"{experiment.n}, so it is left out."
-        )
+        if url.get("learner") or url.get("depth"):
+            st.caption(
+                f"{text.plain(chosen)} cannot read prompts of d = {experiment.task.d} and n = "
+                f"{experiment.n}, so it is left out."
+            )
         return list(experiment.models)
     return list(dict.fromkeys([*experiment.models, chosen]))
 
