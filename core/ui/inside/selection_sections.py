@@ -12,6 +12,7 @@ from ...diagnostics.selection import BAYES_MIXTURE, EXPERIMENTS, Experiment
 from ...errors import InputError
 from ...learners.base import Learner
 from ...plots import selection as plots
+from ...reports.blocks import plus_minus
 from .. import exports, figures, picker, text, url
 from ..cached import compute
 
@@ -104,12 +105,11 @@ def state_shortfalls(experiment: Experiment, scores: pd.DataFrame) -> None:
     text.finding(f"Within 15% of the target on both parts: {near}.")
     table = pd.DataFrame({"learner": scores.learner.unique()})
     for index, rows in scores.groupby("part"):
-        table[f"error, {parts[index]}"] = [
-            f"{e:.3g} ± {se:.2g}" for e, se in zip(rows.error, rows.se, strict=True)
-        ]
-        table[f"÷ {targets[index]} ({parts[index]})"] = [
-            f"{r:.2f} ± {se:.2f}" for r, se in zip(rows.ratio, rows.ratio_se, strict=True)
-        ]
+        for title, values, errors in (
+            (f"error, {parts[index]}", rows.error, rows.se),
+            (f"÷ {targets[index]} ({parts[index]})", rows.ratio, rows.ratio_se),
+        ):
+            table[title] = [plus_minus(*pair, 3) for pair in zip(values, errors, strict=True)]
     st.dataframe(table, hide_index=True, height="content")
 
 
