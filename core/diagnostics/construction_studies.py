@@ -55,7 +55,7 @@ def _iterates(learner: Construction, x: Tensor, y: Tensor) -> tuple[Tensor, Tens
 def risk(count: int, seed: int) -> list[Row]:
     """Excess risk against n, at noise 0.5, beside the classical estimator and its rate."""
     d, noise, wide, active = 5, 0.5, 20, 2
-    linear, sparse = Linear(d, noise), Sparse(wide, active, noise)
+    linear, sparse = Linear(d, noise), Sparse(wide, noise, active=active)
     cases: list[tuple[str, int, Task, Construction, float]] = []
     for n in (32, 64, 128, 256):
         usual, threshold = noise**2 * d / n, noise * math.sqrt(math.log(wide) / n)

@@ -52,10 +52,7 @@ class _GaussianDesign(Task):
 
 
 @dataclass(frozen=True)
-class Linear(_GaussianDesign):
-    """y = scale·w·x + noise·ε. Its Bayes rule is ridge."""
-
-    name: ClassVar[str] = "linear"
+class _Regression(_GaussianDesign):
     noise: float = 0.1
     scale: float = 1.0
 
@@ -74,6 +71,13 @@ class Linear(_GaussianDesign):
     def weights(self, rng: np.random.Generator, count: int) -> Array:
         return self.scale * super().weights(rng, count)
 
+
+@dataclass(frozen=True)
+class Linear(_Regression):
+    """y = scale·w·x + noise·ε. Its Bayes rule is ridge."""
+
+    name: ClassVar[str] = "linear"
+
     def reference(self, noise: float | None = None) -> Learner:
         return LinearBayes(self.d, self.noise if noise is None else noise, self.scale)
 
@@ -83,31 +87,20 @@ class Linear(_GaussianDesign):
 
 
 @dataclass(frozen=True)
-class Sparse(_GaussianDesign):
+class Sparse(_Regression):
     """A linear task in which only `active` coordinates of w differ from 0; E|w|² = scale²."""
 
     name: ClassVar[str] = "sparse"
     d: int = 10
     active: int = 2
-    noise: float = 0.1
-    scale: float = 1.0
 
     def __post_init__(self) -> None:
         super().__post_init__()
         whole(self.active, "The task's active", most=self.d)
-        require(self.scale > 0, f"The task's scale must be above 0, not {self.scale}.")
-
-    @property
-    def noise_range(self) -> tuple[float, float]:
-        return self.noise, self.noise
-
-    @property
-    def label_scale(self) -> float:
-        return self.scale
 
     def weights(self, rng: np.random.Generator, count: int) -> Array:
         chosen = rng.random((count, self.d)).argsort(1) < self.active
-        return self.scale * np.sqrt(self.d / self.active) * super().weights(rng, count) * chosen
+        return np.sqrt(self.d / self.active) * super().weights(rng, count) * chosen
 
     def reference(self, noise: float | None = None) -> Learner:
         """The lasso, with a penalty in proportion to the noise."""

@@ -153,7 +153,7 @@ def _one_task(part: Config, d: int) -> Task:
     if not part.get("kwargs.normalize_w", bool, False):
         scale *= math.sqrt(active)
     if active < d:
-        return Sparse(d, active, 0.0, scale)
+        return Sparse(d, noise=0.0, scale=scale, active=active)
     return Linear(d, part.get("kwargs.noise_std", float, 0.0), scale)
 
 
