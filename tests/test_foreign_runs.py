@@ -209,7 +209,7 @@ def test_the_reference_is_the_runs_own_ridge(tmp_path, training, ridge):
     [
         (
             {"task": "sparse_linear_regression", "task_kwargs": {"sparsity": 1}},
-            "sparse:d=2,active=1,noise=0.0",
+            "sparse:d=2,noise=0.0,active=1",
         ),
         (
             {"tasks": [noisy(normalize_w=True), noisy(normalize_w=True, noise_std=0.1)]},

@@ -5,7 +5,7 @@ import smootherlab as sl
 from smootherlab.tasks import TASKS, task_from
 
 MIXTURE = "linear:d=3,noise=0.25+classification:d=3"
-SPECS = [*(name for name in TASKS if name != "mixture"), "sparse:d=6,active=1,scale=2.0", MIXTURE]
+SPECS = [*(name for name in TASKS if name != "mixture"), "sparse:d=6,scale=2.0,active=1", MIXTURE]
 
 
 @pytest.mark.parametrize("spec", SPECS)
