@@ -16,7 +16,7 @@ import smootherlab as sl
 from smootherlab.cli import main
 from smootherlab.reports import html as pages
 from smootherlab.reports import text
-from smootherlab.reports.blocks import Heading, Notes
+from smootherlab.reports.blocks import Heading, Notes, plus_minus
 
 MARKUP = "</script><img src=pixel.png onerror=alert(1)>"
 P = sl.sample(n=16)
@@ -171,3 +171,18 @@ def test_bad_input_exits_with_status_2(words, cause, capsys):
 def test_the_command_loads_without_torch():
     code = "import sys, smootherlab.cli.inspect; sys.exit('torch' in sys.modules)"
     assert subprocess.call([sys.executable, "-c", code]) == 0
+
+
+@pytest.mark.parametrize(
+    ("value", "error", "shown"),
+    [
+        (1.0004, 0.0171, "1.000 ± 0.017"),
+        (-7.7e-5, 2.3e-4, "-0.00008 ± 0.00023"),
+        (-1e-6, 0.5, "0.00 ± 0.50"),
+        (18764.0, 2512.0, "18764 ± 2512"),
+        (3.6e-11, 1.2e-11, "3.6e-11 ± 1.2e-11"),
+        (5.0, 0.0, "5"),
+    ],
+)
+def test_a_number_and_its_error_end_at_one_decimal(value, error, shown):
+    assert plus_minus(value, error) == shown

@@ -39,9 +39,14 @@ def cell(value: object, digits: int = 4) -> str:
     return f"{number:.0f}" if 10**digits - 1 <= abs(number) < 1e9 else f"{number:.{digits}g}"
 
 
-def plus_minus(value: float, error: float, digits: int = 4) -> str:
-    """A number with its error bar, where it has one above rounding."""
-    return cell(value, digits) + (f" ± {cell(error, 2)}" if error > 1e-9 * abs(value) else "")
+def plus_minus(value: float, error: float) -> str:
+    """A number with its error bar, where it has one above rounding; both end at one decimal."""
+    if not 1e-9 * abs(value) < error < math.inf:
+        return cell(value)
+    places = 1 - math.floor(math.log10(error))
+    if 0 <= places <= 7:
+        return f"{value:z.{places}f} ± {error:.{places}f}"
+    return f"{cell(value)} ± {cell(error, 2)}"
 
 
 def sentence(phrase: str) -> str:

@@ -28,6 +28,6 @@ Count = Callable[[int], int]  # from the usual number of prompts to the number t
 Section = Callable[[Count], Iterator[Claim | Block]]  # its docstring is its title
 
 
-def listed(estimates: Mapping[str, tuple[float, float]], digits: int = 3) -> str:
+def listed(estimates: Mapping[str, tuple[float, float]]) -> str:
     """Named values with their standard errors."""
-    return "; ".join(f"{name} {plus_minus(*pair, digits)}" for name, pair in estimates.items())
+    return "; ".join(f"{name} {plus_minus(*pair)}" for name, pair in estimates.items())

@@ -92,7 +92,7 @@ def two_layer_network(count: Count) -> Iterator[Claim | Block]:
     }
     yield Claim(
         "Without convexity, the error compounds",
-        f"Error after {table.step.max()} steps: {listed(ends, 2)}. Log-log slope against the step: "
+        f"Error after {table.step.max()} steps: {listed(ends)}. Log-log slope against the step: "
         + "; ".join(f"{name} {slope:.2f}" for name, (slope, _) in growth.items()),
         "faster than linear (slope above 1) for the network at each rate",
         (slope > 1 for name, (slope, _) in growth.items() if name.startswith("network")),
@@ -111,7 +111,7 @@ def lasso(count: Count) -> Iterator[Claim | Block]:
     gaps = {row.series: (row.gap, row.standard_error) for row in ends.itertuples()}
     yield Claim(
         "On sparse prompts with d > n it converges linearly",
-        f"Objective above its minimum after {table.step.max()} steps: {listed(gaps, 2)}; the 1/t "
+        f"Objective above its minimum after {table.step.max()} steps: {listed(gaps)}; the 1/t "
         f"bound is {ends.theory.min():.2g} or more",
         "a thousand times under the 1/t bound at each n",
         ends.gap < ends.theory / 1000,
@@ -143,8 +143,8 @@ def validation(count: Count) -> Iterator[Claim | Block]:
     off, tolerance = np.abs(weights.sum(1) - 1).max(), ConstructedValidation().tolerance
     yield Claim(
         "Three layers mix the candidates, and pick a near-minimiser",
-        f"Over {len(runs)} prompts: least weight {weights.min():.0e}; sum off 1 by {off:.0e}; "
-        f"validation loss above the least by {regret:.0e}",
+        f"Over {len(runs)} prompts: least weight {weights.min():.1g}; sum off 1 by {off:.1g}; "
+        f"validation loss above the least by {regret:.1g}",
         f"non-negative, summing to 1, and within γ = {tolerance:g}",
         [weights.min() > -ROUND_OFF, off < ROUND_OFF, regret <= tolerance],
     )
@@ -152,7 +152,7 @@ def validation(count: Count) -> Iterator[Claim | Block]:
     slope, error = _slope(table)
     yield Claim(
         "Its excess over the Bayes mixture falls at least like n^(−1/3)",
-        f"Log-log slope {plus_minus(slope, error, 3)}",
+        f"Log-log slope {plus_minus(slope, error)}",
         "−1/3 or steeper, by two standard errors",
         [slope + 2 * error <= -1 / 3],
     )

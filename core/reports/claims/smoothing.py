@@ -61,13 +61,13 @@ def linearity(count: Count) -> Iterator[Claim | Block]:
     same, fresh = fits("fit", "affine"), fits("new_function_fit", "new_function_linear")
     yield Claim(
         "The fit is close to Jy + b",
-        f"R²: {listed(same, 5)}",
+        f"R²: {listed(same)}",
         "R² ≥ 0.99 at each depth",
         (r >= 0.99 for r, _ in same.values()),
     )
     yield Claim(
         "It is nearly a linear smoother, so one J also serves a new function's labels",
-        f"R²: {listed(fresh, 5)}",
+        f"R²: {listed(fresh)}",
         "R² ≥ 0.99 at each depth",
         (r >= 0.99 for r, _ in fresh.values()),
     )
@@ -75,7 +75,7 @@ def linearity(count: Count) -> Iterator[Claim | Block]:
     sizes = {name: (100 * s**0.5, 50 * error / s**0.5) for name, (s, error) in squares.items()}
     yield Claim(
         "b is small",
-        f"Size of b, in % of the fit's: {listed(sizes, 2)}",
+        f"Size of b, in % of the fit's: {listed(sizes)}",
         "under 5% at each depth",
         (s < 5 for s, _ in sizes.values()),
     )
@@ -131,7 +131,7 @@ def degrees_of_freedom(count: Count) -> Iterator[Claim | Block]:
     rises = {(a, b): _means((at[b] - at[a])[list(DEPTH_FAMILY)]) for a, b in steps}
     yield Claim(
         "df rises with n",
-        ". ".join(f"From n = {a} to {b}: {listed(rise, 2)}" for (a, b), rise in rises.items()),
+        ". ".join(f"From n = {a} to {b}: {listed(rise)}" for (a, b), rise in rises.items()),
         "each rise exceeds two standard errors",
         (rise > 2 * error for each in rises.values() for rise, error in each.values()),
     )
@@ -144,7 +144,7 @@ def degrees_of_freedom(count: Count) -> Iterator[Claim | Block]:
     largest = table[table.learner == BAYES].df.max()
     yield Claim(
         "The Bayes rule's df tends to P = 5 from below",
-        f"At n = {N}: {plus_minus(*mean_and_error(at[N][BAYES]), 5)}; largest {largest:.4f}",
+        f"At n = {N}: {plus_minus(*mean_and_error(at[N][BAYES]))}; largest {largest:.4f}",
         "never above 5, and within 0.05 of it",
         [TASK.terms - 0.05 < at[N][BAYES].mean() and largest <= TASK.terms],
     )
@@ -171,7 +171,7 @@ def risk_estimates(count: Count) -> Iterator[Claim | Block]:
     )
     yield Claim(
         "One SURE can be well off",
-        f"Its error's standard deviation ÷ the risk, at {DEEPEST}: {plus_minus(*spread, 3)}",
+        f"Its error's standard deviation ÷ the risk, at {DEEPEST}: {plus_minus(*spread)}",
         "above 0.5",
         [spread[0] > 0.5],
     )
@@ -197,7 +197,7 @@ def training(count: Count) -> Iterator[Claim | Block]:
         )
     yield Claim(
         "Training has converged",
-        f"Fall of loss ÷ floor between the last two tenths of the steps, in %: {listed(drops, 2)}",
+        f"Fall of loss ÷ floor between the last two tenths of the steps, in %: {listed(drops)}",
         "under 1% at each depth",
         (drop < 1 for drop, _ in drops.values()),
     )
@@ -214,14 +214,14 @@ def training(count: Count) -> Iterator[Claim | Block]:
     }
     yield Claim(
         "A deep model gets close to the Bayes rule",
-        f"{DEEPEST}: {listed(ratios, 4)}",
+        f"{DEEPEST}: {listed(ratios)}",
         "each under 1.1",
         (r < 1.1 for r, _ in ratios.values()),
     )
     floor, error = mean_and_error(logs[DEEPEST].floor)
     yield Claim(
         f"The Bayes floor is {PRINTED_FLOOR}",
-        f"{plus_minus(floor, error, 3)} over the {len(logs[DEEPEST]):,} training batches",
+        f"{plus_minus(floor, error)} over the {len(logs[DEEPEST]):,} training batches",
         "within three standard errors",
         [abs(floor - PRINTED_FLOOR) <= 3 * error],
     )

@@ -49,7 +49,7 @@ def single_tasks(count: Count) -> Iterator[Claim | Block]:
     )
     yield Claim(
         "A trained encoder matches its task's best baseline",
-        f"Error ÷ the best baseline's: {listed(ratios)}. Noiseless: {plus_minus(*error, 2)}% of "
+        f"Error ÷ the best baseline's: {listed(ratios)}. Noiseless: {plus_minus(*error)}% of "
         "the variance",
         "under 1.1; noiseless under 1%",
         [*(ratio < 1.1 for ratio, _ in ratios.values()), error[0] < 1],
@@ -127,7 +127,7 @@ def penalties(count: Count) -> Iterator[Claim | Block]:
     yield Claim(
         "The mixture model selects its ridge for each prompt",
         f"Rise in log₁₀ of the penalty nearest to J, from σ = {low:g} to {high:g}: "
-        f"{listed(rises, 2)}; knowing σ gives {2 * np.log10(high / low):.2f}",
+        f"{listed(rises)}; knowing σ gives {2 * np.log10(high / low):.2f}",
         "a greater rise than each single-task model's, by two standard errors",
         (lead > 2 * error for lead, error in leads),
     )
@@ -142,7 +142,7 @@ def pretraining(count: Count) -> Iterator[Claim | Block]:
     slope, error = mean_and_error(np.array(slopes))
     yield Claim(
         "The gap between test and training loss falls at least like 1/√(prompts)",
-        f"Log-log slope {plus_minus(slope, error, 3)} over {len(slopes)} seeds, on pools of "
+        f"Log-log slope {plus_minus(slope, error)} over {len(slopes)} seeds, on pools of "
         f"{table.pool.min()} to {table.pool.max():,}",
         "−0.5 or steeper",
         [slope <= -0.5],

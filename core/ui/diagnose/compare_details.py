@@ -117,7 +117,7 @@ def _hidden_df(c: Comparison) -> None:
         )
         return
     hiding = [
-        f"**{text.plain(name)}** hides {plus_minus(v.hidden.value, v.hidden.standard_error, 2)}"
+        f"**{text.plain(name)}** hides {plus_minus(v.hidden.value, v.hidden.standard_error)}"
         for name, v in covariances.items()
         if v.hides_df
     ]

@@ -85,7 +85,7 @@ def _score_row(name: str, s: Summary, loss: float) -> dict[str, str]:
         "variance df": f"{s.df_variance:.2f}",
         "residual df": f"{s.df_residual:z.1f}",
         "true loss": cell(loss, 3),
-        "SURE": plus_minus(s.sure, s.sure_error, 2),
+        "SURE": plus_minus(s.sure, s.sure_error),
         "GCV": cell(s.gcv, 3),
         "LOO": cell(s.loo_error, 3),
         "LOO shortcut": cell(s.loo_shortcut_error, 3),

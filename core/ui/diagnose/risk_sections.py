@@ -2,12 +2,12 @@
 
 import time
 
-import numpy as np
 import pandas as pd
 
 from ...diagnostics.evaluation import mean_and_error
 from ...diagnostics.sure import study_problem
 from ...plots.risk import sure_against_risk
+from ...reports.blocks import plus_minus
 from .. import figures, picker, text
 from ..cached import compute
 from ..view import View
@@ -51,7 +51,7 @@ def state_bias(study: pd.DataFrame) -> None:
     agree = abs(bias) <= 2 * error + 1e-6 * risk + 1e-20
     text.finding(
         f"Mean SURE is **{study.sure.mean():.3g}** and the true risk **{risk:.3g}**: "
-        f"they differ by {_decimal(bias)} ± {_decimal(error)} (one standard error), "
+        f"they differ by {plus_minus(bias, error)} (one standard error), "
         + (
             "as chance allows. "
             if agree
@@ -61,8 +61,3 @@ def state_bias(study: pd.DataFrame) -> None:
         + f"A single draw is typically off by {(study.sure - study.loss).std():.2g}, "
         f"and {(study.sure < 0).mean():.0%} of draws are negative."
     )
-
-
-def _decimal(value: float) -> str:
-    """Two digits and no exponent, so that neighbouring numbers compare at a glance."""
-    return np.format_float_positional(round(value, 9) + 0.0, 2, fractional=False, trim="-")

@@ -109,7 +109,7 @@ def state_shortfalls(experiment: Experiment, scores: pd.DataFrame) -> None:
             (f"error, {parts[index]}", rows.error, rows.se),
             (f"÷ {targets[index]} ({parts[index]})", rows.ratio, rows.ratio_se),
         ):
-            table[title] = [plus_minus(*pair, 3) for pair in zip(values, errors, strict=True)]
+            table[title] = [plus_minus(*pair) for pair in zip(values, errors, strict=True)]
     st.dataframe(table, hide_index=True, height="content")
 
 
