@@ -74,7 +74,7 @@ def linear_tasks(name: str) -> Iterator[Measure]:
     own, n = learner.task, learner.trained_n or 0
     assert own is not None
     experiment = next((e for e in selection.EXPERIMENTS.values() if name in e.models), None)
-    task, n = (own, n) if experiment is None else (experiment.task, experiment.n)
+    task = own if experiment is None else experiment.task
     if own.known_noise == 0:
         error, se = mean_and_error(selection.errors(learner, own, n, PROMPTS, SEED)[0])
         yield "error ÷ the labels' variance", error / own.label_scale**2, se / own.label_scale**2
