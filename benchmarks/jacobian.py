@@ -60,11 +60,15 @@ def fastest(n: int) -> list[str]:
 def in_turn(
     routes: list[str], n: int, ours: Callable[[], object], rounds: int
 ) -> tuple[str, float, float]:
-    """The best route, its median time and ours. They alternate, so a busy spell slows both."""
+    """The best route, its median time and ours. They alternate, so a busy spell slows both.
+
+    At n = 64 each runs twice and the second counts, or it would pay for the caches and the heap
+    that the one before it left.
+    """
     ours()
     works = [*(by_torch(ROUTES[name], n) for name in routes), ours]
     *theirs, mine = np.median(
-        [[seconds(work, 1, False) for work in works] for _ in range(rounds)], 0
+        [[seconds(work, 1, n <= 64) for work in works] for _ in range(rounds)], 0
     )
     return routes[int(np.argmin(theirs))], min(theirs), mine
 

@@ -99,3 +99,12 @@ def test_eight_threads_get_the_answers_of_one():
     alone = [answers(seed) for seed in range(16)]
     with ThreadPoolExecutor(8) as pool:
         np.testing.assert_equal(list(pool.map(answers, range(16))), alone)
+
+
+def test_answers_are_ordinary_tensors():
+    prompt, learner = sl.sample(n=8), sl.load("depth-1")
+    x, y = torch.tensor(prompt.x).float(), torch.tensor(prompt.y).float()
+    jacobian = learner.jacobian(x, y, x).mul_(2)
+    labels = y.clone().requires_grad_()
+    (jacobian @ labels).sum().backward()
+    torch.testing.assert_close(labels.grad, jacobian.sum(0))

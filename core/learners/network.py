@@ -137,14 +137,14 @@ class NetworkLearner(Learner):
     def jacobian(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
         if self._tuned is None:
             return super().jacobian(x, y, x_query)
-        return self._tuned.jacobian(*self._detached(x, y, x_query)).to(self._answer_type(y))
+        return self._answer(self._tuned.jacobian(*self._detached(x, y, x_query)), y)
 
     def df_curve(self, x: Tensor, y: Tensor, lengths: Sequence[int]) -> Tensor:
         longest = max(lengths)
         if self._tuned is None or longest > self.max_n:
             return super().df_curve(x, y, lengths)
         x, labels = self._detached(x[:longest], y[:longest])
-        return self._tuned.df_curve(x, labels, lengths).to(self._answer_type(y))
+        return self._answer(self._tuned.df_curve(x, labels, lengths), y)
 
     def pullback(
         self, x: Tensor, y: Tensor, x_query: Tensor, weights: Tensor
@@ -152,7 +152,7 @@ class NetworkLearner(Learner):
         if self._tuned is None:
             return super().pullback(x, y, x_query, weights)
         predictions, products = self._tuned.pullback(*self._detached(x, y, x_query, weights))
-        return predictions.to(self._answer_type(y)), products.to(self._answer_type(y))
+        return self._answer(predictions, y), self._answer(products, y)
 
     @cached_property
     def _tuned(self) -> tuned.TunedDecoder | None:
@@ -166,6 +166,10 @@ class NetworkLearner(Learner):
     def _detached(self, x: Tensor, y: Tensor, *others: Tensor) -> list[Tensor]:
         self.require_prompt(x, y)
         return [part.detach().to(self.dtype) for part in (x, y, *others)]
+
+    def _answer(self, tuned_result: Tensor, y: Tensor) -> Tensor:
+        """A copy, since a tensor made in inference mode cannot be edited or enter autograd."""
+        return tuned_result.to(self._answer_type(y), copy=True)
 
     def _answer_type(self, y: Tensor) -> torch.dtype:
         return y.dtype if y.is_floating_point() else self.dtype

@@ -20,8 +20,9 @@ from .tangents import Linearised, key_value_tangents
 from .weights import folded, reading, writing
 
 LABELS = 16  # pushed through the context at once
-TOKENS = 1280  # in one batched pass: enough to bury the cost of each call
+TOKENS = 640  # in one batched pass: enough to bury the cost of each call, few enough to stay cached
 SCORES = 2**21  # query-key pairs kept for a layer
+HEAP_BYTES = 30 * 2**20  # just under the largest block that glibc adapts to
 
 
 def suits(design: Architecture) -> bool:
@@ -51,7 +52,11 @@ class TunedDecoder:
         self.label_direction = self.embed.weight[:, -2].clone()
         self.layers = [folded(block) for block in network.blocks]  # type: ignore[arg-type]
         self.read_out = reading(network.final_norm, network.read_out)
+        # Once glibc has freed a block this large, it keeps smaller ones for reuse. Otherwise each
+        # pass faults its pages in afresh, which can take a quarter of the time.
+        torch.empty(HEAP_BYTES, dtype=torch.uint8)
 
+    @torch.inference_mode()
     def jacobian(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
         n, q = len(y), len(x_query)
         if 6 * q < n:  # a backward pass for each query is then less work than the tangents
@@ -63,6 +68,7 @@ class TunedDecoder:
         parts = x_query.split(max(1, SCORES // n))
         return torch.cat([self._rows(context, linearised, queries) for queries in track(parts)])
 
+    @torch.inference_mode()
     def df_curve(self, x: Tensor, y: Tensor, lengths: Sequence[int]) -> Tensor:
         """The context is causal, so one set of tangents serves every length."""
         wanted, places = torch.tensor(list(lengths)).unique(return_inverse=True)
@@ -81,6 +87,7 @@ class TunedDecoder:
                 curve[group] += self._leverages(context, tangents, first, own_x, wanted[group])
         return curve[places]
 
+    @torch.inference_mode()
     def pullback(
         self, x: Tensor, y: Tensor, x_query: Tensor, weights: Tensor
     ) -> tuple[Tensor, Tensor]:
