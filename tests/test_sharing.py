@@ -9,7 +9,7 @@ import pytest
 import smootherlab as sl
 from smootherlab.progress import listening, track
 from smootherlab.ui.store import Store, fingerprint
-from smootherlab.ui.turns import Turns
+from smootherlab.ui.turns import Ticket, Turns
 
 
 def idle(*_):
@@ -83,16 +83,32 @@ def test_long_work_gives_way_to_work_in_line():
     turns, order, queued = Turns(places=1, seconds=0), [], threading.Event()
 
     def short():
-        with turns.turn(lambda ahead: queued.set()):
+        with turns.turn(Ticket(), lambda ahead: queued.set()):
             order.append("short")
 
-    with ThreadPoolExecutor(1) as pool, turns.turn(idle) as give_way:
+    with ThreadPoolExecutor(1) as pool, turns.turn(Ticket(), idle) as give_way:
         pool.submit(short)
         assert queued.wait(60)
         order.append("long, first half")
         give_way()
         order.append("long, second half")
     assert order == ["long, first half", "short", "long, second half"]
+
+
+@pytest.mark.parametrize(("used", "expected"), [(0, ["early", "late"]), (99, ["late", "early"])])
+def test_a_page_keeps_its_place_until_it_has_had_its_share(used, expected):
+    turns, order = Turns(places=1, seconds=60), []
+    tickets = {"late": Ticket(issued=-1), "early": Ticket(issued=-2, used=used)}
+
+    def job(name, queued):
+        with turns.turn(tickets[name], lambda ahead: queued.set()):
+            order.append(name)
+
+    with ThreadPoolExecutor(2) as pool, turns.turn(Ticket(), idle):
+        for name in tickets:
+            pool.submit(job, name, queued := threading.Event())
+            assert queued.wait(60)
+    assert order == expected
 
 
 def test_a_listener_sees_nested_progress_and_can_cancel():

@@ -17,6 +17,8 @@ from .panels import axis_suffix, panel_title
 CLIPPED_SHARE = 0.005
 CLIPPING = f"The largest {CLIPPED_SHARE:.1%} of entries are clipped."
 HOW_TO_READ = f"Each row is one prediction; raising a blue label raises it. {CLIPPING}"
+# Room for the usual labels, or Plotly draws each figure a second time to make it.
+MARGIN = {"l": 68, "t": 46, "b": 54}
 
 
 def _lines(
@@ -54,6 +56,7 @@ def fits(
     return theme.figure(
         traces,
         height=260,
+        margin=MARGIN,
         xaxis=theme.axis("x"),
         yaxis=theme.axis("y"),
         shapes=[] if query is None else [theme.rule("x", query)],
@@ -177,7 +180,7 @@ def heatmaps(
         traces,
         height=290 if len(matrices) > 3 else 380,
         coloraxis=theme.signed_scale(limit, "∂ŷ/∂y"),
-        margin={"t": 60},
+        margin=MARGIN | {"t": 60, "r": 88, "b": 66},
         hoverdistance=-1,
         **layout,
     )
@@ -198,6 +201,7 @@ def slices(
             mode=mode,
         ),
         height=300,
+        margin=MARGIN,
         xaxis=theme.axis("label's x"),
         yaxis=theme.axis(f"weight at x = {query:g}"),
         shapes=[theme.rule("x", query)],

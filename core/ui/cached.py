@@ -13,7 +13,7 @@ from streamlit.delta_generator import DeltaGenerator
 
 from ..progress import listening
 from .store import Store, fingerprint
-from .turns import Turns
+from .turns import Ticket, Turns
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -24,11 +24,14 @@ HEAVY_SECONDS = 0.2
 QUIET_SECONDS = 0.25  # between updates of the bar, and before its first
 
 _bar: ContextVar[DeltaGenerator | None] = ContextVar("bar", default=None)
+_ticket: ContextVar[Ticket | None] = ContextVar("ticket", default=None)
 _computing: ContextVar[bool] = ContextVar("computing", default=False)
 
 
-def show_progress_in(placeholder: DeltaGenerator) -> None:
-    _bar.set(placeholder)
+def begin(progress: DeltaGenerator) -> None:
+    """Start a run of a page, whose bar is shown in the placeholder `progress`."""
+    _bar.set(progress)
+    _ticket.set(Ticket())
 
 
 def compute(function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
@@ -43,7 +46,8 @@ def compute(function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T
 
     def work() -> T:
         with TURNS.turn(
-            lambda ahead: bar.show(0, f"In line, behind {ahead} other jobs…")
+            _ticket.get() or Ticket(),
+            lambda ahead: bar.show(0, f"In line, behind {ahead} other jobs…"),
         ) as give_way:
 
             def report(share: float) -> None:

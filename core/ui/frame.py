@@ -20,7 +20,7 @@ def run(page: StreamlitPage) -> None:
     rehearsal.note_visit()
     url.begin(page.url_path)
     st.html(f"<style>{_STYLE}{_PRESENTING if text.presenting() else ''}</style>")
-    cached.show_progress_in(st.container(key="progress").empty())
+    cached.begin(st.container(key="progress").empty())
     with st.sidebar:
         url.toggle("Presentation", "present", help="Larger type, and no prose.")
     try:

@@ -13,7 +13,7 @@ from ...settings import require
 from ...training.recipe import Recipe
 from ...training.trainer import Trainer
 from ..cached import TURNS
-from ..turns import Turns
+from ..turns import Ticket, Turns
 
 NAME = "my-model"
 MAX_SECONDS = 120.0  # of training, over all of a run's bursts
@@ -52,7 +52,11 @@ class Run:
 
     def burst(self, while_waiting: Callable[[int], None]) -> None:
         """Wait for a core, and train for a moment. `while_waiting` may raise to leave."""
-        with self._lock, _ONE_CORE.turn(while_waiting), TURNS.turn(while_waiting):
+        with (
+            self._lock,
+            _ONE_CORE.turn(Ticket(), while_waiting),
+            TURNS.turn(Ticket(), while_waiting),
+        ):
             until = time.monotonic() + BURST_SECONDS
             while not self.over:
                 self.trainer.advance()
