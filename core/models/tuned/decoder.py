@@ -21,6 +21,7 @@ from .weights import folded, reading, writing
 
 LABELS = 16  # pushed through the context at once
 TOKENS = 640  # in one batched pass: enough to bury the cost of each call, few enough to stay cached
+LENGTHS = 48  # of the df curve, that meet a block of labels at once
 SCORES = 2**21  # query-key pairs kept for a layer
 HEAP_BYTES = 30 * 2**20  # just under the largest block that glibc adapts to
 
@@ -82,7 +83,7 @@ class TunedDecoder:
                 for t in self._tangents(context, linearised, first, labels)
             ]
             reaching = torch.nonzero(wanted >= first)[:, 0]
-            for group in reaching.split(TOKENS // LABELS):
+            for group in reaching.split(LENGTHS):
                 own_x = x[first - 1 : first - 1 + labels]
                 curve[group] += self._leverages(context, tangents, first, own_x, wanted[group])
         return curve[places]
@@ -166,21 +167,28 @@ class TunedDecoder:
         self, context: _Context, tangents: list[Tensor], first: int, x: Tensor, lengths: Tensor
     ) -> Tensor:
         """For each length, the sum of J's diagonal over a block of labels, whose inputs are x."""
-        labels, count, keys = len(x), len(lengths), int(lengths[-1]) + 1
+        count, keys = len(lengths), int(lengths[-1]) + 1
+        inside = first + torch.arange(len(x))[:, None] <= lengths  # (labels, count)
+        label, length = inside.nonzero().T
         mask = torch.where(torch.arange(keys) <= lengths[:, None], 0.0, -torch.inf).to(x.dtype)
         _, sensitivities = self._queries(
             [key_value[:, :, :keys] for key_value in context.key_values],
-            x.repeat_interleave(count, 0),
-            x.new_ones(labels * count),
-            mask.repeat(labels, 1),
+            x[label],
+            x.new_ones(len(label)),
+            mask[length],
         )
-        total = x.new_zeros(sensitivities[0].right[0].shape)
+        # Only pairs inside their context were run. The rest borrow a row, and are dropped below.
+        rows = (inside.flatten().cumsum(0) - 1).clamp_(min=0)
+        heads, _, e = sensitivities[0].right[0].shape
+        total = x.new_zeros(heads, len(rows), e)
         for sensitivity, tangent in zip(sensitivities, tangents, strict=True):
             for left, right, part in zip(sensitivity.left, sensitivity.right, tangent, strict=True):
+                if len(label) < len(rows):
+                    left, right = left.index_select(1, rows), right.index_select(1, rows)
                 reached = left.view(-1, count, keys)[..., first : first + part.shape[2]]
                 met = torch.bmm(reached, part.flatten(0, 1)[:, : reached.shape[2]])
                 total.addcmul_(met.view_as(total), right)
-        return total.view(-1, count, total.shape[2]).sum((0, 2))
+        return (total.sum((0, 2)).view_as(inside) * inside).sum(0)
 
     def _pullback(
         self, x: Tensor, y: Tensor, x_query: Tensor, weights: Tensor
