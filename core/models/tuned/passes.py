@@ -93,7 +93,7 @@ def forward(
     key, value = key_value
     query = split(layer.query(norm.unit), len(key) // layer.heads, layer.heads)[0]
     scores = torch.bmm(query, key.mT)
-    weights = torch.softmax(scores if mask is None else scores.add_(mask), -1, out=scores)
+    weights = torch.softmax(scores if mask is None else scores.add_(mask), -1)  # slower in place
     mixed = torch.bmm(weights, value)
     mlp_norm = Norm(layer.out(merge(mixed[None], layer.heads), onto=norm.stream))
     hidden = layer.mlp_in(mlp_norm.unit)
