@@ -39,6 +39,7 @@ class Turns:
         It yields a function for long work to call now and then. After `seconds` of work, a
         ticket goes to the back of the line, so that one long page does not hold up short ones.
         """
+        since = 0.0
 
         def queue() -> float:
             if ticket.used > self.seconds:
