@@ -11,7 +11,7 @@ from timing import machine, peak_megabytes, print_table, seconds
 
 import smootherlab as sl
 from smootherlab.constructions.base import Construction
-from smootherlab.ui.inside.construction_controls import TITLES, USUAL_D, USUAL_N
+from smootherlab.ui.pages.constructions.controls import TITLES, USUAL_D, USUAL_N
 
 SETUP = """
 import smootherlab as sl

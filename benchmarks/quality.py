@@ -17,9 +17,10 @@ from timing import replace_table
 import smootherlab as sl
 from smootherlab import catalog
 from smootherlab.assets import QUALITY, ROOT
+from smootherlab.checkpoints.container import digest
 from smootherlab.diagnostics import selection
 from smootherlab.diagnostics.evaluation import mean_and_error, ratio_and_error
-from smootherlab.files.container import digest
+from smootherlab.learners.base import checkpoint_of
 from smootherlab.tasks import Task
 
 SEED, PROMPTS = 0, 4000
@@ -71,7 +72,7 @@ def general(name: str) -> Iterator[Measure]:
 def linear_tasks(name: str) -> Iterator[Measure]:
     """On its own task, and on the other part of its experiment's mixture if it has one."""
     learner = sl.load(name)
-    own, n = learner.task, learner.trained_n or 0
+    own, n = learner.traits.task, learner.traits.trained_n or 0
     assert own is not None
     experiment = next((e for e in selection.EXPERIMENTS.values() if name in e.models), None)
     task = own if experiment is None else experiment.task
@@ -100,7 +101,7 @@ def _errors(spec: str, task: Task, n: int) -> Any:
 
 
 def entry(name: str) -> dict[str, Any]:
-    weights, header = sl.load(name).checkpoint()
+    weights, header = checkpoint_of(sl.load(name))
     design, recipe = header["architecture"], header["recipe"]
     measure = (
         depth_family

@@ -10,27 +10,40 @@ from typing import TYPE_CHECKING, Any
 from .errors import InputError
 
 if TYPE_CHECKING:
-    from .api.constructions import construction_study, unroll
     from .api.jacobians import degrees_of_freedom, df_curve, jacobian, predict, sure, sure_study
     from .api.learners import describe, load, rescaled, sample, save
-    from .api.mechanism import attention, probe, pushed, readouts, without_heads
     from .api.outside import check
     from .api.smoothers import match, tune
     from .api.studies import evaluate, linearity, pool_study, training_log
-    from .api.tables import read_table
     from .api.toolkit import covariance_df, estimate_noise, inspect, leave_one_out, trace_estimate
+    from .constructions.api import construction_study, unroll
+    from .mechanism.api import attention, probe, pushed, readouts, without_heads
+    from .tables.api import read_table
 
-# module of `api`: its public names
+# module: its public names
 _API = {
-    "learners": ("describe", "load", "rescaled", "sample", "save"),
-    "jacobians": ("degrees_of_freedom", "df_curve", "jacobian", "predict", "sure", "sure_study"),
-    "studies": ("evaluate", "linearity", "pool_study", "training_log"),
-    "smoothers": ("match", "tune"),
-    "toolkit": ("covariance_df", "estimate_noise", "inspect", "leave_one_out", "trace_estimate"),
-    "outside": ("check",),
-    "tables": ("read_table",),
-    "constructions": ("construction_study", "unroll"),
-    "mechanism": ("attention", "probe", "pushed", "readouts", "without_heads"),
+    "api.learners": ("describe", "load", "rescaled", "sample", "save"),
+    "api.jacobians": (
+        "degrees_of_freedom",
+        "df_curve",
+        "jacobian",
+        "predict",
+        "sure",
+        "sure_study",
+    ),
+    "api.studies": ("evaluate", "linearity", "pool_study", "training_log"),
+    "api.smoothers": ("match", "tune"),
+    "api.toolkit": (
+        "covariance_df",
+        "estimate_noise",
+        "inspect",
+        "leave_one_out",
+        "trace_estimate",
+    ),
+    "api.outside": ("check",),
+    "tables.api": ("read_table",),
+    "constructions.api": ("construction_study", "unroll"),
+    "mechanism.api": ("attention", "probe", "pushed", "readouts", "without_heads"),
 }
 _HOME = {name: module for module, names in _API.items() for name in names}
 
@@ -40,7 +53,7 @@ __all__ = ["InputError", *_HOME]
 def __getattr__(name: str) -> Any:
     if name not in _HOME:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f".api.{_HOME[name]}", __name__), name)
+    return getattr(importlib.import_module(f".{_HOME[name]}", __name__), name)
 
 
 def __dir__() -> list[str]:

@@ -15,10 +15,13 @@ if TYPE_CHECKING:
 
 # name: (the dataclass of its settings, as module:class; what it is)
 NAMED: dict[str, tuple[str, str]] = {
-    "bayes": ("tasks.legendre:LegendreBayes", "Bayes rule of the Legendre prior"),
-    "bayes-mixture": ("tasks.legendre:LegendreBayesMixture", "the same, with the noise unknown"),
-    "bayes-linear": ("tasks.linear:LinearBayes", "Bayes rule of the linear task"),
-    "averaging": ("tasks.linear:Averaging", "the mean of y·x as the weights"),
+    "bayes": ("learners.bayes_rules:LegendreBayes", "Bayes rule of the Legendre prior"),
+    "bayes-mixture": (
+        "learners.bayes_rules:LegendreBayesMixture",
+        "the same, noise unknown",
+    ),
+    "bayes-linear": ("learners.bayes_rules:LinearBayes", "Bayes rule of the linear task"),
+    "averaging": ("learners.classical.linear:Averaging", "the mean of y·x as the weights"),
     "ols": ("learners.classical.linear:LeastSquares", "least squares"),
     "ridge": ("learners.classical.linear:Ridge", "ridge regression"),
     "lasso": ("learners.classical.lasso:Lasso", "the lasso"),
@@ -72,7 +75,11 @@ def unused_name(wanted: str, taken: Iterable[str]) -> str:
 def named(name: str, /, **settings: Any) -> "Learner":
     if name not in NAMED:
         raise unknown("learner", name, names())
-    module, _, attribute = NAMED[name][0].partition(":")
-    cls = getattr(importlib.import_module(f".{module}", __package__), attribute)
-    learner: Learner = build(cls, settings, name)
+    learner: Learner = build(defined_at(NAMED[name][0]), settings, name)
     return learner
+
+
+def defined_at(place: str) -> Any:
+    """The object at `module:name`, imported on first use, so that a list can name any layer."""
+    module, _, attribute = place.partition(":")
+    return getattr(importlib.import_module(f".{module}", __package__), attribute)

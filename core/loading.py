@@ -8,10 +8,11 @@ from typing import Any
 import torch
 
 from . import catalog
+from .checkpoints import discovery, native
 from .errors import InputError
-from .files import checkpoint, runs, scripts
 from .learners.base import Learner
-from .learners.outside import OutsideLearner
+from .learners.external import scripts
+from .learners.external.learner import OutsideLearner
 from .settings import parse_spec, require, unknown
 
 DTYPES = {"float32": torch.float32, "float64": torch.float64}
@@ -41,7 +42,7 @@ def load(source: str | os.PathLike[str], /, **settings: Any) -> Learner:
     path, written = _path_and_settings(source)
     settings = written | settings
     dtype = _dtype(settings.pop("dtype", None))
-    return runs.open_path(path, settings, dtype)
+    return discovery.open_path(path, settings, dtype)
 
 
 def _path_and_settings(source: str | os.PathLike[str]) -> tuple[Path, dict[str, Any]]:
@@ -83,7 +84,7 @@ def as_learner(candidate: Any) -> Learner:
 
 @lru_cache(maxsize=64)
 def _shipped(name: str, dtype: torch.dtype | None) -> Learner:
-    return checkpoint.from_bytes(catalog.shipped()[name].read_bytes(), name, dtype)
+    return native.from_bytes(catalog.shipped()[name].read_bytes(), name, dtype)
 
 
 def _dtype(setting: Any) -> torch.dtype | None:

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from smootherlab.ui import sidebar, text, url
-from smootherlab.ui.inside import selection_sections as sections
+from smootherlab.ui.pages import selection as sections
 
 text.introduce(
     "Does it choose its estimator for each prompt?",

@@ -3,9 +3,8 @@
 import streamlit as st
 
 from smootherlab.ui import sidebar, text, url
-from smootherlab.ui.diagnose import compare_sections as sections
-from smootherlab.ui.diagnose import comparison
-from smootherlab.ui.diagnose.compare_details import DETAILS
+from smootherlab.ui.pages.compare import comparison, sections
+from smootherlab.ui.pages.compare.details import DETAILS
 
 text.introduce(
     "Which classical estimator is it?",

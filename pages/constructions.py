@@ -3,12 +3,10 @@
 import streamlit as st
 
 from smootherlab.ui import text, url
-from smootherlab.ui.inside import (
-    construction_controls,
-    construction_guarantees,
-    construction_selection,
-)
-from smootherlab.ui.inside import construction_sections as sections
+from smootherlab.ui.pages.constructions import controls as construction_controls
+from smootherlab.ui.pages.constructions import guarantees as construction_guarantees
+from smootherlab.ui.pages.constructions import sections
+from smootherlab.ui.pages.constructions import selection as construction_selection
 
 text.introduce(
     "Can a transformer run gradient descent?",

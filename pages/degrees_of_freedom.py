@@ -3,7 +3,7 @@
 import streamlit as st
 
 from smootherlab.ui import sidebar, text, url
-from smootherlab.ui.diagnose import df_sections
+from smootherlab.ui.pages import degrees_of_freedom as df_sections
 
 text.introduce(
     "How many parameters does it spend?",

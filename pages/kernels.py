@@ -1,7 +1,7 @@
 """Fits, heatmaps of J, and a slice through them."""
 
 from smootherlab.ui import sidebar, text
-from smootherlab.ui.diagnose import kernel_sections as sections
+from smootherlab.ui.pages import kernels as sections
 
 text.introduce(
     "Which labels move this prediction?",

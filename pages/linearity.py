@@ -3,7 +3,7 @@
 from smootherlab.diagnostics import linearity as tests
 from smootherlab.plots.linearity import linearity
 from smootherlab.ui import figures, picker, sidebar, text
-from smootherlab.ui.cached import compute
+from smootherlab.ui.service.compute import compute
 
 PROMPTS = 32
 

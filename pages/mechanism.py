@@ -2,9 +2,11 @@
 
 import streamlit as st
 
-from smootherlab.learners.opened import why_closed
+from smootherlab.mechanism.activations import why_closed
 from smootherlab.ui import sidebar, text, url
-from smootherlab.ui.inside import head_sections, probe_section, readout_section
+from smootherlab.ui.pages.mechanism import heads as head_sections
+from smootherlab.ui.pages.mechanism import layers as readout_section
+from smootherlab.ui.pages.mechanism import probes as probe_section
 
 PARTS = {
     "Layers": readout_section.show,

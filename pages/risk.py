@@ -1,7 +1,7 @@
 """SURE against the true risk, over many noise draws."""
 
 from smootherlab.ui import sidebar, text
-from smootherlab.ui.diagnose import risk_sections
+from smootherlab.ui.pages import risk as risk_sections
 
 text.introduce(
     "Can it tell its own error without the truth?",

@@ -1,7 +1,7 @@
 """The front page: eight questions, each with a live figure and a thing to try."""
 
-from smootherlab.ui.tour import algorithm_steps, kernel_steps, layout, risk_steps
-from smootherlab.ui.tour.layout import Step
+from smootherlab.ui.pages.tour import algorithm_steps, kernel_steps, layout, risk_steps
+from smootherlab.ui.pages.tour.layout import Step
 
 STEPS = [
     Step(

@@ -4,7 +4,8 @@ import streamlit as st
 
 from smootherlab.serving import OPTIONS
 from smootherlab.ui import sidebar, text, url
-from smootherlab.ui.inside import history_sections, sweeps
+from smootherlab.ui.pages.training import history as history_sections
+from smootherlab.ui.pages.training import sweeps
 
 text.introduce(
     "How does it learn its smoother?",

@@ -3,9 +3,9 @@
 import streamlit as st
 
 from smootherlab.ui import sidebar, text
-from smootherlab.ui.diagnose import kernel_sections
-from smootherlab.ui.own import checkpoint_sections as sections
-from smootherlab.ui.own import checkpoint_upload
+from smootherlab.ui.pages import kernels as kernel_sections
+from smootherlab.ui.pages.your_checkpoint import sections
+from smootherlab.ui.pages.your_checkpoint import upload as checkpoint_upload
 
 text.introduce(
     "What has your model learned?",

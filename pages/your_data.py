@@ -1,8 +1,9 @@
 """Learners and classical smoothers on a sample or on the visitor's own table."""
 
 from smootherlab.ui import text
-from smootherlab.ui.own import table_controls, table_fits
-from smootherlab.ui.own import table_sections as sections
+from smootherlab.ui.pages.your_data import controls as table_controls
+from smootherlab.ui.pages.your_data import fits as table_fits
+from smootherlab.ui.pages.your_data import sections
 
 text.introduce(
     "How would it smooth your data?",

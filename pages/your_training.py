@@ -1,7 +1,7 @@
 """Train a small model, and watch its loss fall and its kernel form."""
 
 from smootherlab.ui import text
-from smootherlab.ui.own import training_panel
+from smootherlab.ui.pages.your_training import panel as training_panel
 
 text.introduce(
     "Can you train a statistician in a minute?",

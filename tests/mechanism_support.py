@@ -3,6 +3,7 @@
 import torch
 
 from smootherlab.learners.base import Learner
+from smootherlab.learners.capabilities import Activations
 from smootherlab.learners.network import NetworkLearner
 from smootherlab.models.architecture import Architecture
 from smootherlab.models.transformer import initialised
@@ -22,7 +23,7 @@ def random_network(layout="prefix", task=None, **settings):
     return NetworkLearner(network, layout, task and task_from(task), 10)
 
 
-class Scripted(Learner):
+class Scripted(Learner, Activations):
     """Offers `run` like a transformer, but each layer is a formula for one shared state."""
 
     depth = 1

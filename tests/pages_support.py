@@ -58,7 +58,8 @@ class Page:
         assert len(self.exports) >= len(self.charts) > 0
         for name, (_, code) in self.exports.items():
             namespace = {}
-            exec(figures.script(code), namespace)
+            with mock.patch.object(go.Figure, "show"):
+                exec(figures.script(code), namespace)
             ours, theirs = (
                 t.reset_index(drop=True) for t in (self.table(name), namespace["table"])
             )

@@ -4,7 +4,7 @@ import io
 
 import openpyxl
 
-from smootherlab.files.tables import Reading, dataset_from, open_table
+from smootherlab.tables import Reading, dataset_from, open_table
 
 
 def read(content, x=("x",), y="y", **settled):

@@ -45,7 +45,7 @@ def sure(learner: Any, x: Any, y: Any, noise: float) -> float:
     """RSS/n − noise² + 2·noise²·df/n: unbiased for the mean of (ŷ − f)², and never clipped."""
     model, level = as_learner(learner), as_noise(noise)
     inputs, labels = as_context(x, y)
-    require(not model.binary, stein.NO_SURE_FOR_BINARY)
+    require(not model.traits.binary, stein.NO_SURE_FOR_BINARY)
     df = basic.degrees_of_freedom(model, inputs, labels)
     return float(stein.sure(labels, basic.predict(model, inputs, labels), df, level))
 

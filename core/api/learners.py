@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from .. import loading
+from ..checkpoints import native
 from ..diagnostics import prompts
-from ..files import checkpoint
 from ..inputs import as_noise
 from ..learners.base import Learner
 from ..learners.rescaled import Rescaled
@@ -38,20 +38,20 @@ def load(source: str | os.PathLike[str], /, **settings: Any) -> Learner:
 def save(learner: Any, path: str | os.PathLike[str]) -> None:
     """Write a learner as one safetensors file, whole or not at all."""
     require(isinstance(path, str | os.PathLike), "save takes the learner first, then a path.")
-    checkpoint.save(loading.as_learner(learner), Path(path).expanduser())
+    native.save(loading.as_learner(learner), Path(path).expanduser())
 
 
 def describe(learner: Any) -> Description:
     """Its task, dimension, trained length and noise, reference learner and kind of label."""
     model = loading.as_learner(learner)
-    task = model.task
+    task = model.traits.task
     return Description(
         task=None if task is None else str(task),
-        d=model.dimension,
-        trained_n=model.trained_n,
+        d=model.traits.dimension,
+        trained_n=model.traits.trained_n,
         noise=None if task is None else task.known_noise,
-        reference=model.reference,
-        binary=model.binary,
+        reference=model.traits.reference,
+        binary=model.traits.binary,
     )
 
 

@@ -5,7 +5,7 @@ from typing import Any
 from ..diagnostics import prompts
 from ..diagnostics.checks import Checks, examine
 from ..inputs import as_context
-from ..learners.outside import OutsideLearner
+from ..learners.external.learner import OutsideLearner
 from ..loading import as_learner
 
 

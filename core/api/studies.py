@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from ..assets import POOL_STUDY
-from ..diagnostics import evaluation, history
+from ..diagnostics import evaluation
 from ..diagnostics import linearity as linear_tests
 from ..diagnostics.prompts import task_of, usual_n
 from ..inputs import as_noise
@@ -13,6 +13,7 @@ from ..learners.base import Learner
 from ..loading import as_learner
 from ..settings import checked, whole
 from ..tasks import Task, task_from
+from ..training import history
 from ..training.sweep import read_results
 
 

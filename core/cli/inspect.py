@@ -91,9 +91,9 @@ def _on_a_prompt(
 
 def _on_a_table(learner: "Learner", noise: float | None, arguments: argparse.Namespace) -> "Report":
     from ..diagnostics.inspection import inspect
-    from ..files.tables import read_dataset
     from ..learners.rescaled import for_real_data
     from ..reports.inspection import Report
+    from ..tables import read_dataset
 
     settled = {flag: getattr(arguments, flag) for flag in FOR_TABLES[2:]}
     data = read_dataset(

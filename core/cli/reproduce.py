@@ -12,8 +12,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from ..files.atomic import require_folder, write_atomically
-    from ..reports import claims, html
+    from .. import claims
+    from ..atomic import require_folder, write_atomically
+    from ..reports import html
     from ..reports.csv import to_csv
 
     require_folder(arguments.out)

@@ -4,16 +4,18 @@ import dataclasses
 from abc import abstractmethod
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, ClassVar
 
 from torch import Tensor
 
 from ..errors import InputError
-from ..learners.base import Learner
+from ..learners.base import Batched, Learner
+from ..learners.traits import Traits
 from ..settings import require, whole
+from ..tasks import Task
+from .learner import RunsWeights, like
 from .plain import Algorithm
-from .running import RunsWeights, like
 from .shortcuts import Shortcuts
 from .weights import Weights
 
@@ -35,6 +37,7 @@ class Construction(RunsWeights):
     d: int | None = None
     n: int | None = None
     usual_d: ClassVar[int] = 5
+    linear_in_y: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         whole(self.steps, "steps", most=MAX_STEPS)
@@ -57,9 +60,19 @@ class Construction(RunsWeights):
         """ε: the most that one step can differ from the plain loop's, if that is known."""
         return 0.0
 
-    @property
-    def dimension(self) -> int | None:
-        return self.d
+    @abstractmethod
+    def prior(self) -> Task:
+        """The task that it is shown on."""
+
+    def limit(self) -> Learner | None:
+        """The estimator that its algorithm converges to, if we have it in closed form."""
+        return None
+
+    @cached_property
+    def traits(self) -> Traits:
+        return Traits(
+            self.prior(), self.limit() or PlainLoop(self), self.d, linear=self.linear_in_y
+        )
 
     @property
     def task_d(self) -> int:
@@ -69,10 +82,6 @@ class Construction(RunsWeights):
     @property
     def construction(self) -> "Construction":
         return self
-
-    @property
-    def reference(self) -> Learner:
-        return PlainLoop(self)
 
     def shortcuts(self, n: int, d: int) -> Shortcuts:
         return _written(self, n, d)
@@ -121,7 +130,7 @@ def require_penalty(*penalties: float) -> None:
     require(min(penalties) >= 0, f"A penalty cannot be negative, but one is {min(penalties)}.")
 
 
-class PlainLoop(Learner):
+class PlainLoop(Batched):
     """The algorithm of a construction, run directly."""
 
     name = "plain loop"
@@ -133,12 +142,9 @@ class PlainLoop(Learner):
     def key(self) -> str:
         return f"plain loop of {self._of.key}"
 
-    @property
-    def binary(self) -> bool:
-        return self._of.binary
-
-    def __call__(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
-        return self.predict_batch(*self.as_batch(x, y, x_query))[0]
+    @cached_property
+    def traits(self) -> Traits:
+        return Traits(binary=self._of.traits.binary)
 
     def predict_batch(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
         algorithm = self._of.algorithm(*x.shape[1:])

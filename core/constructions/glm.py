@@ -63,15 +63,13 @@ class ConstructedLogistic(Construction):
         require_penalty(self.penalty)
         whole(self.heads, "heads", least=MIN_HEADS, most=MAX_HEADS)
 
-    @property
-    def task(self) -> Task:
+    def prior(self) -> Task:
         return Classification(self.task_d)
 
-    @property
-    def reference(self) -> Learner:
+    def limit(self) -> Learner | None:
         if self.link == "logistic" and self.penalty > 0:  # else separable labels have no optimum
             return named("logistic", penalty=self.penalty)
-        return super().reference
+        return None
 
     def algorithm(self, n: int, d: int) -> Descent:
         rate = self.rate or gaussian_rate(n, d, self.penalty, self.link)

@@ -56,8 +56,7 @@ class ConstructedLabelTest(Construction):
         require_penalty(self.penalty)
         whole(self.heads, "heads", least=MIN_HEADS, most=MAX_HEADS)
 
-    @property
-    def task(self) -> Task:
+    def prior(self) -> Task:
         return Mixture((Linear(self.task_d, noise=0.25), Classification(self.task_d)))
 
     def algorithm(self, n: int, d: int) -> LabelTest:

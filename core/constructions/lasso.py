@@ -28,12 +28,10 @@ class ConstructedLasso(Construction):
         super().__post_init__()
         require_penalty(self.penalty)
 
-    @property
-    def task(self) -> Task:
+    def prior(self) -> Task:
         return Sparse(self.task_d, active=min(2, self.task_d))
 
-    @property
-    def reference(self) -> Learner:
+    def limit(self) -> Learner | None:
         if self.penalty == 0:
             return named("ols", intercept=False)
         return named("lasso", penalty=self.penalty, intercept=False)

@@ -90,8 +90,7 @@ class ConstructedNetwork(Construction):
         whole(self.heads, "heads", least=MIN_HEADS, most=MAX_HEADS)
         whole(self.knots, "knots", least=2, most=MAX_HEADS)
 
-    @property
-    def task(self) -> Task:
+    def prior(self) -> Task:
         return Linear(self.task_d)
 
     def algorithm(self, n: int, d: int) -> NetworkDescent:

@@ -45,18 +45,16 @@ class ConstructedRidge(Construction):
 
     penalty: float = 0.01
     name = "constructed-ridge"
-    linear = True
+    linear_in_y = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require_penalty(self.penalty)
 
-    @property
-    def task(self) -> Task:
+    def prior(self) -> Task:
         return Linear(self.task_d)
 
-    @property
-    def reference(self) -> Learner:
+    def limit(self) -> Learner | None:
         if self.penalty == 0:
             return named("ols", intercept=False)
         return named("ridge", penalty=self.penalty, intercept=False)

@@ -10,12 +10,13 @@ from torch import Tensor
 
 from ..catalog import named
 from ..errors import InputError
-from ..files.container import digest
-from ..learners.base import Learner
+from ..learners.base import Batched, Learner
+from ..learners.capabilities import Saveable
+from ..learners.tensors import digest
+from ..learners.traits import Traits
 from ..settings import require, whole
-from ..tasks import Task
 from .base import Construction
-from .running import RunsWeights, like
+from .learner import RunsWeights, like
 from .shortcuts import Shortcuts
 from .weights import Layer, Weights, one_query_at_a_time
 
@@ -23,7 +24,7 @@ REMEDY = "The file is damaged or describes another model. Save it again."
 OTHER_MACHINE = 1e-9  # its logarithms, and so its knots, may differ in the last digits
 
 
-class _Saved(Learner):
+class _Saved(Batched, Saveable):
     def __init__(
         self, source: Construction, weights: Weights, name: str, file: tuple[Any, Any]
     ) -> None:
@@ -32,17 +33,9 @@ class _Saved(Learner):
     def __repr__(self) -> str:
         return f"<{self.name}: {len(self._weights.layers)} stored layers of {self._source.label}>"
 
-    @property
-    def task(self) -> Task | None:
-        return self._source.task
-
-    @property
-    def dimension(self) -> int:
-        return self._weights.d
-
-    @property
-    def reference(self) -> Learner:
-        return self._source.reference
+    @cached_property
+    def traits(self) -> Traits:
+        return dataclasses.replace(self._source.traits, dimension=self._weights.d)
 
     @cached_property
     def key(self) -> str:
@@ -62,10 +55,6 @@ class AsWritten(_Saved, RunsWeights):
     def construction(self) -> Construction:
         return self._source
 
-    @property
-    def linear(self) -> bool:  # type: ignore[override]
-        return self._source.linear
-
     @cached_property
     def _stored(self) -> Shortcuts:
         return Shortcuts(self._weights)
@@ -77,12 +66,9 @@ class AsWritten(_Saved, RunsWeights):
 class Edited(_Saved):
     """Any other matrices. They run by the definition, for their own n alone and with no bounds."""
 
-    @property
-    def trained_n(self) -> int:
-        return self._weights.n
-
-    def __call__(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
-        return self.predict_batch(*self.as_batch(x, y, x_query))[0]
+    @cached_property
+    def traits(self) -> Traits:
+        return dataclasses.replace(super().traits, trained_n=self._weights.n, linear=False)
 
     def predict_batch(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
         n, d = x.shape[1:]

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from ..errors import InputError
-from ..learners.base import chunks, differentiating
+from ..learners.tensors import chunks, differentiating
 from ..progress import track
 from .weights import Layer, Weights, relu
 

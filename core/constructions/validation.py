@@ -84,8 +84,7 @@ class ConstructedValidation(Construction):
         if self.held_out is not None:
             whole(self.held_out, "held_out")
 
-    @property
-    def task(self) -> Task:
+    def prior(self) -> Task:
         parts = tuple(Linear(self.task_d, noise) for noise in self.noises)
         return Mixture(parts) if len(parts) > 1 else parts[0]
 

@@ -11,7 +11,8 @@ from torch import Tensor
 
 from ..errors import InputError
 from ..inputs import Array
-from ..learners.base import Learner, require_room_for_jacobian
+from ..learners.base import Learner
+from ..learners.derivatives import require_room_for_jacobian
 
 
 def tensors(*arrays: Array) -> list[Tensor]:
@@ -38,7 +39,7 @@ def predict(learner: Learner, x: Array, y: Array, x_query: Array | None = None) 
 def predict_batch(learner: Learner, x: Array, y: Array, x_query: Array | None = None) -> Array:
     """Predictions (b, q) for labels (b, n). x and x_query may be shared or batched."""
     with torch.no_grad():
-        return finite(learner, learner.predict_batch(*_batch(x, y, x_query)))
+        return finite(learner, learner.derivatives.predict_batch(*_batch(x, y, x_query)))
 
 
 def pullback(
@@ -46,14 +47,16 @@ def pullback(
 ) -> tuple[Array, Array]:
     """Predictions (b, q) and weights·J (b, n), for labels (b, n) and weights (b, q)."""
     with torch.no_grad():
-        predictions, products = learner.pullback(*_batch(x, y, x_query), *tensors(weights))
+        predictions, products = learner.derivatives.pullback(
+            *_batch(x, y, x_query), *tensors(weights)
+        )
     return finite(learner, predictions), finite(learner, products)
 
 
 def probe_trace(learner: Learner, x: Array, y: Array, signs: Array) -> tuple[Array, Array]:
     """The fits (b, n) and zᵀJz (b,), for labels and signs z of shape (b, n)."""
     with torch.no_grad():
-        fitted, forms = learner.probe_trace(*tensors(x, y, signs))
+        fitted, forms = learner.derivatives.probe_trace(*tensors(x, y, signs))
     return finite(learner, fitted), finite(learner, forms)
 
 
@@ -61,18 +64,18 @@ def jacobian(learner: Learner, x: Array, y: Array, x_query: Array | None = None)
     queries = x if x_query is None else x_query
     require_room_for_jacobian(len(queries), len(y))
     with torch.no_grad():
-        return finite(learner, learner.jacobian(*tensors(x, y, queries)))
+        return finite(learner, learner.derivatives.jacobian(*tensors(x, y, queries)))
 
 
 def degrees_of_freedom(learner: Learner, x: Array, y: Array) -> float:
     with torch.no_grad():
-        return float(finite(learner, learner.degrees_of_freedom(*tensors(x, y))))
+        return float(finite(learner, learner.derivatives.degrees_of_freedom(*tensors(x, y))))
 
 
 def df_curve(learner: Learner, x: Array, y: Array, lengths: Sequence[int]) -> Array:
     inputs, labels = tensors(x, y)
     with torch.no_grad():
-        return learner.df_curve(inputs, labels, lengths).double().numpy()
+        return learner.derivatives.df_curve(inputs, labels, lengths).double().numpy()
 
 
 def _batch(x: Array, y: Array, x_query: Array | None) -> tuple[Tensor, Tensor, Tensor]:

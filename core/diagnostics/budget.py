@@ -26,30 +26,28 @@ class Budget:
 
 def plan(learner: Learner, n: int, binary: bool = False, max_rows: int | None = None) -> Budget:
     """For a table of n rows."""
-    if learner.linear:
+    if learner.traits.linear:
         exact, longest = 2000, 4000
-    elif learner.trained_n is not None or _searches(learner):  # products are no cheaper than J
+    elif (
+        learner.traits.trained_n is not None or learner.traits.cost.searches
+    ):  # products are no cheaper than J
         exact = longest = 512
     elif binary:  # such labels cannot be nudged to find products
         exact = longest = 1024
     else:
         exact, longest = 512, 2048
-    rows = min(n, longest, learner.max_n or n, max_rows or n)
+    rows = min(n, longest, learner.traits.max_n or n, max_rows or n)
     fits = max(LEAST_FITS, int(WORK / _cost_of_a_fit(learner, rows)))
     # A network pays as much for a query as for a row of the context; a smoother pays far less.
-    queries = fits * rows // 3 if learner.trained_n is not None else 2 * fits * rows
+    queries = fits * rows // 3 if learner.traits.trained_n is not None else 2 * fits * rows
     return Budget(rows, rows <= exact, fits, queries)
 
 
-def _searches(learner: Learner) -> int:
-    return len(getattr(learner, "undecided", ()))
-
-
 def _cost_of_a_fit(learner: Learner, n: int) -> float:
-    if learner.linear or _searches(learner):
-        return float(SEARCH ** _searches(learner) * (1 + (n / 200) ** 2))
+    if learner.traits.linear or learner.traits.cost.searches:
+        return float(SEARCH**learner.traits.cost.searches * (1 + (n / 200) ** 2))
     # A large model takes few prompts at once, and its arithmetic grows as its memory squared.
-    size = max(1, 16 / learner.batch_size(16, 16)) ** 2
+    size = max(1, 16 / learner.derivatives.batch_size(16, 16)) ** 2
     return size * (2 + n / 50 + (n / 80) ** 2)
 
 

@@ -9,10 +9,10 @@ import torch
 from ..errors import InputError
 from ..inputs import Array
 from ..learners.base import Learner
-from ..learners.differences import ROUGH
-from ..learners.outside import OutsideLearner
+from ..learners.external.differences import ROUGH
+from ..learners.external.evidence import ROUGH_J, Trial
+from ..learners.external.learner import OutsideLearner
 from ..learners.rescaled import Rescaled
-from ..learners.trial import ROUGH_J, Trial
 from .covariance import covariance_df
 from .noise import estimate_noise
 

@@ -58,7 +58,7 @@ def covariance_df(
     labels = redrawn_labels(centre, noise, draws, rng)
     errors, anchor = labels - centre, np.trace(jacobian)
     scores = errors / (centre * (1 - centre)) if noise is None else errors / noise / noise
-    if differentiate and not learner.linear:
+    if differentiate and not learner.traits.linear:
         z = signs(rng, *labels.shape)
         fits, products = basic.pullback(learner, x, labels, z)
         traces = anchor + np.sum((products - z @ jacobian) * z, 1)

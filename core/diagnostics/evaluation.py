@@ -41,7 +41,7 @@ def evaluate(
     x, y = drawn.x, _as_it_reads(learner, task, drawn.y)
     if sequential:
         with torch.no_grad():
-            output = basic.finite(learner, learner.predict_next(*basic.tensors(x, y)))
+            output = basic.finite(learner, learner.derivatives.predict_next(*basic.tensors(x, y)))
         sizes = np.cumsum(np.abs(drawn.y), 1) - np.abs(drawn.y)
         size, asked = sizes / np.maximum(np.arange(n), 1), slice(None)
     else:
@@ -49,7 +49,7 @@ def evaluate(
         size, asked = np.abs(drawn.y[:, :n]).mean(1, keepdims=True), slice(n, None)
     if task.binary and not _reads_classes(learner):
         output = (output + 1) / 2
-    elif learner.binary and not task.binary:
+    elif learner.traits.binary and not task.binary:
         output = size * (2 * output - 1)
     labels = drawn.y[:, asked]
     errors = (output > 0.5) != labels if task.binary else (output - labels) ** 2
@@ -63,7 +63,9 @@ def evaluate(
 
 
 def _reads_classes(learner: Learner) -> bool:
-    return learner.binary or (learner.task is not None and learner.task.has_binary_part)
+    return learner.traits.binary or (
+        learner.traits.task is not None and learner.traits.task.has_binary_part
+    )
 
 
 def _as_it_reads(learner: Learner, task: Task, y: Array) -> Array:
@@ -74,7 +76,7 @@ def _as_it_reads(learner: Learner, task: Task, y: Array) -> Array:
     """
     if task.binary and not _reads_classes(learner):
         return 2 * y - 1
-    return (y > 0).astype(np.float64) if learner.binary and not task.binary else y
+    return (y > 0).astype(np.float64) if learner.traits.binary and not task.binary else y
 
 
 def mean_and_error(values: pd.Series | Array) -> tuple[float, float]:

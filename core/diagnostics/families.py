@@ -9,7 +9,7 @@ import torch
 
 from ..errors import InputError
 from ..inputs import Array
-from ..learners.base import is_binary
+from ..labels import is_binary
 from ..learners.classical.base import Classical
 from ..learners.classical.gp import GaussianProcess
 from ..learners.classical.lasso import Lasso
@@ -127,8 +127,8 @@ def ranking(unexplained: list[float], misfits: list[float]) -> list[int]:
 def _applies(variant: Classical, target: Target) -> bool:
     domain = getattr(variant, "domain", None)
     return (
-        variant.dimension in (None, target.x.shape[1])
-        and (not variant.binary or is_binary(torch.from_numpy(target.y)))
+        variant.traits.dimension in (None, target.x.shape[1])
+        and (not variant.traits.binary or is_binary(torch.from_numpy(target.y)))
         # Some margin, as the Bayes rule is still this polynomial ridge outside its domain.
         and (domain is None or np.abs(target.x).max() <= 4 * domain[1])
     )

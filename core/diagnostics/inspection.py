@@ -10,6 +10,7 @@ from torch import Tensor
 from ..errors import InputError
 from ..inputs import Array
 from ..learners.base import Learner
+from ..learners.derivatives import Derivatives
 from ..progress import track
 from ..settings import require
 from . import basic, traces
@@ -111,13 +112,13 @@ class Study:
 
     def match(self) -> Match:
         """On the data, and on labels redrawn around the fit if J depends on them."""
-        if self.learner.linear or self._jacobians < 2 or not self.noise > 0:
+        if self.learner.traits.linear or self._jacobians < 2 or not self.noise > 0:
             return match(_Replay(self), [(self.x, self.y)])
         redrawn = redrawn_labels(self.fitted, self.noise, self._jacobians - 1, self._rng)
         return match(self.learner, [(self.x, y) for y in (self.y, *redrawn)])
 
 
-class _Replay(Learner):
+class _Replay(Learner, Derivatives):
     """A study's answers on its own prompt, which need not be found twice."""
 
     def __init__(self, study: Study) -> None:
@@ -164,8 +165,8 @@ def inspect(
             f"to a subsample of {len(study.y)} rows."
         )
 
-    task = learner.task
-    reference = learner.reference if task is None else reference_for(learner, task, noise)
+    task = learner.traits.task
+    reference = learner.traits.reference if task is None else reference_for(learner, task, noise)
 
     def reference_jacobian() -> Array | None:
         if reference is None or reference.key == learner.key:

@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 
 from ..errors import InputError
 from ..inputs import Array
-from ..learners.base import Learner, chunks
+from ..learners.base import Learner
+from ..learners.tensors import chunks
 from ..progress import track
 from ..settings import require
 from . import basic

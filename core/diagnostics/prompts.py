@@ -10,16 +10,20 @@ from ..tasks.linear import Classification, Linear
 
 def task_of(learner: Learner) -> Task:
     """Its own task; else the Legendre prior, or a linear task if that prior cannot suit it."""
-    if learner.task is not None:
-        return learner.task
-    if learner.binary:
-        return Classification(learner.dimension or 5)
-    return Legendre() if learner.dimension in (None, 1) else Linear(learner.dimension or 1)
+    if learner.traits.task is not None:
+        return learner.traits.task
+    if learner.traits.binary:
+        return Classification(learner.traits.dimension or 5)
+    return (
+        Legendre()
+        if learner.traits.dimension in (None, 1)
+        else Linear(learner.traits.dimension or 1)
+    )
 
 
 def usual_n(learner: Learner, most: int = 64) -> int:
     """The length to judge it at, if nobody says: the one that it was trained on, within `most`."""
-    return min(learner.trained_n or most, learner.max_n or most, most)
+    return min(learner.traits.trained_n or most, learner.traits.max_n or most, most)
 
 
 def sample(task: Task, n: int, noise: float | None, seed: int) -> Prompt:
@@ -33,8 +37,8 @@ def samples(task: Task, count: int, n: int, noise: float | None, seed: int) -> l
 
 def own_reference(learner: Learner) -> Learner | None:
     """A reference that comes with the learner, such as an exact algorithm, not with its task."""
-    own = learner.reference
-    usual = None if learner.task is None else learner.task.reference()
+    own = learner.traits.reference
+    usual = None if learner.traits.task is None else learner.traits.task.reference()
     return None if own is None or (usual is not None and usual.key == own.key) else own
 
 

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from ..errors import InputError
 from ..inputs import LARGEST_SQUARABLE, Array
-from ..learners.base import Learner, chunks
+from ..learners.base import Learner
+from ..learners.tensors import chunks
 from ..progress import track
 from ..settings import require
 from . import basic, leave_one_out
@@ -88,7 +89,7 @@ class _Derivatives:
 
 
 def has_binary_labels(learner: Learner, y: Array) -> bool:
-    return learner.binary or np.array_equal(np.unique(y), [0, 1])
+    return learner.traits.binary or np.array_equal(np.unique(y), [0, 1])
 
 
 def summarise(

@@ -38,7 +38,7 @@ def study_problem(
     Unless `exact`, df = tr J₀ + zᵀ(J − J₀)z, with J₀ the first draw's Jacobian and z random
     signs. That is unbiased, and precise because J barely moves between draws.
     """
-    require(not (learner.binary or task.has_binary_part), NO_SURE_FOR_BINARY)
+    require(not (learner.traits.binary or task.has_binary_part), NO_SURE_FOR_BINARY)
     require(
         draws * n <= MAX_LABELS,
         f"{draws:,} draws of {n:,} labels are over the limit of {MAX_LABELS:,}. Lower draws or n.",
@@ -46,7 +46,7 @@ def study_problem(
     prompt = sample(task, n, 0.0, seed + problem)
     for_noise, for_signs = np.random.default_rng([seed, problem, 1]).spawn(2)
     x, y = prompt.x, prompt.f + noise * for_noise.standard_normal((draws, n))
-    if learner.linear:
+    if learner.traits.linear:
         fitted = basic.predict_batch(learner, x, y)
         df = np.full(draws, basic.degrees_of_freedom(learner, x, y[0]))
     elif exact:

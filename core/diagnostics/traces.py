@@ -41,7 +41,7 @@ def forward_products(learner: Learner, x: Array, y: Array) -> Products:
     """Products with J, by differences. They are exact for a linear smoother."""
 
     def products(z: Array) -> Array:
-        if learner.linear:
+        if learner.traits.linear:
             fits = basic.predict_batch(learner, x, np.vstack([np.zeros_like(y), z]))
             return fits[1:] - fits[0]
         step = STEP * (y.std() or 1.0) / np.sqrt(np.mean(z**2, 1, keepdims=True))

@@ -55,7 +55,7 @@ def tune(
     if by == "sure":
         from .noise import estimate_noise
 
-        require(not learner.binary, NO_SURE_FOR_BINARY)
+        require(not learner.traits.binary, NO_SURE_FOR_BINARY)
         criterion = _sure(y, estimate_noise(x, y) if noise is None else noise)
     else:
         criterion = gcv(y)

@@ -3,21 +3,22 @@
 import dataclasses
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from ..errors import InputError
-from ..files.container import digest
+from ..labels import DIFFERENCE_STEP, is_binary
 from ..models import tuned
 from ..models.architecture import Architecture
 from ..models.transformer import Hook, Transformer
 from ..progress import track
-from .base import Learner, chunks
-
-if TYPE_CHECKING:
-    from ..tasks.base import Task
+from ..tasks import Task
+from .base import Batched, Learner
+from .capabilities import Activations, Saveable
+from .tensors import chunks, digest
+from .traits import Traits
 
 MAX_CONTEXT = 4096
 ACTIVATION_BUDGET = 2**23  # numbers kept for one backward pass
@@ -46,69 +47,53 @@ def network_from(
     return network.requires_grad_(False)
 
 
-class NetworkLearner(Learner):
+class NetworkLearner(Batched, Activations, Saveable):
     """Runs in the network's precision, and answers in that of the labels."""
-
-    wants_rescaling = True
 
     def __init__(
         self,
         network: Transformer,
         name: str,
-        task: "Task | None" = None,
+        task: Task | None = None,
         trained_n: int | None = None,
         history: Mapping[str, Any] | None = None,  # more header entries: recipe, log
+        snapshots: Mapping[int, Learner] | None = None,
     ) -> None:
         self.network, self.name = network, name
         self.architecture = network.architecture
         self.dtype = network.read_out.weight.dtype
-        self.history = dict(history or {})
-        self._task, self._trained_n = task, trained_n
+        design = self.architecture
+        self.traits = Traits(
+            task,
+            dimension=design.d,
+            max_n=min(design.max_n or MAX_CONTEXT, MAX_CONTEXT),
+            trained_n=trained_n,
+            # A causal model learns every prefix; an encoder only the length that it was given.
+            shortest_trained_n=1 if design.causal else trained_n or 1,
+            binary=design.link == "logistic",
+            wants_rescaling=True,
+            history=dict(history or {}),
+            snapshots=snapshots or {},
+        )
 
     def __repr__(self) -> str:
         design = self.architecture
         return f"<{self.name}: {design.depth} layers of width {design.width}, d = {design.d}>"
 
-    @property
-    def task(self) -> "Task | None":
-        return self._task
-
-    @property
-    def dimension(self) -> int:
-        return self.architecture.d
-
-    @property
-    def trained_n(self) -> int | None:
-        return self._trained_n
-
-    @property
-    def shortest_trained_n(self) -> int:
-        """A causal model learns every prefix; an encoder only the length that it was given."""
-        return 1 if self.architecture.causal else self.trained_n or 1
-
-    @property
-    def max_n(self) -> int:
-        return min(self.architecture.max_n or MAX_CONTEXT, MAX_CONTEXT)
-
-    @property
-    def binary(self) -> bool:
-        return self.architecture.link == "logistic" or super().binary
-
     @cached_property
     def key(self) -> str:
         weights = digest(self.network.state_dict())
-        return f"{self.name} {self.architecture} {self.task} {self.trained_n} {weights}"
+        return (
+            f"{self.name} {self.architecture} {self.traits.task} {self.traits.trained_n} {weights}"
+        )
 
     def checkpoint(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
-        return self.network.state_dict(), self.history | {
+        return self.network.state_dict(), dict(self.traits.history) | {
             "kind": "transformer",
             "architecture": dataclasses.asdict(self.architecture),
-            "task": None if self.task is None else self.task.to_settings(),
-            "trained_n": self.trained_n,
+            "task": None if self.traits.task is None else self.traits.task.to_settings(),
+            "trained_n": self.traits.trained_n,
         }
-
-    def __call__(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
-        return self.predict_batch(*self.as_batch(x, y, x_query))[0]
 
     def predict_batch(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
         n, q = y.shape[1], x_query.shape[1]
@@ -141,7 +126,7 @@ class NetworkLearner(Learner):
 
     def df_curve(self, x: Tensor, y: Tensor, lengths: Sequence[int]) -> Tensor:
         longest = max(lengths)
-        if self._tuned is None or longest > self.max_n:
+        if self._tuned is None or longest > MAX_CONTEXT:
             return super().df_curve(x, y, lengths)
         x, labels = self._detached(x[:longest], y[:longest])
         return self._answer(self._tuned.df_curve(x, labels, lengths), y)
@@ -156,7 +141,7 @@ class NetworkLearner(Learner):
 
     @cached_property
     def _tuned(self) -> tuned.TunedDecoder | None:
-        clamped = self.task is not None and self.task.has_binary_part
+        clamped = self.traits.task is not None and self.traits.task.has_binary_part
         return (
             tuned.TunedDecoder(self.network)
             if tuned.suits(self.architecture) and not clamped
@@ -185,15 +170,15 @@ class NetworkLearner(Learner):
         output = output.to(self._answer_type(y))
         if self.architecture.link == "logistic":
             return output.sigmoid()
-        if self.task is not None and self.task.has_binary_part:
+        if self.traits.task is not None and self.traits.task.has_binary_part:
             # Trained by squared loss on both kinds of label, so it can stray outside [0, 1].
-            classes = _nearly_binary(y).all(-1, keepdim=True)
+            classes = is_binary(y, DIFFERENCE_STEP)[..., None]
             return torch.where(classes, output.clamp(0, 1), output)
         return output
 
     def require_prompt(self, x: Tensor, y: Tensor) -> None:
         self.require_shape(*x.shape[-2:])
-        if self.binary and not _nearly_binary(y).all():
+        if self.traits.binary and not is_binary(y, DIFFERENCE_STEP).all():
             raise InputError(
                 f"{self.label} is a classifier, so its labels must be 0 or 1. "
                 "Recode them, or choose a learner for regression."
@@ -205,8 +190,3 @@ class NetworkLearner(Learner):
         tokens = {"joint": q * keys, "interleaved": keys}.get(design.layout, keys + q)
         per_token = 10 * design.width + 2 * design.mlp_width + 2 * design.heads * keys
         return max(1, ACTIVATION_BUDGET // (design.depth * tokens * per_token))
-
-
-def _nearly_binary(y: Tensor) -> Tensor:
-    """With room for the step of a finite difference."""
-    return torch.minimum(y.abs(), (y - 1).abs()) < 0.05

@@ -1,14 +1,20 @@
 """A learner made fit for data in any units and any order."""
 
+import dataclasses
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from .base import Learner, is_binary, values_of
+from ..labels import is_binary
+from .base import Capability, Learner, checkpoint_of
+from .capabilities import Predictive, Saveable
+from .distributions import InOtherUnits, LabelDistribution
+from .tensors import values_of
+from .traits import Traits
 from .wrapper import Wrapper
 
 
@@ -41,7 +47,7 @@ class Mapped:
     standardised: bool = False
 
 
-class Rescaled(Wrapper):
+class Rescaled(Wrapper, Predictive, Saveable):
     """ŷ = ȳ + s·g((y − ȳ)/s), with x mapped to the range that g was trained on.
 
     Standardising is part of the estimator, so J is differentiated through it:
@@ -50,37 +56,53 @@ class Rescaled(Wrapper):
 
     def __init__(self, inner: Learner) -> None:
         super().__init__(inner, inner.label)
-        self._label_scale = 1.0 if inner.task is None else inner.task.label_scale
+        self._label_scale = 1.0 if inner.traits.task is None else inner.traits.task.label_scale
 
     def __repr__(self) -> str:
         return f"rescaled({self.inner!r})"
 
-    @property
-    def reference(self) -> Learner | None:
-        reference = self.inner.reference
-        return None if reference is None else Rescaled(reference)
+    @cached_property
+    def traits(self) -> Traits:
+        inner = self.inner.traits
+        return dataclasses.replace(
+            inner,
+            reference=inner.reference and Rescaled(inner.reference),
+            wants_rescaling=False,
+            snapshots={step: Rescaled(earlier) for step, earlier in inner.snapshots.items()},
+        )
+
+    def capability(self, kind: type[Capability]) -> Capability | None:
+        """It is saved whenever the inner learner is, even as a mere name with settings."""
+        return cast(Capability, self) if kind is Saveable else super().capability(kind)
 
     @cached_property
     def key(self) -> str:
         return f"rescaled {self.inner.key}"
 
     def checkpoint(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
-        tensors, header = self.inner.checkpoint()
+        tensors, header = checkpoint_of(self.inner)
         return tensors, header | {"rescaled": True}
 
     def batch_size(self, n: int, q: int) -> int:
-        return self.inner.batch_size(n, q)
+        return self.inner.derivatives.batch_size(n, q)
 
     def predict_batch(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
         prompts = [self.mapped(*prompt) for prompt in zip(x, y, x_query, strict=True)]
-        outputs = self.inner.predict_batch(*_stacked(prompts))
+        outputs = self.inner.derivatives.predict_batch(*_stacked(prompts))
         return torch.stack([p.centre + p.spread * g for p, g in zip(prompts, outputs, strict=True)])
+
+    def distribution(self, x: Tensor, y: Tensor, x_query: Tensor) -> LabelDistribution:
+        p, inner = self.mapped(x, y, x_query), self.inner.capability(Predictive)
+        assert inner is not None
+        return InOtherUnits(
+            inner.distribution(p.x, p.y, p.x_query), float(p.centre), float(p.spread)
+        )
 
     def pullback(
         self, x: Tensor, y: Tensor, x_query: Tensor, weights: Tensor
     ) -> tuple[Tensor, Tensor]:
         prompts = [self.mapped(*prompt) for prompt in zip(x, y, x_query, strict=True)]
-        outputs, products = self.inner.pullback(*_stacked(prompts), weights)
+        outputs, products = self.inner.derivatives.pullback(*_stacked(prompts), weights)
         pairs = [
             (p.centre + p.spread * g, self._chained(p, product[None], w.sum(), w @ g)[0])
             for p, g, product, w in zip(prompts, outputs, products, weights, strict=True)
@@ -90,7 +112,9 @@ class Rescaled(Wrapper):
     def jacobian(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
         p = self.mapped(x, y, x_query)
         output = self.inner(p.x, p.y, p.x_query).detach()
-        return self._chained(p, self.inner.jacobian(p.x, p.y, p.x_query), 1.0, output[:, None])
+        return self._chained(
+            p, self.inner.derivatives.jacobian(p.x, p.y, p.x_query), 1.0, output[:, None]
+        )
 
     def _chained(self, p: Mapped, rows: Tensor, total: Tensor | float, output: Tensor) -> Tensor:
         """Rows G of the inner Jacobian, through the standardising and back in the file's order.
@@ -107,7 +131,7 @@ class Rescaled(Wrapper):
 
     def mapped(self, x: Tensor, y: Tensor, x_query: Tensor) -> Mapped:
         x, y, x_query = (v if v.is_floating_point() else v.double() for v in (x, y, x_query))
-        order, task = feeding_order(x), self.inner.task
+        order, task = feeding_order(x), self.inner.traits.task
         if x.shape[1] > 1 if task is None else task.gaussian_x:
             middle, reach = _standardising(x)
         else:
@@ -116,7 +140,7 @@ class Rescaled(Wrapper):
         x, x_query = (
             torch.where(reach > 0, (v - middle) / reach, 0.0) for v in (x[order], x_query)
         )
-        if self.binary or (task is not None and task.has_binary_part and is_binary(y)):
+        if self.traits.binary or (task is not None and task.has_binary_part and is_binary(y)):
             return Mapped(x, y[order], x_query, order)
         centre, deviation = _standardising(y)
         spread = deviation / self._label_scale
@@ -133,4 +157,4 @@ def _stacked(prompts: list[Mapped]) -> tuple[Tensor, Tensor, Tensor]:
 
 def for_real_data(learner: Learner) -> Learner:
     """Trained networks are rescaled; classical smoothers see the raw values."""
-    return Rescaled(learner) if learner.wants_rescaling else learner
+    return Rescaled(learner) if learner.traits.wants_rescaling else learner

@@ -1,48 +1,21 @@
 """A learner built around another."""
 
-from typing import TYPE_CHECKING
+from functools import cached_property
 
-from torch import Tensor
-
-from .base import Learner
-
-if TYPE_CHECKING:
-    from ..tasks.base import Task
+from .base import Batched, Capability, Learner
+from .traits import Traits
 
 
-class Wrapper(Learner):
-    """It keeps the inner learner's task and limits. A subclass writes `predict_batch`."""
+class Wrapper(Batched):
+    """It has the inner learner's traits. A subclass writes `predict_batch`."""
 
     def __init__(self, inner: Learner, name: str) -> None:
         self.inner, self.name = inner, name
 
-    def __call__(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
-        return self.predict_batch(*self.as_batch(x, y, x_query))[0]
+    @cached_property
+    def traits(self) -> Traits:
+        return self.inner.traits
 
-    @property
-    def task(self) -> "Task | None":
-        return self.inner.task
-
-    @property
-    def reference(self) -> Learner | None:
-        return self.inner.reference
-
-    @property
-    def binary(self) -> bool:
-        return self.inner.binary
-
-    @property
-    def dimension(self) -> int | None:
-        return self.inner.dimension
-
-    @property
-    def trained_n(self) -> int | None:
-        return self.inner.trained_n
-
-    @property
-    def shortest_trained_n(self) -> int:
-        return self.inner.shortest_trained_n
-
-    @property
-    def max_n(self) -> int | None:
-        return self.inner.max_n
+    def capability(self, kind: type[Capability]) -> Capability | None:
+        """A wrapper offers a capability if it knows how to pass it on, and the inner one has it."""
+        return super().capability(kind) if self.inner.capability(kind) else None

@@ -4,8 +4,8 @@ import numpy as np
 import plotly.graph_objects as go
 
 from ..diagnostics.summary import Summary
-from ..files.tables.dates import as_timestamps
 from ..inputs import Array
+from ..tables.dates import as_timestamps
 from . import theme
 from .kernels import heatmaps
 from .panels import DAY, Styles, side_by_side

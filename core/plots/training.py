@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from ..diagnostics.history import TrainingLog
 from ..inputs import Array
+from ..training.history import TrainingLog
 from . import theme
 from .kernels import colour_limit, sorted_ticks
 

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from ..atomic import write_atomically
 from ..diagnostics.inspection import PRODUCTS, Inspection
 from ..diagnostics.summary import Summary
-from ..files.atomic import write_atomically
 from ..plots import kernels, match, sensitivity, spectrum, summary
 from . import html, json, text
 from .blocks import Block, Heading, Notes, cell, plus_minus, sentence

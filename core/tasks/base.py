@@ -3,14 +3,16 @@
 import dataclasses
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..inputs import Array
-from ..learners.base import Learner
 from ..settings import format_spec, require
+
+if TYPE_CHECKING:
+    from ..learners.base import Learner
 
 
 @dataclass(frozen=True)
@@ -112,14 +114,14 @@ class Task(ABC):
         y = f + levels[:, None] * for_errors.standard_normal((n, count)).T
         return Prompts(x, y, f, levels, np.zeros(count, dtype=np.int64))
 
-    def reference(self, noise: float | None = None) -> Learner | None:
+    def reference(self, noise: float | None = None) -> "Learner | None":
         """The Bayes rule where it is known, else the best baseline, else None.
 
         `noise` is the level that the prompts were drawn at, if it replaced the task's.
         """
         return None
 
-    def baselines(self) -> dict[str, Learner]:
+    def baselines(self) -> "dict[str, Learner]":
         """Classical estimators to set beside a trained model, by the names that plots show."""
         return {}
 

@@ -1,14 +1,16 @@
 """A broad prior over one-dimensional regression problems, for a smoother of real data."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
 from ..catalog import named
 from ..inputs import Array
-from ..learners.base import Learner
 from .base import Prompts, Task
+
+if TYPE_CHECKING:
+    from ..learners.base import Learner
 
 WAVES = 48  # random Fourier features that stand for each Gaussian process
 GRID = 257  # points at which a function is found; between them it is linear
@@ -104,7 +106,7 @@ class Curves(Task):
             levels = np.full(count, float(noise))
         return Prompts(x, f + levels[:, None] * errors, f, levels, np.zeros(count, dtype=np.int64))
 
-    def reference(self, noise: float | None = None) -> Learner:
+    def reference(self, noise: float | None = None) -> "Learner":
         """No Bayes rule is known; a spline tuned by GCV is the classical choice."""
         return named("spline", df="gcv")
 

@@ -1,18 +1,18 @@
-"""Random polynomials on [−1, 1] (Olson 2026), and their Bayes rules."""
+"""Random polynomials on [−1, 1] (Olson 2026)."""
 
+import dataclasses
 from dataclasses import dataclass
-from functools import cache
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
-import torch
-from torch import Tensor
 
+from ..catalog import named
 from ..inputs import Array
-from ..learners.base import Learner, values_of
-from ..learners.gaussian_bayes import GaussianBayes, equally_likely
 from ..settings import require
 from .base import Prompts, Task, next_label_means, require_noise
+
+if TYPE_CHECKING:
+    from ..learners.base import Learner
 
 
 def legendre_features(x: Array, terms: int) -> Array:
@@ -57,8 +57,8 @@ class Legendre(_Polynomials):
     def noise_range(self) -> tuple[float, float]:
         return self.noise, self.noise
 
-    def reference(self, noise: float | None = None) -> Learner:
-        return LegendreBayes(self.noise if noise is None else noise, self.terms)
+    def reference(self, noise: float | None = None) -> "Learner":
+        return named("bayes", noise=self.noise if noise is None else noise, terms=self.terms)
 
     def floor(self, prompts: Prompts) -> Array | None:
         if self.noise < 1e-4:  # the covariance is singular to rounding
@@ -83,62 +83,5 @@ class LegendreUnknownNoise(_Polynomials):
     def noise_range(self) -> tuple[float, float]:
         return self.noise_low, self.noise_high
 
-    def reference(self, noise: float | None = None) -> Learner:
-        return LegendreBayesMixture(self.noise_low, self.noise_high, self.terms)
-
-
-class _PolynomialBayes(GaussianBayes):
-    terms: int
-    wants_rescaling = True
-
-    def __post_init__(self) -> None:
-        _ = self.task  # checks the settings
-
-    @property
-    def dimension(self) -> int:
-        return 1
-
-    def features(self, x: Tensor) -> Tensor:
-        return torch.from_numpy(legendre_features(values_of(x[..., 0]), self.terms))
-
-
-@dataclass(frozen=True)
-class LegendreBayes(_PolynomialBayes):
-    """S = Φ_q(ΦᵀΦ + σ²I)⁻¹Φᵀ, whose trace rises to the number of terms."""
-
-    noise: float = 0.1
-    terms: int = 5
-    name = "bayes"
-    linear = True
-
-    @property
-    def task(self) -> Task:
-        return Legendre(self.terms, self.noise)
-
-    def noise_prior(self) -> tuple[Tensor, Tensor]:
-        return equally_likely(self.noise)
-
-
-@dataclass(frozen=True)
-class LegendreBayesMixture(_PolynomialBayes):
-    """The Bayes rule when log σ is uniform, by Gauss–Legendre quadrature over it."""
-
-    noise_low: float = 0.03
-    noise_high: float = 1.0
-    terms: int = 5
-    name = "bayes-mixture"
-
-    @property
-    def task(self) -> Task:
-        return LegendreUnknownNoise(self.terms, self.noise_low, self.noise_high)
-
-    def noise_prior(self) -> tuple[Tensor, Tensor]:
-        nodes, weights = _quadrature()
-        levels = self.noise_low * (self.noise_high / self.noise_low) ** ((nodes + 1) / 2)
-        return torch.tensor(levels), torch.tensor(weights / 2)
-
-
-@cache
-def _quadrature() -> tuple[Array, Array]:
-    """The posterior of log σ is about (2n)^−½ wide; these nodes resolve it to n ≈ 2,000."""
-    return np.polynomial.legendre.leggauss(384)
+    def reference(self, noise: float | None = None) -> "Learner":
+        return named("bayes-mixture", **dataclasses.asdict(self))

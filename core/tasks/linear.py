@@ -1,17 +1,17 @@
 """The linear tasks of Bai et al. (2023): x ~ N(0, I) and w ~ N(0, I/d)."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
-from torch import Tensor
 
 from ..catalog import named
 from ..inputs import Array
-from ..learners.base import Learner
-from ..learners.gaussian_bayes import GaussianBayes, equally_likely
 from ..settings import require, whole
 from .base import Task, require_noise
+
+if TYPE_CHECKING:
+    from ..learners.base import Learner
 
 MAX_D = 1024
 
@@ -43,10 +43,10 @@ class _GaussianDesign(Task):
     def values(self, x: Array, weights: Array) -> Array:
         return np.einsum("bnd,bd->bn", x, weights)
 
-    def baselines(self) -> dict[str, Learner]:
+    def baselines(self) -> "dict[str, Learner]":
         return {
             "least squares": named("ols", intercept=False),
-            "averaging": Averaging(),
+            "averaging": named("averaging"),
             "3 nearest neighbours": named("knn", k=3),
         }
 
@@ -71,6 +71,9 @@ class _Regression(_GaussianDesign):
     def weights(self, rng: np.random.Generator, count: int) -> Array:
         return self.scale * super().weights(rng, count)
 
+    def _ridge(self, noise: float) -> "Learner":
+        return named("bayes-linear", d=self.d, noise=noise, scale=self.scale)
+
 
 @dataclass(frozen=True)
 class Linear(_Regression):
@@ -78,10 +81,10 @@ class Linear(_Regression):
 
     name: ClassVar[str] = "linear"
 
-    def reference(self, noise: float | None = None) -> Learner:
-        return LinearBayes(self.d, self.noise if noise is None else noise, self.scale)
+    def reference(self, noise: float | None = None) -> "Learner":
+        return self._ridge(self.noise if noise is None else noise)
 
-    def baselines(self) -> dict[str, Learner]:
+    def baselines(self) -> "dict[str, Learner]":
         ridge = {f"ridge for σ = {self.noise:g}": self.reference()} if self.noise else {}
         return super().baselines() | ridge
 
@@ -102,16 +105,16 @@ class Sparse(_Regression):
         chosen = rng.random((count, self.d)).argsort(1) < self.active
         return np.sqrt(self.d / self.active) * super().weights(rng, count) * chosen
 
-    def reference(self, noise: float | None = None) -> Learner:
+    def reference(self, noise: float | None = None) -> "Learner":
         """The lasso, with a penalty in proportion to the noise."""
         level = self.noise if noise is None else noise
         return named("lasso", penalty=round(0.3 * level + 0.001 * self.scale, 6), intercept=False)
 
-    def baselines(self) -> dict[str, Learner]:
+    def baselines(self) -> "dict[str, Learner]":
         penalties = (self.scale * penalty for penalty in (0.001, 0.01, 0.03, 0.1))
         return (
             super().baselines()
-            | {"ridge": LinearBayes(self.d, self.noise, self.scale)}
+            | {"ridge": self._ridge(self.noise)}
             | {f"lasso, λ = {p:g}": named("lasso", penalty=p, intercept=False) for p in penalties}
         )
 
@@ -133,68 +136,12 @@ class Classification(_GaussianDesign):
     def values(self, x: Array, weights: Array) -> Array:
         return (super().values(x, weights) > 0).astype(np.float64)
 
-    def reference(self, noise: float | None = None) -> Learner:
+    def reference(self, noise: float | None = None) -> "Learner":
         """The classes are separable, so logistic regression needs a penalty."""
         return named("logistic", penalty=0.01)
 
-    def baselines(self) -> dict[str, Learner]:
+    def baselines(self) -> "dict[str, Learner]":
         logistic = {
             f"logistic, λ = {p:g}": named("logistic", penalty=p) for p in (0.001, 0.01, 0.1)
         }
         return super().baselines() | logistic
-
-
-@dataclass(frozen=True)
-class LinearBayes(GaussianBayes):
-    """Ridge with d·σ²/scale² added to XᵀX, or the posterior mixture over several σ."""
-
-    d: int = 5
-    noise: float | tuple[float, ...] = 0.1
-    scale: float = 1.0
-    name = "bayes-linear"
-    wants_rescaling = True
-
-    def __post_init__(self) -> None:
-        require(self.levels, "Give at least one noise level.")
-        require(len(self.levels) == 1 or min(self.levels) > 0, "Mixed noise levels must exceed 0.")
-        _ = self.task  # checks the settings
-
-    @property
-    def levels(self) -> tuple[float, ...]:
-        return self.noise if isinstance(self.noise, tuple) else (self.noise,)
-
-    @property
-    def linear(self) -> bool:  # type: ignore[override]
-        return len(self.levels) == 1
-
-    @property
-    def task(self) -> Task:
-        from .mixture import Mixture  # which names this rule as its reference
-
-        parts = tuple(Linear(self.d, level, self.scale) for level in self.levels)
-        return parts[0] if self.linear else Mixture(parts)
-
-    @property
-    def dimension(self) -> int:
-        return self.d
-
-    def features(self, x: Tensor) -> Tensor:
-        return x * self.scale / self.d**0.5
-
-    def noise_prior(self) -> tuple[Tensor, Tensor]:
-        return equally_likely(*self.levels)
-
-
-@dataclass(frozen=True)
-class Averaging(Learner):
-    """ŵ = mean of y_j·x_j: one gradient step from 0, unbiased when x ~ N(0, I)."""
-
-    name = "averaging"
-    linear = True
-
-    def __call__(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
-        smoother = self.jacobian(x, y, x_query)
-        return smoother @ y.to(smoother.dtype)
-
-    def jacobian(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
-        return x_query @ x.T / len(x)

@@ -1,15 +1,18 @@
 """Each prompt comes from one of several tasks, chosen with equal probability."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
+from ..catalog import named
 from ..inputs import Array
-from ..learners.base import Learner
 from ..settings import require
 from .base import Prompts, Task
-from .linear import Linear, LinearBayes
+from .linear import Linear
+
+if TYPE_CHECKING:
+    from ..learners.base import Learner
 
 
 @dataclass(frozen=True)
@@ -77,14 +80,15 @@ class Mixture(Task):
             x[rows], y[rows], f[rows], levels[rows] = drawn.x, drawn.y, drawn.f, drawn.noise
         return Prompts(x, y, f, levels, component)
 
-    def reference(self, noise: float | None = None) -> Learner | None:
+    def reference(self, noise: float | None = None) -> "Learner | None":
         """Known in closed form when the parts differ in their noise alone."""
         linear = [part for part in self.parts if isinstance(part, Linear) and part.noise > 0]
         if len(linear) < len(self.parts) or len({part.scale for part in linear}) > 1:
             return None
-        return LinearBayes(self.d, tuple(part.noise for part in linear), linear[0].scale)
+        levels = tuple(part.noise for part in linear)
+        return named("bayes-linear", d=self.d, noise=levels, scale=linear[0].scale)
 
-    def baselines(self) -> dict[str, Learner]:
+    def baselines(self) -> "dict[str, Learner]":
         return {name: rule for part in self.parts for name, rule in part.baselines().items()}
 
     def to_settings(self) -> dict[str, Any]:

@@ -8,8 +8,8 @@ from typing import Any
 import filelock
 import torch
 
+from ..checkpoints import container
 from ..errors import InputError
-from ..files import container
 from .recipe import Recipe, recipe_from
 from .trainer import Trainer
 

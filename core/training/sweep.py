@@ -8,8 +8,8 @@ from typing import Any
 import filelock
 import pandas as pd
 
+from ..atomic import write_atomically
 from ..errors import InputError
-from ..files.atomic import write_atomically
 from ..settings import require
 from .run import LOCK, MODEL
 from .sweep_file import Job, as_cell

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import torch
 
+from ..checkpoints import container, native
 from ..diagnostics import basic
 from ..errors import InputError
-from ..files import checkpoint, container
-from ..learners.base import chunks
+from ..learners.tensors import chunks
 from ..models.transformer import Transformer
 from ..tasks import Prompts
 from .objective import Objective
@@ -72,7 +72,7 @@ def score(recipe: Recipe, path: Path) -> dict[str, float]:
                 scores[f"{part}_floor"] = floor
     if pool is not None:
         scores["gap"] = excess["test"] - excess["train"]
-    learner = checkpoint.from_bytes(path.read_bytes(), path.stem, None)
+    learner = native.from_bytes(path.read_bytes(), path.stem, None)
     x, y, f = (values[:, : recipe.n] for values in (fresh.x, fresh.y, fresh.f))
     many = slice(16 * recipe.batch)
     scores["risk"] = np.mean((basic.predict_batch(learner, x[many], y[many]) - f[many]) ** 2)

@@ -5,8 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from ..diagnostics import history
 from ..inputs import Array
+from ..training import history
 
 
 def learners_code(sources: Mapping[str, str]) -> str:

@@ -9,10 +9,19 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from ..reports.csv import to_csv
-from . import text
+from . import calls, text
+from .calls import Call
 
 PRESENTING_FONT = 20
 Table: TypeAlias = pd.DataFrame | Callable[[], pd.DataFrame]
+
+
+def plot(
+    name: str, figure: Call[go.Figure], table: Call[pd.DataFrame], caption: str = "", **options: Any
+) -> None:
+    """Draw `figure`, with `table` as its CSV and the source of both as its Python."""
+    code = calls.script(table=table, figure=figure) + "\nfigure.show()"
+    show(figure.run_here(), name, lambda: table.result, code, caption, **options)
 
 
 def show(
@@ -85,6 +94,8 @@ def export(name: str, table: Table, code: str) -> None:
 
 
 def script(code: str) -> str:
+    if code.startswith("import "):
+        return code
     imports = {"np.": "numpy as np", "pd.": "pandas as pd", "sl.": "smootherlab as sl"}
     lines = [f"import {module}" for prefix, module in imports.items() if prefix in code]
     return "\n".join([*lines, "", code.strip()])

@@ -7,7 +7,8 @@ import streamlit as st
 from streamlit.navigation.page import StreamlitPage
 
 from ..errors import InputError
-from . import cached, rehearsal, text, url
+from . import rehearsal, text, url
+from .service import compute as cached
 
 _STYLE, _PRESENTING = (
     (Path(__file__).parent / name).read_text(encoding="utf-8")
@@ -28,7 +29,7 @@ def run(page: StreamlitPage) -> None:
     except InputError as error:
         text.refusal(error)
     except Exception as error:
-        logging.getLogger(__name__).debug("The page failed.", exc_info=True)
+        logging.getLogger(__name__).error("The page failed: %r", error)
         st.error(
             f"This view failed ({text.plain(f'{type(error).__name__}: {error}')}). "
             "Try other settings, and please report it with this page's address."

@@ -4,8 +4,10 @@ import streamlit as st
 
 from .. import catalog, loading
 from ..learners.base import Learner
+from ..learners.rescaled import Rescaled
 from ..serving import OPTIONS, Offered
 from ..settings import parse_spec, require
+from ..tasks import Task
 
 MAX_OWN = 4  # a visitor's learners kept in memory; the oldest goes first
 
@@ -50,6 +52,21 @@ def code(name: str) -> str:
     if file.endswith(".py"):
         return f"__import__('runpy').run_path({file!r})[{attribute!r}]"
     return f"sl.load({source!r})"
+
+
+def code_of(model: Learner) -> str:
+    """Python that gets a learner of the picker or of the catalog, rescaled or not."""
+    for name, offered in _offered().items():
+        if offered.learner.key == model.key:
+            return code(name)
+    if isinstance(model, Rescaled):
+        return f"sl.rescaled({code_of(model.inner)})"
+    return f"sl.load({model.label!r})"
+
+
+def task_code(task: Task) -> str:
+    """Python that gets this task."""
+    return repr(str(task))
 
 
 def _own() -> dict[str, Offered]:

@@ -11,7 +11,7 @@ from websockets.asyncio.client import connect
 from websockets.exceptions import WebSocketException
 
 from ..serving import OPTIONS
-from .cached import TURNS
+from .service.compute import TURNS
 
 MARK = "rehearsal"  # the URL parameter that tells these visits from people's
 START_SECONDS, QUIET_SECONDS = 5.0, 20.0  # after starting, and after a person's last move

@@ -11,7 +11,7 @@ from ..errors import InputError
 from ..learners.base import Learner
 from ..tasks import Task, task_from
 from . import picker, text, url
-from .cached import compute
+from .service.compute import compute
 from .view import View
 
 MAX_N = 256
@@ -25,7 +25,7 @@ def view() -> View:
         name = learner_picker()
         learner = picker.learner(name)
         task = _task_picker(learner)
-        max_n = min(learner.max_n or MAX_N, MAX_N)
+        max_n = min(learner.traits.max_n or MAX_N, MAX_N)
         chosen = View(name, learner, task, *prompt_controls(task, prompts.usual_n(learner), max_n))
     with st.container():  # always there, so that a warning does not remount the figures below
         for warning in outside_training(chosen):
@@ -99,7 +99,7 @@ def seed_button() -> int:
 
 def outside_training(chosen: View) -> list[str]:
     """Where the view leaves what a trained model saw."""
-    own, longest = chosen.learner.task, chosen.learner.trained_n
+    own, longest = chosen.learner.traits.task, chosen.learner.traits.trained_n
     if longest is None:
         return []
     gaps = []
@@ -111,7 +111,7 @@ def outside_training(chosen: View) -> list[str]:
             gaps.append(f"at noise {noise_in_words(own)}, not {chosen.noise:g}")
     if chosen.n > longest:
         gaps.append(f"on contexts up to n = {longest}, not {chosen.n}")
-    elif chosen.n < chosen.learner.shortest_trained_n:
+    elif chosen.n < chosen.learner.traits.shortest_trained_n:
         gaps.append(f"on contexts of n = {longest}, not {chosen.n}")
     who = "These models were" if chosen.name in DEPTH_FAMILY else f"{text.plain(chosen.name)} was"
     return [f"Outside the training range. {who} trained {', and '.join(gaps)}."] if gaps else []
@@ -129,7 +129,7 @@ def _usual_noise(task: Task) -> float:
 
 def _tasks(learner: Learner) -> list[Task]:
     """The learner's own task, then others that it can read. A prompt has one kind of label."""
-    own, d = prompts.task_of(learner), learner.dimension
+    own, d = prompts.task_of(learner), learner.traits.dimension
     tasks = list(own.components) if own.has_binary_part and not own.binary else [own]
     others = ["legendre", "curves"] if d in (None, 1) else []
     size = d or (own.d if own.d > 1 else 5)
@@ -140,7 +140,7 @@ def _tasks(learner: Learner) -> list[Task]:
     ]
     kinds = {task.name for task in own.components}
     tasks += [task for task in map(task_from, others) if task.name not in kinds]
-    return [task for task in tasks if task.binary or not learner.binary]
+    return [task for task in tasks if task.binary or not learner.traits.binary]
 
 
 def _task_picker(learner: Learner) -> Task:
@@ -149,7 +149,7 @@ def _task_picker(learner: Learner) -> Task:
     if written is not None and written not in choices:
         with suppress(InputError):
             d = task_from(written).d
-            if d == learner.dimension or (learner.dimension is None and d <= MAX_D):
+            if d == learner.traits.dimension or (learner.traits.dimension is None and d <= MAX_D):
                 choices.append(written)
     spec = url.select(
         "Task",

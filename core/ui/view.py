@@ -4,11 +4,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
+import smootherlab as sl
+
 from ..catalog import DEPTH_FAMILY
 from ..diagnostics import prompts
 from ..learners.base import Learner
 from ..tasks import Prompt, Task
 from . import exports, picker
+from .calls import Call, Given
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,18 @@ class View:
     @cached_property
     def prompt(self) -> Prompt:
         return prompts.sample(self.task, self.n, self.noise, self.seed)
+
+    @cached_property
+    def sample(self) -> Call[Prompt]:
+        """The prompt, as an argument of other calls."""
+        return Call(sl.sample, self.task, n=self.n, noise=self.noise, seed=self.seed)
+
+    @property
+    def learners(self) -> dict[str, Learner | Given]:
+        """`with_reference`, as an argument of a call."""
+        if self.reference is None:
+            return dict(self.family)
+        return {**self.family, self.reference_name: Given(self.reference, self.reference_code)}
 
     def prompts(self, count: int) -> list[Prompt]:
         return prompts.samples(self.task, count, self.n, self.noise, self.seed)

@@ -3,7 +3,7 @@
 import dataclasses
 from abc import abstractmethod
 from collections.abc import Iterator
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -13,18 +13,20 @@ from torch import Tensor
 from ...inputs import Array, as_numbers
 from ...progress import track
 from ...settings import require
-from ..base import Learner, values_of
+from ..base import Batched
+from ..tensors import values_of
+from ..traits import Cost, Traits
 from .maps import Applied, Smoother
 from .search import Path, best_setting, gcv
 
 Gcv = Literal["gcv"]
 
 
-class Classical(Learner):
+class Classical(Batched):
     """A setting given as "gcv" is chosen anew on every prompt, and J holds that choice fixed."""
 
     tunable: ClassVar[tuple[str, ...]] = ()  # its smoothing settings; the first is the usual one
-    linear_when_fixed: ClassVar[bool] = True
+    when_fixed: ClassVar[Traits] = Traits(linear=True)  # its traits if no setting is "gcv"
 
     @abstractmethod
     def smoother(self, x: Array, y: Array, x_query: Array) -> Smoother:
@@ -41,9 +43,13 @@ class Classical(Learner):
     def undecided(self) -> tuple[str, ...]:
         return tuple(name for name in self.tunable if getattr(self, name) == "gcv")
 
-    @property
-    def linear(self) -> bool:  # type: ignore[override]
-        return self.linear_when_fixed and not self.undecided
+    @cached_property
+    def traits(self) -> Traits:
+        return dataclasses.replace(
+            self.when_fixed,
+            linear=self.when_fixed.linear and not self.undecided,
+            cost=Cost(searches=len(self.undecided)),
+        )
 
     @property
     def label(self) -> str:
@@ -54,18 +60,15 @@ class Classical(Learner):
         rest = label.removeprefix(self.name).replace(":", ",", 1)
         return f"{self.name}:{self.tunable[0]}={getattr(self, self.tunable[0])}{rest}"
 
-    def __call__(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
-        return self.predict_batch(*self.as_batch(x, y, x_query))[0]
-
     def batch_size(self, n: int, q: int) -> int:
         return 256
 
     def predict_batch(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
         labels, parts = y.double(), []
         for rows, smoother in self._smoothers(x, y, x_query):
-            moved = labels[rows] if self.linear else labels[rows] - labels[rows].detach()
+            moved = labels[rows] if self.traits.linear else labels[rows] - labels[rows].detach()
             part = Applied.apply(moved, partial(_times, smoother), smoother.transposed_times)
-            if not self.linear:  # the part so far is 0, but carries the derivative
+            if not self.traits.linear:  # the part so far is 0, but carries the derivative
                 part = part + torch.from_numpy(smoother.prediction(values_of(labels[rows][0])))
             parts.append(part)
         return torch.cat(parts).to(y.dtype if y.is_floating_point() else torch.float64)
@@ -82,11 +85,13 @@ class Classical(Learner):
     def _smoothers(self, x: Tensor, y: Tensor, x_query: Tensor) -> Iterator[tuple[slice, Smoother]]:
         """A smoother for each prompt of a batch, or one for all where they share it."""
         self.require_shape(*x.shape[1:])
-        shared = self.linear and _all_alike(x) and _all_alike(x_query)
+        shared = self.traits.linear and _all_alike(x) and _all_alike(x_query)
         for index in track(range(1 if shared else len(y))):
             inputs = _finite(values_of(x[index]), "x")
             queries = _finite(values_of(x_query[index]), "x_query")
-            labels = np.zeros(len(inputs)) if self.linear else _finite(values_of(y[index]), "y")
+            labels = (
+                np.zeros(len(inputs)) if self.traits.linear else _finite(values_of(y[index]), "y")
+            )
             fixed = best_setting(self, self.undecided, inputs, labels, gcv(labels))[0]
             rows = slice(None) if shared else slice(index, index + 1)
             yield rows, fixed.smoother(inputs, labels, queries)

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...inputs import Array
 from ...settings import require
+from ..traits import Traits
 from .base import Classical, Gcv, require_at_least
 from .distances import Auto, distances, log_lengths, spread
 from .maps import ByRows, Smoother
@@ -26,16 +27,13 @@ class GaussianProcess(Classical):
     amplitude: float = 1.0
     noise: float | Gcv = 0.1
     name = "gp"
+    when_fixed = Traits(linear=True, max_n=10_000)  # K then fills 800 MB
     tunable = ("length_scale", "noise")
 
     def __post_init__(self) -> None:
         require_at_least(self, "length_scale", 0, strict=True)
         require_at_least(self, "amplitude", 0, strict=True)
         require_at_least(self, "noise", 0)
-
-    @property
-    def max_n(self) -> int:
-        return 10_000  # K then fills 800 MB
 
     def smoother(self, x: Array, y: Array, x_query: Array) -> Smoother:
         from scipy.linalg import lapack

@@ -8,6 +8,7 @@ import numpy as np
 from ...errors import InputError
 from ...inputs import Array
 from ...progress import track
+from ..traits import Traits
 from .base import Classical, Gcv, require_at_least
 from .design import Centring, Design
 from .maps import LowRank, Smoother
@@ -26,8 +27,8 @@ class Lasso(Classical):
     penalty: float | Gcv = 0.1
     intercept: bool = False
     name = "lasso"
+    when_fixed = Traits()
     tunable = ("penalty",)
-    linear_when_fixed = False
 
     def __post_init__(self) -> None:
         require_at_least(self, "penalty", 0)

@@ -2,7 +2,12 @@
 
 from dataclasses import dataclass
 
+from torch import Tensor
+
 from ...inputs import Array
+from ..base import Learner
+from ..derivatives import Derivatives
+from ..traits import Traits
 from .base import Classical, Gcv, require_at_least
 from .design import Design
 from .maps import Smoother
@@ -37,3 +42,18 @@ class Ridge(Classical):
 
     def path(self, setting: str, x: Array, y: Array) -> Path:
         return Design.of(x, self.intercept).ridge_path(per=len(x))
+
+
+@dataclass(frozen=True)
+class Averaging(Learner, Derivatives):
+    """ŵ = mean of y_j·x_j: one gradient step from 0, unbiased when x ~ N(0, I)."""
+
+    name = "averaging"
+    traits = Traits(linear=True, ignores_order=True)
+
+    def __call__(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
+        smoother = self.jacobian(x, y, x_query)
+        return smoother @ y.to(smoother.dtype)
+
+    def jacobian(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
+        return x_query @ x.T / len(x)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...inputs import Array
-from ..base import chunks
+from ..tensors import chunks
 from .base import Classical, Gcv, require_at_least
 from .design import Design
 from .distances import Auto, distances, log_lengths, spread

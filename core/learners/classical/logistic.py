@@ -8,6 +8,7 @@ import numpy as np
 from ...errors import InputError
 from ...inputs import Array
 from ...settings import require
+from ..traits import Traits
 from .base import Classical, Gcv, require_at_least
 from .design import Design
 from .maps import LowRank, Smoother
@@ -28,15 +29,11 @@ class Logistic(Classical):
     penalty: float | Gcv = 0.01
     intercept: bool = False
     name = "logistic"
+    when_fixed = Traits(binary=True)
     tunable = ("penalty",)
-    linear_when_fixed = False
 
     def __post_init__(self) -> None:
         require_at_least(self, "penalty", 0)
-
-    @property
-    def binary(self) -> bool:
-        return True
 
     def smoother(self, x: Array, y: Array, x_query: Array) -> Smoother:
         return _fit(Design.of(x, self.intercept), y, x_query, len(x) * float(self.penalty))

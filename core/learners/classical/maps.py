@@ -11,7 +11,7 @@ from torch import Tensor
 
 from ...inputs import Array
 from ...progress import track
-from ..base import chunks
+from ..tensors import chunks
 
 BLOCK = 2**18  # entries of S that are held at once
 

@@ -9,7 +9,7 @@ import numpy as np
 from ...inputs import Array
 from ...progress import track
 from ...settings import require
-from ..base import chunks
+from ..tensors import chunks
 from .base import Classical, Gcv, require_at_least
 from .distances import distances
 from .maps import BLOCK, ByRows, Smoother

@@ -7,6 +7,7 @@ import numpy as np
 from ...inputs import Array
 from ...settings import require
 from ...tasks.legendre import legendre_features
+from ..traits import Traits
 from .base import Classical, Gcv, require_at_least
 from .design import Design
 from .maps import LowRank, Smoother
@@ -29,6 +30,7 @@ class Polynomial(Classical):
     penalty: float | Gcv = 0.0
     domain: tuple[float, ...] | None = None
     name = "polynomial"
+    when_fixed = Traits(linear=True, dimension=1)
     tunable = ("degree", "penalty")
 
     def __post_init__(self) -> None:
@@ -42,10 +44,6 @@ class Polynomial(Classical):
             self.domain is None or (len(self.domain) == 2 and self.domain[0] < self.domain[1]),
             "The domain of polynomial is a lower and a higher number, as in domain=-1/1.",
         )
-
-    @property
-    def dimension(self) -> int:
-        return 1
 
     def smoother(self, x: Array, y: Array, x_query: Array) -> Smoother:
         if self.penalty:

@@ -15,7 +15,8 @@ import numpy as np
 from ...inputs import Array
 from ...progress import track
 from ...settings import require
-from ..base import chunks
+from ..tensors import chunks
+from ..traits import Traits
 from .base import Classical, Gcv, require_at_least
 from .maps import BLOCK, Smoother
 from .search import Path, falling
@@ -29,14 +30,11 @@ class Spline(Classical):
 
     df: float | Gcv = 6.0
     name = "spline"
+    when_fixed = Traits(linear=True, dimension=1)
     tunable = ("df",)
 
     def __post_init__(self) -> None:
         require_at_least(self, "df", 2)
-
-    @property
-    def dimension(self) -> int:
-        return 1
 
     def smoother(self, x: Array, y: Array, x_query: Array) -> Smoother:
         knots = _Knots.of(x)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from .weights import Layer
+from .weights import FoldedLayer
 
 EPSILON = 1e-5  # LayerNorm's
 
@@ -82,12 +82,12 @@ def merge(by_head: Tensor, heads: int) -> Tensor:
     return rows.reshape(sequences // heads * t, -1).contiguous()
 
 
-def keys_and_values(layer: Layer, norm: Norm, batch: int) -> Tensor:
+def keys_and_values(layer: FoldedLayer, norm: Norm, batch: int) -> Tensor:
     return split(layer.key_value(norm.unit), batch, layer.heads, parts=2)
 
 
 def forward(
-    layer: Layer, norm: Norm, key_value: Tensor, mask: Tensor | None
+    layer: FoldedLayer, norm: Norm, key_value: Tensor, mask: Tensor | None
 ) -> tuple[Norm, Record]:
     """`mask` (t, keys) is added to the scores. Returns the next layer's input."""
     key, value = key_value
@@ -102,7 +102,7 @@ def forward(
 
 
 def backward_to_scores(
-    layer: Layer, record: Record, gradient: Tensor
+    layer: FoldedLayer, record: Record, gradient: Tensor
 ) -> tuple[Tensor, Sensitivity]:
     """From the gradient after the layer: that before its MLP, and the sensitivity."""
     hidden = through_gelu(layer.mlp_out.pull(gradient), record.hidden)
@@ -113,7 +113,7 @@ def backward_to_scores(
     return gradient, Sensitivity((scores, record.weights), (record.query, mixed))
 
 
-def backward_to_unit(layer: Layer, record: Record, sensitivity: Sensitivity) -> Tensor:
+def backward_to_unit(layer: FoldedLayer, record: Record, sensitivity: Sensitivity) -> Tensor:
     """The gradient that reaches the attention norm's output through the layer's queries."""
     query = torch.bmm(sensitivity.left[0], record.key_value[0])
     return layer.query.pull(merge(query[None], layer.heads))

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from .passes import Norm, Record, norm_derivative, through_gelu
-from .weights import Layer
+from .weights import FoldedLayer
 
 READERS = 48  # tokens whose attention is differentiated at once; they skip the later keys
 
@@ -18,7 +18,7 @@ READERS = 48  # tokens whose attention is differentiated at once; they skip the 
 class Linearised:
     """What all blocks of labels share of one layer of a single context."""
 
-    def __init__(self, layer: Layer, record: Record) -> None:
+    def __init__(self, layer: FoldedLayer, record: Record) -> None:
         self.layer, self.record = layer, record
         self.slope = through_gelu(torch.ones_like(record.hidden), record.hidden)
         self.weights_by_key = record.weights.mT.contiguous()
@@ -77,7 +77,7 @@ class Linearised:
 
 
 def key_value_tangents(
-    layers: Sequence[Layer],
+    layers: Sequence[FoldedLayer],
     linearised: Sequence[Linearised],  # every layer but the last, whose output no query reads
     norms: Sequence[Norm],
     direction: Tensor,  # the embedding of a unit label

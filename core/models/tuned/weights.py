@@ -64,7 +64,7 @@ def writing(linear: nn.Linear) -> Affine:
 
 
 @dataclass(frozen=True)
-class Layer:
+class FoldedLayer:
     query: Affine
     key_value: Affine
     all_three: Affine
@@ -74,7 +74,7 @@ class Layer:
     heads: int
 
 
-def folded(block: Block) -> Layer:
+def folded(block: Block) -> FoldedLayer:
     design = block.architecture
     assert isinstance(block.out, nn.Linear)
     scale = (design.width // design.heads) ** -0.5 if design.scale_scores else 1.0
@@ -84,7 +84,7 @@ def folded(block: Block) -> Layer:
         torch.cat([query.weight, key_value.weight]),
         torch.cat([query.bias, key_value.bias]),
     )
-    return Layer(
+    return FoldedLayer(
         query=query,
         key_value=key_value,
         all_three=Affine(weight, bias, weight.dtype),

@@ -1,0 +1,1 @@
+"""Checkpoints: our own format, and those of other code bases."""

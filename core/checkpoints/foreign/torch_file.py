@@ -1,0 +1,207 @@
+"""The tensors in a file that `torch.save` wrote, in its zip format or the older one."""
+
+import io
+import math
+import re
+import zipfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ...errors import InputError
+from ...settings import require
+from .. import limits
+from ..archives import ZIP_ERRORS, open_zip, read_member
+from .pickles import Call, Name, Pickle, Reference, read_pickle
+
+HOW_TO_EXPORT = (
+    "Export the weights alone, with torch.save(model.state_dict(), 'weights.pt'). "
+    "For another architecture, pass the model in Python or as my_model.py::learner."
+)
+OLD_FORMAT_MARK = 0x1950A86A20F9469CFC6C
+WRAPPERS = ("model_state_dict", "state_dict", "model")
+
+_DTYPES = {
+    "Float": torch.float32,
+    "Double": torch.float64,
+    "Half": torch.float16,
+    "BFloat16": torch.bfloat16,
+    "Long": torch.int64,
+    "Int": torch.int32,
+    "Short": torch.int16,
+    "Char": torch.int8,
+    "Byte": torch.uint8,
+    "Bool": torch.bool,
+}
+_STORAGES = {f"torch.{kind}Storage": dtype for kind, dtype in _DTYPES.items()}
+# Ordinary company for weights. These are not run either; anything else suggests a file
+# whose meaning lies in code, which is refused rather than half understood.
+_PLAIN_DATA = re.compile(
+    r"torch\._utils\._rebuild_(tensor_v2|parameter|parameter_with_state)"
+    r"|torch\.(\w+Storage|Size|device|b?float\d+|u?int\d+|bool|torch_version\.TorchVersion)"
+    r"|collections\.(OrderedDict|defaultdict|Counter|deque)"
+    r"|(builtins|__builtin__)\.(set|frozenset|dict|list|tuple|int|long|float|complex|bytes"
+    r"|bytearray|range|xrange|slice)"
+    r"|numpy\.(dtype|ndarray|_?core\.(multiarray\.(scalar|_reconstruct)|numeric\._frombuffer))"
+    r"|_codecs\.encode|argparse\.Namespace|types\.SimpleNamespace|munch\.Munch"
+    r"|pathlib\.(_local\.)?\w*Path|datetime\.\w+|uuid\.UUID"
+)
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A tensor that has not been read yet."""
+
+    shape: tuple[int, ...]
+    read: Callable[[], Tensor]
+
+
+@dataclass(frozen=True)
+class TorchFile:
+    tensors: dict[str, Stored]
+    step: int | None = None  # of training, if the file says
+
+
+def is_torch_zip(archive: zipfile.ZipFile) -> bool:
+    return any(re.fullmatch(r"[^/]*/(data\.pkl|archive_format)", n) for n in archive.namelist())
+
+
+def read_torch(content: bytes, name: str) -> TorchFile:
+    try:
+        reader = _read_zip if content.startswith(b"PK") else _read_old
+        value, raw = reader(content, name)
+
+        @cache  # many tensors may be views of one storage
+        def storage(key: str) -> Tensor:
+            return torch.frombuffer(bytearray(raw(key)), dtype=torch.uint8)
+
+        tensors = {key: _stored(call, storage, name) for key, call in _state(value, name).items()}
+    except InputError:
+        raise
+    except (*ZIP_ERRORS, KeyError, IndexError, TypeError, AttributeError):
+        raise _damaged(name) from None
+    step = (_mapping(value) or {}).get("train_step")
+    return TorchFile(tensors, step if isinstance(step, int) and 0 <= step < 10**12 else None)
+
+
+def _damaged(name: str) -> InputError:
+    return InputError(
+        f"{name} starts like a PyTorch file but is damaged or cut short. "
+        "Copy it again, or save it anew with torch.save(model.state_dict(), 'weights.pt')."
+    )
+
+
+def _read_zip(content: bytes, name: str) -> tuple[Any, Callable[[str], bytes]]:
+    archive = open_zip(io.BytesIO(content), name)
+    require(is_torch_zip(archive), f"{name} is a zip, not weights. Unpack it, or open it alone.")
+    members = {info.filename.partition("/")[2]: info for info in archive.infolist()}
+    if "constants.pkl" in members or "archive_format" in members:
+        raise InputError(
+            f"{name} is a TorchScript or torch.export program, which holds code. {HOW_TO_EXPORT}"
+        )
+    unpacked = sum(info.file_size for info in archive.infolist())
+    limits.require_modest_growth(name, unpacked, len(content))
+    limits.require_size(f"Unpacked, {name}", unpacked, limits.MAX_FILE_BYTES)
+    limits.require_size(
+        f"The index of {name}", members["data.pkl"].file_size, limits.MAX_INDEX_BYTES
+    )
+    if archive.testzip() is not None:  # torch itself would load a flipped bit
+        raise _damaged(name)
+    if "byteorder" in members and archive.read(members["byteorder"]) != b"little":
+        raise InputError(f"{name} is big-endian. Load and save it once on this kind of machine.")
+    index = _plain_data(io.BytesIO(archive.read(members["data.pkl"])), name)
+    return index.value, lambda key: read_member(archive, members[f"data/{key}"], name)
+
+
+def _read_old(content: bytes, name: str) -> tuple[Any, Callable[[str], bytes]]:
+    """A mark, two headers, the value, the storages' keys, then each storage after its length."""
+    stream = io.BytesIO(content)
+    mark = _plain_data(stream, name).value
+    require(
+        isinstance(mark, int) and mark == OLD_FORMAT_MARK,
+        f"{name} is a plain pickle, not a file from torch.save. {HOW_TO_EXPORT}",
+    )
+    *_, index, keys = (_plain_data(stream, name) for _ in range(4))
+    dtypes = {key: dtype for dtype, key in map(_storage_of, index.references)}
+    spans, start = {}, stream.tell()
+    for key in keys.value:
+        if not isinstance(key, str):
+            raise TypeError
+        length = int.from_bytes(content[start : start + 8], "little") * dtypes[key].itemsize
+        spans[key], start = slice(start + 8, start + 8 + length), start + 8 + length
+    if start > len(content):
+        raise _damaged(name)
+    return index.value, lambda key: content[spans[key]]
+
+
+def _plain_data(stream: io.BytesIO, name: str) -> Pickle:
+    found = read_pickle(stream)
+    strange = [text for text in found.names if not _PLAIN_DATA.fullmatch(text)]
+    if strange:
+        whole = any(text.startswith("torch.nn.") for text in strange)
+        what = "a whole pickled module" if whole else "pickled Python objects"
+        raise InputError(
+            f"{name} holds {what} ({', '.join(strange[:3])}), and opening that would run code. "
+            + HOW_TO_EXPORT
+        )
+    return found
+
+
+def _storage_of(reference: Reference) -> tuple[torch.dtype, str]:
+    _, kind, key = reference.fields[:3]
+    if not (isinstance(kind, Name) and isinstance(key, str)):
+        raise TypeError
+    return _STORAGES[kind.text], key
+
+
+def _mapping(value: Any) -> dict[str, Any] | None:
+    return value.items if isinstance(value, Call) else value if isinstance(value, dict) else None
+
+
+def _is_tensor(value: Any) -> bool:
+    return isinstance(value, Call) and value.function.text.startswith("torch._utils._rebuild")
+
+
+def _state(value: Any, name: str) -> dict[str, Call]:
+    """The model's own tensors, out of whatever was saved beside them."""
+    for _ in range(4):
+        entries = _mapping(value) or {}
+        inner = {key: found for key, v in entries.items() if (found := _mapping(v))}
+        keys = [key for key in WRAPPERS if key in inner][:1]
+        if not keys and not any(key.endswith("weight") for key in entries):
+            keys = [k for k, found in inner.items() if any(n.endswith("weight") for n in found)]
+        if len(keys) != 1:
+            break
+        value = inner[keys[0]]
+    require(
+        len(keys) < 2,
+        f"{name} holds several models ({', '.join(k[:40] for k in keys[:4])}). "
+        "Save the one that you want in a file of its own.",
+    )
+    state = {key: call for key, call in entries.items() if _is_tensor(call)}
+    require(state, f"{name} is a PyTorch file with no named tensors in it. {HOW_TO_EXPORT}")
+    return state
+
+
+def _stored(call: Call, storage: Callable[[str], Tensor], name: str) -> Stored:
+    if "parameter" in call.function.text:
+        call = call.arguments[0]
+    reference, offset, shape, strides = call.arguments[:4]
+    dtype, key = _storage_of(reference)
+    if not len(shape) == len(strides) <= 8:
+        raise TypeError
+    if not all(isinstance(size, int) and 0 <= size < 2**62 for size in (offset, *shape, *strides)):
+        raise TypeError
+    limits.require_numbers(name, math.prod(shape))
+
+    def read() -> Tensor:
+        try:
+            return storage(key).view(dtype).as_strided(shape, strides, offset)
+        except (KeyError, ValueError, RuntimeError):
+            raise _damaged(name) from None
+
+    return Stored(tuple(shape), read)

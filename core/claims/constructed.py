@@ -1,0 +1,186 @@
+"""Bai et al. (2023): the guarantee of each construction."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from ..catalog import named
+from ..constructions import guarantee_figure as plots
+from ..constructions import guarantees
+from ..constructions.unrolled import ROUND_OFF, Unrolled, unroll
+from ..constructions.validation import ConstructedValidation
+from ..diagnostics.prompts import samples, task_of
+from ..reports.blocks import Block, plus_minus
+from .claim import SEED, Claim, Count, listed
+
+BARS = "Bars are one standard error over the prompts."
+
+
+def _study(name: str, count: Count) -> pd.DataFrame:
+    return guarantees.study(name, count(guarantees.STUDIES[name].prompts), SEED)
+
+
+def _runs(name: str, count: Count) -> list[Unrolled]:
+    learner = named(name)
+    prompts = samples(task_of(learner), count(24), 32, None, SEED)
+    return [unroll(learner, p.x, p.y, p.x[:1]) for p in prompts]  # type: ignore[arg-type]
+
+
+def _equals_its_loop(claim: str, runs: list[Unrolled]) -> Claim:
+    worst = max(run.error.max() for run in runs)
+    return Claim(
+        claim,
+        f"Largest gap from a plain loop, over all layers of {len(runs)} prompts: {worst:.0e}",
+        f"under {ROUND_OFF:g}",
+        [worst < ROUND_OFF],
+    )
+
+
+def _slope(rows: pd.DataFrame) -> tuple[float, float]:
+    """Of a study's mean on log-log axes, with its standard error."""
+    across, mean = (rows.iloc[:, column].to_numpy(float) for column in (1, 2))
+    centred = np.log(across) - np.log(across).mean()
+    weights = centred / (centred @ centred)
+    return float(weights @ np.log(mean)), float(
+        np.linalg.norm(weights * rows.standard_error / mean)
+    )
+
+
+def gradient_descent(count: Count) -> Iterator[Claim | Block]:
+    """Gradient descent."""
+    yield _equals_its_loop(
+        "One attention layer takes one gradient step", _runs("constructed-ridge", count)
+    )
+    table = _study("steps", count)
+    yield Claim(
+        "2κ·log(BxBw/2ε) steps reach accuracy ε",
+        f"Largest error ÷ ε, for κ from {table.condition.min()} to {table.condition.max()}: "
+        f"{(table.worst / table.theory).max():.1e}",
+        "at most 1 for each κ and ε",
+        table.worst <= table.theory,
+    )
+    yield from (plots.study("steps", table), BARS)
+
+
+def smooth_losses(count: Count) -> Iterator[Claim | Block]:
+    """Smooth losses."""
+    table = _study("heads", count)
+    slopes = {link: _slope(rows) for link, rows in table.groupby("series")}
+    yield Claim(
+        "More heads represent a loss's derivative better",
+        f"Log-log slope of the error against the heads: {listed(slopes)}",
+        "−0.5 or steeper for each link",
+        (slope <= -0.5 for slope, _ in slopes.values()),
+    )
+    yield Claim(
+        "On a convex loss, errors add up at most linearly",
+        f"Largest error ÷ (steps·ε): {table.worst_share_of_bound.max():.2g}",
+        "at most 1 for each link and number of heads",
+        table.worst_share_of_bound <= 1,
+    )
+    yield from (plots.study("heads", table), BARS)
+
+
+def two_layer_network(count: Count) -> Iterator[Claim | Block]:
+    """Descent on a two-layer network."""
+    table = _study("compounding", count)
+    series = dict(list(table.groupby("series", sort=False)))
+    growth = {name: _slope(rows[rows.step >= 5]) for name, rows in series.items()}
+    ends = {
+        name: (rows.error.iloc[-1], rows.standard_error.iloc[-1]) for name, rows in series.items()
+    }
+    yield Claim(
+        "Without convexity, the error compounds",
+        f"Error after {table.step.max()} steps: {listed(ends)}. Log-log slope against the step: "
+        + "; ".join(f"{name} {slope:.2f}" for name, (slope, _) in growth.items()),
+        "faster than linear (slope above 1) for the network at each rate",
+        (slope > 1 for name, (slope, _) in growth.items() if name.startswith("network")),
+    )
+    yield from (plots.study("compounding", table), f"{BARS} Dotted lines are the worst prompt.")
+
+
+def lasso(count: Count) -> Iterator[Claim | Block]:
+    """The lasso."""
+    yield _equals_its_loop(
+        "An MLP soft-thresholds exactly, so layers run proximal gradient",
+        _runs("constructed-lasso", count),
+    )
+    table = _study("lasso", count)
+    ends = table[table.step == table.step.max()]
+    gaps = {row.series: (row.gap, row.standard_error) for row in ends.itertuples()}
+    yield Claim(
+        "On sparse prompts with d > n it converges linearly",
+        f"Objective above its minimum after {table.step.max()} steps: {listed(gaps)}; the 1/t "
+        f"bound is {ends.theory.min():.2g} or more",
+        "a thousand times under the 1/t bound at each n",
+        ends.gap < ends.theory / 1000,
+    )
+    yield from (plots.study("lasso", table), BARS)
+
+
+def classical_risks(count: Count) -> Iterator[Claim | Block]:
+    """Classical risks."""
+    table = _study("risk", count)
+    slopes = {name: _slope(rows) for name, rows in table.groupby("series", sort=False)}
+    ratio = table.excess_risk / table.classical
+    yield Claim(
+        "The classical risks carry over",
+        f"Log-log slope against n: {listed(slopes)}. Risk ÷ the classical estimator's: "
+        f"{ratio.min():.2f} to {ratio.max():.2f}",
+        "slope −0.8 or steeper, and within 10% of the classical estimator",
+        [*(slope <= -0.8 for slope, _ in slopes.values()), *(ratio <= 1.1)],
+    )
+    yield from (plots.study("risk", table), BARS)
+
+
+def validation(count: Count) -> Iterator[Claim | Block]:
+    """Selection by validation."""
+    runs = _runs("constructed-validation", count)
+    weights = np.array([list((run.selection or {}).values()) for run in runs])
+    losses = np.array([run.validation_losses for run in runs])
+    regret = ((weights * losses).sum(1) - losses.min(1)).max()
+    off, tolerance = np.abs(weights.sum(1) - 1).max(), ConstructedValidation().tolerance
+    yield Claim(
+        "Three layers mix the candidates, and pick a near-minimiser",
+        f"Over {len(runs)} prompts: least weight {weights.min():.1g}; sum off 1 by {off:.1g}; "
+        f"validation loss above the least by {regret:.1g}",
+        f"non-negative, summing to 1, and within γ = {tolerance:g}",
+        [weights.min() > -ROUND_OFF, off < ROUND_OFF, regret <= tolerance],
+    )
+    table = _study("validation", count)
+    slope, error = _slope(table)
+    yield Claim(
+        "Its excess over the Bayes mixture falls at least like n^(−1/3)",
+        f"Log-log slope {plus_minus(slope, error)}",
+        "−1/3 or steeper, by two standard errors",
+        [slope + 2 * error <= -1 / 3],
+    )
+    yield from (plots.study("validation", table), BARS)
+
+
+def label_test(count: Count) -> Iterator[Claim | Block]:
+    """The label test."""
+    table = _study("gate", count)
+    binary, gaussian = (table[table.series == f"labels {kind}"] for kind in ("0/1", "N(0, 1)"))
+    shares = binary.exact_share.min(), gaussian[gaussian.n >= 16].exact_share.min()
+    prompts = count(guarantees.STUDIES["gate"].prompts)
+    yield Claim(
+        "A gate tells classification from regression",
+        f"Of {prompts:,} prompts at each n, it is exactly 1 on {shares[0]:.1%} with 0/1 labels, "
+        f"and exactly 0 on {shares[1]:.1%} with Gaussian ones from n = 16",
+        "all of each",
+        (share == 1 for share in shares),
+    )
+    yield from (plots.study("gate", table), BARS)
+
+
+SECTIONS = (
+    gradient_descent,
+    smooth_losses,
+    two_layer_network,
+    lasso,
+    classical_risks,
+    validation,
+    label_test,
+)

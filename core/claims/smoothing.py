@@ -1,0 +1,235 @@
+"""Olson (2026): the depth family as smoothers."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+
+from ..catalog import DEPTH_FAMILY
+from ..diagnostics import basic, df_studies, kernel
+from ..diagnostics import linearity as linear
+from ..diagnostics.evaluation import evaluate, mean_and_error, ratio_and_error
+from ..diagnostics.locality import locality
+from ..diagnostics.prompts import samples
+from ..diagnostics.sure import sure_study
+from ..loading import load_name
+from ..plots import df as df_plots
+from ..plots import kernels as kernel_plots
+from ..plots.linearity import linearity as linearity_plot
+from ..plots.risk import sure_against_risk
+from ..plots.training import loss_curves
+from ..reports.blocks import Block, plus_minus
+from ..tasks.legendre import Legendre
+from ..training import history
+from .claim import SEED, Claim, Count, listed
+
+TASK, N, NOISE = Legendre(), 64, 0.1
+DEEPEST, BAYES = DEPTH_FAMILY[-1], "bayes"
+EVERYONE = (*DEPTH_FAMILY, BAYES)
+PRINTED_FLOOR = 0.0732
+
+
+def _clearly_falls(table: pd.DataFrame, names: tuple[str, ...]) -> list[bool]:
+    """For each name and the next, on paired prompts, by more than two standard errors."""
+    falls = (mean_and_error(table[first] - table[second]) for first, second in pairwise(names))
+    return [fall > 2 * error for fall, error in falls]
+
+
+def _means(table: pd.DataFrame) -> dict[str, tuple[float, float]]:
+    return {str(name): mean_and_error(column) for name, column in table.items()}
+
+
+def _share_of(table: pd.DataFrame, top: pd.Series, bottom: pd.Series) -> tuple[float, float]:
+    """Σ top²/Σ bottom², with the standard error over prompts."""
+    return ratio_and_error(*(part.pow(2).groupby(table.prompt).mean() for part in (top, bottom)))
+
+
+def linearity(count: Count) -> Iterator[Claim | Block]:
+    """Linearity."""
+    tables = {
+        name: linear.linearity(load_name(name), TASK, count(32), N, NOISE, SEED)
+        for name in DEPTH_FAMILY
+    }
+
+    def fits(actual: str, foretold: str) -> dict[str, tuple[float, float]]:
+        missed = {
+            name: _share_of(t, t[actual] - t[foretold], t[actual] - t[actual].mean())
+            for name, t in tables.items()
+        }
+        return {name: (1 - share, error) for name, (share, error) in missed.items()}
+
+    same, fresh = fits("fit", "affine"), fits("new_function_fit", "new_function_linear")
+    yield Claim(
+        "The fit is close to Jy + b",
+        f"R²: {listed(same)}",
+        "R² ≥ 0.99 at each depth",
+        (r >= 0.99 for r, _ in same.values()),
+    )
+    yield Claim(
+        "It is nearly a linear smoother, so one J also serves a new function's labels",
+        f"R²: {listed(fresh)}",
+        "R² ≥ 0.99 at each depth",
+        (r >= 0.99 for r, _ in fresh.values()),
+    )
+    squares = {name: _share_of(t, t.offset, t.fit) for name, t in tables.items()}
+    sizes = {name: (100 * s**0.5, 50 * error / s**0.5) for name, (s, error) in squares.items()}
+    yield Claim(
+        "b is small",
+        f"Size of b, in % of the fit's: {listed(sizes)}",
+        "under 5% at each depth",
+        (s < 5 for s, _ in sizes.values()),
+    )
+    for name, table in tables.items():
+        yield f"{name}, a point for each row of {count(32)} prompts:"
+        yield linearity_plot(linear.comparisons(table), name)
+
+
+def kernels(count: Count) -> Iterator[Claim | Block]:
+    """Kernels."""
+    prompts = samples(TASK, count(32), N, NOISE, SEED)
+    found = {
+        name: [basic.jacobian(load_name(name), p.x, p.y) for p in prompts] for name in EVERYONE
+    }
+    near = pd.DataFrame(
+        {
+            name: [
+                100 * locality(p.x, jacobian).near
+                for p, jacobian in zip(prompts, each, strict=True)
+            ]
+            for name, each in found.items()
+        }
+    )
+    yield Claim(
+        "Shallow models are more local than Bayes, and depth spreads the kernel",
+        f"% of |J| on the nearest tenth of the rows: {listed(_means(near))}",
+        "falls at each step, and again to Bayes from depth 2, by two standard errors",
+        _clearly_falls(near, DEPTH_FAMILY) + _clearly_falls(near, (DEPTH_FAMILY[1], BAYES)),
+    )
+    x, y = prompts[0].x, prompts[0].y
+    yield kernel_plots.heatmaps(x, {name: each[0] for name, each in found.items()})
+    rows = {name: kernel.slice_at(load_name(name), x, y, 0.0) for name in EVERYONE}
+    yield kernel_plots.slices(x, rows, "", BAYES, 0.0)
+    yield (
+        "J and its row at the origin, on one prompt. The largest "
+        f"{kernel_plots.CLIPPED_SHARE:.1%} of entries are clipped."
+    )
+
+
+def degrees_of_freedom(count: Count) -> Iterator[Claim | Block]:
+    """Degrees of freedom."""
+    table = df_studies.stacked(
+        {
+            name: df_studies.df_by_length(load_name(name), TASK, count(32), N, NOISE, SEED)
+            for name in EVERYONE
+        }
+    )
+    at = {
+        n: rows.pivot(index="prompt", columns="learner", values="df")[list(EVERYONE)]
+        for n, rows in table.groupby("n")
+    }
+    steps = [(2, 4), (4, 16), (16, N)]
+    rises = {(a, b): _means((at[b] - at[a])[list(DEPTH_FAMILY)]) for a, b in steps}
+    yield Claim(
+        "df rises with n",
+        ". ".join(f"From n = {a} to {b}: {listed(rise)}" for (a, b), rise in rises.items()),
+        "each rise exceeds two standard errors",
+        (rise > 2 * error for each in rises.values() for rise, error in each.values()),
+    )
+    yield Claim(
+        "Deeper models use fewer degrees of freedom",
+        f"df at n = {N}: {listed(_means(at[N]))}",
+        "falls at each step in depth, by two standard errors",
+        _clearly_falls(at[N], DEPTH_FAMILY),
+    )
+    largest = table[table.learner == BAYES].df.max()
+    yield Claim(
+        "The Bayes rule's df tends to P = 5 from below",
+        f"At n = {N}: {plus_minus(*mean_and_error(at[N][BAYES]))}; largest {largest:.4f}",
+        "never above 5, and within 0.05 of it",
+        [TASK.terms - 0.05 < at[N][BAYES].mean() and largest <= TASK.terms],
+    )
+    yield df_plots.by_length(table, "", BAYES, TASK.df_ceiling, N)
+    yield f"Means over {count(32)} prompts, with bands of one standard deviation."
+
+
+def risk_estimates(count: Count) -> Iterator[Claim | Block]:
+    """SURE."""
+    studies = {
+        name: sure_study(load_name(name), TASK, count(16), count(40), N, NOISE, SEED, False)
+        for name in DEPTH_FAMILY
+    }
+    ratios = {name: ratio_and_error(s.sure, s.loss) for name, s in studies.items()}
+    yield Claim(
+        "SURE is unbiased",
+        f"Mean SURE ÷ true risk: {listed(ratios)}",
+        "within three standard errors of 1 at each depth",
+        (abs(ratio - 1) <= 3 * error for ratio, error in ratios.values()),
+    )
+    study = studies[DEEPEST]
+    spread = mean_and_error(
+        (study.sure - study.loss).groupby(study.problem).std() / study.loss.mean()
+    )
+    yield Claim(
+        "One SURE can be well off",
+        f"Its error's standard deviation ÷ the risk, at {DEEPEST}: {plus_minus(*spread)}",
+        "above 0.5",
+        [spread[0] > 0.5],
+    )
+    yield sure_against_risk(study)
+    yield (
+        f"{DEEPEST}: {count(16)} problems × {count(40)} noise draws; bars are two standard errors."
+    )
+
+
+def training(count: Count) -> Iterator[Claim | Block]:
+    """Training."""
+    logs = {name: history.training_log(load_name(name)).losses for name in DEPTH_FAMILY}
+    drops = {}
+    for name, log in logs.items():
+        tenth = len(log) // 10
+        before, last = (
+            ratio_and_error(part.loss, part.floor)
+            for part in (log[-2 * tenth : -tenth], log[-tenth:])
+        )
+        drops[name] = (
+            100 * (1 - last[0] / before[0]),
+            100 * np.hypot(before[1], last[1]) / before[0],
+        )
+    yield Claim(
+        "Training has converged",
+        f"Fall of loss ÷ floor between the last two tenths of the steps, in %: {listed(drops)}",
+        "under 1% at each depth",
+        (drop < 1 for drop, _ in drops.values()),
+    )
+    losses = {
+        name: evaluate(load_name(name), TASK, count(2000), N, NOISE, SEED, True).error
+        for name in (DEEPEST, BAYES)
+    }
+    risks = {
+        name: evaluate(load_name(name), TASK, count(2000), N, NOISE, SEED).risk for name in losses
+    }
+    ratios = {
+        "loss ÷ floor": ratio_and_error(*losses.values()),
+        f"risk ÷ Bayes risk at n = {N}": ratio_and_error(*risks.values()),
+    }
+    yield Claim(
+        "A deep model gets close to the Bayes rule",
+        f"{DEEPEST}: {listed(ratios)}",
+        "each under 1.1",
+        (r < 1.1 for r, _ in ratios.values()),
+    )
+    floor, error = mean_and_error(logs[DEEPEST].floor)
+    yield Claim(
+        f"The Bayes floor is {PRINTED_FLOOR}",
+        f"{plus_minus(floor, error)} over the {len(logs[DEEPEST]):,} training batches",
+        "within three standard errors",
+        [abs(floor - PRINTED_FLOOR) <= 3 * error],
+    )
+    yield loss_curves({name: history.smoothed(log) for name, log in logs.items()})
+    yield (
+        f"Moving averages over {history.WINDOW} steps, against the Bayes rule on the same batches."
+    )
+
+
+SECTIONS = (linearity, kernels, degrees_of_freedom, risk_estimates, training)

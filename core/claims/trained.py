@@ -1,0 +1,160 @@
+"""Bai et al. (2023): what trained transformers do, and how many prompts they need."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from ..assets import POOL_STUDY
+from ..diagnostics import selection
+from ..diagnostics.df_studies import stacked
+from ..diagnostics.evaluation import mean_and_error
+from ..loading import load_name
+from ..plots import pool as pool_plots
+from ..plots import selection as plots
+from ..reports.blocks import Block, plus_minus
+from ..training.sweep import read_results
+from .claim import SEED, Claim, Count, listed
+
+PROMPTS = 1000
+SINGLE_TASK = (
+    "encoder-noise-low",
+    "encoder-noise-high",
+    "encoder-regression",
+    "encoder-sparse",
+    "encoder-classification",
+)
+
+
+def single_tasks(count: Count) -> Iterator[Claim | Block]:
+    """Trained on one task."""
+    ratios = {}
+    for name in SINGLE_TASK:
+        learner = load_name(name)
+        assert learner.traits.task is not None and learner.traits.trained_n is not None
+        study, baselines = (
+            (learner.traits.task, learner.traits.trained_n, count(PROMPTS), SEED),
+            learner.traits.task.baselines(),
+        )
+        found = {
+            key: selection.errors(each, *study)
+            for key, each in (baselines | {name: learner}).items()
+        }
+        row = selection.scores(found, list(baselines)).iloc[-1]
+        ratios[name] = row.ratio, row.ratio_se
+    exact = load_name("encoder-noiseless")
+    assert exact.traits.task is not None and exact.traits.trained_n is not None
+    error = mean_and_error(
+        100
+        * selection.errors(exact, exact.traits.task, exact.traits.trained_n, count(PROMPTS), SEED)[
+            0
+        ]
+    )
+    yield Claim(
+        "A trained encoder matches its task's best baseline",
+        f"Error ÷ the best baseline's: {listed(ratios)}. Noiseless: {plus_minus(*error)}% of "
+        "the variance",
+        "under 1.1; noiseless under 1%",
+        [*(ratio < 1.1 for ratio, _ in ratios.values()), error[0] < 1],
+    )
+
+
+def mixtures(count: Count) -> Iterator[Claim | Block]:
+    """Trained on a mixture."""
+    mixed, other, figures = {}, {}, list[Block]()
+    for experiment in selection.EXPERIMENTS.values():
+        models, baselines = (
+            {name: load_name(name) for name in experiment.models},
+            experiment.baselines(),
+        )
+        study = (experiment.task, experiment.n, count(PROMPTS), SEED)
+        scores = selection.scores(
+            {key: selection.errors(m, *study) for key, m in (models | baselines).items()},
+            list(baselines),
+        )
+        for row in scores[scores.learner.isin(models)].itertuples():
+            model, part = models[row.learner], experiment.task.components[row.part]
+            where = f"{row.learner} on {selection.part_name(part)}:"
+            if model.traits.trained_n is not None and model.traits.task == experiment.task:
+                mixed[where] = row.ratio, row.ratio_se
+            elif model.traits.trained_n is not None and model.traits.task != part:
+                other[where] = row.ratio, row.ratio_se
+        beyond = ", ".join(plots.beyond_axes(scores)) or "none"
+        figures += [
+            f"{experiment.title}, {count(PROMPTS)} prompts a part; bars are one standard error. "
+            f"Beyond the axes: {beyond}.",
+            plots.error_against_error(scores, experiment.task, models),
+        ]
+    target = "Error ÷ that of the Bayes mixture, or else of the best baseline"
+    for family in ("encoder", "decoder"):
+        ratios = {name: pair for name, pair in mixed.items() if name.startswith(family)}
+        yield Claim(
+            f"One {family} nears the best estimator on each part of a mixture",
+            f"{target}: {listed(ratios)}",
+            "under 1.15 on each part",
+            (r < 1.15 for r, _ in ratios.values()),
+        )
+    yield Claim(
+        "A single-task model falls short on the other part",
+        f"{target}: {listed(other)}",
+        "above 1.15",
+        (r > 1.15 for r, _ in other.values()),
+    )
+    yield from figures
+
+
+def penalties(count: Count) -> Iterator[Claim | Block]:
+    """The selection itself."""
+    experiment = selection.EXPERIMENTS["noise"]
+    part, n, (low, high) = experiment.task.components[0], experiment.n, experiment.task.noise_range
+    names = [name for name in experiment.models if name.startswith("encoder")]
+    table = stacked(
+        {
+            name: pd.concat(
+                [
+                    selection.penalties(load_name(name), part, n, noise, count(32), SEED)
+                    for noise in (0.05, low, 0.25, high)
+                ]
+            )
+            for name in names
+        }
+    )
+    logs = np.log10(table.pivot(index="prompt", columns=["learner", "noise"], values="penalty"))
+    rises = {name: mean_and_error(logs[name, high] - logs[name, low]) for name in names}
+    leads = [
+        mean_and_error(
+            logs[names[0], high] - logs[names[0], low] - logs[name, high] + logs[name, low]
+        )
+        for name in names[1:]
+    ]
+    yield Claim(
+        "The mixture model selects its ridge for each prompt",
+        f"Rise in log₁₀ of the penalty nearest to J, from σ = {low:g} to {high:g}: "
+        f"{listed(rises)}; knowing σ gives {2 * np.log10(high / low):.2f}",
+        "a greater rise than each single-task model's, by two standard errors",
+        (lead > 2 * error for lead, error in leads),
+    )
+    yield plots.penalty_against_noise(table, part, n, high)
+    yield f"Medians over {count(32)} prompts, in bands between the quartiles."
+
+
+def pretraining(count: Count) -> Iterator[Claim | Block]:
+    """The number of pretraining prompts."""
+    table = read_results(POOL_STUDY)
+    slopes = [pool_plots.slope(pool_plots.by_pool(rows).gap) for _, rows in table.groupby("seed")]
+    slope, error = mean_and_error(np.array(slopes))
+    yield Claim(
+        "The gap between test and training loss falls at least like 1/√(prompts)",
+        f"Log-log slope {plus_minus(slope, error)} over {len(slopes)} seeds, on pools of "
+        f"{table.pool.min()} to {table.pool.max():,}",
+        "−0.5 or steeper",
+        [slope <= -0.5],
+    )
+    yield pool_plots.gap_against_pool(table)
+    yield (
+        "Read from the shipped results of checkpoints/pool/sweep.toml, since it takes training. "
+        "The bound's constant is unknown, so only its slope can be tested."
+    )
+
+
+SECTIONS = (single_tasks, mixtures, penalties, pretraining)

@@ -1,0 +1,227 @@
+"""A construction on one prompt, layer by layer, beside the algorithm that it imitates."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from ..diagnostics.basic import tensors
+from ..inputs import Array
+from ..learners.tensors import chunks, differentiating
+from ..progress import track
+from ..settings import require, whole
+from .learner import RunsWeights
+from .plain import Algorithm, Descent
+from .weights import Weights
+
+MAX_STREAM = 2**27  # numbers
+ROUND_OFF = 1e-9  # the tolerance of the constructions that approximate nothing
+
+
+@dataclass(frozen=True, eq=False)
+class Unrolled:
+    """Layer 0 is the embedding and step 0 the start. The queries are the last tokens."""
+
+    learner: RunsWeights
+    x: Array = field(repr=False)
+    y: Array = field(repr=False)
+    weights: Weights = field(repr=False)
+    residual: Array = field(repr=False)  # (layers + 1, n + q, D)
+    plain_iterates: Array = field(repr=False)  # (steps + 1, p)
+    plain_predictions: Array = field(repr=False)  # (q,)
+
+    @property
+    def algorithm(self) -> Algorithm:
+        return self.learner.construction.algorithm(*self.x.shape)
+
+    @property
+    def slots(self) -> list[str]:
+        """The name of each coordinate of a token."""
+        return [
+            name if place.stop - place.start == 1 else f"{name}{index + 1}"
+            for name, place in self.weights.slots.items()
+            for index in range(place.stop - place.start)
+        ]
+
+    @property
+    def roles(self) -> list[str]:
+        """What each layer does."""
+        return ["embedding", *(layer.role for layer in self.weights.layers)]
+
+    def matrices(self, layer: int) -> dict[str, Array]:
+        """query, key and value (heads, D, D) of a layer from 1 on, and its MLP if it has one."""
+        chosen = self.weights.layers[whole(layer, "layer", most=len(self.weights.layers)) - 1]
+        return {name: matrix.numpy().copy() for name, matrix in chosen.matrices().items()}
+
+    @property
+    def step_layers(self) -> np.ndarray:
+        """The layer that completes each step."""
+        weights = self.weights
+        return len(weights.opening) + len(weights.step) * np.arange(weights.steps + 1)
+
+    @property
+    def predictions(self) -> Array:
+        return self.residual[-1, len(self.y) :, self.weights.d].copy()
+
+    @property
+    def iterates(self) -> Array:
+        """The slot w after each step, (steps + 1, p)."""
+        return self.residual[self.step_layers, 0, self.weights.slots["w"]]
+
+    @property
+    def error(self) -> Array:
+        """The distance of each iterate from the plain loop's."""
+        return np.linalg.norm(self.iterates - self.plain_iterates, axis=1)
+
+    @property
+    def bound(self) -> Array:
+        """steps·ε, plus round-off. NaN without convexity, or at a rate above 2/L."""
+        (x,) = tensors(self.x)
+        epsilon = self.learner.construction.step_error(x)
+        stable = all(p.rate <= (p.stable_rate(x) or 0) for p in self.algorithm.parts().values())
+        per_step = epsilon if stable and epsilon is not None else math.nan
+        size = max(1.0, np.abs(self.plain_iterates).max())
+        return per_step * np.arange(self.weights.steps + 1) + ROUND_OFF * size
+
+    @property
+    def selection(self) -> dict[str, float] | None:
+        """The weight of each candidate in the answer, if it has several."""
+        shares = _shares(self.weights, self.residual[-1, 0])
+        if shares is None:
+            return None
+        return dict(zip(self.algorithm.parts(), map(float, shares), strict=True))
+
+    @property
+    def validation_losses(self) -> Array | None:
+        return self._final("loss")
+
+    @property
+    def gate(self) -> float | None:
+        """1 for logistic regression and 0 for least squares, if it tests the labels."""
+        gate = self._final("gate")
+        return None if gate is None else float(gate[0])
+
+    @property
+    def statistic(self) -> float | None:
+        """Ψ, the share of labels at 0 or 1, if it tests the labels."""
+        psi = self._final("psi")
+        return None if psi is None else float(psi[0])
+
+    @cached_property
+    def df(self) -> Array:
+        """tr J of the answer that the closing layers would give after each step."""
+        x, y = tensors(self.x, self.y)
+        with self.learner.running(x, y) as model:
+            return _traces(model.predict_by_step, x, y, model.batch_size(1))
+
+    @cached_property
+    def df_theory(self) -> Array:
+        """What `df` is held against, which `df_theory_name` names."""
+        x, y = tensors(self.x, self.y)
+        return _DF_THEORY[self.df_theory_name](self, x, y)
+
+    @property
+    def df_theory_name(self) -> str:
+        plan = self.algorithm
+        if type(plan) is not Descent or plan.link != "identity":
+            return "plain loop"
+        return "rank of the active columns" if plan.lasso else "closed form"
+
+    def table(self) -> pd.DataFrame:
+        """A row for each step."""
+        steps = {"step": np.arange(len(self.error)), "layer": self.step_layers}
+        names = ("error", "bound", "df", "df_theory")
+        return pd.DataFrame(steps | {name: getattr(self, name) for name in names})
+
+    def _final(self, slot: str) -> Array | None:
+        place = self.weights.slots.get(slot)
+        return None if place is None else self.residual[-1, 0, place].copy()
+
+
+def unroll(learner: RunsWeights, x: Array, y: Array, x_query: Array) -> Unrolled:
+    prompt = [part[None] for part in tensors(x, y, x_query)]
+    with learner.running(*prompt[:2]) as model, torch.no_grad():
+        weights = model.weights
+        require(
+            len(weights.layers) * (len(x) + len(x_query)) * weights.width <= MAX_STREAM,
+            "The residual stream of every layer would not fit in memory. Use fewer steps or rows.",
+        )
+        residual = torch.cat(list(model.stream(*prompt)))
+    plan = learner.construction.algorithm(*x.shape)
+    path = plan.iterates(*prompt[:2])
+    plain = path[0].numpy(), plan.predict(path[:, -1], *prompt)[0].numpy()
+    return Unrolled(learner, x, y, weights, residual.numpy(), *plain)
+
+
+def _traces(
+    by_step: Callable[[Tensor, Tensor, Tensor], Tensor], x: Tensor, y: Tensor, together: int
+) -> Array:
+    """Σ_i ∂ŷ_i/∂y_i after every step at once.
+
+    Copy i of the prompt asks for x_i and moves only y_i. The gradient of the gradient in its
+    own weights is the forward derivative, without the forward mode that threads cannot share.
+    """
+    n, total = len(y), torch.zeros(())
+    with differentiating():
+        for part in track(chunks(n, together)):
+            moved = torch.eye(n, dtype=y.dtype)[part]
+            shifts = moved.new_zeros(len(moved), 1).requires_grad_()
+            outputs = by_step(x.expand(len(moved), -1, -1), y + shifts * moved, x[part, None])
+            weights = torch.zeros_like(outputs).requires_grad_()
+            (pulled,) = torch.autograd.grad((outputs * weights).sum(), shifts, create_graph=True)
+            total = total + torch.autograd.grad(pulled.sum(), weights)[0].sum((1, 2))
+    return total.numpy()
+
+
+def _closed_form(run: Unrolled, x: Tensor, y: Tensor) -> Array:
+    """Σ s/(s + λ)·(1 − (1 − η(s + λ))^l) over the eigenvalues s, summed as a geometric series."""
+    (plan,) = run.algorithm.parts().values()
+    s = plan.spectrum(x).numpy()
+    terms = plan.rate * s * (1 - plan.rate * (s + plan.ridge)) ** np.arange(plan.steps)[:, None]
+    return np.concatenate([[0.0], terms.sum(1).cumsum()])
+
+
+def _active_rank(run: Unrolled, x: Tensor, y: Tensor) -> Array:
+    return np.array([np.linalg.matrix_rank(run.x * (w != 0)) for w in run.plain_iterates], float)
+
+
+def _plain_df(run: Unrolled, x: Tensor, y: Tensor) -> Array:
+    plan = run.algorithm
+
+    def by_step(x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
+        return torch.stack([plan.predict(w, x, y, x_query) for w in plan.iterates(x, y).unbind(1)])
+
+    return _traces(by_step, x, y, 64)
+
+
+_DF_THEORY = {
+    "closed form": _closed_form,
+    "rank of the active columns": _active_rank,
+    "plain loop": _plain_df,
+}
+
+
+def by_step(learner: RunsWeights, x: Array, y: Array) -> pd.DataFrame:
+    return unroll(learner, x, y, x[:1]).table()
+
+
+def responses(learner: RunsWeights, x: Array, y: Array) -> pd.DataFrame:
+    """The weight of each candidate in the answer, a row for each prompt of a batch."""
+    inputs, labels = tensors(x, y)
+    with learner.running(inputs, labels) as model, torch.no_grad():
+        weights = model.weights
+        last = model.run(weights.layers, weights.embed(inputs, labels, inputs[:, :0]))
+    names = learner.construction.algorithm(*x.shape[1:]).parts()
+    return pd.DataFrame(_shares(weights, last[:, 0].numpy()), columns=list(names))
+
+
+def _shares(weights: Weights, token: Array) -> Array | None:
+    if "gate" in weights.slots:
+        gate = token[..., weights.slots["gate"]]
+        return np.concatenate([gate, 1 - gate], -1)
+    return token[..., weights.slots["mix"]].copy() if "mix" in weights.slots else None

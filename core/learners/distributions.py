@@ -1,0 +1,49 @@
+"""Predictive distributions: what a learner expects of a new label at each of q queries."""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+
+class LabelDistribution(ABC):
+    @abstractmethod
+    def quantile(self, level: float) -> Tensor:
+        """(q,), for a level strictly between 0 and 1."""
+
+    def log_density(self, labels: Tensor) -> Tensor | None:
+        """At one label for each query, (q,). None if it has no density."""
+        return None
+
+
+@dataclass(frozen=True)
+class Gaussian(LabelDistribution):
+    mean: Tensor
+    deviation: Tensor
+
+    def quantile(self, level: float) -> Tensor:
+        return self.mean + self.deviation * torch.special.ndtri(self.mean.new_tensor(level))
+
+    def log_density(self, labels: Tensor) -> Tensor:
+        scores = (labels - self.mean) / self.deviation
+        return -(scores**2 + math.log(2 * math.pi)) / 2 - self.deviation.log()
+
+
+@dataclass(frozen=True)
+class InOtherUnits(LabelDistribution):
+    """The distribution of centre + spread·z, where z follows `inner`."""
+
+    inner: LabelDistribution
+    centre: float
+    spread: float
+
+    def quantile(self, level: float) -> Tensor:
+        return self.centre + self.spread * self.inner.quantile(level)
+
+    def log_density(self, labels: Tensor) -> Tensor | None:
+        if self.spread == 0:
+            return None
+        density = self.inner.log_density((labels - self.centre) / self.spread)
+        return None if density is None else density - math.log(self.spread)

@@ -1,0 +1,1 @@
+"""Users' functions, modules and estimators as learners."""

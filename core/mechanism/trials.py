@@ -1,0 +1,74 @@
+"""Prompts with fresh queries, on which the instruments are fitted and scored."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..diagnostics import basic
+from ..inputs import Array
+from ..learners.base import Learner
+from ..learners.tensors import chunks
+from ..progress import track
+from ..tasks import Prompts, Task
+from .activations import Tokens, hidden_states
+from .anatomy import anatomy
+
+# One seed gives these streams, and none is that of the prompt which `sample` draws from it.
+FITTING, HELD_OUT, SHUFFLING, PUSHING = 1, 2, 3, 4
+
+
+def stream(seed: int, purpose: int) -> np.random.Generator:
+    return np.random.default_rng([seed, purpose])
+
+
+@dataclass(frozen=True)
+class Trials:
+    """The first n rows of each prompt are its context, and the rest its queries."""
+
+    prompts: Prompts
+    n: int
+
+    def __len__(self) -> int:
+        return len(self.prompts)
+
+    @property
+    def x(self) -> Array:
+        return self.prompts.x[:, : self.n]
+
+    @property
+    def y(self) -> Array:
+        return self.prompts.y[:, : self.n]
+
+    @property
+    def x_query(self) -> Array:
+        return self.prompts.x[:, self.n :]
+
+    def losses(self, predictions: Array) -> Array:
+        """The mean of (ŷ − f)² over each prompt's queries."""
+        return np.mean((predictions - self.prompts.f[:, self.n :]) ** 2, 1)
+
+    def answers(self, learner: Learner) -> Array:
+        return basic.predict_batch(learner, self.x, self.y, self.x_query)
+
+    def states(
+        self, learner: Learner, layers: Collection[int], tokens: Tokens = "queries"
+    ) -> dict[int, Tensor]:
+        """`hidden_states` of every prompt."""
+        x, y, x_query = basic.tensors(self.x, self.y, self.x_query)
+        together = anatomy(learner, x.shape[2]).batch_size(self.n, x_query.shape[1])
+        with torch.no_grad():
+            parts = [
+                hidden_states(learner, layers, x[part], y[part], x_query[part], tokens)
+                for part in track(chunks(len(y), together))
+            ]
+        basic.finite(learner, torch.stack([part[max(layers)].sum() for part in parts]))
+        return {layer: torch.cat([part.pop(layer) for part in parts]) for layer in layers}
+
+
+def draw(
+    task: Task, rng: np.random.Generator, count: int, n: int, q: int, noise: float | None = None
+) -> Trials:
+    return Trials(task.draw(rng, count, n + q, noise), n)

@@ -1,0 +1,61 @@
+"""The training log that a checkpoint carries."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ..errors import InputError
+from ..inputs import Array
+from ..learners.base import Learner
+
+WINDOW = 200
+
+
+@dataclass(frozen=True)
+class TrainingLog:
+    losses: pd.DataFrame  # a row per step: step, loss, floor (the Bayes rule on the same batch)
+    snapshots: pd.DataFrame  # at log-spaced steps: step, df
+    slices: Array  # (snapshots, n): the row of J at the origin
+    x: Array  # the fixed prompt of the snapshots
+    y: Array
+    seconds: float
+
+
+def training_log(learner: Learner) -> TrainingLog:
+    log = learner.traits.history.get("log")
+    if not log:
+        raise InputError(
+            f"{learner.label} has no training log. Models made by `smootherlab train` have one."
+        )
+    try:
+        loss, x, y = (
+            np.array(v, dtype=float) for v in (log["loss"], log["prompt"]["x"], log["prompt"]["y"])
+        )
+        floor = np.array(log["floor"], dtype=float) if log["floor"] else np.nan
+        snapshots = log["snapshots"]
+        return TrainingLog(
+            pd.DataFrame({"step": np.arange(1, len(loss) + 1), "loss": loss, "floor": floor}),
+            pd.DataFrame(
+                [(int(s["step"]), float(s["df"])) for s in snapshots], columns=["step", "df"]
+            ),
+            np.array([s["slice"] for s in snapshots], dtype=float).reshape(len(snapshots), len(y)),
+            x.reshape(len(y), -1),
+            y,
+            float(log["seconds"]),
+        )
+    except (KeyError, TypeError, ValueError):
+        raise InputError(
+            f"The training log of {learner.label} is damaged. Copy the file again."
+        ) from None
+
+
+def smoothed(losses: pd.DataFrame) -> pd.DataFrame:
+    """Moving averages over `WINDOW` steps, thinned to what a plot can show."""
+    averaged = losses[["loss", "floor"]].rolling(WINDOW, min_periods=1).mean()
+    averaged.insert(0, "step", losses.step)
+    return averaged.iloc[:: -stride(len(losses))].iloc[::-1]
+
+
+def stride(steps: int) -> int:
+    return max(1, steps // 400)

@@ -1,0 +1,127 @@
+"""The sidebar of the constructions page: which construction, its settings, and the prompt."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import streamlit as st
+
+from .... import catalog
+from ....constructions.base import Construction
+from ....diagnostics import prompts
+from ....tasks import Prompt, Task
+from ....tasks.linear import Classification, Linear, Sparse
+from ... import sidebar, url
+
+TITLES = {
+    "ridge": "Least squares and ridge",
+    "logistic": "Logistic regression and GLMs",
+    "lasso": "Lasso",
+    "network": "Two-layer network",
+    "validation": "Selection by validation",
+    "label-test": "The label test",
+}
+RATES = ("auto", 0.05, 0.1, 0.2, 0.3, 0.5, 0.8, 1.0, 1.2, 1.5, 1.8, 2.0, 2.5, 3.0, 5.0, 8.0, 12.0)
+PENALTIES = (0.0, 0.001, 0.003, 0.01, 0.03, 0.05, 0.1, 0.2, 0.3, 0.5, 1.0)
+HEADS = (2, 4, 6, 8, 12, 16, 24, 32, 48, 64)
+CONDITIONS = (1, 2, 5, 10, 30, 100, 1000)
+LABELS = ("0/1", "Gaussian")
+MAX_STEPS, MAX_D, MAX_N = 200, 24, 128
+USUAL_D, USUAL_N = 2, 32
+
+
+@dataclass(frozen=True)
+class Choice:
+    kind: str
+    learner: Construction
+    task: Task
+    noise: float
+    n: int
+    seed: int
+    conditioning: int
+
+    @cached_property
+    def prompt(self) -> Prompt:
+        return self.sample(self.noise, self.seed)
+
+    def sample(self, noise: float, seed: int) -> Prompt:
+        """Later columns shrink, so that the covariance of x has the chosen condition number."""
+        drawn = prompts.sample(self.task, self.n, noise, seed)
+        return replace(drawn, x=drawn.x * self.conditioning ** -np.linspace(0, 0.5, self.task.d))
+
+    @property
+    def learner_code(self) -> str:
+        return f"learner = sl.load({self.learner.label!r})\n"
+
+    def sample_code(self, noise: object, seed: object, indent: str = "") -> str:
+        """Python that defines `x` and `y`."""
+        shrink = f" * {self.conditioning} ** -np.linspace(0, 0.5, {self.task.d})"
+        size = f"n={self.n}, noise={noise}, seed={seed}"
+        return (
+            f"{indent}prompt = sl.sample({str(self.task)!r}, {size})\n"
+            f"{indent}x, y = prompt.x{shrink if self.conditioning > 1 else ''}, prompt.y\n"
+        )
+
+    @property
+    def code(self) -> str:
+        return self.learner_code + self.sample_code(self.noise, self.seed)
+
+
+def choose() -> Choice:
+    elsewhere = (url.get("learner") or "").partition(":")[0].removeprefix("constructed-")
+    with st.sidebar:
+        kind = url.select(
+            "Construction",
+            "construction",
+            list(TITLES),
+            elsewhere if elsewhere in TITLES else "ridge",
+            format_func=TITLES.get,
+            then=lambda new: url.choose(
+                construction=new,
+                **dict.fromkeys(("steps", "rate", "layer", "head", "heads", "penalty")),
+            ),
+        )
+        learner = _settings(catalog.named(f"constructed-{kind}"))
+        d = url.slider("Columns", "d", 1, MAX_D, USUAL_D, 1)
+        conditioning = url.select_slider(
+            "Conditioning", "conditioning", CONDITIONS, 1, help="The condition number of Cov(x)."
+        )
+        task: Task = Sparse(d, active=min(2, max(1, d - 1))) if kind == "lasso" else Linear(d)
+        tested = kind == "label-test" and _labels() == "0/1"
+        if learner.traits.binary or tested:
+            task = Classification(d)
+        return Choice(
+            kind, learner, task, *sidebar.prompt_controls(task, USUAL_N, MAX_N), conditioning
+        )
+
+
+def _labels() -> str:
+    return url.tabs("Labels", "labels", LABELS, LABELS[0], label_visibility="visible")
+
+
+def _settings(usual: Any) -> Construction:
+    """A control for each setting that this construction has."""
+    steps = url.slider(
+        "Steps",
+        "steps",
+        1,
+        MAX_STEPS,
+        usual.steps,
+        1,
+        then=lambda new: url.choose(steps=new, layer=None),
+    )
+    rate = url.select_slider(
+        "Rate", "rate", RATES, "auto", help="auto suits a standard Gaussian x of this shape."
+    )
+    settings: dict[str, Any] = {"steps": steps, "rate": None if rate == "auto" else rate}
+    if hasattr(usual, "penalty"):
+        settings["penalty"] = url.select_slider("Penalty", "penalty", PENALTIES, usual.penalty)
+    if hasattr(usual, "heads"):
+        settings["heads"] = url.select_slider(
+            "Heads", "heads", HEADS, usual.heads, then=lambda new: url.choose(heads=new, head=None)
+        )
+    if hasattr(usual, "link"):
+        settings["link"] = url.tabs("Link", "link", ("logistic", "probit"), usual.link)
+    learner: Construction = replace(usual, **settings)
+    return learner

@@ -1,0 +1,1 @@
+"""The computing service: pages ask it for results, and visitors share it fairly."""

@@ -1,0 +1,265 @@
+"""Text files as people save them give the numbers of the clean file, or a message."""
+
+import io
+from datetime import datetime
+
+import numpy as np
+import pandas as pd
+import pytest
+from tables_support import read
+
+import smootherlab as sl
+from smootherlab.tables import grid, read_dataset
+from smootherlab.tables.samples import SAMPLES
+
+CLEAN = "x,y\n1,1200.5\n2,-3.25\n3,40\n"
+X, Y = [1, 2, 3], [1200.5, -3.25, 40]
+SAME = {
+    "windows": CLEAN.replace("\n", "\r\n"),
+    "doubled returns": CLEAN.replace("\n", "\r\r\n"),
+    "old mac": CLEAN.replace("\n", "\r"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "utf-8 mark": CLEAN.encode("utf-8-sig"),
+    "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "utf-16 unmarked": CLEAN.encode("utf-16-be"),
+    "german": "x;y\n1;1.200,5\n2;-3,25\n3;40\n",
+    "french": "x;y\n1;1\xa0200,5\n2;-3,25\n3;40\n".encode("cp1252"),
+    "swiss": "x;y\n1;1’200.5\n2;−3.25\n3;40\n",
+    "quoted commas": 'x,y\n1,"1200,5"\n2,"-3,25"\n3,40\n',
+    "accounts": 'x,y\n1," $1,200.50 "\n2,$ (3.25)\n3,40.00\n',
+    "euros": "x;y\n1;1.200,50 €\n2;3,25- €\n3;40 €\n",
+    "percent": "x,y\n1,1200.5%\n2,(3.25%)\n3,40 %\n",
+    "typed both ways": "x;y\n1;1200,5\n2;-3.25\n3;40\n",
+    "sep line": "sep=;\n" + CLEAN.replace(",", ";"),
+    "title": "Trial 7, run 2\n\n" + CLEAN,
+    "date as title": "2024-01-05\n" + CLEAN,
+    "metadata": "Station,12\nUnit,mm\nLat,1.5\nLon,2.5\nExported,2024-01-05\n" + CLEAN,
+    "units row": CLEAN.replace("y\n", "y\n(s),mm\n"),
+    "unknown units row": CLEAN.replace("y\n", "y\nfurlongs,widgets\n"),
+    "group row": "Inputs,Outputs\n" + CLEAN,
+    "blank rows": CLEAN.replace("\n", "\n,\n\n"),
+    "total": CLEAN + "Total,1237.25\n",
+    "labelled total": "who,x,y\na,1,1200.5\nb,2,-3.25\nc,3,40\nTotal:,6,1237.25\nMean,2,412\n",
+    "footnotes": CLEAN + "\nSource: the office, 2020, table 4\n* provisional\n",
+    "second table": CLEAN + "\nSummary\nheight,weight\n170,60\n",
+    "long footnote": CLEAN + "Exported 2024-01-01 by me, page 1, 2",
+    "numbers as title": "Run,12,2024-01-01\nid,x,y\na,1,1200.5\nb,2,-3.25\nc,3,40\n",
+    "subtotals": "g,x,y\na,1,1200.5\na,2,-3.25\na Total,3,1197.25\nb,3,40\nb Total,3,40\n"
+    "Total of all,6,1237.25\n",
+    "a person named Max": "who,x,y\nAnn,1,1200.5\nBob,2,-3.25\nMax,3,40\n",
+    "extremes": "who,x,y\na,1,1200.5\nb,2,-3.25\nc,3,40\nMin,1,-3.25\nMax,3,1200.5\n",
+    "lines in quotes": "".join(f'"{line}"\n' for line in CLEAN.split()),
+    "remark at the side": CLEAN.replace("3.25", "3.25,check this"),
+    "aligned": "x (s)  y (m)\n1  1200.5\n2   -3.25\n3      40\n",
+    "joined files": "x,y\n1,1200.5\nx,y\n2,-3.25\n3,40\n",
+    "names": CLEAN.replace("x,y", ' X ,"Y (kg)"'),
+    "pandas index": ",x,y\n0,1,1200.5\n1,2,-3.25\n2,3,40\n",
+    "R row names": '"x" "y"\n"1" 1 1200.5\n"2" 2 -3.25\n"3" 3 40\n',
+    "printed frame": "   x       y\n0  1  1200.5\n1  2   -3.25\n2  3      40\n",
+    "numpy": "# x y\n1.0e+00 1.2005e+03\n2.0e+00 -3.25e+00\n3.0e+00 4.0e+01\n",
+    "markdown": "```\n| x | y |\n|---|--:|\n| 1 | 1200.5 |\n| 2 | -3.25 |\n| 3 | 40 |\n```\n",
+    "free text": 'x,y,note\n1,1200.5,a; b 100 200\n2,-3.25,"c,\nd"\n3,40,5" nail; 7\n',
+}
+
+
+@pytest.mark.parametrize("name", SAME)
+def test_a_file_as_saved_equals_the_clean_one(name):
+    data = read(SAME[name])
+    assert (data.x[:, 0].tolist(), data.y.tolist(), data.left_out) == (X, Y, ())
+
+
+@pytest.mark.parametrize(
+    "name", ["title", "units row", "total", "footnotes", "second table", "joined files", "german"]
+)
+def test_whatever_is_skipped_or_decided_is_said(name):
+    assert read(SAME[name]).notes and not read(CLEAN).notes
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding"),
+    [("Größe °C", "cp1252"), ("Température", "cp1252"), ("Температура воздуха", "cp1251")],
+)
+def test_names_survive_a_windows_encoding(name, encoding):
+    assert read(CLEAN.replace("y", name).encode(encoding), y=name.upper()).y_name == name
+
+
+@pytest.mark.parametrize("word", ["", "NA", "n/a", "NaN", "null", "-", ".", "?", "#DIV/0!", "inf"])
+@pytest.mark.parametrize("line", [2, 3, 5])
+def test_missing_rows_are_left_out_and_named(word, line):
+    rows = CLEAN.splitlines()
+    rows.insert(line - 1, f"9,{word}")
+    data = read("\n".join(rows))
+    assert (data.y.tolist(), data.left_out) == (Y, (line,))
+    assert data.rows.tolist() == [k for k in range(2, 6) if k != line]
+    assert data.notes == (f"1 row was left out for missing values: line {line}.",)
+
+
+@pytest.mark.parametrize("cell", ["about 5", "<0.5", "12 kg", "1.2.3", "10²", "5-7"])
+def test_a_stray_cell_is_quoted_and_never_guessed(cell):
+    data = read(CLEAN.replace("y\n", f"y\n9,{cell}\n"))
+    assert data.y.tolist() == Y and f"'{cell}' on line 2" in data.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ('x,y\n1,"1,120"\n2,963', [1120, 963]),
+        ("x,y\n1,1.120\n2,963", [1.12, 963]),
+        ("x;y\n1;1,120\n2;2,345", [1.12, 2.345]),
+        ("x\ty\n1\t1.120\n2\t2.345", [1.12, 2.345]),
+        ("x\ty\n0.5\t1,120\n2\t963", [1120, 963]),
+        ("x\ty\n0,5\t1,120\n2\t963", [1.12, 963]),
+        ("x;y\n0,5;1.120\n2;963", [1120, 963]),
+        ("x\ty\n1\t1,120\n2\t12,34,567", [1120, 1234567]),
+        ("x\ty\n1\t1,120\n2\t0,125", [1.12, 0.125]),
+    ],
+)
+def test_the_whole_file_decides_the_decimal_mark(text, expected):
+    assert read(text).y.tolist() == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "mark"), [("x\ty\n1\t1,120\n2\t5", ","), ("x;y\n1;1.120\n2;5", ".")]
+)
+def test_an_open_decimal_mark_is_asked_for(text, mark):
+    with pytest.raises(sl.InputError, match=rf"ambiguous: '1\{mark}120' on line 2.*Set decimal"):
+        read(text)
+    assert read(text, decimal=mark).y[0] == 1.12
+    assert read(text, decimal=".,".replace(mark, "")).y[0] == 1120
+
+
+def days(*parts):
+    return (datetime(*parts) - datetime(1970, 1, 1)).total_seconds() / 86400
+
+
+@pytest.mark.parametrize(
+    ("written", "moment"),
+    [
+        *(
+            (text, (2020, 2, 1))
+            for text in [
+                "2020-02-01",
+                "2020/2/1",
+                "01.02.2020",
+                "1 Feb 2020",
+                "01-FEB-20",
+                "February 1st, 2020",
+                "Sat, 1 Feb 2020",
+                "1. Februar 2020",
+                "2020-02",
+                "Feb-20",
+                "2/2020",
+                "2020年2月1日",
+                "20200201",
+            ]
+        ),
+        ("2020 Q2", (2020, 4, 1)),
+        ("2020-02-01T13:30:00+01:00", (2020, 2, 1, 12, 30)),
+        ("2020/02/01 13:30 -0130", (2020, 2, 1, 15)),
+        ("2/13/2020 12:15 AM", (2020, 2, 13, 0, 15)),
+        ("13/2/2020 1:15:30 pm", (2020, 2, 13, 13, 15, 30)),
+    ],
+)
+def test_dates(written, moment):
+    data = read(f"x;y\n{written};1\n")
+    assert data.x_dates == (True,) and data.x[0, 0] == pytest.approx(days(*moment), abs=1e-9)
+
+
+def test_the_order_of_dates_comes_from_the_file_or_is_asked_for():
+    text = "x,y\n01/02/2020,1\n03/04/2020,2\n"
+    with pytest.raises(sl.InputError, match=r"'01/02/2020' on line 2.*Set dates"):
+        read(text)
+    assert read(text, dates="month-first").x[0, 0] == days(2020, 1, 2)
+    assert read(text + "13/04/2020,3").x[0, 0] == days(2020, 2, 1)
+    assert read(text + "04/13/2020,3").x[0, 0] == days(2020, 1, 2)
+    assert read("x,y,end\n01/02/2020,1,28/02/2020").x[0, 0] == days(2020, 2, 1)
+    with pytest.raises(sl.InputError, match="ambiguous"):
+        read(text + "13/04/2020,3\n04/13/2020,4")
+    assert read("when,x,y\n01/02/2020,1,2").y.tolist() == [2]  # nobody asked for the dates
+
+
+def test_times_and_labels():
+    data = read("x,group,y\n9:30,Male,Yes\n1:15 PM,female,no\n", ["x", "group"])
+    assert data.x.tolist() == [[9.5, 1], [13.25, 0]] and data.y.tolist() == [1, 0]
+    data = read("x,y\nOct,1\nFebruary,no\nMay,TRUE")
+    assert data.x[:, 0].tolist() == [10, 2, 5] and data.y.tolist() == [1, 0, 1]
+
+
+def test_without_a_header_no_row_is_lost():
+    for text in (CLEAN[4:], "My title\n" + CLEAN[4:]):
+        data = read(text, None, None)
+        assert (data.x[:, 0].tolist(), data.y.tolist(), data.y_name) == (X, Y, "column 2")
+    assert read("0,1\n" + CLEAN[4:], ["0"], "1", header=1).x[:, 0].tolist() == X
+
+
+def test_numbers_as_names():
+    assert read("land,2019,2020\na,1,5\nb,2,6", [2019], "2020").y.tolist() == [5, 6]
+    assert read("10m,20m\n1,2\n3,4", ["10m"], "20m").y.tolist() == [2, 4]
+    assert read("nm,400,500\n1,2,3\n4,5,6", ["nm"], "500").y.tolist() == [3, 6]
+
+
+def test_an_unlabelled_total_goes_but_a_category_named_total_stays():
+    assert len(read("x,y\n1,5\n2,6\n3,7\n4,9\n10,27").y) == 4
+    assert len(read("sex,x,y\nm,1,5\ntotal,1,9\nm,2,6\ntotal,2,11").y) == 4
+
+
+def test_a_code_for_missing_is_pointed_out():
+    assert "-999 on line 5" in read(CLEAN + "4,-999").notes[0]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("", "is empty"),
+        ("x,y\n", "no rows"),
+        ("x,y,y\n1,2,3", r"'y \(column 2\)', 'y \(column 3\)'"),
+        ("x,yy\n1,2", "no column 'y'. Did you mean 'yy'"),
+        ("x,y\n1,a\n2,b\n3,c", "holds text, such as 'a' on line 2"),
+        ("x,y\n1,2 kg\n2,3 kg\n3,500 g\n4,600 g", "in one unit"),
+        ("x,y\n1,2020-01-01", "holds dates"),
+        ("x,y\n1,\n,2", "No row has"),
+        ("x,y\n1,963\n2,1,120\n3,900", "Line 3 has 3 cells"),
+        ("x,y\n1,2,5\n2,3,5", "Line 2 has 3 cells"),
+        ('x,y,z\n1,2,"a\n2,3,b\n3,4,c\n', "on line 2 is never closed"),
+        ("x y\n2020-01-01 10:00 2\n2020-01-02 10:00 3", "Line 2 has 3 cells"),
+        ('[{"x": 1, "y": 2}]', "JSON"),
+        (b"\xd0\xcf\x11\xe0\xa1\xb1", r"\.xls"),
+        (bytes(range(256)), "binary"),
+        ("1,2\n" * (grid.MAX_ROWS + 1000), "more than 1,000,000 rows"),
+        ("1," * 6000, "more than 5,000 columns"),
+    ],
+    ids=lambda value: str(value)[:25],
+)
+def test_refusals_name_the_cause(content, cause):
+    with pytest.raises(sl.InputError, match=cause):
+        read(content)
+
+
+def test_columns_are_assumed_only_when_there_is_no_doubt():
+    assert read(SAME["pandas index"], None, None).y.tolist() == Y
+    assert read(CLEAN, None, "x").x[:, 0].tolist() == Y
+    with pytest.raises(sl.InputError, match="Say which columns"):
+        read("a,b,c\n1,2,3", None, None)
+    with pytest.raises(sl.InputError, match="Only one column"):
+        read("a\n1\n2", None, None)
+
+
+@pytest.mark.parametrize("sample", SAMPLES.values(), ids=SAMPLES)
+def test_samples_agree_with_pandas(sample):
+    data, frame = read_dataset(sample.name, sample.x, sample.y), pd.read_csv(sample.path)
+    np.testing.assert_allclose(data.x, frame[list(sample.x)], rtol=1e-15)
+    np.testing.assert_allclose(data.y, frame[sample.y], rtol=1e-15)
+    assert not data.notes
+
+
+def test_read_table(tmp_path):
+    text = "Report\n\nDay;Site;Level\n31.01.2024;a;1,5\n01.02.2024;b;\n02.02.2024;c;2\n"
+    frame = sl.read_table(io.StringIO(text))
+    assert frame.index.tolist() == [4, 5, 6] and frame.Site.tolist() == ["a", "b", "c"]
+    assert frame.Day[4] == pd.Timestamp("2024-01-31") and np.isnan(frame.Level[5])
+    (path := tmp_path / "levels.csv").write_text(text)
+    with pytest.warns(UserWarning, match="line 5"):
+        assert sl.read_table(path, ["day", "level"]).Level.tolist() == [1.5, 2]
+    for bad in ({"source": tmp_path}, {"source": 3}, {"source": path, "decimal": ";"}):
+        with pytest.raises(sl.InputError):
+            sl.read_table(**bad)

@@ -1,0 +1,205 @@
+import json
+import multiprocessing
+import os
+import shutil
+import subprocess
+import sys
+import threading
+import time
+from contextlib import ExitStack
+
+import numpy as np
+import pandas as pd
+import pytest
+from pages_support import Page
+from streamlit.testing.v1 import AppTest
+
+import smootherlab as sl
+from smootherlab.cli import main
+from smootherlab.diagnostics import basic
+from smootherlab.plots import pool
+from smootherlab.training import sweep_runners
+from smootherlab.training.objective import Objective
+from smootherlab.training.sweep import models_in, read_results, run_sweep
+from smootherlab.training.sweep_file import read_sweep
+from smootherlab.training.sweep_job import fresh_prompts
+from smootherlab.ui.pages.training.sweeps import POOL_STUDY
+
+TINY = "n = 4\nsteps = 20\nbatch = 2\n[model]\ndepth = 1\nwidth = 8\nheads = 2\n"
+GRID = TINY + '[grid]\npool = [2, 8, "none"]\nseed = [0, 1]\n'
+
+
+def written(folder, text):
+    (path := folder / "sweep.toml").write_text(text)
+    return path
+
+
+@pytest.fixture(scope="module")
+def local(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("sweep")
+    out = folder / "out"
+    assert main(["sweep", str(written(folder, GRID)), "--out", str(out), "--processes", "1"]) == 0
+    return out
+
+
+def test_a_grid_changes_the_base_recipe(tmp_path):
+    text = 'base = "depth-2"\nsteps = 5\n[model]\nwidth = 8\n'
+    jobs = read_sweep(written(tmp_path, text + "[grid]\nmodel.depth = [1, 3]\nnoise = [0.2, 0.5]"))
+    assert [(j.recipe.model.depth, j.recipe.task.noise) for j in jobs] == [
+        (1, 0.2), (1, 0.5), (3, 0.2), (3, 0.5),
+    ]  # fmt: skip
+    assert {(j.recipe.steps, j.recipe.model.width, j.recipe.n) for j in jobs} == {(5, 8, 64)}
+    jobs = read_sweep(written(tmp_path, '[grid]\nnoise = [0.3]\ntask = ["linear:d=3"]'))
+    assert (jobs[0].recipe.model.d, jobs[0].recipe.task.noise) == (3, 0.3)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("steps = 3", "has no grid"),
+        ("[grid]\ndepht = [1]", "Did you mean 'depth'"),
+        ("[grid]\nseed = 3", "must be a list"),
+        ("[grid]\nseed = [1, 1]", "twice"),
+        ("[grid]\ndepth = [1]\nmodel.depth = [2]", "twice"),
+        ("stpes = 3\n[grid]\nseed = [1]", "Did you mean 'steps'"),
+        ('base = "depth-3"\n[grid]\nseed = [1]', "Unknown base"),
+    ],
+)
+def test_a_bad_file_is_refused_before_anything_is_written(tmp_path, capsys, text, cause):
+    assert main(["sweep", str(written(tmp_path, text)), "--out", str(tmp_path / "out")]) == 2
+    assert cause in capsys.readouterr().err and not (tmp_path / "out").exists()
+
+
+def test_somebody_elses_results_are_not_overwritten(tmp_path):
+    (tmp_path / "results.csv").write_text("mine")
+    assert main(["sweep", str(written(tmp_path, GRID)), "--out", str(tmp_path)]) == 2
+    assert (tmp_path / "results.csv").read_text() == "mine" and models_in(tmp_path) == {}
+
+
+def test_the_scores_are_those_of_the_saved_model(local):
+    table, job = read_results(local), read_sweep(local.parent / "sweep.toml")[0]
+    assert list(models_in(local)) == table.job.tolist() and table.gap.count() == 4
+    model, prompts = sl.load(models_in(local)[job.name]), Objective(job.recipe).pool()
+    fresh = fresh_prompts(job.recipe)
+    assert not np.isin(prompts.x, fresh.x).any()
+    dfs = [sl.degrees_of_freedom(model, fresh[k].x, fresh[k].y) for k in range(8)]
+    row = table.iloc[0]
+    assert row.df == pytest.approx(np.mean(dfs), rel=1e-4)
+    x, y = (part.float() for part in basic.tensors(prompts.x, prompts.y))
+    fits = [model.network(x[:, :t], y[:, :t], x[:, t : t + 1])[:, 0] for t in range(4)]
+    errors = [(fit - y[:, t]).numpy() for t, fit in enumerate(fits)]
+    assert row.train_loss == pytest.approx(np.mean(np.square(errors)), rel=1e-4)
+    excess = row.test_loss - row.test_floor, row.train_loss - row.train_floor
+    assert row.gap == pytest.approx(excess[0] - excess[1], abs=1e-4)
+
+
+def test_a_rerun_skips_finished_jobs_and_outlives_failed_ones(local, tmp_path, capsys):
+    out = tmp_path / "out"
+    shutil.copytree(local, out)
+    kept = models_in(out)["pool-2_seed-0"]
+    before = kept.stat().st_mtime_ns
+    grid = "[grid]\npool = [2, -1]\nlearning_rate = [1e30, 0.003, 0.01]\n"
+    arguments = ["sweep", str(written(tmp_path, TINY + grid)), "--out", str(out)]
+    assert main([*arguments, "--processes", "1"]) == 1
+    assert "2 job(s) to run; 1 finished earlier" in capsys.readouterr().err
+    table = read_results(out)
+    assert table.model.notna().tolist() == [False, True, True, False, False, False]
+    assert "diverged" in table.error[0] and "at least 1" in table.error[3]
+    assert out / table.model[1] == kept and kept.stat().st_mtime_ns == before
+
+
+def test_a_dead_process_costs_one_job(local, tmp_path):
+    settings = read_sweep(local.parent / "sweep.toml")[0].recipe.to_settings()
+    work = {tmp_path / "a": settings, tmp_path / "b": settings | {"steps": 10**7}}
+    others = set(multiprocessing.active_children())
+
+    def kill_the_first():
+        wait_for(lambda: set(multiprocessing.active_children()) - others).pop().kill()
+
+    threading.Thread(target=kill_the_first).start()
+    outcomes = dict(sweep_runners.run_locally(dict(reversed(work.items())), 1))
+    assert "died" in outcomes[tmp_path / "b"].error and outcomes[tmp_path / "a"].scores
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 600
+    while not (found := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+    return found
+
+
+def test_a_cluster_that_loses_a_worker_gives_the_local_table(local, tmp_path):
+    distributed = pytest.importorskip("distributed")
+    jobs, out = read_sweep(local.parent / "sweep.toml"), tmp_path / "out"
+    loopback = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    with ExitStack() as stack:
+
+        def start(name, *words):
+            (home := tmp_path / name).mkdir()
+            process = subprocess.Popen(
+                [sys.executable, "-m", "dask", *words, *loopback],
+                cwd=home,
+                env=os.environ | {"TMPDIR": str(home)},
+            )
+            stack.enter_context(process)
+            stack.callback(process.kill)
+            return process
+
+        card = tmp_path / "scheduler.json"
+        start("scheduler", "scheduler", "--port", "0", "--scheduler-file", str(card))
+        address = json.loads(wait_for(lambda: card.exists() and card.read_text()))["address"]
+        options = ["worker", address, "--nthreads", "1", "--no-nanny", "--name"]
+        workers = {name: start(name, *options, name) for name in "ab"}
+        watcher = stack.enter_context(distributed.Client(address, timeout=600))
+        watcher.wait_for_workers(2)
+        killed = []
+
+        def kill_a_busy_worker():
+            """Once one is in the middle of a job, as its scratch folder shows."""
+            name = wait_for(lambda: [n for n in workers if any((tmp_path / n).glob("*/state.*"))])[
+                0
+            ]
+            workers[name].kill()
+            killed.append(name)
+
+        (killer := threading.Thread(target=kill_a_busy_worker, daemon=True)).start()
+        run_sweep(jobs, out, scheduler=address)
+        killer.join(5)
+        assert killed and len(watcher.nthreads()) == 1
+    assert (out / "results.csv").read_bytes() == (local / "results.csv").read_bytes()
+    assert list(models_in(out)) == list(models_in(local))
+
+
+def test_a_malformed_address_is_bad_input(local, tmp_path, capsys):
+    pytest.importorskip("distributed")
+    arguments = ["sweep", str(local.parent / "sweep.toml"), "--out", str(tmp_path)]
+    assert main([*arguments, "--scheduler", "tcp://127.0.0.1:port"]) == 2
+    assert "No Dask scheduler" in capsys.readouterr().err
+
+
+def test_the_slope_and_the_bound_on_a_known_law():
+    sizes = np.array([4.0, 16, 64])
+    gaps = pd.Series(8 / sizes, sizes)
+    assert pool.slope(gaps) == pytest.approx(-1)
+    assert pool.bound_shape(gaps).tolist() == [2, 1, 0.5]
+
+
+def drawn(call):
+    script = f"from pathlib import Path\nfrom smootherlab.ui.inside import sweeps\nsweeps.{call}"
+    return Page(AppTest.from_string(script, default_timeout=300)).run()
+
+
+def test_a_sweep_is_drawn(local):
+    page = drawn(f"show_sweep(Path({str(local)!r}))")
+    assert "6 of its 6 jobs" in page.text and len(page.charts) == 2
+    page.check_exports()
+
+
+def test_the_shipped_pool_study_is_complete_and_drawn():
+    table, jobs = read_results(POOL_STUDY), read_sweep(POOL_STUDY / "sweep.toml")
+    assert all(job.digest in model for job, model in zip(jobs, table.model, strict=True))
+    assert (table.pool.nunique(), table.seed.nunique(), table.gap.count()) == (5, 3, 15)
+    page = drawn("show_pool_study()")
+    assert "constant is unknown" in page.text
+    page.check_exports()
