@@ -1,0 +1,39 @@
+"""The flags that choose a table, its columns and how it is read."""
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ..settings import require
+
+if TYPE_CHECKING:
+    from ..tables import Dataset
+
+_READING = ("sheet", "decimal", "dates", "header")
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("a table").add_argument
+    add("--data", type=Path, metavar="FILE", help="CSV, TSV or a workbook; else a prompt is drawn")
+    add("--x", action="append", metavar="COLUMN", help="an input column; it may repeat")
+    add("--y", metavar="COLUMN", help="the column of labels")
+    add("--sheet", metavar="NAME", help="the sheet of a workbook")
+    add("--header", type=int, metavar="LINE", help="the line of the column names; 0 for none")
+    add("--decimal", choices=(".", ","), metavar="MARK", help=". or , if the file leaves it open")
+    add("--dates", choices=("day-first", "month-first"), help="if the file leaves it open")
+
+
+def require_data(arguments: argparse.Namespace) -> None:
+    """Refuse a flag that describes a table when there is no table."""
+    for flag in ("x", "y", *_READING):
+        given = getattr(arguments, flag) is not None
+        require(
+            arguments.data or not given, f"--{flag} describes a table. Give one with --data FILE."
+        )
+
+
+def dataset(arguments: argparse.Namespace) -> "Dataset":
+    from ..tables import read_dataset
+
+    options = {flag: value for flag in _READING if (value := getattr(arguments, flag)) is not None}
+    return read_dataset(arguments.data, arguments.x, arguments.y, **options)
