@@ -5,10 +5,6 @@ The plan follows from sizes alone, never from a clock, so every machine gives th
 
 from dataclasses import dataclass
 
-import numpy as np
-from numpy.typing import NDArray
-
-from ..inputs import Array
 from ..learners.base import Learner
 
 WORK = 6000.0  # for one diagnostic's refits, in units of the cheapest fit
@@ -49,13 +45,3 @@ def _cost_of_a_fit(learner: Learner, n: int) -> float:
     # A large model takes few prompts at once, and its arithmetic grows as its memory squared.
     size = max(1, 16 / learner.derivatives.batch_size(16, 16)) ** 2
     return size * (2 + n / 50 + (n / 80) ** 2)
-
-
-def spread_rows(x: Array, count: int) -> NDArray[np.intp]:
-    """`count` rows, in the table's order: one at random from each of as many runs of sorted x."""
-    if count >= len(x):
-        return np.arange(len(x))
-    edges = np.arange(count + 1) * len(x) // count
-    ranks = np.random.default_rng(0).integers(edges[:-1], edges[1:])
-    ranks[0], ranks[-1] = 0, len(x) - 1  # so that the rows left out need no extrapolation
-    return np.sort(np.lexsort(x.T[::-1])[ranks])

@@ -6,8 +6,9 @@ import numpy as np
 
 from ..inputs import Array
 from ..learners.base import Learner
+from ..statistics import Estimate, mean_and_error
 from . import basic
-from .traces import Estimate, mean_of, signs
+from .traces import signs
 
 LEAST_PROBABILITY = 0.05  # a label that never varies has no covariance to measure
 
@@ -70,7 +71,7 @@ def covariance_df(
 
     # Where the fit jumps, J may be a poor guide, and then it adds error.
     terms = min(covariances(fits), anchor + covariances(fits - errors @ jacobian.T), key=np.std)
-    total, hidden = mean_of(terms), mean_of(terms - traces)
+    total, hidden = mean_and_error(terms), mean_and_error(terms - traces)
     return CovarianceDf(
         total.value, total.standard_error, float(traces.mean()), hidden, draws, noise is None
     )

@@ -13,8 +13,10 @@ from ..learners.base import Learner
 from ..learners.derivatives import Derivatives
 from ..progress import track
 from ..settings import require
+from ..statistics import Estimate
+from ..subsample import subsample
 from . import basic, traces
-from .budget import LEAST_FITS, plan, spread_rows
+from .budget import LEAST_FITS, plan
 from .covariance import CovarianceDf, covariance_df, redrawn_labels
 from .locality import Locality, locality
 from .match import Match, match
@@ -22,7 +24,6 @@ from .order import OrderSensitivity, order_sensitivity
 from .prompts import reference_for
 from .spectrum import Spectrum, spectrum
 from .summary import Summary, has_binary_labels, summarise
-from .traces import Estimate
 
 LONGEST_STUDY, SHORTER_STUDY = 512, 256  # rows
 DRAWS, SHUFFLES, MORE_JACOBIANS, PRODUCTS = 48, 8, 4, 24
@@ -45,7 +46,7 @@ class Study:
     def of(cls, learner: Learner, summary: Summary, seed: int = 0) -> "Study":
         x, y, fitted, jacobian = summary.x, summary.y, summary.fitted, summary.jacobian
         if jacobian is None or (summary.table_rows > LONGEST_STUDY and summary.n > SHORTER_STUDY):
-            rows = spread_rows(x, SHORTER_STUDY)
+            rows = subsample(x, SHORTER_STUDY)
             x, y = x[rows], y[rows]
             fitted, jacobian = basic.predict(learner, x, y), basic.jacobian(learner, x, y)
         return cls(learner, x, y, fitted, jacobian, summary.noise, bool(summary.checks), seed)

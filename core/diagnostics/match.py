@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from ..formatting import percent
 from ..inputs import Array
 from ..learners.base import Learner
 from ..learners.classical.base import Classical
@@ -81,12 +82,6 @@ def match(learner: Learner, prompts: Sequence[tuple[Array, Array]]) -> Match:
         verdict += f" (with {MAX_ROWS} of the rows as the context)"
     fits_well, best = bool(table["unexplained"][0] <= POOR), entries[0][1][0].learner
     return Match(learner.label, table, shares, verdict, fits_well, best)
-
-
-def percent(share: float) -> str:
-    if share < 0.001:
-        return "under 0.1%"
-    return f"{share:.1%}" if share < 0.0995 else f"{share:.0%}"
 
 
 def _target(learner: Learner, x: Array, y: Array) -> Target:

@@ -9,9 +9,10 @@ import pandas as pd
 from ..inputs import Array
 from ..learners.base import Learner
 from ..progress import track
+from ..statistics import mean_and_error, ratio_and_error
 from ..tasks import Task, task_from
 from . import basic
-from .evaluation import evaluate, mean_and_error, ratio_and_error
+from .evaluation import evaluate
 from .prompts import samples
 
 PENALTIES = np.geomspace(1e-5, 10, 241)

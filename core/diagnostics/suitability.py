@@ -2,19 +2,42 @@
 
 import numpy as np
 
+from ..formatting import number, short_label
 from ..inputs import Array
 from ..learners.base import Learner
+from ..tasks.base import Task
 
 FAR = 5.0  # times the usual size, or that fraction of it
 
 
+def outside_training(
+    learner: Learner, n: int, task: Task | None = None, noise: float | None = None
+) -> str:
+    """How prompts differ from those it was trained on, as the end of "It was trained ...".
+
+    Empty if they do not, or if the learner was never trained.
+    """
+    traits, gaps = learner.traits, []
+    if traits.trained_n is None:
+        return ""
+    if traits.task is not None and task is not None:
+        low, high = traits.task.noise_range
+        if task not in (traits.task, *traits.task.components):
+            gaps.append(f"on the task {short_label(str(traits.task))}, not this one")
+        elif noise is not None and not task.binary and not low - 1e-9 <= noise <= high + 1e-9:
+            levels = number(low) if low == high else f"from {number(low)} to {number(high)}"
+            gaps.append(f"at noise {levels}, not {number(noise)}")
+    if n > traits.trained_n:
+        gaps.append(f"on contexts of up to {traits.trained_n:,} rows, not {n:,}")
+    elif n < traits.shortest_trained_n:
+        least = "" if traits.shortest_trained_n == traits.trained_n else "at least "
+        gaps.append(f"on contexts of {least}{traits.shortest_trained_n:,} rows, not {n:,}")
+    return ", and ".join(gaps)
+
+
 def cautions(learner: Learner, x: Array, y: Array) -> list[str]:
-    notes = []
-    if learner.traits.trained_n is not None and len(y) > learner.traits.trained_n:
-        notes.append(
-            f"{learner.label} was trained on contexts of up to {learner.traits.trained_n} rows, "
-            f"and this one has {len(y)}."
-        )
+    gap = outside_training(learner, len(y))
+    notes = [f"{learner.label} was trained {gap}."] if gap else []
     if not learner.traits.wants_rescaling or learner.traits.task is None:
         return notes
     reach, size = float(np.abs(x).max()), np.sqrt(np.mean(y**2))

@@ -13,8 +13,9 @@ from ..learners.base import Learner
 from ..learners.tensors import chunks
 from ..progress import track
 from ..settings import require
+from ..subsample import subsample
 from . import basic, leave_one_out
-from .budget import Budget, plan, spread_rows
+from .budget import Budget, plan
 from .checks import findings
 from .noise import estimate_noise
 from .suitability import cautions
@@ -104,7 +105,7 @@ def summarise(
     _require_squarable(y, noise)
     binary = has_binary_labels(learner, y)
     budget = plan(learner, len(y), binary, max_rows)
-    table_x, table_y, used = x, y, spread_rows(x, budget.rows)
+    table_x, table_y, used = x, y, subsample(x, budget.rows)
     x, y, n = x[used], y[used], len(used)
     fitted = basic.predict(learner, x, y)
     checks, notes = findings(learner, x, y, with_covariance), cautions(learner, x, y)

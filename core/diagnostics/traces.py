@@ -1,31 +1,16 @@
 """tr J from a few products with J, for when the whole matrix would cost too much."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
 from ..inputs import Array
 from ..learners.base import Learner
+from ..statistics import Estimate, mean_and_error
 from . import basic
 
 Products = Callable[[Array], Array]  # vectors as rows (m, n) to a matrix A times each, (m, n)
 STEP = 0.01  # of the labels' spread: large enough for a model that computes in float32
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """A Monte Carlo estimate, and the standard error that comes from its random draws."""
-
-    value: float
-    standard_error: float
-
-    def __float__(self) -> float:
-        return self.value
-
-
-def mean_of(samples: Array) -> Estimate:
-    return Estimate(float(samples.mean()), float(samples.std(ddof=1) / np.sqrt(len(samples))))
 
 
 def signs(rng: np.random.Generator, count: int, n: int) -> Array:
@@ -54,7 +39,7 @@ def forward_products(learner: Learner, x: Array, y: Array) -> Products:
 def hutchinson(times: Products, n: int, products: int, rng: np.random.Generator) -> Estimate:
     """The mean of zᵀAz over random signs z (Hutchinson 1989)."""
     z = signs(rng, products, n)
-    return mean_of(np.sum(z * times(z), 1))
+    return mean_and_error(np.sum(z * times(z), 1))
 
 
 def xtrace(times: Products, n: int, products: int, rng: np.random.Generator) -> Estimate:
@@ -88,7 +73,7 @@ class Sketch:
         """The mean of tᵢ = tr PᵢA + rᵢᵀArᵢ, with rᵢ = (I − Pᵢ)zᵢ."""
         core = self.q.T @ self.aq
         known = np.trace(core) - np.sum(self.s * (core @ self.s), 0)
-        mean = mean_of(known + np.sum(self.rest * self.a_rest, 0))
+        mean = mean_and_error(known + np.sum(self.rest * self.a_rest, 0))
         variance = mean.standard_error**2 + max(self._covariance(core), 0.0)
         return Estimate(mean.value, variance**0.5)
 
