@@ -17,35 +17,30 @@ if TYPE_CHECKING:
     from .api.studies import evaluate, linearity, pool_study, training_log
     from .api.toolkit import covariance_df, estimate_noise, inspect, leave_one_out, trace_estimate
     from .constructions.api import construction_study, unroll
+    from .diagnostics.bayes.api import implied_prior, intervals
     from .mechanism.api import attention, probe, pushed, readouts, without_heads
+    from .plots.api import figure
     from .tables.api import read_table
+    from .tasks.user_prior import prior
+    from .ui.explore import explore
 
 # module: its public names
 _API = {
-    "api.learners": ("describe", "load", "rescaled", "sample", "save"),
-    "api.jacobians": (
-        "degrees_of_freedom",
-        "df_curve",
-        "jacobian",
-        "predict",
-        "sure",
-        "sure_study",
-    ),
-    "api.studies": ("evaluate", "linearity", "pool_study", "training_log"),
-    "api.smoothers": ("match", "tune"),
-    "api.toolkit": (
-        "covariance_df",
-        "estimate_noise",
-        "inspect",
-        "leave_one_out",
-        "trace_estimate",
-    ),
-    "api.outside": ("check",),
-    "tables.api": ("read_table",),
-    "constructions.api": ("construction_study", "unroll"),
-    "mechanism.api": ("attention", "probe", "pushed", "readouts", "without_heads"),
+    "api.jacobians": "degrees_of_freedom df_curve jacobian predict sure sure_study",
+    "api.learners": "describe load rescaled sample save",
+    "api.outside": "check",
+    "api.smoothers": "match tune",
+    "api.studies": "evaluate linearity pool_study training_log",
+    "api.toolkit": "covariance_df estimate_noise inspect leave_one_out trace_estimate",
+    "constructions.api": "construction_study unroll",
+    "diagnostics.bayes.api": "implied_prior intervals",
+    "mechanism.api": "attention probe pushed readouts without_heads",
+    "plots.api": "figure",
+    "tables.api": "read_table",
+    "tasks.user_prior": "prior",
+    "ui.explore": "explore",
 }
-_HOME = {name: module for module, names in _API.items() for name in names}
+_HOME = {name: module for module, names in _API.items() for name in names.split()}
 
 __all__ = ["InputError", *_HOME]
 

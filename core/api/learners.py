@@ -12,14 +12,15 @@ from ..inputs import as_noise
 from ..learners.base import Learner
 from ..learners.rescaled import Rescaled
 from ..settings import require, whole
-from ..tasks import Prompt, task_from
+from ..tasks import Prompt, Task, task_from
+from ..tasks.bank import Sampled
 
 
 @dataclass(frozen=True)
 class Description:
     """What a learner knows of itself; None where it does not."""
 
-    task: str | None  # `sample` and `task=` take this text
+    task: str | Task | None  # `sample` and `task=` take it; text, except for a user's prior
     d: int | None
     trained_n: int | None
     noise: float | None  # None also when the task draws several levels
@@ -46,7 +47,7 @@ def describe(learner: Any) -> Description:
     model = loading.as_learner(learner)
     task = model.traits.task
     return Description(
-        task=None if task is None else str(task),
+        task=task if task is None or isinstance(task, Sampled) else str(task),
         d=model.traits.dimension,
         trained_n=model.traits.trained_n,
         noise=None if task is None else task.known_noise,
@@ -62,7 +63,7 @@ def rescaled(learner: Any) -> Learner:
 
 
 def sample(
-    task: str = "legendre", n: int = 64, noise: float | None = None, seed: int = 0
+    task: str | Task = "legendre", n: int = 64, noise: float | None = None, seed: int = 0
 ) -> Prompt:
     """A prompt with `.x` (n, d), `.y`, the noiseless `.f`, and `.noise`.
 

@@ -54,7 +54,31 @@ class Task(ABC):
 
     name: ClassVar[str]
     d: int
-    gaussian_x: ClassVar[bool] = False  # otherwise x lies in [−1, 1]
+    gaussian_x: ClassVar[bool] = False  # x is standard normal; otherwise it lies in [−1, 1]
+    # False for a user's prior: it cannot draw at a given x, nor extend a prompt by more rows.
+    free_design: ClassVar[bool] = True
+
+    @property
+    def key(self) -> str:
+        """Equal only for tasks that draw equal prompts. Caches use it."""
+        return repr(self)
+
+    @property
+    def x_units(self) -> tuple[Array, Array]:
+        """The centre and scale (d,) of each column: x = centre + scale·(a standard x)."""
+        return np.zeros(self.d), np.ones(self.d)
+
+    @property
+    def x_range(self) -> tuple[float, float]:
+        """Where nearly all of the first column lies, for the axes of plots."""
+        centre, scale = (float(part[0]) for part in self.x_units)
+        reach = scale * (3.0 if self.gaussian_x else 1.0)
+        return centre - reach, centre + reach
+
+    @property
+    def max_n(self) -> int | None:
+        """The most rows that it can draw."""
+        return None
 
     @property
     def binary(self) -> bool:
@@ -66,8 +90,12 @@ class Task(ABC):
         return any(part.binary for part in self.components)
 
     @property
+    def label_centre(self) -> float:
+        return 0.0
+
+    @property
     def label_scale(self) -> float:
-        """The rough size of its labels."""
+        """The rough size of its labels, around their centre."""
         return 1.0
 
     @property
@@ -133,7 +161,12 @@ class Task(ABC):
         """The text that `task_from` reads back."""
         return format_spec(self.name, self)
 
+    def to_recipe(self) -> dict[str, Any]:
+        """Its `[task]` table in a recipe, which may name code."""
+        return self.to_settings()
+
     def to_settings(self) -> dict[str, Any]:
+        """Plain data that `task_from` reads back, for a checkpoint."""
         fields = dataclasses.fields(self)  # type: ignore[arg-type]
         return {"name": self.name} | {field.name: getattr(self, field.name) for field in fields}
 
