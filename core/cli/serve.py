@@ -32,7 +32,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     port = _free_port(arguments.host, arguments.port)
-    OPTIONS.read_only = arguments.read_only
+    OPTIONS.read_only |= arguments.read_only
     for spec in arguments.learners:
         _offer(spec)
     local = LOOPBACK if arguments.host == "0.0.0.0" else arguments.host
