@@ -17,8 +17,8 @@ if TYPE_CHECKING:
     from .api.studies import evaluate, linearity, pool_study, training_log
     from .api.toolkit import covariance_df, estimate_noise, inspect, leave_one_out, trace_estimate
     from .constructions.api import construction_study, unroll
-    from .diagnostics.bayes.api import implied_prior, intervals
-    from .mechanism.api import attention, probe, pushed, readouts, without_heads
+    from .diagnostics.bayes.api import bayes_tests, implied_prior, intervals, order_averaged
+    from .mechanism.api import attention, probe, pushed, rank_heads, readouts, without_heads
     from .plots.api import figure
     from .tables.api import read_table
     from .tasks.user_prior import prior
@@ -33,8 +33,8 @@ _API = {
     "api.studies": "evaluate linearity pool_study training_log",
     "api.toolkit": "covariance_df estimate_noise inspect leave_one_out trace_estimate",
     "constructions.api": "construction_study unroll",
-    "diagnostics.bayes.api": "implied_prior intervals",
-    "mechanism.api": "attention probe pushed readouts without_heads",
+    "diagnostics.bayes.api": "bayes_tests implied_prior intervals order_averaged",
+    "mechanism.api": "attention probe pushed rank_heads readouts without_heads",
     "plots.api": "figure",
     "tables.api": "read_table",
     "tasks.user_prior": "prior",

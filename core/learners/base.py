@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from torch import Tensor
 
 from ..errors import InputError
+from ..formatting import counted
 from ..settings import format_spec, require
 from .capabilities import Saveable
 from .derivatives import Derivatives
@@ -62,8 +63,8 @@ class Learner(ABC):
         limits = self.traits
         if limits.dimension not in (None, d):
             raise InputError(
-                f"{self.label} takes x of dimension {limits.dimension}, but this x has {d} "
-                "column(s). Choose as many columns, or another learner."
+                f"{self.label} takes x of dimension {limits.dimension}, but this x has "
+                f"{counted(d, 'column')}. Choose as many columns, or another learner."
             )
         if limits.max_columns is not None and d > limits.max_columns:
             raise InputError(

@@ -7,6 +7,7 @@ capability, faster derivatives, is in `derivatives.py`.
 from abc import ABC, abstractmethod
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from ..models.transformer import Hook
@@ -23,6 +24,14 @@ class Activations(ABC):
     @abstractmethod
     def run(self, x: Tensor, y: Tensor, x_query: Tensor, hook: Hook | None = None) -> Tensor:
         """Predictions (b, q) for a batch, with a hook that reads or edits named activations."""
+
+    def as_read(self, states: Tensor) -> Tensor:
+        """Hidden states (…, width) as its own layers read them, such as after a layer norm."""
+        return states
+
+    def label_units(self, y: Tensor) -> tuple[Tensor, Tensor]:
+        """The centre and scale (b, 1) by which it standardises the labels y (b, n), if it does."""
+        return torch.zeros_like(y[:, :1]), torch.ones_like(y[:, :1])
 
 
 class Saveable(ABC):

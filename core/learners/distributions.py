@@ -13,6 +13,10 @@ class LabelDistribution(ABC):
     def quantile(self, level: float) -> Tensor:
         """(q,), for a level strictly between 0 and 1."""
 
+    def prediction(self) -> Tensor | None:
+        """The learner's own fit (q,), if it is at hand. That saves a second pass."""
+        return None
+
     def log_density(self, labels: Tensor) -> Tensor | None:
         """At one label for each query, (q,). None if it has no density."""
         return None
@@ -25,6 +29,9 @@ class Gaussian(LabelDistribution):
 
     def quantile(self, level: float) -> Tensor:
         return self.mean + self.deviation * torch.special.ndtri(self.mean.new_tensor(level))
+
+    def prediction(self) -> Tensor:
+        return self.mean
 
     def log_density(self, labels: Tensor) -> Tensor:
         scores = (labels - self.mean) / self.deviation
@@ -41,6 +48,10 @@ class InOtherUnits(LabelDistribution):
 
     def quantile(self, level: float) -> Tensor:
         return self.centre + self.spread * self.inner.quantile(level)
+
+    def prediction(self) -> Tensor | None:
+        inner = self.inner.prediction()
+        return None if inner is None else self.centre + self.spread * inner
 
     def log_density(self, labels: Tensor) -> Tensor | None:
         if self.spread == 0:

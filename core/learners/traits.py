@@ -1,6 +1,6 @@
 """What a learner says about itself. Diagnostics read this record, never the learner's class."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +16,8 @@ class Cost:
 
     searches: int = 0  # settings that it chooses again on every prompt
     exact_rows: int | None = None  # on longer contexts, estimate tr J and never form J
+    # (n, d) -> the operations and peak bytes of one J, where settings can make them huge
+    of_jacobian: Callable[[int, int], tuple[float, float]] | None = None
 
 
 @dataclass(frozen=True)

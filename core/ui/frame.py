@@ -34,3 +34,4 @@ def run(page: StreamlitPage) -> None:
             f"This view failed ({text.plain(f'{type(error).__name__}: {error}')}). "
             "Try other settings, and please report it with this page's address."
         )
+    url.end()

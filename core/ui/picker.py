@@ -8,20 +8,34 @@ from ..learners.rescaled import Rescaled
 from ..serving import OPTIONS, Offered
 from ..settings import parse_spec, require
 from ..tasks import Task
+from ..tasks.bank import Bank
+from ..tasks.user_prior import UserPrior
+from . import text
 
-MAX_OWN = 4  # a visitor's learners kept in memory; the oldest goes first
+MAX_OWN = 8  # of a visitor's learners kept in memory; the oldest goes first
 
 
-def add(learner: Learner, name: str, source: str | None = None) -> str:
-    """Offer a learner on every page, to this visitor alone. Returns its name in the picker."""
+def add(learner: Learner, name: str, source: str | None = None, replaces: str | None = None) -> str:
+    """Offer a learner on every page, to this visitor alone. Returns its name in the picker.
+
+    `replaces` names an earlier form of the same model, whose place and name it takes.
+    """
     own = _own()
     for known, offered in own.items():
         if offered.learner.key == learner.key:
             return known
-    listed = catalog.unused_name(name.replace(";", ","), [*own, *OPTIONS.learners])
-    kept = list(own.items())[1 - MAX_OWN :]
-    st.session_state["own_learners"] = dict([*kept, (listed, Offered(learner, source or name))])
-    return listed
+    if replaces is None or replaces not in own:
+        replaces = catalog.unused_name(name.replace(";", ","), [*own, *OPTIONS.learners])
+    own = own | {replaces: Offered(learner, source or name)}
+    if len(own) > MAX_OWN:
+        del own[oldest := next(iter(own))]
+        st.toast(
+            f"A visit keeps {MAX_OWN} models, so the oldest, {text.plain(oldest)}, was removed. "
+            "Add it again to use it.",
+            duration="infinite",
+        )
+    st.session_state["own_learners"] = own
+    return replaces
 
 
 def names() -> list[str]:
@@ -48,10 +62,7 @@ def learner(name: str) -> Learner:
 def code(name: str) -> str:
     """Python that gets this learner."""
     source = _offered()[name].source if name in _offered() else name
-    file, _, attribute = source.rpartition("::")
-    if file.endswith(".py"):
-        return f"__import__('runpy').run_path({file!r})[{attribute!r}]"
-    return f"sl.load({source!r})"
+    return _in_file(source) or f"sl.load({source!r})"
 
 
 def code_of(model: Learner) -> str:
@@ -66,7 +77,20 @@ def code_of(model: Learner) -> str:
 
 def task_code(task: Task) -> str:
     """Python that gets this task."""
+    if isinstance(task, UserPrior):
+        function = _in_file(task.source or "") or task.profile.label
+        return f"sl.prior({function}, noise={task.to_recipe()['noise']})"
+    for name, offered in _offered().items():
+        if isinstance(task, Bank) and offered.learner.traits.task == task:
+            return f"sl.describe({code(name)}).task"
     return repr(str(task))
+
+
+def _in_file(source: str) -> str | None:
+    file, _, attribute = source.rpartition("::")
+    return (
+        f"__import__('runpy').run_path({file!r})[{attribute!r}]" if file.endswith(".py") else None
+    )
 
 
 def _own() -> dict[str, Offered]:

@@ -1,15 +1,19 @@
 """The sidebar: which learner, and which prompt."""
 
+import math
 from contextlib import suppress
 
 import streamlit as st
 
 from ..catalog import DEPTH_FAMILY, DEPTHS
-from ..diagnostics import prompts
+from ..diagnostics import prompts, suitability
 from ..diagnostics.checks import findings
 from ..errors import InputError
+from ..formatting import short_label
 from ..learners.base import Learner
+from ..serving import OPTIONS
 from ..tasks import Task, task_from
+from ..tasks.bank import Bank, Sampled
 from . import picker, text, url
 from .service.compute import compute
 from .view import View
@@ -24,12 +28,14 @@ def view() -> View:
     with st.sidebar:
         name = learner_picker()
         learner = picker.learner(name)
-        task = _task_picker(learner)
+        task = _task_picker(name, learner)
         max_n = min(learner.traits.max_n or MAX_N, MAX_N)
         chosen = View(name, learner, task, *prompt_controls(task, prompts.usual_n(learner), max_n))
     with st.container():  # always there, so that a warning does not remount the figures below
         for warning in outside_training(chosen):
             st.info(warning, icon=":material/explore:")
+        if isinstance(task, Bank):
+            st.caption(_about_bank(task, chosen.seed))
         if checks := compute(findings, learner, chosen.prompt.x, chosen.prompt.y):
             st.info(text.plain(" ".join(checks)), icon=":material/fact_check:")
     return chosen
@@ -38,6 +44,10 @@ def view() -> View:
 def learner_picker(default: str | None = None) -> str:
     """The picker, with the depth slider while the learner is of the depth family."""
     by_depth = f"depth-{url.get('depth')}"
+    if url.get("depth") and (
+        by_depth not in DEPTH_FAMILY or url.get("learner") not in (None, by_depth)
+    ):
+        url.instead("depth", None)
     usual = by_depth if by_depth in DEPTH_FAMILY else default or picker.default()
     name = url.get("learner") or usual
     url.select(
@@ -80,8 +90,9 @@ def prompt_controls(task: Task, usual_n: int, max_n: int) -> tuple[float, int, i
     """The sliders for noise and n, and the button for the seed."""
     noise = 0.0
     if not task.binary:
-        loudest = max(1.0, task.noise_range[1])
-        noise = url.slider("Noise", "noise", 0.0, loudest, _usual_noise(task), 0.01)
+        noise = url.slider(
+            "Noise", "noise", 0.0, loudest(task), _usual_noise(task), noise_step(task)
+        )
     n = url.slider("Context length", "n", 1, max_n, usual_n, 1)
     return noise, n, seed_button()
 
@@ -99,27 +110,32 @@ def seed_button() -> int:
 
 def outside_training(chosen: View) -> list[str]:
     """Where the view leaves what a trained model saw."""
-    own, longest = chosen.learner.traits.task, chosen.learner.traits.trained_n
-    if longest is None:
-        return []
-    gaps = []
-    if own is not None and chosen.task not in (own, *own.components):
-        gaps.append(f"on the task {text.plain(own)}, not this one")
-    elif own is not None and not chosen.task.binary:
-        low, high = own.noise_range
-        if not low - 1e-9 <= chosen.noise <= high + 1e-9:
-            gaps.append(f"at noise {noise_in_words(own)}, not {chosen.noise:g}")
-    if chosen.n > longest:
-        gaps.append(f"on contexts up to n = {longest}, not {chosen.n}")
-    elif chosen.n < chosen.learner.traits.shortest_trained_n:
-        gaps.append(f"on contexts of n = {longest}, not {chosen.n}")
+    gap = suitability.outside_training(chosen.learner, chosen.n, chosen.task, chosen.noise)
     who = "These models were" if chosen.name in DEPTH_FAMILY else f"{text.plain(chosen.name)} was"
-    return [f"Outside the training range. {who} trained {', and '.join(gaps)}."] if gaps else []
+    return [f"Outside the training range. {who} trained {text.plain(gap)}."] if gap else []
 
 
 def noise_in_words(task: Task) -> str:
     low, high = task.noise_range
     return f"{low:g}" if low == high else f"from {low:g} to {high:g}"
+
+
+def loudest(task: Task) -> float:
+    """The top of the noise slider. A user's prior may have labels of any size."""
+    size = 10.0 ** round(math.log10(task.label_scale)) if isinstance(task, Sampled) else 1.0
+    return max(size, task.noise_range[1])
+
+
+def noise_step(task: Task) -> float:
+    return 10.0 ** (math.floor(math.log10(loudest(task))) - 2)
+
+
+def _about_bank(bank: Bank, seed: int) -> str:
+    ran_out = " The bank has run out, so this prompt repeats one." if seed >= len(bank) else ""
+    return (
+        f"The prompts come from {len(bank)} draws of the prior {text.plain(bank)}, stored in the "
+        f"model's file. A study that needs more repeats them with fresh noise.{ran_out}"
+    )
 
 
 def _usual_noise(task: Task) -> float:
@@ -131,7 +147,7 @@ def _tasks(learner: Learner) -> list[Task]:
     """The learner's own task, then others that it can read. A prompt has one kind of label."""
     own, d = prompts.task_of(learner), learner.traits.dimension
     tasks = list(own.components) if own.has_binary_part and not own.binary else [own]
-    others = ["legendre", "curves"] if d in (None, 1) else []
+    others = ["legendre", "legendre-unknown-noise", "curves"] if d in (None, 1) else []
     size = d or (own.d if own.d > 1 else 5)
     others += [
         f"linear:d={size}",
@@ -143,19 +159,25 @@ def _tasks(learner: Learner) -> list[Task]:
     return [task for task in tasks if task.binary or not learner.traits.binary]
 
 
-def _task_picker(learner: Learner) -> Task:
-    choices = [str(task) for task in _tasks(learner)]
+def _task_picker(name: str, learner: Learner) -> Task:
+    tasks = {str(task): task for task in _tasks(learner)}
+    d = learner.traits.dimension
+    served = {label: task for label, task in OPTIONS.tasks.items() if d in (None, task.d)}
+    # A prior that was served leads for the models served with it, and replaces its stored bank.
+    leads = name in OPTIONS.learners or learner.traits.task is None
+    tasks = served | tasks | served if leads else tasks | served
     written = url.get("task")
-    if written is not None and written not in choices:
+    if written is not None and written not in tasks:
         with suppress(InputError):
-            d = task_from(written).d
-            if d == learner.traits.dimension or (learner.traits.dimension is None and d <= MAX_D):
-                choices.append(written)
+            task = task_from(written)
+            if task.d == d or (d is None and task.d <= MAX_D):
+                tasks[written] = task
     spec = url.select(
         "Task",
         "task",
-        choices,
-        choices[0],
+        list(tasks),
+        next(iter(tasks)),
         then=lambda new: url.choose(task=new, noise=None, query=None),
+        format_func=short_label,
     )
-    return task_from(spec)
+    return tasks[spec]

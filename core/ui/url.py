@@ -1,7 +1,8 @@
 """Controls whose values live in the URL, so that a link restores the view.
 
 The URL holds only what a visitor chose, so a default may depend on other controls.
-The parameters in `SHARED` follow the visitor from page to page; the rest belong to one page.
+The parameters in `SHARED` follow the visitor from page to page; the rest belong to one page,
+which has them again when the visitor comes back by the menu.
 """
 
 import math
@@ -11,6 +12,7 @@ from typing import Any, TypeVar
 import streamlit as st
 
 SHARED = ("learner", "depth", "task", "noise", "n", "seed", "present")
+_RANGE = ("min_value", "max_value", "step", "options")
 
 T = TypeVar("T")
 Number = TypeVar("Number", int, float)
@@ -19,15 +21,27 @@ Number = TypeVar("Number", int, float)
 def begin(page: str) -> None:
     """Follow a link that was just opened, and show the chosen values in the address bar."""
     state, incoming = st.session_state, st.query_params.to_dict()
-    chosen = _chosen()
+    chosen, before = _chosen(), state.get("url_page")
+    kept = state.setdefault("url_kept", {})
+    kept[before] = {name: value for name, value in chosen.items() if name not in SHARED}
+    # After a control moved, the browser's address is one step behind, so it is not followed.
     state["url_fresh"] = not state.pop("url_edited", False)
-    # After a control moved, the browser's address is one step behind.
-    if state["url_fresh"] and incoming:
+    if state["url_fresh"] and (incoming or page == before):
         chosen = incoming
-    elif state.get("url_page") != page:
-        chosen = {name: value for name, value in chosen.items() if name in SHARED}
+    elif page != before:
+        shared = {name: value for name, value in chosen.items() if name in SHARED}
+        chosen = shared | kept.get(page, {})
     state["url_chosen"], state["url_page"] = chosen, page
+    # A run that was cut short may have changed some controls in the browser, or not.
+    shown, sent = state.get("url_shown", {}), state.get("url_sent", {})
+    state["url_shown"] = {key: form for key, form in shown.items() if sent.get(key, form) == form}
+    state["url_sent"] = {}
     _publish()
+
+
+def end() -> None:
+    """The run is complete, so the browser shows the controls as this run sent them."""
+    st.session_state["url_shown"] = dict(st.session_state["url_sent"])
 
 
 def get(name: str) -> str | None:
@@ -62,8 +76,8 @@ def number(name: str, low: Number, high: Number, default: Number) -> Number:
     except ValueError:
         value = None
     if value is None or (isinstance(value, float) and math.isnan(value)):
-        return _instead(name, min(max(default, low), high))
-    return value if low <= value <= high else _instead(name, min(max(value, low), high))
+        return instead(name, min(max(default, low), high))
+    return value if low <= value <= high else instead(name, min(max(value, low), high))
 
 
 def slider(
@@ -71,21 +85,23 @@ def slider(
 ) -> Number:
     value = number(name, low, high, default)
     if low < high:
-        st.slider(label, low, high, step=step, **_bound(name, value, options), **options)
+        if isinstance(value, float) and round(value / step, 6) % 1:  # a link may be more precise
+            options["format"] = "%g"
+        _control(st.slider, label, name, value, min_value=low, max_value=high, step=step, **options)
     return value
 
 
 def select_slider(label: str, name: str, choices: Sequence[T], default: T, **options: Any) -> T:
     value = _one_of(name, choices, default)
     if len(choices) > 1:
-        st.select_slider(label, choices, **_bound(name, value, options), **options)
+        _control(st.select_slider, label, name, value, options=choices, **options)
     return value
 
 
 def select(label: str, name: str, choices: Sequence[T], default: T, **options: Any) -> T:
     """`then=` replaces what a change does: it gets the new value, and calls `choose`."""
     value = _one_of(name, choices, default)
-    st.selectbox(label, choices, **_bound(name, value, options), **options)
+    _control(st.selectbox, label, name, value, options=choices, **options)
     return value
 
 
@@ -93,7 +109,7 @@ def tabs(label: str, name: str, choices: Sequence[T], default: T, **options: Any
     """A row of buttons. Unlike `st.tabs`, it lets a page compute only the part on show."""
     value = _one_of(name, choices, default)
     options.setdefault("label_visibility", "collapsed")
-    st.segmented_control(label, choices, required=True, **_bound(name, value, options), **options)
+    _control(st.segmented_control, label, name, value, options=choices, required=True, **options)
     return value
 
 
@@ -109,20 +125,22 @@ def multiselect(
         if item in known or options.get("accept_new_options")
     ][: options.get("max_selections")]
     shown = [*choices, *(item for item in value if item not in choices)]
-    st.multiselect(label, shown, **_bound(name, value, options), **options)
+    if written is not None and _text(value) != written:
+        instead(name, value)
+    _control(st.multiselect, label, name, value, options=shown, **options)
     return value
 
 
 def toggle(label: str, name: str, default: bool = False, **options: Any) -> bool:
-    value = default if get(name) is None else get(name) == "1"
-    st.toggle(label, **_bound(name, value, options), **options)
+    value = _one_of(name, (False, True), default)
+    _control(st.toggle, label, name, value, **options)
     return value
 
 
 def text_input(label: str, name: str, default: str = "", **options: Any) -> str:
     written = get(name)
     value = default if written is None else written
-    st.text_input(label, **_bound(name, value, options), **options)
+    _control(st.text_input, label, name, value, **options)
     return value
 
 
@@ -135,7 +153,7 @@ def mirror(
     **options: Any,
 ) -> None:
     """A control that shows a value found elsewhere, and hands a change to `then`."""
-    widget(label, **_bound(name, value, {"then": then}), **options)
+    _control(widget, label, name, value, then=then, **options)
 
 
 def _chosen() -> dict[str, str]:
@@ -161,24 +179,26 @@ def _one_of(name: str, choices: Sequence[T], default: T) -> T:
     if written is None:
         return default
     found = [choice for choice in choices if _text(choice) == written]
-    return found[0] if found else _instead(name, default)
+    return found[0] if found else instead(name, default)
 
 
-def _instead(name: str, value: T) -> T:
-    st.toast(
-        f"The address asks for a value of `{name}` that this view cannot take, so it was reset."
-    )
-    st.session_state["url_chosen"] = _chosen() | {name: _text(value)}
+def instead(name: str, value: T) -> T:
+    """Replace a parameter that the view cannot take, and say so. None removes it."""
+    st.toast(f"This view cannot take that value of `{name}`, so it was reset.")
+    others = {other: text for other, text in _chosen().items() if other != name}
+    st.session_state["url_chosen"] = others | ({} if value is None else {name: _text(value)})
     _publish()
     return value
 
 
-def _bound(name: str, value: object, options: dict[str, Any]) -> dict[str, Any]:
-    """The arguments that make a widget show `value` and write its changes to the URL."""
-    key = f"control_{name}"
-    then: Callable[[Any], None] = options.pop("then", lambda new: choose(**{name: new}))
-    # Sending the browser the value that it just sent would pull back a slider still in motion.
-    fresh = st.session_state.get("url_fresh", True)
-    if fresh or key not in st.session_state or st.session_state[key] != value:
-        st.session_state[key] = value
-    return {"key": key, "on_change": lambda: then(st.session_state[key])}
+def _control(widget: Callable[..., Any], label: str, name: str, value: object, **form: Any) -> None:
+    """Draw a widget that shows `value`, and writes its changes to the URL."""
+    state, key = st.session_state, f"control_{name}"
+    then: Callable[[Any], None] = form.pop("then", lambda new: choose(**{name: new}))
+    # With another range, the browser builds a new widget, which starts at its least value.
+    state["url_sent"][key] = repr([label, *(form.get(part) for part in _RANGE)])
+    rebuilt = state["url_shown"].get(key) != state["url_sent"][key]
+    # Otherwise, sending the value that it just sent would pull back a slider still in motion.
+    if rebuilt or state["url_fresh"] or key not in state or state[key] != value:
+        state[key] = value
+    widget(label, key=key, on_change=lambda: then(state[key]), **form)

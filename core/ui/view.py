@@ -70,7 +70,7 @@ class View:
     def sample_code(self, seed: str | None = None) -> str:
         """Python that draws the prompt; `seed` is an expression to use instead of the view's."""
         size = f"n={self.n}, noise={self.noise}"
-        return f"sl.sample({str(self.task)!r}, {size}, seed={seed or self.seed})"
+        return f"sl.sample({picker.task_code(self.task)}, {size}, seed={seed or self.seed})"
 
     @property
     def code(self) -> str:
