@@ -22,9 +22,9 @@ class Page:
         """Run the script again, such as after `page.slider("Noise").set_value(0.3)`."""
         real, self.exports = figures.export, {}
 
-        def record(name, table, code):
+        def record(name, table, code, **options):
             self.exports[name] = (table, code)
-            real(name, table, code)
+            real(name, table, code, **options)
 
         with mock.patch.object(figures, "export", record):
             self.app.run()
@@ -58,8 +58,10 @@ class Page:
         assert len(self.exports) >= len(self.charts) > 0
         for name, (_, code) in self.exports.items():
             namespace = {}
-            with mock.patch.object(go.Figure, "show"):
+            with mock.patch.object(go.Figure, "show", autospec=True) as show:
                 exec(figures.script(code), namespace)
+            if "figure.show()" in code:
+                assert go.Figure(show.call_args.args[0].to_dict()).data, name
             ours, theirs = (
                 t.reset_index(drop=True) for t in (self.table(name), namespace["table"])
             )

@@ -43,7 +43,8 @@ _TEMPLATE = {
         "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "top", "yref": "container"},
         "margin": {"l": 10, "r": 10, "t": 40, "b": 10},
         "hoverlabel": {"font": {"size": FONT_SIZE}},
-        "annotationdefaults": {"font": {"size": FONT_SIZE}, "showarrow": False},
+        "annotationdefaults": {"showarrow": False},
+        "dragmode": False,  # so that a swipe scrolls the page
     }
 }
 
@@ -141,5 +142,5 @@ def rule(axis_name: str, value: float, label: str = "", where: str = "end") -> d
     other = "y" if axis_name == "x" else "x"
     shape = {"type": "line", f"{axis_name}0": value, f"{axis_name}1": value}
     shape |= {f"{other}ref": "paper", f"{other}0": 0, f"{other}1": 1}
-    text = {"text": label, "textposition": where, "font": {"size": FONT_SIZE, "color": "#444444"}}
+    text = {"text": label, "textposition": where, "font": {"color": "#444444"}}
     return shape | {"line": dict(GUIDE_LINE), "label": text}

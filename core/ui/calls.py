@@ -4,16 +4,18 @@
     table = Call(fits, {"depth-8": learner}, prompt)
     figure = Call(plots.fits, table, reference="Bayes")
 
-A function of the dashboard, such as `fits`, uses only `sl`, `np` and `pd`, and is exported
-whole. Any other function is exported by its name.
+A function of the dashboard, such as `fits`, is exported whole, with the constants and functions
+that it names. Keep it to `sl`, `np` and `pd`. Any other function is exported as an import.
 """
 
+import ast
+import functools
 import inspect
 import re
 import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from types import ModuleType
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -43,27 +45,32 @@ class Call(Generic[T]):
 
     def __init__(self, function: Callable[..., T], /, *args: Any, **kwargs: Any) -> None:
         self.function, self.args, self.kwargs = function, args, kwargs
+        # Not a cached_property, whose lock in Python 3.11 would make all visitors take turns.
+        self._computed: list[T] = []
 
-    @cached_property
+    @property
     def result(self) -> T:
         """Computed once for all visitors. Never change it."""
-        return compute(self.function, *_values(self.args), **_values(self.kwargs))
+        if not self._computed:
+            self._computed.append(compute(self.function, *values(self.args), **values(self.kwargs)))
+        return self._computed[0]
 
     def run_here(self) -> T:
         """Without the cache, for a function that is quick, such as one that draws."""
-        return self.function(*_values(self.args), **_values(self.kwargs))
+        return self.function(*values(self.args), **values(self.kwargs))
 
 
-def _values(argument: Any) -> Any:
+def values(argument: Any) -> Any:
+    """The argument, with each call and `Given` inside it replaced by its value."""
     match argument:
         case Call():
             return argument.result
         case Given():
             return argument.value
         case dict():
-            return {key: _values(value) for key, value in argument.items()}
-        case list() | tuple():
-            return type(argument)(_values(value) for value in argument)
+            return {key: values(value) for key, value in argument.items()}
+        case list() | tuple() if not hasattr(argument, "_fields"):
+            return type(argument)(values(value) for value in argument)
     return argument
 
 
@@ -72,17 +79,38 @@ def script(**outputs: Call[Any]) -> str:
     writer = _Writer({id(call): name for name, call in outputs.items()})
     for call in outputs.values():
         writer.expression(call)
-    body = "\n\n\n".join([*writer.functions.values(), "\n".join(writer.lines)])
+    body = "\n\n\n".join([*writer.definitions, "\n".join(writer.lines)])
     imports = [f"import {v}" for k, v in _LIBRARIES.items() if re.search(rf"\b{k}\.", body)]
     return "\n".join([*imports, *sorted(writer.imports)]) + "\n\n\n" + body
+
+
+@functools.cache
+def _source(function: Callable[..., Any]) -> tuple[str, list[str]]:
+    """Its source without the signature's types, and the globals that it names."""
+    source = textwrap.dedent(inspect.getsource(function)).strip()
+    tree = ast.parse(source).body[0]
+    assert isinstance(tree, ast.FunctionDef)
+    parameters = [node for node in ast.walk(tree.args) if isinstance(node, ast.arg)]
+    for parameter in parameters:
+        parameter.annotation = None
+    body = source.splitlines()[tree.body[0].lineno - 1 :]
+    code = function.__code__
+    local = {*code.co_varnames, *code.co_cellvars, *_LIBRARIES}
+    nodes = (node for part in [tree.args, *tree.body] for node in ast.walk(part))
+    named = dict.fromkeys(node.id for node in nodes if isinstance(node, ast.Name))
+    return (
+        "\n".join([f"def {tree.name}({ast.unparse(tree.args)}):", *body]),
+        [name for name in named if name in function.__globals__ and name not in local],
+    )
 
 
 class _Writer:
     def __init__(self, outputs: dict[int, str]) -> None:
         self.outputs = outputs
-        self.variables: dict[int, str] = {}
+        self.variables: dict[int, str] = {}  # by the id of a call
+        self.globals: dict[str, Any] = {}
         self.imports: set[str] = set()
-        self.functions: dict[str, str] = {}
+        self.definitions: list[str] = []
         self.lines: list[str] = []
 
     def expression(self, value: Any) -> str:
@@ -98,12 +126,16 @@ class _Writer:
             case dict():
                 pairs = (f"{key!r}: {self.expression(item)}" for key, item in value.items())
                 return f"{{{', '.join(pairs)}}}"
-            case list() | tuple():
+            case list():
                 return f"[{', '.join(map(self.expression, value))}]"
+            case tuple():
+                return f"({', '.join(map(self.expression, value))}{',' * (len(value) == 1)})"
             case np.ndarray():
-                return f"np.array({value.tolist()})"
+                return f"np.array({self.expression(value.tolist())})"
             case np.generic():
-                return repr(value.item())
+                return self.expression(value.item())
+            case float() if not np.isfinite(value):
+                return f"float('{value}')"
         return repr(value)
 
     def _assign(self, call: Call[Any]) -> str:
@@ -111,19 +143,35 @@ class _Writer:
             *map(self.expression, call.args),
             *(f"{key}={self.expression(value)}" for key, value in call.kwargs.items()),
         ]
-        stem = "prompt" if call.function is sl.sample else f"{call.function.__name__}_result"
-        earlier = sum(name.startswith(stem) for name in self.variables.values())
+        function, name = call.function, call.function.__name__
+        stem = "prompt" if function is sl.sample else f"{name.lstrip('_')}_result"
+        earlier = sum(variable.startswith(stem) for variable in self.variables.values())
         variable = self.outputs.get(id(call)) or (f"{stem}_{earlier + 1}" if earlier else stem)
-        self.lines.append(f"{variable} = {self._named(call.function)}({', '.join(arguments)})")
+        if name in sl.__all__ and getattr(sl, name) is function:
+            name = f"sl.{name}"
+        else:
+            while self.globals.get(name, function) is not function:
+                name = f"draw_{name}" if variable == "figure" else f"{name}_"
+            self._define(name, function)
+        self.lines.append(f"{variable} = {name}({', '.join(arguments)})")
         self.variables[id(call)] = variable
         return variable
 
-    def _named(self, function: Callable[..., Any]) -> str:
-        name, module = function.__name__, function.__module__
-        if name in sl.__all__ and getattr(sl, name) is function:
-            return f"sl.{name}"
-        if module.startswith(f"{__package__}."):
-            self.functions[name] = textwrap.dedent(inspect.getsource(function)).strip()
+    def _define(self, name: str, value: Any) -> None:
+        if name in self.globals:
+            return
+        self.globals[name] = value
+        if isinstance(value, ModuleType):
+            self.imports.add(
+                f"import {value.__name__} as {name}".removesuffix(f" as {value.__name__}")
+            )
+        elif not callable(value) or isinstance(value, Learner):
+            self.definitions.append(f"{name} = {self.expression(value)}")
+        elif value.__module__.startswith(f"{__package__}."):
+            source, named = _source(value)
+            for other in named:
+                self._define(other, value.__globals__[other])
+            self.definitions.append(source.replace(f"def {value.__name__}(", f"def {name}(", 1))
         else:
-            self.imports.add(f"from {module} import {name}")
-        return name
+            alias = "" if name == value.__name__ else f" as {name}"
+            self.imports.add(f"from {value.__module__} import {value.__name__}{alias}")

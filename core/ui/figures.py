@@ -1,6 +1,8 @@
-"""Show a figure, with its data as CSV, its image, and the Python that recomputes it."""
+"""Show a figure, with its image, its data as CSV, and the Python that draws it again."""
 
+import re
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeAlias
 
 import pandas as pd
@@ -15,13 +17,30 @@ from .calls import Call
 PRESENTING_FONT = 20
 Table: TypeAlias = pd.DataFrame | Callable[[], pd.DataFrame]
 
+_IMAGE_BUTTONS: dict[str, Any] = {
+    "html": '<p class="images"><button value="png">Image as PNG</button>'
+    '<button value="svg">Image as SVG</button></p>',
+    "js": (Path(__file__).parent / "images.js").read_text(encoding="utf-8"),
+}
+
 
 def plot(
-    name: str, figure: Call[go.Figure], table: Call[pd.DataFrame], caption: str = "", **options: Any
+    name: str,
+    figure: Call[go.Figure],
+    table: Call[pd.DataFrame],
+    caption: str = "",
+    *,
+    wide: bool = False,
+    place: DeltaGenerator | None = None,
 ) -> None:
-    """Draw `figure`, with `table` as its CSV and the source of both as its Python."""
-    code = calls.script(table=table, figure=figure) + "\nfigure.show()"
-    show(figure.run_here(), name, lambda: table.result, code, caption, **options)
+    """Draw `figure`, with `table` as its CSV and the source of both as its Python.
+
+    `name` is unique on the page, and names the files. A `wide` figure scrolls sideways on a
+    phone. `place` is a placeholder that held drafts of the figure.
+    """
+    drawn = figure.run_here()
+    draft(place or placeholder(name, wide), drawn, name, key=f"figure_{name}")
+    caption_and_export(name, figure, table, caption)
 
 
 def show(
@@ -35,67 +54,71 @@ def show(
     on_click: Callable[[Any], None] | None = None,
     place: DeltaGenerator | None = None,
 ) -> None:
-    """`name` is unique on the page, and names the files.
+    draft(place or placeholder(name, wide), figure, name, key=f"figure_{name}")
+    _under(name, table, code, caption)
 
-    `table` is the figure's data, or a function that builds it when it is downloaded.
-    `code` leaves the same data in `table`, using only `sl`, `np` and `pd`; the tests run it.
-    A `wide` figure scrolls sideways on a phone. `on_click` gets a clicked point's customdata.
-    `place` is a placeholder that held drafts of the figure.
-    """
-    if place is None:
-        place = placeholder(name, wide)
-    key = f"figure_{name}"
-    if on_click is None:
-        draft(place, figure, name, key=key)
-    else:
 
-        def clicked() -> None:
-            points = [p for p in st.session_state[key].selection.points if "customdata" in p]
-            if points:
-                on_click(points[0]["customdata"])
-
-        draft(place, figure, name, key=key, on_select=clicked, selection_mode="points")
-    with st.container(horizontal=True, horizontal_alignment="right", key=f"under-{name}"):
-        if caption and not text.presenting():
-            st.caption(caption, width="stretch")
-        export(name, table, code)
+def frame(name: str, wide: bool = False) -> DeltaGenerator:
+    """The container of a figure, by which the style and the image buttons find it."""
+    outer = st.container(key=f"wide-{name}") if wide else st
+    return outer.container(key=_key(name))
 
 
 def placeholder(name: str, wide: bool = False) -> DeltaGenerator:
-    return st.container(key=f"wide-{name}").empty() if wide else st.empty()
+    return frame(name, wide).empty()
 
 
-def draft(place: DeltaGenerator, figure: go.Figure, name: str, **options: Any) -> None:
-    """Draw a figure alone, such as one that is still filling in."""
+def draft(place: DeltaGenerator, figure: go.Figure, name: str, key: str | None = None) -> None:
+    """Draw a figure alone, such as one that is still filling in, in its `placeholder`."""
     if text.presenting():
         figure = go.Figure(figure.to_dict(), _validate=False)
         figure.layout.font = {"size": PRESENTING_FONT}
-    config = {
-        "displayModeBar": True,
-        "displaylogo": False,
-        "modeBarButtons": [["toImage"]],
-        "toImageButtonOptions": {"filename": name, "scale": 2},
-    }
-    place.plotly_chart(figure, theme=None, config=config, **options)
+    height = int(figure.layout.height or 420)
+    st.html(f"<style>.st-key-{_key(name)} {{ --height: {height}; }}</style>")
+    place.plotly_chart(figure, height=height, theme=None, key=key, config={"displayModeBar": False})
 
 
-def export(name: str, table: Table, code: str) -> None:
-    with st.popover("Data and code", icon=":material/download:", type="tertiary"):
-        st.download_button(
-            "Data as CSV",
-            lambda: to_csv(table() if callable(table) else table),
-            file_name=f"{name}.csv",
-            mime="text/csv",
-            key=f"csv_{name}",
-            on_click="ignore",
-        )
+def caption_and_export(
+    name: str, figure: Call[go.Figure], table: Call[pd.DataFrame], caption: str = ""
+) -> None:
+    code = calls.script(table=table, figure=figure) + "\nfigure.show()"
+    _under(name, lambda: table.result, code, caption)
+
+
+def _under(name: str, table: Table, code: str, caption: str) -> None:
+    with st.container(horizontal=True, horizontal_alignment="right", key=f"under-{name}"):
+        if caption and not text.presenting():
+            st.caption(caption, width="stretch")
+        export(name, table, code, image=True)
+
+
+def export(name: str, table: Table, code: str, image: bool = False) -> None:
+    """`code` leaves the same data in `table`; the tests run it."""
+    label = "Image, data and code" if image else "Data and code"
+    with st.popover(label, icon=":material/download:", type="tertiary"):
+        with st.container(horizontal=True):
+            if image:
+                st.components.v2.component(
+                    "smootherlab_images", isolate_styles=False, **_IMAGE_BUTTONS
+                )(data={"key": _key(name), "name": name}, width="content")
+            st.download_button(
+                "Data as CSV",
+                lambda: to_csv(table() if callable(table) else table),
+                file_name=f"{name}.csv",
+                mime="text/csv",
+                key=f"csv_{name}",
+                on_click="ignore",
+            )
         st.code(script(code), language="python")
-        st.caption("The camera at the figure's top right saves it as an image.")
 
 
 def script(code: str) -> str:
-    if code.startswith("import "):
+    if code.startswith(("import ", "from ")):
         return code
     imports = {"np.": "numpy as np", "pd.": "pandas as pd", "sl.": "smootherlab as sl"}
     lines = [f"import {module}" for prefix, module in imports.items() if prefix in code]
     return "\n".join([*lines, "", code.strip()])
+
+
+def _key(name: str) -> str:
+    return "chart-" + re.sub(r"[^A-Za-z0-9_-]", "-", name)

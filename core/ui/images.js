@@ -1,0 +1,18 @@
+// Buttons that save a figure as PNG or SVG. The figure is in the container that `data.key` names.
+
+// An image cannot use the page's web font. Measured in one font and shown in another, a legend overlaps.
+const FONT = "Arial, Helvetica, sans-serif";
+
+function save({ key, name }, format) {
+  const plot = document.querySelector(`.st-key-${key} .js-plotly-plot`);
+  const { width, height } = plot.getBoundingClientRect();
+  const layout = { ...plot.layout, font: { ...plot.layout.font, family: FONT } };
+  const scale = format === "png" ? 2 : 1;
+  window.Plotly.downloadImage({ data: plot.data, layout }, { format, width, height, scale, filename: name });
+}
+
+export default function ({ parentElement, data }) {
+  for (const button of parentElement.querySelectorAll("button")) {
+    button.onclick = () => save(data, button.value);
+  }
+}
