@@ -3,12 +3,17 @@
 import numpy as np
 import pandas as pd
 import torch
+from scipy import special
 
 from ..inputs import Array
 from ..learners.base import Learner
+from ..learners.capabilities import Predictive
+from ..progress import track
 from ..settings import require
-from ..tasks import Task
+from ..statistics import mean_and_error, ratio_and_error  # noqa: F401
+from ..tasks import Prompts, Task
 from . import basic
+from .bayes import posterior
 
 QUERIES = 16
 _STREAM = 3  # not one that training draws from
@@ -22,11 +27,13 @@ def evaluate(
     noise: float | None,
     seed: int,
     sequential: bool = False,
+    level: float | None = None,
 ) -> pd.DataFrame:
     """A row per prompt: `error` against new labels, and `risk` against the noiseless f.
 
     Both are mean squares, but the error on binary labels is the share misclassified.
     `sequential` predicts each of the n rows from those before it, as training does.
+    With a `level`, real labels also get the `coverage` of intervals, and perhaps a `log_score`.
     """
     require(
         task.binary or not task.has_binary_part,
@@ -53,13 +60,53 @@ def evaluate(
         output = size * (2 * output - 1)
     labels = drawn.y[:, asked]
     errors = (output > 0.5) != labels if task.binary else (output - labels) ** 2
-    return pd.DataFrame(
+    table = pd.DataFrame(
         {
             "prompt": np.arange(prompts),
             "error": errors.mean(1),
             "risk": ((output - drawn.f[:, asked]) ** 2).mean(1),
         }
     )
+    if level is None or sequential or task.binary or learner.traits.binary:
+        return table
+    if own := learner.capability(Predictive):
+        return table.assign(**_scores_of_distribution(own, drawn, n, level))
+    if n == learner.traits.max_n:  # it has no room for the row that finds the leverage
+        return table.assign(coverage=np.nan)
+    return table.assign(coverage=_covered_by_leverage(learner, drawn, n, output[:, 0], level))
+
+
+def _scores_of_distribution(
+    own: Predictive, drawn: Prompts, n: int, level: float
+) -> dict[str, Array]:
+    covered, densities = [], []
+    for index in track(range(len(drawn))):
+        x, y = basic.tensors(drawn.x[index], drawn.y[index])
+        with torch.no_grad():
+            found = own.distribution(x[:n], y[:n], x[n:])
+            lower, upper = found.quantile((1 - level) / 2), found.quantile((1 + level) / 2)
+            density = found.log_density(y[n:])
+        covered.append(float(((lower <= y[n:]) & (y[n:] <= upper)).double().mean()))
+        densities += [] if density is None else [float(density.mean())]
+    scores = {"coverage": np.array(covered)}
+    return scores | {"log_score": np.array(densities)} if len(densities) == len(drawn) else scores
+
+
+def _covered_by_leverage(
+    learner: Learner, drawn: Prompts, n: int, fit: Array, level: float
+) -> Array:
+    """Whether `intervals` covers each prompt's first new label, given the true σ.
+
+    One query a prompt keeps the cost to two more fits.
+    """
+    x, y, at = drawn.x[:, :n], drawn.y[:, :n], drawn.x[:, n]
+    variance = posterior.relative_variance_at_new(learner, x, y, at, fit, drawn.noise)
+    if (lost := np.isnan(variance)).any():
+        weights = np.ones((lost.sum(), 1))
+        rows = basic.pullback(learner, x[lost], y[lost], weights, at[lost, None])[1]
+        variance[lost] = np.sum(rows**2, 1)
+    reach = special.ndtri((1 + level) / 2) * drawn.noise * np.sqrt(1 + variance)
+    return (np.abs(drawn.y[:, n] - fit) <= reach).astype(np.float64)
 
 
 def _reads_classes(learner: Learner) -> bool:
@@ -77,16 +124,3 @@ def _as_it_reads(learner: Learner, task: Task, y: Array) -> Array:
     if task.binary and not _reads_classes(learner):
         return 2 * y - 1
     return (y > 0).astype(np.float64) if learner.traits.binary and not task.binary else y
-
-
-def mean_and_error(values: pd.Series | Array) -> tuple[float, float]:
-    """The mean and its standard error."""
-    sample = np.asarray(values)
-    return float(sample.mean()), float(sample.std(ddof=1) / np.sqrt(len(sample)))
-
-
-def ratio_and_error(ours: pd.Series | Array, theirs: pd.Series | Array) -> tuple[float, float]:
-    """The ratio of paired means, and its standard error by the delta method."""
-    top, bottom = np.asarray(ours), np.asarray(theirs)
-    ratio = float(top.mean() / bottom.mean())
-    return ratio, mean_and_error((top - ratio * bottom) / bottom.mean())[1]

@@ -6,6 +6,7 @@ from functools import cache, cached_property
 
 import numpy as np
 import torch
+from scipy import special
 from torch import Tensor
 
 from ..inputs import LARGEST_SQUARABLE, Array
@@ -15,6 +16,8 @@ from ..tasks.legendre import Legendre, LegendreUnknownNoise, legendre_features
 from ..tasks.linear import Linear
 from ..tasks.mixture import Mixture
 from .base import Batched
+from .capabilities import Predictive
+from .distributions import Gaussian, LabelDistribution
 from .tensors import values_of
 from .traits import Traits
 
@@ -31,7 +34,31 @@ class _Posterior:
     singular: Tensor  # (…, r)
 
 
-class GaussianBayes(Batched):
+@dataclass(frozen=True)
+class GaussianMixture(LabelDistribution):
+    weights: Tensor  # (k,)
+    parts: Gaussian  # of shape (k, q)
+
+    def prediction(self) -> Tensor:
+        return self.weights @ self.parts.mean
+
+    def quantile(self, level: float) -> Tensor:
+        """By bisection between the least and the greatest of the parts' own quantiles."""
+        weights, mean, deviation = map(
+            values_of, (self.weights, self.parts.mean, self.parts.deviation)
+        )
+        low, high = map(values_of, self.parts.quantile(level).aminmax(dim=0))
+        for _ in range(30):
+            middle = (low + high) / 2
+            below = weights @ special.ndtr((middle - mean) / deviation) < level
+            low, high = np.where(below, middle, low), np.where(below, high, middle)
+        return torch.from_numpy((low + high) / 2)
+
+    def log_density(self, labels: Tensor) -> Tensor:
+        return (self.weights.log()[:, None] + self.parts.log_density(labels)).logsumexp(0)
+
+
+class GaussianBayes(Batched, Predictive):
     """y = φ(x)·w + σε with w ~ N(0, I), and σ one of several levels.
 
     ŷ = Σ_k P(σ_k | y)·Φ_q(ΦᵀΦ + σ_k²I)⁻¹Φᵀy: a mixture of ridge fits. With one level
@@ -65,6 +92,18 @@ class GaussianBayes(Batched):
         mean = (p.probabilities[..., None] * p.coefficients).sum(-2)
         prediction = (p.queries @ mean[..., None])[..., 0]
         return prediction.to(y.dtype) if y.is_floating_point() else prediction
+
+    def distribution(self, x: Tensor, y: Tensor, x_query: Tensor) -> LabelDistribution:
+        """At each σ, a new label has the variance σ² + φᵀ(ΦᵀΦ/σ² + I)⁻¹φ."""
+        p, levels = self._posterior(x, y.double(), x_query), self.noise_prior()[0]
+        seen = p.queries.square()  # the rest of φ keeps its prior variance
+        unseen = (self.features(x_query.double()).square().sum(-1) - seen.sum(-1)).clamp(min=0)
+        variances = levels[:, None] ** 2 + unseen + (1 - p.gains * p.singular).abs() @ seen.T
+        means, deviations = p.coefficients @ p.queries.T, variances.sqrt()  # (k, q)
+        if len(levels) == 1:
+            return Gaussian(means[0], deviations[0])
+        likely = p.probabilities > 1e-12
+        return GaussianMixture(p.probabilities[likely], Gaussian(means[likely], deviations[likely]))
 
     def batch_size(self, n: int, q: int) -> int:
         return 256

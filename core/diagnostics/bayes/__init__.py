@@ -1,0 +1,1 @@
+"""What J says about a learner as a Bayesian: its prior, its posterior, and whether it is one."""

@@ -1,0 +1,67 @@
+"""The posterior variance of f, read from how a point predictor responds to one label.
+
+Under any prior with Gaussian noise, ∂E[f(a) | y]/∂yⱼ = Cov(f(a), f(xⱼ) | y)/σ² (Tweedie). So the
+variance at a row is σ²Jᵢᵢ. At a new input a, append the row (a, ŷ(a)) and take its leverage h:
+under a Gaussian prior the variance is σ²h/(1 − h). A leverage that no posterior can have gives NaN.
+"""
+
+import numpy as np
+
+from ...inputs import Array
+from ...learners.base import Learner
+from ...learners.tensors import chunks
+from ...progress import track
+from .. import basic
+from ..traces import STEP
+
+ROUNDING = 1e-9  # of a leverage
+CELLS_AT_ONCE = 2**20  # of x, over a batch of refits
+
+
+def relative_variance_at_rows(leverage: Array) -> Array:
+    """Var f/σ² at rows of the context."""
+    return np.where(leverage >= -ROUNDING, np.abs(leverage), np.nan)
+
+
+def relative_variance_at_new(
+    learner: Learner, x: Array, y: Array, at: Array, fit: Array, noise: Array | float
+) -> Array:
+    """Var f/σ² at the inputs `at` (b, d), where the fit is `fit` (b,).
+
+    The context is shared, or batched as x (b, n, d) and y (b, n). The leverage is a central
+    difference, which takes two fits of any learner and is exact for a linear one.
+    """
+    size = np.maximum(y.std(-1), noise)
+    step = STEP * np.where(size > 0, size, 1.0)
+    above, below = (refit(learner, x, y, at, fit + sign * step) for sign in (1, -1))
+    leverage = (above - below) / (2 * step)
+    possible = (leverage >= -ROUNDING) & (leverage < 1 - ROUNDING)
+    return np.abs(leverage) / np.where(possible, 1 - leverage, np.nan)
+
+
+def relative_variance_of_probability(learner: Learner, x: Array, y: Array, at: Array) -> Array:
+    """Var p/(p̂(1 − p̂)) for 0/1 labels: the refit after a 1 at that input less that after a 0.
+
+    This is exact under any prior, since E[p | y, 1] = E[p² | y]/E[p | y].
+    """
+    one, zero = (refit(learner, x, y, at, np.full(len(at), label)) for label in (1.0, 0.0))
+    return np.where((one - zero > 0) & (one - zero < 1), one - zero, np.nan)
+
+
+def refit(
+    learner: Learner, x: Array, y: Array, at: Array, labels: Array, query: Array | None = None
+) -> Array:
+    """For each i, the fit at query[i] (by default at[i]) once (at[i], labels[i]) is appended."""
+    count, (n, d) = len(at), x.shape[-2:]
+    x, y = np.broadcast_to(x, (count, n, d)), np.broadcast_to(y, (count, n))
+    asked = at if query is None else query
+    fits = [
+        basic.predict_batch(
+            learner,
+            np.concatenate([x[part], at[part, None]], 1),
+            np.concatenate([y[part], labels[part, None]], 1),
+            asked[part, None],
+        )
+        for part in track(chunks(count, max(1, CELLS_AT_ONCE // (n * d))))
+    ]
+    return np.concatenate(fits)[:, 0]
