@@ -11,13 +11,14 @@ from .errors import InputError
 
 if TYPE_CHECKING:
     from .api.jacobians import degrees_of_freedom, df_curve, jacobian, predict, sure, sure_study
-    from .api.learners import describe, load, rescaled, sample, save
     from .api.outside import check
     from .api.smoothers import match, tune
     from .api.studies import evaluate, linearity, pool_study, training_log
     from .api.toolkit import covariance_df, estimate_noise, inspect, leave_one_out, trace_estimate
     from .constructions.api import construction_study, unroll
     from .diagnostics.bayes.api import bayes_tests, implied_prior, intervals, order_averaged
+    from .diagnostics.prompts import sample
+    from .loading import describe, load, rescaled, save
     from .mechanism.api import attention, probe, pushed, rank_heads, readouts, without_heads
     from .plots.api import figure
     from .tables.api import read_table
@@ -27,13 +28,14 @@ if TYPE_CHECKING:
 # module: its public names
 _API = {
     "api.jacobians": "degrees_of_freedom df_curve jacobian predict sure sure_study",
-    "api.learners": "describe load rescaled sample save",
     "api.outside": "check",
     "api.smoothers": "match tune",
     "api.studies": "evaluate linearity pool_study training_log",
     "api.toolkit": "covariance_df estimate_noise inspect leave_one_out trace_estimate",
     "constructions.api": "construction_study unroll",
     "diagnostics.bayes.api": "bayes_tests implied_prior intervals order_averaged",
+    "diagnostics.prompts": "sample",
+    "loading": "describe load rescaled save",
     "mechanism.api": "attention probe pushed rank_heads readouts without_heads",
     "plots.api": "figure",
     "tables.api": "read_table",

@@ -1,6 +1,7 @@
-"""From whatever a user calls a learner to a `Learner`."""
+"""Load, save and describe learners, from whatever a user passes for one."""
 
 import os
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,10 @@ from .errors import InputError
 from .learners.base import Learner
 from .learners.external import scripts
 from .learners.external.learner import OutsideLearner
+from .learners.rescaled import Rescaled
 from .settings import parse_spec, require, unknown
+from .tasks.bank import Sampled
+from .tasks.base import Task
 
 DTYPES = {"float32": torch.float32, "float64": torch.float64}
 
@@ -33,6 +37,10 @@ def load_name(spec: str, /, **settings: Any) -> Learner:
 
 
 def load(source: str | os.PathLike[str], /, **settings: Any) -> Learner:
+    """A learner from a name, a file, a folder or a zip: `load("spline", df=6)`.
+
+    `dtype="float64"` suits any network. `smootherlab list` shows the names.
+    """
     require(
         isinstance(source, str | os.PathLike),
         f"load takes a name or a path, not {type(source).__name__}. Try load('depth-8').",
@@ -74,7 +82,45 @@ def from_command_line(spec: str) -> Learner:
     return load(spec)
 
 
-def as_learner(candidate: Any) -> Learner:
+def save(learner: Any, path: str | os.PathLike[str]) -> None:
+    """Write a learner as one safetensors file, whole or not at all."""
+    require(isinstance(path, str | os.PathLike), "save takes the learner first, then a path.")
+    native.save(as_learner(learner), Path(path).expanduser())
+
+
+def rescaled(learner: Any) -> Learner:
+    """The learner made fit for data in any units and order."""
+    model = as_learner(learner)
+    return model if isinstance(model, Rescaled) else Rescaled(model)
+
+
+@dataclass(frozen=True)
+class Description:
+    """What a learner knows of itself; None where it does not."""
+
+    task: str | Task | None  # `sample` and `task=` take it; text, except for a user's prior
+    d: int | None
+    trained_n: int | None
+    noise: float | None  # None also when the task draws several levels
+    reference: Learner | None
+    binary: bool
+
+
+def describe(learner: Any) -> Description:
+    """Its task, dimension, trained length and noise, reference learner and kind of label."""
+    traits = as_learner(learner).traits
+    task = traits.task
+    return Description(
+        task=task if task is None or isinstance(task, Sampled) else str(task),
+        d=traits.dimension,
+        trained_n=traits.trained_n,
+        noise=None if task is None else task.known_noise,
+        reference=traits.reference,
+        binary=traits.binary,
+    )
+
+
+def as_learner(candidate: Any, x: Any = None) -> Learner:
     if isinstance(candidate, Learner):
         return candidate
     if isinstance(candidate, str | os.PathLike):

@@ -31,6 +31,12 @@ def test_list_names_every_learner_and_measures_every_model(capsys):
     assert "not measured" not in output
 
 
+def test_output_redirected_under_a_windows_code_page_keeps_its_greek():
+    words = [sys.executable, "-m", "smootherlab", "list"]
+    output = subprocess.check_output(words, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert "σ" in output.decode("utf-8")
+
+
 def test_serve_refuses_a_busy_port_and_an_unknown_learner(capsys):
     with socket.create_server(("127.0.0.1", 0)) as busy:
         assert main(["--port", str(busy.getsockname()[1])]) == 2
@@ -39,6 +45,7 @@ def test_serve_refuses_a_busy_port_and_an_unknown_learner(capsys):
     assert "Did you mean 'depth-8'" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_the_wheel_holds_everything_and_serves_from_any_folder(tmp_path, monkeypatch):
     source, site = tmp_path / "source", tmp_path / "site"
     litter = shutil.ignore_patterns(

@@ -6,7 +6,9 @@ torch inside `run`, so that `--help` and `list` answer at once.
 
 import argparse
 import importlib
+import io
 import sys
+import warnings
 from collections.abc import Sequence
 
 from ..errors import InputError
@@ -38,10 +40,19 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     return parser.parse_args(words)
 
 
+def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
+    print(f"smootherlab: warning: {message}", file=sys.stderr)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # redirected on Windows, it cannot hold σ
+            stream.reconfigure(encoding="utf-8")
     arguments = parse(sys.argv[1:] if argv is None else argv)
     try:
-        return arguments.run(arguments) or 0
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            return arguments.run(arguments) or 0
     except InputError as error:
         print(f"smootherlab: {error}", file=sys.stderr)
         return 2

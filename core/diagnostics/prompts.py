@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from ..inputs import as_noise
 from ..learners.base import Learner
-from ..tasks import Prompt, Task
+from ..settings import whole
+from ..tasks import Prompt, Task, task_from
 from ..tasks.legendre import Legendre
 from ..tasks.linear import Classification, Linear
 
@@ -26,8 +28,16 @@ def usual_n(learner: Learner, most: int = 64) -> int:
     return min(learner.traits.trained_n or most, learner.traits.max_n or most, most)
 
 
-def sample(task: Task, n: int, noise: float | None, seed: int) -> Prompt:
-    return task.draw(np.random.default_rng(seed), 1, n, noise)[0]
+def sample(
+    task: str | Task = "legendre", n: int = 64, noise: float | None = None, seed: int = 0
+) -> Prompt:
+    """A prompt with `.x` (n, d), `.y`, the noiseless `.f`, and `.noise`.
+
+    `task` may carry settings: `"linear:d=20"`. `noise` defaults to the task's own.
+    """
+    level = None if noise is None else as_noise(noise)
+    rng = np.random.default_rng(whole(seed, "seed", least=0))
+    return task_from(task).draw(rng, 1, whole(n, "n", most=10**7), level)[0]
 
 
 def samples(task: Task, count: int, n: int, noise: float | None, seed: int) -> list[Prompt]:

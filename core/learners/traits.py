@@ -16,8 +16,8 @@ class Cost:
 
     searches: int = 0  # settings that it chooses again on every prompt
     exact_rows: int | None = None  # on longer contexts, estimate tr J and never form J
-    # (n, d) -> the operations and peak bytes of one J, where settings can make them huge
-    of_jacobian: Callable[[int, int], tuple[float, float]] | None = None
+    # (n, d) -> rough seconds and peak bytes of one J, where settings can make them huge
+    estimate: Callable[[int, int], tuple[float, float]] | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import streamlit as st
 from streamlit.navigation.page import StreamlitPage
 
 from ..errors import InputError
-from . import rehearsal, text, url
+from . import text, url
 from .service import compute as cached
 
 _STYLE, _PRESENTING = (
@@ -18,7 +18,6 @@ _STYLE, _PRESENTING = (
 
 def run(page: StreamlitPage) -> None:
     st.set_page_config(page_title=f"{page.title} · smootherlab", layout="wide")
-    rehearsal.note_visit()
     url.begin(page.url_path)
     st.html(f"<style>{_STYLE}{_PRESENTING if text.presenting() else ''}</style>")
     cached.begin(st.container(key="progress").empty())

@@ -5,17 +5,22 @@ from contextlib import suppress
 
 import streamlit as st
 
+import smootherlab as sl
+
 from ..catalog import DEPTH_FAMILY, DEPTHS
 from ..diagnostics import prompts, suitability
 from ..diagnostics.checks import findings
 from ..errors import InputError
 from ..formatting import short_label
+from ..inputs import Array
 from ..learners.base import Learner
 from ..serving import OPTIONS
-from ..tasks import Task, task_from
+from ..tasks import Prompt, Task, task_from
 from ..tasks.bank import Bank, Sampled
 from . import picker, text, url
+from .calls import Call, script
 from .service.compute import compute
+from .service.limits import require_affordable
 from .view import View
 
 MAX_N = 256
@@ -29,8 +34,9 @@ def view() -> View:
         name = learner_picker()
         learner = picker.learner(name)
         task = _task_picker(name, learner)
-        max_n = min(learner.traits.max_n or MAX_N, MAX_N)
+        max_n = min(learner.traits.max_n or MAX_N, task.max_n or MAX_N, MAX_N)
         chosen = View(name, learner, task, *prompt_controls(task, prompts.usual_n(learner), max_n))
+    require_affordable(learner, chosen.n, task.d, _jacobian_code(chosen))
     with st.container():  # always there, so that a warning does not remount the figures below
         for warning in outside_training(chosen):
             st.info(warning, icon=":material/explore:")
@@ -128,6 +134,15 @@ def loudest(task: Task) -> float:
 
 def noise_step(task: Task) -> float:
     return 10.0 ** (math.floor(math.log10(loudest(task))) - 2)
+
+
+def _jacobian_code(chosen: View) -> str:
+    prompt = Call(prompts.sample, chosen.task, chosen.n, chosen.noise, chosen.seed)
+    return script(J=Call(smoother_matrix, chosen.learner, prompt))
+
+
+def smoother_matrix(learner: Learner, prompt: Prompt) -> Array:
+    return sl.jacobian(learner, prompt.x, prompt.y)
 
 
 def _about_bank(bank: Bank, seed: int) -> str:

@@ -8,6 +8,7 @@ import streamlit as st
 
 from ..errors import InputError
 from . import url
+from .service.limits import TooCostly
 
 
 def plain(value: object) -> str:
@@ -42,6 +43,8 @@ def finding(markdown: str) -> None:
 
 def refusal(error: InputError) -> None:
     st.warning(plain(error))
+    if isinstance(error, TooCostly) and error.code:
+        st.code(error.code, language="python")
 
 
 def left_out(name: str, error: InputError) -> None:
