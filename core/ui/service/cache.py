@@ -1,32 +1,46 @@
 """A bounded cache that all visitors share, keyed by content."""
 
 import dataclasses
+import datetime
 import hashlib
 import sys
 import threading
-from collections import OrderedDict
 from collections.abc import Callable, Mapping
 from pathlib import PurePath
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
+from cachetools import LRUCache
+from torch import Tensor
 
 from ...learners.base import Learner
+from ...tasks import Task
 
 T = TypeVar("T")
+
+ENTRY_BYTES = 2000  # for the key and small objects, which `size_of` counts too low
 
 
 def fingerprint(value: Any) -> bytes:
     """Equal for equal content. Arrays are hashed whole, never by a sample."""
     parts: list[Any]
-    if isinstance(value, Learner):
+    if isinstance(value, Learner | Task):
         parts = [value.key.encode()]
-    elif isinstance(value, np.ndarray) and value.dtype != object:
-        parts = [f"{value.dtype}{value.shape}".encode(), value.tobytes()]
+    elif isinstance(value, np.ndarray):
+        content = fingerprint(value.tolist()) if value.dtype == object else value.tobytes()
+        parts = [f"{value.dtype}{value.shape}".encode(), content]
+    elif isinstance(value, Tensor):
+        parts = [fingerprint(value.detach().numpy())]
+    elif isinstance(value, pd.DataFrame):
+        parts = [fingerprint(value.index.to_numpy()), *map(fingerprint, value.items())]
+    elif isinstance(value, pd.Series):
+        parts = [fingerprint((value.name, value.index.to_numpy(), value.to_numpy()))]
     elif isinstance(value, bytes):
         parts = [value]
-    elif isinstance(value, str | int | float | range | PurePath | np.generic | None):
+    elif isinstance(
+        value, str | int | float | range | PurePath | datetime.date | np.generic | None
+    ):
         parts = [repr(value).encode()]
     elif dataclasses.is_dataclass(value) and not isinstance(value, type):
         parts = [fingerprint(getattr(value, field.name)) for field in dataclasses.fields(value)]
@@ -39,7 +53,8 @@ def fingerprint(value: Any) -> bytes:
         and "<" not in getattr(value, "__qualname__", "<")
         and not hasattr(value, "__self__")
     ):
-        parts = [f"{value.__module__} {value.__code__.co_filename} {value.__qualname__}".encode()]
+        file = getattr(getattr(value, "__code__", None), "co_filename", "")  # pages are `__main__`
+        parts = [f"{value.__module__} {file} {value.__qualname__}".encode()]
     else:
         raise TypeError(
             f"{type(value).__name__} has no fingerprint. Pass plain data or a top-level function."
@@ -58,7 +73,7 @@ def size_of(value: Any) -> int:
         return 4000 + int(np.sum(value.memory_usage(deep=True)))
     if hasattr(value, "parameters") and hasattr(value, "state_dict"):
         return sum(weight.nbytes for weight in value.parameters())
-    if isinstance(value, Learner) or (
+    if isinstance(value, Learner | Task) or (
         dataclasses.is_dataclass(value) and not isinstance(value, type)
     ):
         # The traits lead back to the learner, through its reference.
@@ -71,46 +86,57 @@ def size_of(value: Any) -> int:
     return max(sys.getsizeof(value), getattr(value, "nbytes", 0))
 
 
+class Kept(NamedTuple):
+    result: Any
+    size: int
+    visitor: str | None  # whose upload or model it may come from
+
+
 class Store:
-    """Drops the least recently used results beyond `capacity` bytes or `entries` results."""
+    """Drops the least recently used results beyond `capacity` bytes."""
 
-    def __init__(self, capacity: int, entries: int = 3000) -> None:
-        self.capacity, self.entries, self.size = capacity, entries, 0
-        self._kept: OrderedDict[bytes, tuple[Any, int]] = OrderedDict()
+    def __init__(self, capacity: int) -> None:
+        self._kept: LRUCache[bytes, Kept] = LRUCache(capacity, getsizeof=lambda kept: kept.size)
         self._under_way: dict[bytes, threading.Event] = {}
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
 
-    def get(self, key: bytes, work: Callable[[], T], while_waiting: Callable[[], None]) -> T:
-        """The result of `work`, which one caller does for all who want it meanwhile.
+    @property
+    def size(self) -> int:
+        return int(self._kept.currsize)
+
+    def get(self, key: bytes) -> Kept | None:
+        with self._lock:
+            return self._kept.get(key)
+
+    def put(self, key: bytes, result: Any, visitor: str | None = None) -> None:
+        kept = Kept(result, size_of(result) + ENTRY_BYTES, visitor)
+        if kept.size <= self._kept.maxsize:
+            with self._lock:
+                self._kept[key] = kept
+
+    def forget(self, visitor: str) -> None:
+        with self._lock:
+            for key in [key for key, kept in self._kept.items() if kept.visitor == visitor]:
+                del self._kept[key]
+
+    def once(self, key: bytes, work: Callable[[], T], while_waiting: Callable[[], None]) -> T:
+        """One caller does `work`, which puts its result here, for all who want it meanwhile.
 
         If that caller fails or is cancelled, one of those waiting takes over.
         """
         while True:
             with self._lock:
-                if key in self._kept:
-                    self._kept.move_to_end(key)
-                    kept: T = self._kept[key][0]
-                    return kept
+                if kept := self.get(key):
+                    result: T = kept.result
+                    return result
                 theirs = self._under_way.get(key)
                 if theirs is None:
                     self._under_way[key] = threading.Event()
                     break
-            while not theirs.wait(0.25):
+            while not theirs.wait(0.1):
                 while_waiting()
         try:
-            result = work()
-            self._keep(key, result)
-            return result
+            return work()
         finally:
             with self._lock:
                 self._under_way.pop(key).set()
-
-    def _keep(self, key: bytes, result: Any) -> None:
-        size = size_of(result) + 300
-        if size > self.capacity:
-            return
-        with self._lock:
-            self._kept[key] = (result, size)
-            self.size += size
-            while self.size > self.capacity or len(self._kept) > self.entries:
-                self.size -= self._kept.popitem(last=False)[1][1]

@@ -1,27 +1,56 @@
-"""Pages compute through here: once for everyone, in turn, with progress, and cancellably."""
+"""Pages compute through here: once for everyone, in fair shares, with progress, and cancellably.
 
-import ctypes
-import os
-import sys
+A result comes from memory, from the disk, or from a worker process. Jobs on users' own code run
+in the page's thread, and so does every job where no server has started workers, as in tests.
+"""
+
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from concurrent.futures import FIRST_COMPLETED, wait
 from contextvars import ContextVar
-from typing import ParamSpec, TypeVar
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, ParamSpec, TypeVar
 
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
+from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 from ...progress import listening
+from ...serving import OPTIONS
+from . import limits
 from .cache import Store, fingerprint
+from .disk import Disk
+from .pickling import pack_if_possible, unpack
+from .pool import TURN_SECONDS, Job, Pool
 from .turns import Ticket, Turns
+from .worker import HEAVY_SECONDS, return_freed_memory
 
 P = ParamSpec("P")
 T = TypeVar("T")
+Request = tuple[Callable[..., Any], tuple[Any, ...], dict[str, Any]]
 
-STORE = Store(capacity=128 * 2**20)
-TURNS = Turns(places=min(os.cpu_count() or 1, 4), seconds=2.0)
-HEAVY_SECONDS = 0.2
 QUIET_SECONDS = 0.25  # between updates of the bar, and before its first
+DRAFT_SECONDS = 0.5  # between drafts of a figure, after the first
+POLL_SECONDS = 0.05
+
+
+@dataclass
+class Service:
+    """The server sets `pool` and `disk` when it starts."""
+
+    store: Store = field(default_factory=lambda: Store(capacity=96 * limits.MB))
+    pool: Pool | None = None
+    disk: Disk | None = None
+    private: set[str] = field(default_factory=set)  # visitors who brought a file or a model
+
+    def forget(self, visitor: str) -> None:
+        self.store.forget(visitor)
+        self.private.discard(visitor)
+
+
+SERVICE = Service()
+TURNS = Turns(places=2, seconds=TURN_SECONDS)  # more threads would only wait for Python's lock
 
 _bar: ContextVar[DeltaGenerator | None] = ContextVar("bar", default=None)
 _ticket: ContextVar[Ticket | None] = ContextVar("ticket", default=None)
@@ -37,61 +66,163 @@ def begin(progress: DeltaGenerator) -> None:
 def compute(function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
     """`function(*args, **kwargs)`, remembered by content. Never change what it returns.
 
-    `function` is a top-level one, and the arguments are learners, arrays, dataclasses and
-    plain data. Its `progress.track` loops move the bar, and end it if a control moves.
+    `function` is a top-level one of this package, and the arguments are learners, tasks, arrays,
+    dataclasses and plain data. Its `progress.track` loops move the bar, and let it stop early.
     """
-    if _computing.get():
-        return function(*args, **kwargs)
-    bar = _Bar()
-
-    def work() -> T:
-        with TURNS.turn(
-            _ticket.get() or Ticket(),
-            lambda ahead: bar.show(0, f"In line, behind {ahead} other jobs…"),
-        ) as give_way:
-
-            def report(share: float) -> None:
-                bar.show(share, "Computing…")
-                give_way()
-
-            token, started = _computing.set(True), time.thread_time()
-            try:
-                with listening(report):
-                    return function(*args, **kwargs)
-            finally:
-                _computing.reset(token)
-                if time.thread_time() - started > HEAVY_SECONDS:
-                    _return_freed_memory()
-
-    key = fingerprint((function, args, kwargs))
-    try:
-        result = STORE.get(key, work, lambda: bar.show(0, "Being computed for another visitor…"))
-    except Exception:
-        bar.clear()
-        raise
-    bar.clear()
+    result: T = compute_requests([(function, args, kwargs)])[0]
     return result
 
 
-def _return_freed_memory() -> None:
-    """glibc keeps each thread's peak, so the server would grow with every long prompt."""
-    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
-        libc.malloc_trim(0)
+def compute_all(
+    function: Callable[..., T],
+    pieces: Iterable[tuple[Any, ...]],
+    draft: Callable[[dict[int, T]], None] | None = None,
+) -> list[T]:
+    """`[function(*piece) for piece in pieces]`, on every free core.
+
+    While some are missing, `draft` is given the results so far, by position.
+    """
+    return compute_requests([(function, tuple(piece), {}) for piece in pieces], draft)
 
 
-class _Bar:
-    """Each update is also where Streamlit stops a run that has become stale."""
+def compute_requests(
+    requests: list[Request], draft: Callable[[dict[int, Any]], None] | None = None
+) -> list[Any]:
+    """As `compute_all`, for different functions, each with its arguments and keywords."""
+    if _computing.get():
+        return [function(*args, **kwargs) for function, args, kwargs in requests]
+    batch = _Batch(requests, draft)
+    try:
+        results = batch.finish()
+    except Exception:
+        batch.clear_bar()
+        raise
+    finally:
+        batch.release()
+    batch.clear_bar()
+    return results
 
-    def __init__(self) -> None:
-        self.updated = time.monotonic()
+
+class _Batch:
+    """The requests of one call, from the first look in the cache to the last result."""
+
+    def __init__(
+        self, requests: list[Request], draft: Callable[[dict[int, Any]], None] | None
+    ) -> None:
+        self.requests, self.draft = requests, draft
+        self.results: dict[int, Any] = {}
+        self.jobs: dict[int, Job] = {}
+        self.ticket = _ticket.get() or Ticket()
+        context = get_script_run_ctx(suppress_warning=True)
+        self.visitor = None if context is None else context.session_id
         self.place: DeltaGenerator | None = None
+        self.shown, self.drafted = time.monotonic(), -DRAFT_SECONDS
 
-    def show(self, share: float, label: str) -> None:
-        if time.monotonic() - self.updated > QUIET_SECONDS:
-            self.updated = time.monotonic()
-            self.place = self.place or _bar.get() or st.empty()
-            self.place.progress(min(share, 1.0), label)
+    def finish(self) -> list[Any]:
+        here = {}
+        for index, request in enumerate(self.requests):
+            key = fingerprint(request)
+            if kept := SERVICE.store.get(key):
+                self.results[index] = kept.result
+            elif work := self._send(index, key):
+                here[index] = key, work
+        for index, (key, work) in here.items():
+            waiting = partial(self._show, 0.0, "Being computed for another visitor…")
+            self.results[index] = SERVICE.store.once(key, work, waiting)
+            self._collect(0.0)
+        while len(self.results) < len(self.requests):
+            self._collect(POLL_SECONDS)
+        return [self.results[index] for index in range(len(self.requests))]
 
-    def clear(self) -> None:
+    def release(self) -> None:
+        for job in self.jobs.values():
+            assert SERVICE.pool is not None
+            SERVICE.pool.release(job)
+
+    def clear_bar(self) -> None:
         if self.place is not None:
             self.place.empty()
+
+    def _send(self, index: int, key: bytes) -> Callable[[], Any] | None:
+        """Read a result from the disk or hand its job to a worker; else the work to do here."""
+        if SERVICE.disk is not None and (data := SERVICE.disk.get(key)):
+            self.results[index] = _keep(key, None, False, data)
+            return None
+        request = self.requests[index]
+        packed = pack_if_possible(request) if SERVICE.pool or SERVICE.disk else None
+        if self.visitor is not None and SERVICE.disk and (packed is None or packed.private):
+            SERVICE.private.add(self.visitor)
+        # Nothing tells an array of a user's from ours, so all of that visitor's work is private.
+        owner = self.visitor if self.visitor in SERVICE.private else None
+        private = packed is None or packed.private or owner is not None
+        offers_own = bool(OPTIONS.learners or OPTIONS.tasks or OPTIONS.sweeps)
+        to_disk = not (private or offers_own or self.visitor is None)
+        limit = limits.PRIVATE_JOB if private else limits.PUBLIC_JOB
+        if packed is None or SERVICE.pool is None:
+            return partial(self._run_here, request, key, limit, owner, to_disk)
+        receive = partial(_keep, key, owner, to_disk)
+        self.jobs[index] = SERVICE.pool.submit(Job(key, packed.data, self.ticket, limit, receive))
+        return None
+
+    def _run_here(
+        self, request: Request, key: bytes, limit: limits.Limit, owner: str | None, to_disk: bool
+    ) -> Any:
+        """A thread cannot be killed, so only its tracked loops can stop it."""
+        function, args, kwargs = request
+        with TURNS.turn(self.ticket, lambda ahead: self._show(0.0, "Waiting for a core…")) as pause:
+            started = time.monotonic()
+
+            def report(share: float) -> None:
+                if time.monotonic() - started > limit.seconds:
+                    raise limits.too_long(limit)
+                if time.monotonic() - self.shown > QUIET_SECONDS:
+                    self._show(share, "Computing…")
+                pause()
+
+            token = _computing.set(True)
+            try:
+                with listening(report):
+                    result = function(*args, **kwargs)
+            finally:
+                _computing.reset(token)
+                if time.monotonic() - started > HEAVY_SECONDS:
+                    return_freed_memory()
+        SERVICE.store.put(key, result, owner)
+        if to_disk and SERVICE.disk is not None and (packed := pack_if_possible(result)):
+            SERVICE.disk.put(key, packed.data)
+        return result
+
+    def _collect(self, patience: float) -> None:
+        """Take the results that have come, and show how far the rest are."""
+        missing = {index: job for index, job in self.jobs.items() if index not in self.results}
+        wait([job.future for job in missing.values()], patience, FIRST_COMPLETED)
+        self.results |= {i: job.future.result() for i, job in missing.items() if job.future.done()}
+        if len(self.results) == len(self.requests):
+            return
+        if self.draft and self.results and time.monotonic() - self.drafted > DRAFT_SECONDS:
+            self.draft(dict(sorted(self.results.items())))
+            self.drafted = time.monotonic()
+        jobs = [job for index, job in missing.items() if index not in self.results]
+        waiting = bool(jobs and SERVICE.pool and not any(map(SERVICE.pool.is_running, jobs)))
+        self._show(
+            sum(job.share for job in jobs), "Waiting for a core…" if waiting else "Computing…"
+        )
+
+    def _show(self, under_way: float, label: str) -> None:
+        if self.visitor is None:
+            return
+        # Streamlit stops a stale run, or one whose visitor has left, when it touches its state.
+        st.session_state.get("")
+        if time.monotonic() - self.shown > QUIET_SECONDS:
+            self.shown = time.monotonic()
+            self.place = self.place or _bar.get() or st.empty()
+            share = (len(self.results) + under_way) / len(self.requests)
+            self.place.progress(min(share, 1.0), label)
+
+
+def _keep(key: bytes, owner: str | None, to_disk: bool, data: bytes) -> Any:
+    result = unpack(data)
+    SERVICE.store.put(key, result, owner)
+    if to_disk and SERVICE.disk is not None:
+        SERVICE.disk.put(key, data)
+    return result

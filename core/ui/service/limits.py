@@ -1,15 +1,25 @@
 """What one computation may cost on the dashboard. The library itself has no such limits."""
 
+from dataclasses import dataclass
+
 from ...errors import InputError
+from ...formatting import number
 from ...learners.base import Learner
 
-# For a learner that can estimate its cost, a view is refused beforehand beyond these:
-JACOBIAN_SECONDS, JACOBIAN_BYTES, VIEW_SECONDS = 10.0, 250 * 2**20, 120.0
+MB = 2**20
+REMEDY = "Lower n or the learner's settings, or run it in Python, which has no limit."
 
-# Any other job is stopped when it reaches these:
-JOB_SECONDS = 120.0
-WORKERS_BYTES = 450 * 2**20  # for all running jobs together, beyond what idle workers take
-OWN_JOB_SECONDS, OWN_JOB_BYTES = 900.0, 2 * 2**30  # on a user's own table or model
+
+@dataclass(frozen=True)
+class Limit:
+    seconds: float
+    size: int  # bytes
+
+
+# Where a learner can estimate its cost, a view past these is refused beforehand.
+ONE_JACOBIAN, VIEW_SECONDS = Limit(10, 250 * MB), 120
+# Every job is stopped when it reaches one of these. The second is for users' tables and models.
+PUBLIC_JOB, PRIVATE_JOB = Limit(120, 500 * MB), Limit(900, 2048 * MB)
 
 
 class TooCostly(InputError):
@@ -20,20 +30,30 @@ class TooCostly(InputError):
         self.code = code
 
 
+def too_long(limit: Limit) -> TooCostly:
+    return TooCostly(f"This view was stopped at its limit of {limit.seconds:g} seconds. {REMEDY}")
+
+
+def too_large() -> TooCostly:
+    return TooCostly(f"This view was stopped because it took too much memory. {REMEDY}")
+
+
 def require_affordable(learner: Learner, n: int, d: int, code: str, jacobians: int = 1) -> None:
     """Refuse at once a view that needs this many Jacobians on n rows and d columns."""
-    estimate = getattr(learner.traits.cost, "estimate", None)
-    if estimate is None:
-        return
-    seconds, size = estimate(n, d)
-    if size > JACOBIAN_BYTES:
-        need = f"about {size / 1e9:,.1f} GB of memory"
-    elif seconds > JACOBIAN_SECONDS or jacobians * seconds > VIEW_SECONDS:
-        need = f"about {jacobians * seconds:,.0f} seconds"
+    if (estimate := learner.traits.cost.estimate) is not None:
+        require_within_limits(estimate(n, d), code, jacobians)
+
+
+def require_within_limits(cost: tuple[float, float], code: str, times: int = 1) -> None:
+    """`cost` is the seconds and peak bytes of a job that a view runs this many times."""
+    seconds, size = cost
+    if size > ONE_JACOBIAN.size:
+        need = f"{number(size / 1e9, 2)} GB of memory"
+    elif seconds > ONE_JACOBIAN.seconds or times * seconds > VIEW_SECONDS:
+        need = f"{number(times * seconds, 2)} seconds"
     else:
         return
     raise TooCostly(
-        f"With {learner.label} and n = {n}, this view would need {need}, which is more than the "
-        "dashboard gives one visitor. Lower n or the learner's settings, or run it in Python.",
+        f"This view would need about {need}, more than the dashboard gives one visitor. {REMEDY}",
         code,
     )

@@ -1,4 +1,4 @@
-"""Heavy work takes turns on the processor's cores, and the earliest request goes first."""
+"""Work in the server's own process takes turns, and the earliest request goes first."""
 
 import bisect
 import threading
@@ -17,7 +17,14 @@ class Ticket:
 
     issued: float = field(default_factory=time.monotonic)
     used: float = 0.0  # seconds of work since then
+    long: bool = False  # its jobs have held up short ones, so they now go last
     called: threading.Event = field(default_factory=threading.Event)
+
+    def charge(self, seconds: float, turn: float) -> None:
+        """Count work done. After `turn` seconds of it, go to the back of the line."""
+        self.used += seconds
+        if self.used > turn:
+            self.issued, self.used = time.monotonic(), 0.0
 
 
 class Turns:
@@ -42,8 +49,7 @@ class Turns:
         since = 0.0
 
         def queue() -> float:
-            if ticket.used > self.seconds:
-                ticket.issued, ticket.used = time.monotonic(), 0.0
+            ticket.charge(0.0, self.seconds)
             self._move(ticket, rejoin=True)
             while not ticket.called.wait(0.25):
                 while_waiting(self._line.index(ticket))

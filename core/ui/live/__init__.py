@@ -1,0 +1,1 @@
+"""Figures that follow a slider while it is dragged."""
