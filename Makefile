@@ -1,4 +1,7 @@
-PYTHON ?= python3
+# The python3 that comes with macOS is too old, so look for a newer one beside it.
+NEW_ENOUGH := -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null
+PYTHON ?= $(shell for name in python3 python3.14 python3.13 python3.12 python3.11; do \
+	$$name $(NEW_ENOUGH) && echo $$name && exit; done; echo python3)
 BIN := .venv/bin
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
@@ -23,7 +26,8 @@ lint: .venv/installed-lint
 	$(BIN)/lint-imports
 
 .venv/installed: requirements.txt pyproject.toml
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "smootherlab needs Python 3.11 or later. Try: make PYTHON=python3.11")'
+	@$(PYTHON) $(NEW_ENOUGH) || { echo "smootherlab needs Python 3.11 or later. Install it from python.org, or name one: make PYTHON=/path/to/python"; exit 1; }
+	@$(PYTHON) -c 'import platform as p, sys; sys.exit((p.system(), p.machine()) == ("Darwin", "x86_64") and "torch has no build for Intel Macs. On Apple silicon, use an arm64 Python.")'
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --disable-pip-version-check -r requirements.txt
 	touch $@

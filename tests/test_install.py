@@ -10,6 +10,7 @@ import zipfile
 
 import pytest
 from browser_support import serving
+from packaging.requirements import Requirement
 
 from smootherlab import catalog
 from smootherlab.assets import ROOT
@@ -43,6 +44,32 @@ def test_serve_refuses_a_busy_port_and_an_unknown_learner(capsys):
     assert "Choose another --port" in capsys.readouterr().err
     assert main(["depht-8", "--no-browser"]) == 2
     assert "Did you mean 'depth-8'" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("python", "platform", "newest"),  # with a wheel for that machine
+    [
+        ("3.11", "linux", {"torch": "2.13.0"}),
+        ("3.14", "win32", {"torch": "2.13.0"}),
+        ("3.13", "darwin", {"torch": "2.11.0"}),
+        ("3.15", "linux", {"torch": "2.16.0", "numpy": "2.5.5", "scipy": "1.18.1"}),
+    ],
+)
+def test_the_pins_admit_a_wheel_on_other_machines(python, platform, newest):
+    lines = (ROOT / "requirements.txt").read_text(encoding="utf-8").splitlines()
+    machine = {"python_version": python, "sys_platform": platform}
+    for pin in (Requirement(line) for line in lines if line[0].isalpha()):
+        if pin.name in newest and (pin.marker is None or pin.marker.evaluate(machine)):
+            assert newest[pin.name] in pin.specifier
+
+
+@pytest.mark.skipif(shutil.which("make") is None, reason="make is not on PATH")
+def test_make_names_the_python_that_it_needs(tmp_path):
+    for name in ("Makefile", "requirements.txt", "pyproject.toml"):
+        shutil.copy(ROOT / name, tmp_path)
+    done = subprocess.run(["make", "run", "PYTHON=false"], cwd=tmp_path, capture_output=True)
+    assert done.returncode != 0
+    assert b"needs Python 3.11" in done.stdout
 
 
 @pytest.mark.slow
