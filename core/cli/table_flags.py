@@ -9,7 +9,7 @@ from ..settings import require
 if TYPE_CHECKING:
     from ..tables import Dataset
 
-_READING = ("sheet", "decimal", "dates", "header")
+_READING = ("sheet", "decimal", "dates", "header", "lines", "missing", "encoding")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -19,6 +19,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--y", metavar="COLUMN", help="the column of labels")
     add("--sheet", metavar="NAME", help="the sheet of a workbook")
     add("--header", type=int, metavar="LINE", help="the line of the column names; 0 for none")
+    add("--lines", metavar="5-40", help="the lines to read; 5- reads to the end")
+    add("--missing", action="append", metavar="CODE", help="a missing-value code; it may repeat")
+    add("--encoding", metavar="NAME", help="of a text file, such as cp1250")
     add("--decimal", choices=(".", ","), metavar="MARK", help=". or , if the file leaves it open")
     add("--dates", choices=("day-first", "month-first"), help="if the file leaves it open")
 
@@ -33,7 +36,8 @@ def require_data(arguments: argparse.Namespace) -> None:
 
 
 def dataset(arguments: argparse.Namespace) -> "Dataset":
-    from ..tables import read_dataset
+    from ..tables import read_dataset, split_codes
 
     options = {flag: value for flag in _READING if (value := getattr(arguments, flag)) is not None}
+    options["missing"] = [code for text in arguments.missing or () for code in split_codes(text)]
     return read_dataset(arguments.data, arguments.x, arguments.y, **options)

@@ -1,13 +1,15 @@
-"""Tables as people save them: CSV, TSV, pasted text and xlsx.
+"""Tables as people save them: CSV, TSV, pasted text and workbooks.
 
-Bytes become a grid of cells (`text`, `workbook`); `layout` finds the header and the rows in
-it; `columns` reads a column as numbers or dates; `dataset` picks x and y. Whatever is skipped
-or decided on the way is said in a note, and what cannot be decided raises `InputError`.
+`files` turns bytes into a grid of cells (through `text` or `workbook`). `header` and `body`
+find the names and the observations in it, `columns` reads a column as numbers or dates, and
+`dataset` picks x and y. `plain` is a shortcut for long tables of bare numbers.
+ Every skipped line and every decision is stated in a note, and what
+the file leaves open raises `InputError`.
 """
 
 from .dataset import Dataset, dataset_from, read_dataset
-from .grid import Reading
-from .opening import open_table, read_file, sheet_names
+from .files import open_table, read_file, sheet_names
+from .options import Reading, split_codes
 from .table import Table
 
 __all__ = [
@@ -19,4 +21,5 @@ __all__ = [
     "read_dataset",
     "read_file",
     "sheet_names",
+    "split_codes",
 ]

@@ -1,16 +1,16 @@
-"""One date as people write it, read with the day first and with the month first."""
+"""Dates as days since 1970, and times as hours. pandas parses them, given explicit formats."""
 
 import re
-from datetime import UTC, datetime, timedelta
-from typing import NamedTuple
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
-from ..inputs import Array
-from .numerals import tidied
+Array = NDArray[np.float64]
 
-_EPOCH, _DAY = datetime(1970, 1, 1, tzinfo=UTC), timedelta(days=1)
 _MONTH_NAMES = (  # English, German, French, Spanish
     "january januar janvier enero",
     "february februar février febrero",
@@ -32,85 +32,135 @@ MONTHS = {
     for length in (3, 4, len(name))
     if name[:length] != "jui"
 }
-_CLOCK = r"(\d{1,4}):([0-5]\d)(?::([0-5]\d(?:[.,]\d+)?))? ?(?:([ap])\.?m\.?)?"
-_TIME = re.compile(_CLOCK)
+_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?(?:Z|[+-]\d\d:?\d\d)?)?")
+_CLOCK = r"(\d{1,6}):([0-5]\d)(?::([0-5]\d))?([.,]\d+)? ?(?:([ap])\.?m\.?)?"
+_TIME = re.compile(_CLOCK, re.IGNORECASE)
 _TIME_AT_END = re.compile(rf"(?:t|,? +){_CLOCK} ?(?:z|utc|gmt)?(?:([+-]\d\d):?(\d\d)?)?$")
-_WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ")
-_DAY_NUMBER, _NAME, _YEAR = r"(?P<d>\d\d?)(?:st|nd|rd|th)?", r"(?P<m>[^\W\d]{3,})", r"(?P<y>\d{4})"
-_ANY_YEAR, _GAP = r"(?P<y>\d{4}|\d\d)", r"[-/., ]{0,2}"
-_EITHER_ORDER = re.compile(rf"(\d\d?)([-/.]) ?(\d\d?)\2 ?{_ANY_YEAR}")
-_ONE_ORDER = [
+_FILLER = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? |(?<=\d)(?:st|nd|rd|th)\b")
+_DAY, _NAME, _GAP = r"(?P<d>\d\d?)", r"(?P<m>[^\W\d]{3,})", r"[-/., ]{0,2}"
+_YEAR, _ANY_YEAR = r"(?P<y>\d{4})", r"(?P<y>\d{4}|\d\d)"
+_FORMS = [  # only the first can be read in either order
     re.compile(pattern)
     for pattern in (
-        rf"{_YEAR}[-/.年] ?(?P<m>\d\d?)[-/.月] ?(?P<d>\d\d?)[.日]?",
-        rf"{_YEAR}[-/m年](?P<m>\d\d?)月?",
-        rf"(?P<m>\d\d?)[-/]{_YEAR}",
-        rf"{_DAY_NUMBER}{_GAP}{_NAME}{_GAP}{_ANY_YEAR}",
+        rf"{_DAY}(?P<mark>[-/.]) ?(?P<m>\d\d?)(?P=mark) ?{_ANY_YEAR}",
+        rf"{_YEAR}[-/.年] ?(?P<m>\d\d?)[-/.月] ?{_DAY}[.日]?",
+        rf"{_YEAR}[-/m年](?P<m>0?[1-9]|1[012])月?",
+        rf"(?P<m>0?[1-9]|1[012])[-/]{_YEAR}",
+        rf"{_DAY}{_GAP}{_NAME}{_GAP}{_ANY_YEAR}",
         rf"{_NAME}{_GAP}{_YEAR}",
         rf"{_NAME}-(?P<y>\d\d)",
-        rf"{_NAME}{_GAP}{_DAY_NUMBER}[-/., ]{{1,2}}{_ANY_YEAR}",
-        rf"{_YEAR}{_GAP}{_NAME}(?:{_GAP}{_DAY_NUMBER})?",
+        rf"{_NAME}{_GAP}{_DAY}[-/., ]{{1,2}}{_ANY_YEAR}",
+        rf"{_YEAR}{_GAP}{_NAME}(?:{_GAP}{_DAY})?",
         rf"{_YEAR}{_GAP}q(?P<q>[1-4])",
         rf"q(?P<q>[1-4]){_GAP}{_YEAR}",
     )
 ]
+# Dates written as one number, by their digits: the format, and an example.
+_COMPACT = {
+    6: ("%Y%m", "202401"),
+    7: ("%Y%j", "2024031, a year and its day"),
+    8: ("%Y%m%d", "20240131"),
+    10: ("%Y%m%d%H", "2024013113"),
+    12: ("%Y%m%d%H%M", "202401311330"),
+    14: ("%Y%m%d%H%M%S", "20240131133000"),
+}
+_LATEST_START, _LATEST_END = 2039, 2068  # of a series with two-digit years
 
 
-class Date(NamedTuple):
-    """Days since 1970 in each order; None where that order makes no date of it."""
+class _Day(NamedTuple):
+    year: int  # under 100 if it was written with two digits
+    month: int
+    day: int
+    mark: str  # the separator, where day and month may be the other way round
 
-    day_first: float | None
-    month_first: float | None
-    short_year: bool = False
+
+class Dates(NamedTuple):
+    """Days since 1970 in each order; NaN where that order gives no date."""
+
+    day_first: Array
+    month_first: Array
+    short_years: tuple[int, int] | None  # the range in which two-digit years were placed
 
     @property
-    def ambiguous(self) -> bool:
-        return None not in self[:2] and self.day_first != self.month_first
+    def ambiguous(self) -> NDArray[np.bool_]:
+        return np.abs(self.day_first - self.month_first) > 0
 
     @property
-    def order(self) -> str | None:
-        """The order that it proves."""
-        if self.month_first is None:
-            return "day-first"
-        return "month-first" if self.day_first is None else None
+    def proven_orders(self) -> set[str]:
+        """Each order in which alone some date can be read."""
+        by_day, by_month = ~np.isnan(self.day_first), ~np.isnan(self.month_first)
+        only = {"day-first": by_day & ~by_month, "month-first": by_month & ~by_day}
+        return {order for order, dates in only.items() if dates.any()}
+
+    def days(self, order: str | None) -> Array:
+        first, second = self[:2] if order == "day-first" else self[1::-1]
+        return np.where(np.isnan(first), second, first)
 
 
-def read_date(text: str) -> Date | None:
+def is_date(text: str) -> bool:
+    return _ISO.fullmatch(text) is not None or _split(text)[0] is not None
+
+
+def read_dates(texts: Sequence[str]) -> Dates:
     """A time with a zone is moved to UTC; one without is taken as written."""
-    if text[4:5] == "-":
-        try:
-            moment = datetime.fromisoformat(text)
-            days = (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) / _DAY
-            return Date(days, days)
-        except ValueError:
-            pass
-    text, hours = _WEEKDAY.sub("", tidied(text).lower()), 0.0
-    if time := _TIME_AT_END.search(text):
-        zone = int(time[5] or 0) + int((time[5] or "+")[0] + (time[6] or "0")) / 60
-        text, hours = text[: time.start()], _hours(*time.groups()[:4]) - zone
-    if found := _EITHER_ORDER.fullmatch(text):
-        first, second, year = int(found[1]), int(found[3]), found["y"]
-        day_first = _days(year, second, first, hours)
-        # Where points separate a date, the day comes first.
-        settled = found[2] == "." and day_first is not None
-        month_first = day_first if settled and first <= 12 else _days(year, first, second, hours)
-        if day_first is None and month_first is None:
-            return None
-        return Date(day_first, month_first, len(year) == 2)
-    for pattern in _ONE_ORDER:
-        if found := pattern.fullmatch(text):
-            parts = found.groupdict()
-            name = parts.get("m") or str(3 * int(parts["q"]) - 2)
-            month = int(name) if name.isdecimal() else MONTHS.get(name, 0)
-            when = _days(parts["y"], month, int(parts.get("d") or 1), hours)
-            return None if when is None else Date(when, when, len(parts["y"]) == 2)
-    return None
+    iso = np.array([_ISO.fullmatch(text) is not None for text in texts], bool)
+    both = np.full((2, len(texts)), np.nan)
+    both[:, iso] = _days(np.array(texts, object)[iso], format="ISO8601")
+    split = {row: _split(texts[row]) for row in np.flatnonzero(~iso).tolist()}
+    found = [(row, hours, *day) for row, (day, hours) in split.items() if day is not None]
+    if not found:
+        return Dates(both[0], both[1], None)
+    rows, hours, year, month, day, mark = map(np.array, zip(*found, strict=True))
+    short, span = year < 100, None
+    if short.any():
+        year[short] = _with_century(year[short])
+        span = int(year[short].min()), int(year[short].max())
+    written, swapped = (
+        _days(np.char.mod("%08d", year * 10_000 + m * 100 + d), format="%Y%m%d")
+        for m, d in ((month, day), (day, month))
+    )
+    # Where points separate a date, the day comes first if it can.
+    one_order = (mark == "") | ((mark == ".") & ~np.isnan(written) & ~np.isnan(swapped))
+    both[:, rows] = np.stack([written, np.where(one_order, written, swapped)]) + hours / 24
+    return Dates(both[0], both[1], span)
 
 
-def read_clock(text: str) -> float | None:
-    """A time of day or a duration, in hours."""
-    found = _TIME.fullmatch(text.lower())
-    return None if found is None else _hours(*found.groups())
+def compact_dates(numbers: Array) -> tuple[Array, str] | None:
+    """The days and an example, if all the numbers are dates such as 202401 or 20240131."""
+    known = ~np.isnan(numbers)
+    low, high = numbers[known].min(), numbers[known].max()
+    if 1800 <= low <= high < 2101 and {*np.round(numbers[known] % 1 * 100, 6)} == {*range(1, 13)}:
+        found = compact_dates(np.round(numbers * 100))
+        return found and (found[0], "2024.01, a year and its month")
+    digits = len(f"{low:.0f}")
+    if (
+        digits not in _COMPACT
+        or not 1800 <= low / 10 ** (digits - 4) <= high / 10 ** (digits - 4) < 2101
+    ):
+        return None
+    distinct, places = np.unique(numbers[known], return_inverse=True)
+    if (distinct % 1).any() or len(distinct) < {6: 3, 7: 8}.get(digits, 1):  # else it may be chance
+        return None
+    form, example = _COMPACT[digits]
+    days = _days(np.char.mod("%d", distinct), format=form)
+    if np.isnan(days).any():
+        return None
+    result = np.full(len(numbers), np.nan)
+    result[known] = days[places]
+    return result, example
+
+
+class Clock(NamedTuple):
+    hours: float  # with two fields taken as hours and minutes
+    may_be_minutes: bool  # 41:31 may be minutes and seconds
+
+
+def read_clock(text: str) -> Clock | None:
+    """A time of day or a duration."""
+    found = _TIME.fullmatch(text)
+    if found is None:
+        return None
+    return Clock(_hours(*found.groups()), not any(found.groups()[2:]))
 
 
 def as_timestamps(days: Array) -> NDArray[np.datetime64]:
@@ -118,15 +168,48 @@ def as_timestamps(days: Array) -> NDArray[np.datetime64]:
     return np.round(days * 86_400_000).astype("datetime64[ms]")
 
 
-def _hours(hour: str, minute: str, second: str | None, half: str | None) -> float:
-    whole = int(hour) if half is None else int(hour) % 12 + 12 * (half == "p")
-    return whole + int(minute) / 60 + float((second or "0").replace(",", ".")) / 3600
+def _days(texts: NDArray[Any], format: str) -> Array:
+    moments = pd.to_datetime(texts, format=format, utc=True, errors="coerce").tz_localize(None)
+    return (moments.to_numpy("datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "D")
 
 
-def _days(year: str, month: int, day: int, hours: float) -> float | None:
-    century = 0 if len(year) == 4 else 1900 if int(year) >= 69 else 2000
-    try:
-        midnight = datetime(century + int(year), month, day, tzinfo=UTC)
-    except ValueError:
-        return None
-    return ((midnight - _EPOCH) + timedelta(hours=hours)) / _DAY
+def _split(text: str) -> tuple[_Day | None, float]:
+    """The day as it is written, and the hours after its midnight."""
+    text, hours = text.lower(), 0.0
+    if ":" in text and (time := _TIME_AT_END.search(text)):
+        zone = int(time[6] or 0) + int((time[6] or "+")[0] + (time[7] or "0")) / 60
+        text, hours = text[: time.start()], _hours(*time.groups()[:5]) - zone
+    return _day(text), hours
+
+
+@lru_cache(maxsize=16)  # readings by the minute repeat their day
+def _day(text: str) -> _Day | None:
+    text = _FILLER.sub("", text)
+    for form in _FORMS:
+        if found := form.fullmatch(text):
+            parts = found.groupdict()
+            name = parts.get("m") or str(3 * int(parts["q"]) - 2)
+            month = int(name) if name.isdecimal() else MONTHS.get(name)
+            day, mark = int(parts.get("d") or 1), parts.get("mark", "")
+            return None if month is None else _Day(int(parts["y"]), month, day, mark)
+    return None
+
+
+def _with_century(years: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Two-digit years as one unbroken stretch of time, the latest that is plausible."""
+    counted = np.unwrap(years, period=100).astype(np.int64)
+    steps = np.diff(counted)
+    if np.ptp(counted) < 100 or not ((steps >= 0).all() or (steps <= 0).all()):
+        distinct = np.unique(years)  # the stretch starts after the longest gap
+        start = distinct[np.argmax(np.diff(distinct, prepend=distinct[-1] - 100))]
+        counted = start + (years - start) % 100
+    room = min(_LATEST_START - counted.min(), _LATEST_END - counted.max())
+    return counted + room // 100 * 100
+
+
+def _hours(first: str, second: str, third: str | None, part: str | None, half: str | None) -> float:
+    fraction = float("0" + (part or "").replace(",", "."))
+    if part and third is None:  # 41:31.5 can only be minutes and seconds
+        return int(first) / 60 + (int(second) + fraction) / 3600
+    hour = int(first) if half is None else int(first) % 12 + 12 * (half in "pP")
+    return hour + int(second) / 60 + (int(third or 0) + fraction) / 3600

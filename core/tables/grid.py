@@ -1,41 +1,62 @@
-"""What every reader produces, the limits on it, and what a user may settle about a file."""
+"""The cells of a file, the limits on their number, and how messages refer to them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
 
-from ..settings import require, whole
+import numpy as np
+from numpy.typing import NDArray
+
+from ..formatting import listed
+from ..settings import require
 
 MAX_MEGABYTES = 100
 MAX_ROWS = 1_000_000
 MAX_COLUMNS = 5_000
 MAX_CELLS = 10_000_000
+TITLE_LINES = 300  # allowed on top of MAX_ROWS, where lines are counted before they are read
+SHORTEN = "Keep the columns that you need and a sample of the rows."
 
-Cell = str | float  # a workbook's numbers arrive as numbers; everything else is stripped text
+Indices = NDArray[np.int64]
+Skipped = dict[str, list[int]]  # a reason, and the lines that were skipped for it
 
 
-@dataclass(frozen=True)
-class Reading:
-    """Answers to what a file may leave open. None lets the file decide."""
+class StoredNumber(str):
+    """A cell that a workbook stores as a number, so its point is surely a decimal point."""
 
-    sheet: str | int | None = None  # a name, or a position from 1
-    decimal: Literal[".", ","] | None = None
-    dates: Literal["day-first", "month-first"] | None = None
-    header: int | None = None  # the line of the column names; 0 if there are none
-
-    def __post_init__(self) -> None:
-        if self.header is not None:
-            whole(self.header, "The header line", least=0)
+    __slots__ = ()
 
 
 @dataclass(frozen=True)
 class Grid:
-    """The rows that are not blank, each with its line in the file, from 1."""
+    """The rows of a file that are not blank."""
 
-    rows: list[list[Cell]]
-    lines: list[int]
+    cells: NDArray[np.object_]  # (rows, columns) of stripped text, padded with ""
+    widths: Indices  # the number of cells in each row, before padding
+    lines: Indices  # each row's line in the file, from 1
     separator: str | None = None  # None in a workbook; " " for any run of spaces
+    text: str = ""  # empty for a workbook
     notes: tuple[str, ...] = ()
+
+    def row(self, index: int | np.int64) -> list[str]:
+        return list(self.cells[index, : self.widths[index]])
+
+
+def padded(
+    cells: NDArray[np.object_], widths: Sequence[int], lines: Sequence[int]
+) -> tuple[NDArray[np.object_], Indices, Indices]:
+    """The first fields of a `Grid`, from the cells of all rows laid end to end."""
+    counts, numbers = np.array([widths, lines], np.int64)[:, np.flatnonzero(widths)]
+    width = int(counts.max(initial=1))
+    require_size(columns=width, cells=width * (len(counts) - 1))
+    if len(cells) == width * len(counts):
+        table = cells.reshape(-1, width)
+    else:
+        table = np.full((len(counts), width), "", object)
+        table[np.arange(width) < counts[:, None]] = cells
+    filled = table[:, 0] != ""
+    filled[~filled] = (table[~filled] != "").any(1)
+    rows = slice(None) if filled.all() else filled
+    return table[rows], counts[rows], numbers[rows]
 
 
 def require_size(rows: int = 0, columns: int = 0, cells: int = 0) -> None:
@@ -44,27 +65,21 @@ def require_size(rows: int = 0, columns: int = 0, cells: int = 0) -> None:
         (columns, MAX_COLUMNS, "columns"),
         (cells, MAX_CELLS, "cells"),
     ):
-        require(
-            count <= limit,
-            f"The table has more than {limit:,} {what}, which is the limit. "
-            "Keep the columns that you need and a sample of the rows.",
-        )
+        message = f"The table has more than {limit:,} {what}, which is the limit. {SHORTEN}"
+        require(count <= limit, message)
 
 
-def quoted(cell: Cell) -> str:
+def quoted(cell: str) -> str:
     """A cell or a name, short enough for a message."""
-    text = f"{cell:g}" if isinstance(cell, float) else cell
-    return repr(text if len(text) <= 50 else text[:49] + "…")
+    return repr(str(cell) if len(cell) <= 50 else cell[:49] + "…")
 
 
-def listed(items: Sequence[object], most: int = 12) -> str:
-    more = f" and {len(items) - most:,} more" if len(items) > most else ""
-    return ", ".join(map(str, items[:most])) + more
-
-
-def on_lines(lines: Sequence[int]) -> str:
-    return f"line{'s' if len(lines) > 1 else ''} {listed(lines)}"
-
-
-def cells_at(row: list[Cell], columns: list[int]) -> list[Cell]:
-    return [row[column] if column < len(row) else "" for column in columns]
+def on_lines(lines: Sequence[int] | Indices) -> str:
+    """line 3, or lines 3, 5 and 10 to 40."""
+    runs = np.split(np.asarray(lines), np.flatnonzero(np.diff(lines) != 1)[:13] + 1)
+    parts: list[str] = []
+    for run in runs[:12]:
+        parts += [f"{run[0]} to {run[-1]}"] if len(run) > 3 else map(str, run)
+    if more := sum(map(len, runs[12:])):
+        parts.append(f"{more:,} more")
+    return f"line{'s' if len(lines) > 1 else ''} {listed(parts, most=len(parts))}"

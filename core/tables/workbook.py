@@ -1,120 +1,177 @@
-"""The sheets of an xlsx workbook as grids."""
+"""The sheets of a workbook (xlsx, xls or ods) as grids. No formula or macro runs."""
 
+import html
 import io
-import math
 import re
-import warnings
 import zipfile
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
-from typing import Any
+from pathlib import PurePosixPath
+from xml.etree import ElementTree
+
+import numpy as np
+from python_calamine import CalamineWorkbook, PasswordError, SheetTypeEnum, SheetVisibleEnum
 
 from ..errors import InputError
 from ..settings import require
-from .grid import Cell, Grid, require_size
+from .grid import TITLE_LINES, Grid, StoredNumber, padded, require_size
 
+ZIP, XLS = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 MAX_UNPACKED_MEGABYTES = 250
 MAX_WORKBOOK_CELLS = 3_000_000
-_EXCEL_ROWS = 1_048_576
+
+_ONE_SHEET = "Save the one sheet that you need as CSV."
 _OTHER_ARCHIVES = {
-    "content.xml": "an OpenDocument file (.ods)",
     "Index/Document.iwa": "an Apple Numbers file",
     "xl/workbook.bin": "a binary workbook (.xlsb)",
     "word/document.xml": "a Word document",
 }
+_FILLED_CELL = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]*)(\d+)["'][^<>]*+(?<!/)>\s*<[^/]""")
+_FORMULA = re.compile(
+    rb'r="([A-Z]+)(\d+)"[^<>]*+>\s*<(?:\w+:)?f\b[^<>]*+>([^<]*+)(?:</(?:\w+:)?f>)?\s*'
+    rb"(?:<(?:\w+:)?v>([^<]*))?"
+)
 
 
 class Workbook:
-    """Formulas give the values saved with them. Nothing is calculated and no macro runs."""
-
     def __init__(self, content: bytes) -> None:
-        import openpyxl
-
+        self._content = content
         with _unless_damaged():
-            with zipfile.ZipFile(io.BytesIO(content)) as archive:
-                _require_workbook(archive)
-                calculated = _is_calculated(archive)
-            book = openpyxl.load_workbook(
-                io.BytesIO(content), read_only=True, data_only=calculated, keep_links=False
-            )
-        visible_first = sorted(book.worksheets, key=lambda sheet: sheet.sheet_state != "visible")
-        self._sheets = {sheet.title: sheet for sheet in visible_first}
-        self.names = list(self._sheets)
+            if content.startswith(ZIP):
+                _require_readable_archive(zipfile.ZipFile(io.BytesIO(content)))
+            self._book = CalamineWorkbook.from_filelike(io.BytesIO(content))
+        sheets = [s for s in self._book.sheets_metadata if s.typ == SheetTypeEnum.WorkSheet]
+        visible_first = sorted(sheets, key=lambda sheet: sheet.visible != SheetVisibleEnum.Visible)
+        self.names = [sheet.name for sheet in visible_first]
         require(self.names, "The workbook has no sheet of cells. Save the table in one.")
 
     def grid(self, name: str) -> Grid:
-        sheet = self._sheets[name]
-        sheet.reset_dimensions()  # many writers declare the wrong size
-        rows: list[list[Cell]] = []
-        lines, cells = [], 0
         with _unless_damaged():
-            for line, values in enumerate(sheet.iter_rows(values_only=True), 1):
-                cells += len(values)
-                if line > _EXCEL_ROWS or line % 100 == 0:
-                    require_size(rows=line if line > _EXCEL_ROWS else len(rows), cells=cells)
-                row = [_cell(value) for value in values]
-                if row.count("") < len(row):
-                    rows.append(row)
-                    lines.append(line)
-        notes = (f"The sheet {name!r} was read, of {len(self.names)} in the workbook.",)
-        return Grid(rows, lines, notes=notes if len(self.names) > 1 else ())
+            sheet = self._book.get_sheet_by_name(name)
+            last_row, last_column = sheet.end or (0, 0)
+            require_size(last_row - TITLE_LINES, last_column, last_row * last_column)
+            rows = sheet.to_python(skip_empty_area=False)
+            for row, column, formula in self._uncalculated(name):
+                rows += [[] for _ in range(row + 1 - len(rows))]
+                rows[row] += [""] * (column + 1 - len(rows[row]))
+                rows[row][column] = formula
+        cells = np.array([_as_text(value) for row in rows for value in row], object)
+        notes = [f"The sheet {name!r} was read, of {len(self.names)} in the workbook."]
+        return Grid(
+            *padded(cells, [len(row) for row in rows], range(1, len(rows) + 1)),
+            notes=tuple(notes if len(self.names) > 1 else []),
+        )
+
+    def _uncalculated(self, name: str) -> Iterator[tuple[int, int, str]]:
+        """The row, column and text of each formula that a script saved without its value.
+
+        Scripts save no value, or 0 with a request to calculate when the file is opened.
+        """
+        archive = zipfile.ZipFile(io.BytesIO(self._content)) if self._content[:4] == ZIP else None
+        if archive is None or "xl/workbook.xml" not in archive.namelist():
+            return
+        xml = _sheet_xml(archive, name)
+        postponed = re.search(rb'fullCalcOnLoad="(1|true)"', archive.read("xl/workbook.xml"))
+        columns = defaultdict(list)
+        for found in _FORMULA.finditer(xml if b"f>" in xml else b""):
+            columns[_column_index(found[1])].append(found)
+        for column, formulas in columns.items():
+            zeros = postponed and 2 * sum(found[4] == b"0" for found in formulas) > len(formulas)
+            for found in formulas:
+                empty = not found[4] and b't="str"' not in found[0]  # a formula may give ""
+                if empty or (zeros and found[4] == b"0"):
+                    text = html.unescape(found[3].decode(errors="replace")) or "…"
+                    yield int(found[2]) - 1, column, "=" + text
 
 
 @contextmanager
 def _unless_damaged() -> Iterator[None]:
-    # A filter for good, since catch_warnings is not safe in threads. They concern only styles.
-    warnings.filterwarnings("ignore", module=r"openpyxl\.")
     try:
         yield
-    except InputError:
+    except (InputError, KeyboardInterrupt):
         raise
-    except Exception:  # openpyxl passes on whatever its zip and XML parsers raise
+    except PasswordError:
+        raise InputError("The workbook has a password. Save a copy without one.") from None
+    except BaseException:  # a panic in calamine's Rust code is no Exception
         raise InputError(
             "The workbook is damaged or cut short. Save it again, as xlsx or CSV."
         ) from None
 
 
-def _require_workbook(archive: zipfile.ZipFile) -> None:
+def _require_readable_archive(archive: zipfile.ZipFile) -> None:
+    """calamine allocates the whole rectangle around a sheet's cells, so measure that first."""
     names = set(archive.namelist())
     kind = next((kind for part, kind in _OTHER_ARCHIVES.items() if part in names), None)
     require(kind is None, f"This is {kind}. Export the table as xlsx or CSV.")
     require(
-        "[Content_Types].xml" in names,
+        names & {"[Content_Types].xml", "content.xml"},
         "This is a zip archive, not a workbook. Unpack it and give the table inside.",
     )
     require(
         sum(part.file_size for part in archive.infolist()) <= MAX_UNPACKED_MEGABYTES * 10**6,
         f"The workbook unpacks to more than {MAX_UNPACKED_MEGABYTES} MB, which is the limit. "
-        "Save the one sheet that you need as CSV.",
+        + _ONE_SHEET,
     )
-
-
-def _is_calculated(archive: zipfile.ZipFile) -> bool:
-    """Scripts save a formula with no value, or with 0 and a request to calculate on opening."""
-    cells, postponed, any_value, any_but_zero = 0, False, False, False
+    cells = 0
     for member in archive.infolist():
         with archive.open(member) as file:
             xml = file.read(member.file_size)  # never more than was declared
         require(b"<!ENTITY" not in xml, "The workbook defines XML entities. Save it again.")
-        cells += xml.count(b"</c>")
-        postponed |= b"fullCalcOnLoad" in xml
-        for formula in re.finditer(rb"</(?:\w+:)?f>\s*<(?:\w+:)?v>([^<]+)", xml):
-            any_value, any_but_zero = True, any_but_zero or formula[1] != b"0"
-    require(
-        cells <= MAX_WORKBOOK_CELLS,
-        f"The workbook has more than {MAX_WORKBOOK_CELLS:,} cells, which is the limit. "
-        "Save the one sheet that you need as CSV.",
-    )
-    return any_but_zero if postponed else any_value
+        cells += xml.count(b"</c>") + xml.count(b"</table:table-cell>")
+        require(
+            cells <= MAX_WORKBOOK_CELLS,
+            f"The workbook has more than {MAX_WORKBOOK_CELLS:,} cells, which is the limit. "
+            + _ONE_SHEET,
+        )
+        if member.filename == "content.xml" or b"sheetData" in xml:
+            rows, columns = (_ods_extent if member.filename == "content.xml" else _xlsx_extent)(xml)
+            require_size(rows - TITLE_LINES, columns, (rows - 1) * columns)
 
 
-def _cell(value: Any) -> Cell:
-    if value is None:
-        return ""
+def _xlsx_extent(xml: bytes) -> tuple[int, int]:
+    rows, letters = 0, set()
+    for found in _FILLED_CELL.finditer(xml):
+        if found[1]:
+            rows = max(rows, int(found[2]))
+            letters.add(found[1])
+    return rows, max(map(_column_index, letters), default=-1) + 1
+
+
+def _ods_extent(xml: bytes) -> tuple[int, int]:
+    """An ods file writes a run of equal rows or cells once, with a count."""
+    rows = columns = row = column = 0
+    for tag, settings in re.findall(rb"<table:(?:covered-)?table(-row|-cell|)(\s[^<>]*|/?)>", xml):
+        repeated = re.search(rb"""-repeated\s*=\s*["'](\d+)""", settings)
+        count = int(repeated[1]) if repeated else 1
+        if tag == b"-cell":
+            column += count
+            if b"value" in settings:
+                rows, columns = max(rows, row), max(columns, column)
+        else:
+            row, column = row + count if tag else 0, 0
+    return rows, columns
+
+
+def _sheet_xml(archive: zipfile.ZipFile, name: str) -> bytes:
+    sheets = ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet")
+    sheet = next(sheet for sheet in sheets if sheet.get("name") == name)
+    link = next(value for key, value in sheet.items() if key.endswith("}id"))
+    links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+    target = next(str(each.get("Target")) for each in links if each.get("Id") == link)
+    return archive.read(str(PurePosixPath("/xl") / target).lstrip("/"))
+
+
+def _column_index(letters: bytes) -> int:
+    """0 for A, 26 for AA."""
+    return sum((letter - 64) * 26**place for place, letter in enumerate(letters.upper()[::-1])) - 1
+
+
+def _as_text(value: object) -> str:
     if type(value) in (int, float):
-        return float(value) if math.isfinite(value) else ""
+        return StoredNumber(repr(value).removesuffix(".0"))
     if isinstance(value, timedelta):
         minutes, seconds = divmod(value.total_seconds(), 60)
-        return f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:09.6f}"
-    return str(getattr(value, "text", value)).strip()  # an array formula keeps its own text
+        return f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:06.3f}".removesuffix(".000")
+    return str(value).strip()

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from tables_support import read, workbook
 
 import smootherlab as sl
-from smootherlab.tables.columns import AmbiguityError
+from smootherlab.tables.options import OptionNeeded
 
 many = settings(max_examples=150)
 floats = st.floats(allow_nan=False, allow_infinity=False)
@@ -59,7 +59,7 @@ def test_local_numbers_are_right_or_called_ambiguous_or_noted(wholes, places, ha
     assert read(text, decimal=mark).y.tolist() == values
     # Left to itself, a lone 1.234 among tabs is a decimal number, as most programs write it.
     if (places, group, separator) != (0, ".", "\t"):
-        with suppress(AmbiguityError):
+        with suppress(OptionNeeded):
             assert read(text).y.tolist() == values
 
 
@@ -72,7 +72,7 @@ def test_dates_are_right_or_truly_ambiguous(dates, form):
     text = written([["x", "y"], *([day.strftime(form), 1] for day in dates)], ",")
     try:
         assert read(text).x[:, 0].tolist() == [(day - date(1970, 1, 1)).days for day in dates]
-    except AmbiguityError:
+    except OptionNeeded:
         assert "/" in form and all(day.day <= 12 for day in dates)
 
 

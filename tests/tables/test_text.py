@@ -55,6 +55,8 @@ SAME = {
     "names": CLEAN.replace("x,y", ' X ,"Y (kg)"'),
     "pandas index": ",x,y\n0,1,1200.5\n1,2,-3.25\n2,3,40\n",
     "R row names": '"x" "y"\n"1" 1 1200.5\n"2" 2 -3.25\n"3" 3 40\n',
+    "R row names in words": "x\ty\nAnn\t1\t1200.5\nBob\t2\t-3.25\nCy\t3\t40\n",
+    "comments": "% 3 runs, 2020\n" + CLEAN.replace("3.25", "3.25 # odd\n#9,9\n# new lamp, 4 W"),
     "printed frame": "   x       y\n0  1  1200.5\n1  2   -3.25\n2  3      40\n",
     "numpy": "# x y\n1.0e+00 1.2005e+03\n2.0e+00 -3.25e+00\n3.0e+00 4.0e+01\n",
     "markdown": "```\n| x | y |\n|---|--:|\n| 1 | 1200.5 |\n| 2 | -3.25 |\n| 3 | 40 |\n```\n",
@@ -77,10 +79,15 @@ def test_whatever_is_skipped_or_decided_is_said(name):
 
 @pytest.mark.parametrize(
     ("name", "encoding"),
-    [("Größe °C", "cp1252"), ("Température", "cp1252"), ("Температура воздуха", "cp1251")],
+    [
+        ("Größe °C", "cp1252"),
+        ("Température", "cp1252"),
+        ("Температура воздуха", "cp1251"),
+        ("€ ±σ²", "utf-8"),
+    ],
 )
-def test_names_survive_a_windows_encoding(name, encoding):
-    assert read(CLEAN.replace("y", name).encode(encoding), y=name.upper()).y_name == name
+def test_names_survive_their_encoding(name, encoding):
+    assert read(CLEAN.replace("y", name).encode(encoding), y=name.lower()).y_name == name
 
 
 @pytest.mark.parametrize("word", ["", "NA", "n/a", "NaN", "null", "-", ".", "?", "#DIV/0!", "inf"])
@@ -203,8 +210,59 @@ def test_an_unlabelled_total_goes_but_a_category_named_total_stays():
     assert len(read("sex,x,y\nm,1,5\ntotal,1,9\nm,2,6\ntotal,2,11").y) == 4
 
 
-def test_a_code_for_missing_is_pointed_out():
+def test_subtotals_need_no_known_word():
+    rows = "a,1.1,2.2|a,2.1,3.2|a,3.3,1|All a,6.5,6.4|b,1.1,2.2|b,2.1,3.2|b,4,4|All b,7.3,9.4"
+    text = "g,x,y\n" + rows.replace("|", "\n")
+    assert read(text).skipped == {"totals": [5, 9]}
+    assert read(text + "\nAll,13.7,15.8").skipped == {"totals": [5, 9, 10]}
+    assert read("x,y\n1,2\n2,4\n3,6\n4,8\n5,10\n6,12").skipped == {}
+
+
+LEVELS = "x,y\n" + "".join(f"{k},{50 + 1.7 * k:.1f}\n" for k in range(1, 11))
+
+
+@pytest.mark.parametrize("code", ["-200", "0", "-9", "999", "1e+20", "-32768"])
+def test_a_repeated_far_value_is_named_and_can_be_declared_missing(code):
+    text = LEVELS + f"10,{code}\n11,{code}\n"
+    assert len(read(text).y) == 12 and f"is {code} on lines 12 and 13" in read(text).notes[0]
+    declared = read(text + "12,M", missing=(float(code), "m"))
+    assert declared.notes == ("3 rows were left out for missing values: lines 12, 13 and 14.",)
+
+
+def test_a_lone_value_is_named_only_if_it_is_all_nines():
     assert "-999 on line 5" in read(CLEAN + "4,-999").notes[0]
+    assert not read(LEVELS + "10,500").notes
+
+
+def test_the_lines_that_are_asked_for_are_read():
+    text = CLEAN + "\nYearly\nyear,low,high\n2020,1,2\n2021,3,4\n2022,5,6\n"
+    assert read(text).y.tolist() == Y and "set lines" in read(text).notes[-1]
+    assert read(text, ["year"], "high", lines="8-").y.tolist() == [2, 4, 6]
+    assert read(text, lines="2,4").y.tolist() == [1200.5, 40]
+    assert sl.read_table(io.StringIO(text), lines=(7, 9)).high.tolist() == [2, 4]
+    for lines in ("a-b", "9-3", "50-60"):
+        with pytest.raises(sl.InputError, match="lines"):
+            read(text, lines=lines)
+
+
+def test_the_encoding_is_stated_and_can_be_set():
+    content = CLEAN.replace("y", "Výška řeky").encode("cp1250")
+    assert "read as cp125" in read(content, y=2).notes[0]
+    assert read(content, y=2, encoding="cp1250").y_name == "Výška řeky"
+    for wrong in ("utf-8", "klingon", "base64"):
+        with pytest.raises(sl.InputError, match="Set encoding"):
+            read(content, encoding=wrong)
+
+
+@pytest.mark.parametrize("years", [range(1900, 2025, 5), range(2020, 1940, -5)])
+def test_two_digit_years_make_one_unbroken_series(years):
+    data = read("x,y\n" + "".join(f"1/15/{year % 100:02},1\n" for year in years))
+    assert data.x[:, 0].tolist() == [days(year, 1, 15) for year in years]
+
+
+def test_a_year_with_its_month_as_decimals():
+    data = read("x,y\n" + "".join(f"2020.{month:02},1\n" for month in range(1, 13)))
+    assert data.x[:, 0].tolist() == [days(2020, month, 1) for month in range(1, 13)]
 
 
 @pytest.mark.parametrize(
@@ -212,7 +270,7 @@ def test_a_code_for_missing_is_pointed_out():
     [
         ("", "is empty"),
         ("x,y\n", "no rows"),
-        ("x,y,y\n1,2,3", r"'y \(column 2\)', 'y \(column 3\)'"),
+        ("x,y,y\n1,2,3", r"'y \(column 2\)' and 'y \(column 3\)'"),
         ("x,yy\n1,2", "no column 'y'. Did you mean 'yy'"),
         ("x,y\n1,a\n2,b\n3,c", "holds text, such as 'a' on line 2"),
         ("x,y\n1,2 kg\n2,3 kg\n3,500 g\n4,600 g", "in one unit"),
@@ -223,7 +281,10 @@ def test_a_code_for_missing_is_pointed_out():
         ('x,y,z\n1,2,"a\n2,3,b\n3,4,c\n', "on line 2 is never closed"),
         ("x y\n2020-01-01 10:00 2\n2020-01-02 10:00 3", "Line 2 has 3 cells"),
         ('[{"x": 1, "y": 2}]', "JSON"),
-        (b"\xd0\xcf\x11\xe0\xa1\xb1", r"\.xls"),
+        (b"\xd0\xcf\x11\xe0\xa1\xb1", "damaged"),
+        ("Dear Ann,\nthanks for the data, it helps\nBest wishes, Bob", "No column of numbers"),
+        ("Dear Sir,\nI paid 20 dollars on 3 May\nand then 30 more on 4 May", "No column of"),
+        (b'\x40\0\0\0\0\0\0\0{"w":{"dtype"', "Your checkpoint"),
         (bytes(range(256)), "binary"),
         ("1,2\n" * (grid.MAX_ROWS + 1000), "more than 1,000,000 rows"),
         ("1," * 6000, "more than 5,000 columns"),

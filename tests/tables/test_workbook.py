@@ -1,6 +1,7 @@
 import io
 import zipfile
-from datetime import datetime, time
+from datetime import datetime, time, timedelta
+from pathlib import Path
 
 import pytest
 from tables_support import read, workbook
@@ -72,6 +73,48 @@ def test_formulas_give_their_saved_values_and_are_never_taken_for_zero():
             read(uncalculated)
 
 
+def test_one_stored_value_does_not_make_placeholder_zeros_data():
+    content = workbook(a=[["x", "y", "z"], [1, "=A2*7", "=1+1"], [2, "=A3*7", 3]])
+
+    def saved(xml):
+        return xml.replace(b"1+1</f><v />", b"1+1</f><v>2</v>").replace(b"<v />", b"<v>0</v>")
+
+    assert read(edited(content, saved), y="z").y.tolist() == [2, 3]
+    with pytest.raises(sl.InputError, match="never calculated"):
+        read(edited(content, saved))
+    assert "is 0 on every line" in read(workbook(a=[["x", "y"], [1, 0], [2, 0]])).notes[0]
+
+
+def test_durations_past_a_day_are_hours():
+    hours = [20.5, 24, 61.25, 20_000]
+    rows = [[k, timedelta(hours=each)] for k, each in enumerate(hours)]
+    assert read(workbook(a=[["x", "y"], *rows])).y.tolist() == hours
+
+
+def test_a_point_typed_beside_stored_hundreds_is_asked_about():
+    content = workbook(a=[["x", "y"], [1, "1.120"], [2, 963]])
+    with pytest.raises(sl.InputError, match="ambiguous"):
+        read(content)
+    assert read(content, decimal=",").y.tolist() == [1120, 963]
+
+
+def test_strict_open_xml():
+    with zipfile.ZipFile(io.BytesIO(workbook(a=ROWS))) as archive:
+        parts = {name: archive.read(name) for name in archive.namelist()}
+    for kind in (b"spreadsheetml/%smain", b"officeDocument/%srelationships"):
+        usual = b"http://schemas.openxmlformats.org/" + kind % b"2006/"
+        strict = b"http://purl.oclc.org/ooxml/" + kind % b""
+        parts = {name: part.replace(usual, strict) for name, part in parts.items()}
+    assert b"purl.oclc" in parts[SHEET] and read(zipped(parts)).y.tolist() == Y
+
+
+@pytest.mark.parametrize("suffix", ["xls", "ods"])
+def test_other_workbook_formats(suffix):
+    frame = sl.read_table(Path(__file__).parents[1] / "data" / "tables" / f"levels.{suffix}")
+    assert frame.level.tolist() == Y and frame.index.tolist() == [4, 5, 6]
+    assert frame.day.tolist() == [datetime(2024, 1, day) for day in (1, 2, 3)]
+
+
 def test_a_wrong_declared_size_loses_no_rows():
     content = edited(workbook(a=ROWS), lambda xml: xml.replace(b'"A1:B4"', b'"A1:A1"'))
     assert read(content).y.tolist() == Y
@@ -82,12 +125,12 @@ def test_a_wrong_declared_size_loses_no_rows():
     [
         (lambda good: good[:-200], "damaged"),
         (lambda good: edited(good, lambda xml: xml[:-60]), "damaged"),
-        (lambda good: zipped({"content.xml": ""}), r"\.ods"),
+        (lambda good: zipped({"content.xml": ""}), "damaged"),
         (lambda good: zipped({"Index/Document.iwa": ""}), "Numbers"),
         (lambda good: zipped({"table.csv": "x,y"}), "Unpack it"),
         (lambda good: edited(good, lambda xml: xml + b" " * 2 * 10**6), "unpacks to more than"),
         (lambda good: edited(good, lambda xml: b'<!DOCTYPE a [<!ENTITY b "c">]>' + xml), "entit"),
-        (lambda good: edited(good, lambda xml: xml.replace(b'r="4"', b'r="99999999999"')), "rows"),
+        (lambda good: edited(good, lambda xml: xml.replace(b'r="B4"', b'r="B99999999"')), "rows"),
     ],
 )
 def test_refusals_name_the_cause(make, cause, monkeypatch):

@@ -10,7 +10,7 @@ from ....errors import InputError
 from ....serving import OPTIONS
 from ....settings import require
 from ....tables import Dataset, Reading, Table, dataset_from, open_table, sheet_names
-from ....tables.dates import read_date
+from ....tables.dates import is_date
 from ....tables.grid import MAX_MEGABYTES
 from ....tables.samples import SAMPLES, Sample
 from ... import text, url
@@ -97,7 +97,7 @@ def show_cells(table: Table, expanded: bool = False) -> None:
     """The first rows as they are written, under the names that were found for them."""
     with st.expander(f"The table as read: {len(table.lines):,} rows", expanded=expanded):
         cells = {
-            name: [str(cell) for cell in table.cells(name)[:PREVIEW_ROWS]]
+            name: [str(cell) for cell in table.cells[name][:PREVIEW_ROWS]]
             for name in table.names[:PREVIEW_COLUMNS]
         }
         lines = pd.Index(table.lines[:PREVIEW_ROWS], name="line")
@@ -192,7 +192,7 @@ def _columns(table: Table, sample: Sample | None) -> tuple[list[str], str]:
     if sample is None:
         likely = table.likely_variables()
         likely = likely if len(likely) > 1 else table.names
-        dated = (name for name in likely if read_date(str(table.cells(name)[0])))
+        dated = (name for name in likely if is_date(table.cells[name][0]))
         first = next(dated, likely[0])
         usual_x, usual_y = [first], [name for name in likely if name != first][-1]
     else:

@@ -1,20 +1,21 @@
 """From a path or from bytes to a table. A file's content tells its format, not its name."""
 
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from ..errors import InputError
 from ..settings import require, unknown
-from .grid import MAX_MEGABYTES, Reading
+from .grid import MAX_MEGABYTES, SHORTEN, Grid
+from .options import Reading
+from .plain import plain_table
 from .samples import SAMPLES
 from .table import Table
 from .text import read_text
-from .workbook import Workbook
+from .workbook import XLS, ZIP, Workbook
 
-_ZIP = b"PK\x03\x04"
 _OTHER_FORMATS = {
-    b"\xd0\xcf\x11\xe0": "an old Excel file (.xls), or a workbook with a password",
     b"%PDF": "a PDF file",
     b"PAR1\x15": "a Parquet file",
     b"\x1f\x8b": "a compressed file (.gz, or R's .rds)",
@@ -23,6 +24,16 @@ _OTHER_FORMATS = {
     b"\xff\xd8\xff": "an image",
     b"{\\rtf": "a rich-text document",
 }
+# safetensors, torch.save (zipped or not), a zipped run, and ONNX from torch
+_CHECKPOINT = re.compile(
+    rb'.{5}\0{3}\{"|PK\x03\x04.{26}[^\0]{0,200}?\.(pkl|pt|pth|ckpt|safetensors)'
+    rb"|\x80\x02\x8a\x0a|\x08.\x12.pytorch",
+    re.DOTALL,
+)
+
+
+class CheckpointGiven(InputError):
+    """The file is a model. The dashboard then links to the page for checkpoints."""
 
 
 def read_file(source: str | os.PathLike[str]) -> bytes:
@@ -36,37 +47,40 @@ def read_file(source: str | os.PathLike[str]) -> bytes:
     except (OSError, ValueError) as error:
         reason = getattr(error, "strerror", None) or "it is not a path"
         raise InputError(
-            f"Cannot read {str(path)[:200]}: {reason}. Give the path of a CSV, TSV or xlsx file, "
+            f"Cannot read {str(path)[:200]}: {reason}. Give the path of a CSV file or a workbook, "
             f"or a sample: {', '.join(SAMPLES)}."
         ) from None
 
 
 def sheet_names(content: bytes) -> list[str]:
     """A workbook's sheets, the hidden ones last; none for text."""
-    _require_readable(content)
-    return Workbook(content).names if content.startswith(_ZIP) else []
+    return Workbook(content).names if _is_workbook(content) else []
 
 
 def open_table(content: bytes, reading: Reading, wanted: Sequence[str | int] = ()) -> Table:
+    plain = None if _is_workbook(content) else plain_table(content, reading)
+    return plain or Table(open_grid(content, reading, wanted), reading)
+
+
+def open_grid(content: bytes, reading: Reading, wanted: Sequence[str | int] = ()) -> Grid:
     """Unless told the sheet, it takes the first with the `wanted` columns, or with any data."""
-    _require_readable(content)
-    if not content.startswith(_ZIP):
+    if not _is_workbook(content):
         require(reading.sheet is None, "Only a workbook has sheets. Leave the sheet out.")
-        return Table(read_text(content), reading)
+        return read_text(content, reading)
     book = Workbook(content)
-    if reading.sheet is not None:
-        return Table(book.grid(_sheet(book.names, str(reading.sheet))), reading)
-    tables, errors = [], []
+    if reading.sheet is not None or len(book.names) == 1:
+        return book.grid(_sheet(book.names, "1" if reading.sheet is None else str(reading.sheet)))
+    tables = []
     for name in book.names:
         try:
             tables.append(table := Table(book.grid(name), reading))
             if [table.find(column) for column in wanted] or _has_data(table):
-                return table
-        except InputError as error:
-            errors.append(error)
+                return table.grid
+        except InputError:
+            continue
     if not tables:
-        raise errors[0]
-    return max(tables, key=lambda table: (_has_data(table), len(table.lines)))
+        return book.grid(book.names[0])
+    return max(tables, key=lambda table: (_has_data(table), len(table.lines))).grid
 
 
 def _has_data(table: Table) -> bool:
@@ -81,11 +95,17 @@ def _sheet(names: list[str], wanted: str) -> str:
     return wanted if wanted in names else spellings[wanted.strip().casefold()]
 
 
-def _require_readable(content: bytes) -> None:
+def _is_workbook(content: bytes) -> bool:
+    """False for text. Anything else is refused."""
+    if _CHECKPOINT.match(content):
+        raise CheckpointGiven(
+            "This is a model's checkpoint, not a table. Open it on the page Your checkpoint, or "
+            "with sl.load."
+        )
     require(
         len(content) <= MAX_MEGABYTES * 10**6,
-        f"The file is larger than {MAX_MEGABYTES} MB, which is the limit. "
-        "Keep the columns that you need and a sample of the rows.",
+        f"The file is larger than {MAX_MEGABYTES} MB, which is the limit. {SHORTEN}",
     )
     for start, kind in _OTHER_FORMATS.items():
         require(not content.startswith(start), f"This is {kind}. Save the table as xlsx or CSV.")
+    return content.startswith((ZIP, XLS))

@@ -1,0 +1,209 @@
+"""Where a table starts: its comments, titles, column names and units."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .cells import is_currency, is_missing, is_text, is_value, read_numeral
+from .grid import Grid, Indices
+from .options import OptionNeeded, Reading
+from .text import COMMENT_MARKS
+
+Row = Sequence[str] | NDArray[np.object_]
+
+_SAMPLE_ROWS, _SAMPLE_CELLS = 500, 5_000
+_NUMERIC_TITLES = 5  # lines above a header that may look like data
+_UNIT = re.compile(
+    r"[(\[<].*[)\]>]|in .+|.*[/°%$€£²³^].*|[kmcµμn]?(?:m|g|s|l|v|a|w|j|n|pa|hz|wh|mol)|units?|-"
+    r"|h|hrs?|min|sec|(?:second|minute|hour|day|week|month|year)s?|ft|in|mi|mph|lbs?|[cfk]|deg ?\w?"
+    r"|ppm|bar|usd|eur|gbp|y+-m+-d+|count|text|date",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Top:
+    """What the start of a grid says about the table in it."""
+
+    headings: list[list[str]]  # the column names, then other rows that may name a column too
+    header: int | None  # the grid's row of names
+    start: int  # the grid's first row below the headings
+    valued: list[int]  # the columns that hold numbers, dates or times
+    comments: NDArray[np.bool_]  # for each row of the grid
+
+
+def find_top(grid: Grid, reading: Reading) -> Top:
+    chosen = reading.includes(grid.lines) & (grid.lines > (reading.header or 0))
+    marked = _starts_with_mark(grid)
+    valued = _value_columns(grid, chosen & ~marked) or _value_columns(grid, chosen)
+    comments = marked.copy()
+    if 0 not in valued:  # then a row may well start with a name such as #12
+        for index in np.flatnonzero(marked):
+            row = grid.cells[index]
+            comments[index] = row[0][1:2] in " #%/" or not is_data(row, valued)
+    if reading.header:
+        if reading.header not in grid.lines:
+            raise OptionNeeded(f"Line {reading.header} is blank. Set header to the line of names.")
+        header = int(np.searchsorted(grid.lines, reading.header))
+        return Top([_names(grid, header)], header, header + 1, valued, comments)
+    rows = np.flatnonzero(chosen & ~comments)[:_SAMPLE_ROWS]
+    if not len(rows):
+        return Top([], None, len(grid.lines), valued, comments)
+    first = _first_data_row(grid.cells[rows], valued)
+    if reading.header == 0:
+        return Top([], None, int(rows[first]), valued, comments)
+    if first == 0:  # the names may stand above the lines that were asked for
+        above = _headings_above(grid, np.flatnonzero(~comments[: rows[0]]), valued)
+        rows, first = np.r_[above, rows], len(above)
+    found, below = _find_headings(grid, rows, first, valued)
+    start = int(rows[below]) if below < len(rows) else len(grid.lines)
+    headers = [int(rows[index]) for index in found]
+    commented = _commented_header(grid, comments, start) if valued else None
+    if commented is not None and (not headers or "" in grid.cells[headers[0], valued]):
+        headers.insert(0, commented)
+    headings = [_names(grid, index) for index in headers]
+    return Top(headings, headers[0] if headers else None, start, valued, comments)
+
+
+def is_data(row: NDArray[np.object_], valued: list[int]) -> bool:
+    """The value columns hold no text, and most of them hold a value."""
+    cells = row[valued]
+    return 2 * sum(map(is_value, cells)) > len(cells) and not any(map(is_text, cells))
+
+
+def _starts_with_mark(grid: Grid) -> NDArray[np.bool_]:
+    first = grid.cells[:, 0]
+    marked = np.array([cell.startswith(COMMENT_MARKS) for cell in first.tolist()], bool)
+    # A spreadsheet's error, such as #N/A, is a missing value.
+    marked[marked] = [not (cell.strip("#") and is_missing(cell)) for cell in first[marked]]
+    return marked
+
+
+def _value_columns(grid: Grid, among: NDArray[np.bool_]) -> list[int]:
+    """The columns that hold values in the typical row."""
+    count = max(20, min(_SAMPLE_ROWS, _SAMPLE_CELLS // grid.cells.shape[1]))
+    patterns = Counter(
+        tuple(column for column, cell in enumerate(grid.row(index)) if is_value(cell))
+        for index in np.flatnonzero(among)[:count]
+    )
+    return list(max(patterns, key=lambda each: patterns[each] * len(each) ** 2, default=()))
+
+
+def _first_data_row(rows: NDArray[np.object_], valued: list[int]) -> int:
+    """The first full row, or an earlier one that only lacks some of its values."""
+    first = next((index for index, row in enumerate(rows) if is_data(row, valued)), 0)
+    while first > 0:
+        cells = rows[first - 1][valued]
+        if any(map(is_text, cells)) or not any(map(is_value, cells)):
+            break
+        if np.count_nonzero(rows[first - 1] != "") == 1:  # a year or a date as a title
+            break
+        first -= 1
+    return first
+
+
+def _headings_above(grid: Grid, rows: Indices, valued: list[int]) -> Indices:
+    """The nearest lines among `rows` that hold a name over every value column."""
+    for index in range(len(rows) - 1, -1, -1):
+        cells = grid.cells[rows[index], valued]
+        if valued and not any(map(is_value, cells)) and 2 * sum(map(is_text, cells)) > len(cells):
+            above = index > 0 and not is_data(grid.cells[rows[index - 1]], valued)
+            return rows[index - above : index + 1]
+    return rows[:0]
+
+
+def _find_headings(
+    grid: Grid, indices: Indices, first: int, valued: list[int]
+) -> tuple[list[int], int]:
+    """Among `indices`: the rows that name the columns, best first, and the first row below them."""
+    if not valued:
+        return [0], 1
+    rows, widths = grid.cells[indices], grid.widths[indices]
+
+    def fullness(index: int) -> tuple[int, int]:
+        cells = [cell for cell in rows[index][valued] if cell]
+        return len(cells), sum(not is_value(cell) for cell in cells)
+
+    def lacks_row_name(index: int) -> bool:
+        names = rows[index][: widths[index]]
+        one_short = index == first - 1 and len(names) == widths[first] - 1
+        return one_short and 0 not in valued and all(map(is_text, names))
+
+    candidates = [
+        index
+        for index in range(first)
+        if 2 * fullness(index)[0] >= len(valued)
+        and any(map(is_text, rows[index]))
+        and (len(valued) == 1 or any(rows[index][valued[0] + 1 :]) or lacks_row_name(index))
+        # Between spaces, a line with another number of words is a sentence.
+        and (grid.separator != " " or widths[index] in (widths[first] - 1, *widths[first:]))
+    ]
+    if not candidates:
+        if _are_numbered_names(rows[first], valued) or _are_measured_names(rows[first:], valued):
+            return [first], first + 1
+        for index in range(first + 1, min(first + _NUMERIC_TITLES, len(rows) - 2) + 1):
+            if len(valued) > 1 and all(map(is_text, rows[index][valued])):
+                return [index], index + 1
+        partial = (k for k in range(first) if widths[k] > 1 and any(map(is_value, rows[k])))
+        return [], first if grid.separator == " " else next(partial, first)
+    named = [k for k in candidates if not (k - 1 in candidates and _are_units(rows[k]))]
+    named = [k for k in named if not all(map(is_missing, rows[k][valued]))] or named
+    header = max(reversed(named), key=fullness)
+    start = header + 1
+    while start < first and not any(map(is_value, cells := rows[start][valued])):
+        if not any(map(is_text, cells)):
+            break
+        start += 1
+    return [header, *(k for k in candidates if k != header and header - 1 <= k < start)], start
+
+
+def _commented_header(grid: Grid, comments: NDArray[np.bool_], start: int) -> int | None:
+    """NumPy and many instruments write the names as the last comment, perhaps over their units."""
+    fitting = [
+        index
+        for index in range(max(0, start - 2), start if start < len(comments) else 0)
+        if comments[index]
+        and len(names := _names(grid, index)) == grid.widths[start]
+        and 2 * sum(map(is_text, names)) > len(names)
+    ]
+    if len(fitting) == 2 and _are_units(_names(grid, fitting[1])):
+        return fitting[0]
+    last_is_empty = start > 0 and not any(_names(grid, start - 1))
+    return fitting[-1] if fitting and (fitting[-1] == start - 1 or last_is_empty) else None
+
+
+def _names(grid: Grid, index: int) -> list[str]:
+    """A row without its comment mark. In a delimited file, % may be part of the first name."""
+    first, *rest = grid.row(index)
+    name = first.lstrip("#%/! " if grid.separator == " " else "#/! ")
+    return rest if grid.separator == " " and first and not name else [name or first, *rest]
+
+
+def _are_units(row: Row) -> bool:
+    cells = [cell for cell in row if cell]
+    return 2 * sum(_UNIT.fullmatch(cell) is not None for cell in cells) > len(cells)
+
+
+def _are_numbered_names(row: NDArray[np.object_], valued: list[int]) -> bool:
+    """A word and then successive years, or the 0, 1, 2 that pandas gives to unnamed columns."""
+    names = [cell for cell in row[valued] if cell]
+    if len(names) < 2 or not all(name.isdecimal() and len(name) <= 4 for name in names):
+        return False
+    start = int(names[0])
+    counting = [int(name) for name in names] == list(range(start, start + len(names)))
+    years = 1800 <= start <= 2100 and is_text(row[0])
+    return counting and (years or (start == 0 and len(row) > 2))
+
+
+def _are_measured_names(rows: NDArray[np.object_], valued: list[int]) -> bool:
+    """Names such as 10m and 20m, over bare numbers."""
+
+    def has_unit(cell: str) -> bool:
+        numeral = read_numeral(cell)
+        return numeral is not None and bool(numeral.unit) and not is_currency(numeral.unit)
+
+    return all(map(has_unit, rows[0][valued])) and not any(map(has_unit, rows[1:10, valued].flat))
