@@ -5,9 +5,16 @@ from typing import Any
 import pandas as pd
 
 from ...inputs import as_noise, as_prompt
+from ...learners.base import Learner
+from ...learners.order_averaged import OrderAveraged
 from ...loading import as_learner
-from ...settings import checked, require, unknown
+from ...settings import checked, require, unknown, whole
+from ...tasks import task_from
+from ..prompts import task_of
+from . import conditions, implied
 from . import intervals as bounds
+from .conditions import BayesTests
+from .implied import ImpliedPrior
 
 
 def intervals(
@@ -37,3 +44,56 @@ def as_level(level: Any) -> float:
     share: float = checked(level, float, "level")
     require(0 < share < 1, f"level must lie strictly between 0 and 1, such as 0.9, not {share:g}.")
     return share
+
+
+def implied_prior(
+    learner: Any, task: Any = None, noise: float | None = None, seed: int = 0
+) -> ImpliedPrior:
+    """The Gaussian prior whose Bayes rule best explains the learner's J.
+
+    `task` supplies the prompts and σ, and defaults to the learner's own, or else to `legendre`.
+    The result has `covariance(x)`, `sample(x)`, `eigenvalues` (of K/σ²), `unexplained` with its
+    `standard_error`, a `verdict`, its Bayes rule as `learner`, and the task's own prior as `truth`.
+    """
+    model = as_learner(learner)
+    return implied.implied_prior(
+        model,
+        task_of(model) if task is None else task_from(task),
+        None if noise is None else as_noise(noise),
+        whole(seed, "seed", least=0),
+    )
+
+
+def bayes_tests(
+    learner: Any,
+    task: Any = None,
+    n: int | None = None,
+    noise: float | None = None,
+    prompts: int = conditions.PROMPTS,
+    seed: int = 0,
+) -> BayesTests:
+    """Six conditions that a Bayes rule meets, each measured beside the task's own Bayes rule.
+
+    They are symmetry, no negative eigenvalues, no effect of row order, the martingale property,
+    no dependence of J on y, and coverage. n is 16 by default, or the nearest length that the
+    learner was trained on. The result has a `table`, a `verdict`, and in `averaging` the share of
+    its distance from Bayes that `order_averaged` removes.
+    """
+    model = as_learner(learner)
+    return conditions.bayes_tests(
+        model,
+        task_of(model) if task is None else task_from(task),
+        None if n is None else whole(n, "n", least=2, most=2048),
+        None if noise is None else as_noise(noise),
+        whole(prompts, "prompts", least=4, most=10_000),
+        whole(seed, "seed", least=0),
+    )
+
+
+def order_averaged(learner: Any, orders: int = conditions.ORDERS, seed: int = 0) -> Learner:
+    """The mean of the learner's fits over `orders` shuffles of the rows, as a learner.
+
+    It costs that many fits, and the order in which the rows are given no longer matters.
+    """
+    count = whole(orders, "orders", most=1024)
+    return OrderAveraged(as_learner(learner), count, whole(seed, "seed", least=0, most=2**32 - 1))

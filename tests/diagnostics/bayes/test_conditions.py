@@ -1,0 +1,109 @@
+"""The instruments: exact Bayes rules pass what theory says they must, and other learners fail."""
+
+import itertools
+
+import numpy as np
+import pytest
+import torch
+
+import smootherlab as sl
+from smootherlab.diagnostics.bayes import martingale
+from smootherlab.diagnostics.bayes.coverage import coverage
+from smootherlab.loading import as_learner
+from smootherlab.tasks import task_from
+
+
+def failed(tests):
+    return set(tests.table.test[tests.table.result == "fails"])
+
+
+def signs(rng, n):
+    x = rng.uniform(-1, 1, n)
+    return x, rng.choice([-1.0, 1.0]) * 0.3 * (1 + x)
+
+
+def bayes_rule_of_signs(x, y, x_query):
+    return 0.3 * (1 + x_query[:, 0]) * torch.tanh(0.3 * (1 + x[:, 0]) @ y)
+
+
+@pytest.mark.parametrize("rule", ["bayes", "bayes-linear:d=3,noise=0.5"])
+def test_a_gaussian_rule_meets_every_identity_to_rounding(rule):
+    tests = sl.bayes_tests(rule)
+    assert not failed(tests) and tests.table.value[:5].max() < 1e-6
+    assert tests.table.value[5] == pytest.approx(0.95, abs=0.04)
+    assert tests.averaging.empty and "for a Gaussian prior" in tests.verdict
+
+
+def test_a_rule_that_infers_the_noise_is_a_martingale_with_an_asymmetric_jacobian():
+    tests = sl.bayes_tests("bayes-mixture", prompts=12)
+    values = tests.table.set_index("test").value
+    assert values["symmetry"] > 0.01 and values["dependence on y"] > 0.01
+    assert values["martingale"] < 2e-3 and not failed(tests)
+
+
+def test_the_rule_of_a_two_point_prior_passes_though_it_is_not_linear():
+    tests = sl.bayes_tests(bayes_rule_of_signs, sl.prior(signs, noise=1.0), n=4)
+    table = tests.table.set_index("test")
+    assert table.result[:4].eq("passes").all() and table.value["martingale"] < 2e-3
+    assert table.result["dependence on y"] == "not required" and table.bayes.isna().all()
+
+
+@pytest.mark.parametrize("name", ["knn", "knn:k=1", "nadaraya-watson"])
+def test_local_averages_fail(name):
+    tests = sl.bayes_tests(name, prompts=12)
+    assert "martingale" in failed(tests) and tests.verdict.startswith("It is not exactly Bayesian")
+    assert ("symmetry" in failed(tests)) == (name != "knn:k=1")  # whose J is the identity
+
+
+def test_a_bayes_rule_for_the_wrong_noise_fails_coverage_alone():
+    assert failed(sl.bayes_tests("bayes:noise=3", task="legendre")) == {"coverage"}
+
+
+def test_the_drift_of_a_doubled_mean_has_a_closed_form():
+    def doubled(x, y, x_query):
+        return 2 * y.mean().expand(len(x_query))
+
+    # The fit 2 becomes 1.8 + y/5. That implies y ~ N(9/4, 5/4), so the move is N(1/4, 1/20).
+    found = martingale.drift(
+        as_learner(doubled), np.zeros((9, 1)), np.ones(9), np.ones((1, 1)), 1.0
+    )
+    assert found == pytest.approx(0.25 / np.sqrt(0.25**2 + 0.05), rel=1e-3)
+
+
+def recent(x, y, x_query):
+    weights = torch.arange(1.0, len(y) + 1) * torch.exp(-((x_query - x.T) ** 2))
+    return weights @ y.tanh() / weights.sum(1)
+
+
+def test_the_average_over_many_orders_nears_that_over_all():
+    x, y, at = np.array([0.3, -0.5, 0.9, 0.3]), np.array([1.0, -2.0, 0.5, 0.0]), [0.0, 0.6]
+    orders = [list(order) for order in itertools.permutations(range(4))]
+    fits = [sl.predict(recent, x[order], y[order], at) for order in orders]
+    averaged = sl.order_averaged(recent, 100)
+    np.testing.assert_allclose(sl.predict(averaged, x, y, at), np.mean(fits, 0), atol=2e-3)
+    few = sl.order_averaged(recent, 3)
+    assert np.ptp([sl.predict(few, x[order], y[order], at) for order in orders], axis=0).max() == 0
+
+
+@pytest.mark.slow
+def test_averaging_brings_a_transformer_nearer_to_bayes():
+    tests = sl.bayes_tests("depth-4", prompts=8)
+    row = tests.averaging.set_index("distance").loc["J from Bayes"]
+    assert "row order" in failed(tests) and row.removed > 3 * row.standard_error
+    assert "row order" not in failed(sl.bayes_tests(sl.order_averaged("depth-1", 2), prompts=4))
+
+
+def test_posterior_intervals_cover_where_bands_without_bias_do_not():
+    table = coverage(sl.load("bayes"), task_from("legendre"), 3, None, 150, 0)
+    shares = table.set_index(["where", "interval"]).coverage
+    assert shares["at new x", "posterior"] == pytest.approx(0.95, abs=0.03)
+    assert shares["at the rows", "posterior"] == pytest.approx(0.95, abs=0.03)
+    assert shares["at new x", "noise only"] < 0.6
+
+
+@pytest.mark.parametrize(
+    "wrong", [{"n": 1}, {"prompts": 1}, {"noise": 0}, {"task": "classification"}]
+)
+def test_bad_settings_are_refused(wrong):
+    with pytest.raises(sl.InputError):
+        sl.bayes_tests("ridge", **wrong)

@@ -1,0 +1,181 @@
+"""Implied priors against the kernels that made the learners."""
+
+import pickle
+
+import numpy as np
+import pytest
+import torch
+
+import smootherlab as sl
+from smootherlab.diagnostics import basic
+from smootherlab.diagnostics.bayes import own
+from smootherlab.tasks import task_from
+
+GRID = np.linspace(-1, 1, 41)[:, None]
+
+
+def squared_distances(a, b):
+    return ((a[:, None] - b[None]) ** 2).sum(-1)
+
+
+def gibbs(a, b):
+    left, right = 0.15 + 0.2 * (a + 1), 0.15 + 0.2 * (b.T + 1)
+    total = left**2 + right**2
+    return np.sqrt(2 * left * right / total) * np.exp(-squared_distances(a, b) / total)
+
+
+def matern(a, b):
+    gaps = np.sqrt(5 * squared_distances(a, b)) / 0.4
+    return (1 + gaps + gaps**2 / 3) * np.exp(-gaps)
+
+
+KERNELS = {
+    "short": lambda a, b: np.exp(-squared_distances(a, b) / (2 * 0.03**2)),
+    "long": lambda a, b: 25 * np.exp(-squared_distances(a, b) / (2 * 3.0**2)),
+    "periodic": lambda a, b: np.exp(-2 * np.sin(5 * (a - b.T)) ** 2),
+    "gibbs": gibbs,
+}
+
+
+def rule_of(kernel, noise=0.1, mean=lambda x: 0 * x[:, 0], dtype=torch.float64, least_rows=1):
+    def gaussian_process(x, y, x_query):
+        if len(y) < least_rows:
+            raise ValueError("too few rows")
+        x, x_query = x.numpy(), x_query.numpy()
+        gram, across, at_rows, at_queries = (
+            torch.tensor(part, dtype=dtype)
+            for part in (kernel(x, x), kernel(x_query, x), mean(x), mean(x_query))
+        )
+        system = gram + noise**2 * torch.eye(len(x), dtype=dtype)
+        return at_queries + across @ torch.linalg.solve(system, y.to(dtype) - at_rows)
+
+    return gaussian_process
+
+
+def legendre_kernel(x):
+    features = np.polynomial.legendre.legvander(x[:, 0], 4) * np.sqrt((2 * np.arange(5) + 1) / 5)
+    return features @ features.T
+
+
+def error(found, truth):
+    return np.linalg.norm(found - truth) / np.linalg.norm(truth)
+
+
+@pytest.fixture(scope="module")
+def of_bayes():
+    return sl.implied_prior("bayes")
+
+
+def test_the_bayes_rule_gives_back_the_legendre_prior(of_bayes):
+    assert error(of_bayes.covariance(GRID), legendre_kernel(GRID)) < 1e-8
+    np.testing.assert_allclose(of_bayes.eigenvalues[:7], [20] * 5 + [0] * 2, rtol=0.03, atol=1e-6)
+    assert of_bayes.rank == 5 and of_bayes.unexplained < 1e-10
+    assert of_bayes.verdict.startswith("It is the Bayes rule")
+
+
+def test_draws_and_eigenfunctions_follow_the_covariance(of_bayes):
+    draws = of_bayes.sample(GRID[:, 0], count=4000, seed=1)
+    assert error(draws.T @ draws / 4000, legendre_kernel(GRID)) < 0.08
+    np.testing.assert_array_equal(
+        of_bayes.sample(GRID, 2, seed=1), of_bayes.sample(GRID, 2, seed=1)
+    )
+    functions = of_bayes.eigenfunctions(GRID, 5)
+    rebuilt = 0.01 * functions.T * of_bayes.eigenvalues[:5] @ functions
+    assert error(rebuilt, legendre_kernel(GRID)) < 1e-6
+
+
+def test_its_bayes_rule_is_a_learner_that_pickles(of_bayes):
+    p, rule = sl.sample(n=9, seed=4), pickle.loads(pickle.dumps(of_bayes)).learner
+    for function in (sl.predict, sl.jacobian, sl.intervals):
+        ours, theirs = (function(learner, p.x, p.y, GRID) for learner in (rule, "bayes"))
+        np.testing.assert_allclose(ours, theirs, atol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["short", pytest.param("long", marks=pytest.mark.slow), "gibbs"])
+def test_a_plain_callable_gives_back_its_kernel(name):
+    found = sl.implied_prior(rule_of(KERNELS[name], noise=0.2), noise=0.2)
+    assert error(found.covariance(GRID), KERNELS[name](GRID, GRID)) < 1e-5
+
+
+@pytest.mark.slow
+def test_several_columns_and_a_mean_are_read_back():
+    def mean(x):
+        return 3 + x[:, 0] * x[:, 1]
+
+    found = sl.implied_prior(rule_of(matern, mean=mean), task="linear:d=3")
+    x = 0.3 * np.random.default_rng(0).normal(size=(30, 3))
+    assert error(found.covariance(x), matern(x, x)) < 1e-5
+    np.testing.assert_allclose(found.mean(x), mean(x), rtol=1e-5)
+    with pytest.raises(sl.InputError, match=r"\(m, 3\)"):
+        found.covariance(GRID)
+
+
+@pytest.mark.slow
+def test_single_precision_at_low_noise_is_still_read():
+    found = sl.implied_prior(rule_of(KERNELS["short"], 0.01, dtype=torch.float32), noise=0.01)
+    assert error(found.covariance(GRID), KERNELS["short"](GRID, GRID)) < 0.01
+
+
+@pytest.mark.slow
+def test_the_fit_finds_a_kernel_where_one_row_is_refused():
+    found = sl.implied_prior(rule_of(KERNELS["periodic"], least_rows=2))
+    assert "B-splines" in found.method
+    assert error(found.covariance(GRID), KERNELS["periodic"](GRID, GRID)) < 0.05
+
+
+@pytest.mark.slow
+def test_depth_8_learned_its_training_prior():
+    found = own.own_prior(sl.load("depth-8"))
+    assert error(found.covariance(GRID), legendre_kernel(GRID)) < 0.15
+    assert found.rank == 5 and found.explains and found.bounded
+    assert 0 < found.standard_error < found.unexplained < 0.1
+
+
+def test_no_gaussian_prior_explains_the_nearest_neighbour():
+    found = sl.implied_prior("knn:k=1")
+    assert found.unexplained > 0.3 and found.verdict.startswith("No Gaussian prior explains it")
+
+
+def test_least_squares_has_no_finite_variance():
+    found = sl.implied_prior("ols")
+    assert found.rank == 2 and not found.bounded and "not identified" in found.verdict
+
+
+def lines(rng, n):
+    x = rng.uniform(10, 14, n)
+    return x, rng.normal() + rng.normal() * (x - 12)
+
+
+@pytest.mark.slow
+def test_the_bank_of_a_users_prior_supplies_the_prompts_and_the_truth():
+    def kernel(a, b):
+        return 1 + (a - 12) * (b.T - 12)
+
+    task, x = sl.prior(lines, noise=0.3), 12 + 1.9 * GRID
+    found = sl.implied_prior(rule_of(kernel, 0.3), task_from(task.to_settings()))
+    assert error(found.covariance(x), kernel(x, x)) < 1e-5
+    assert not found.truth_is_exact and error(found.truth.covariance(x), kernel(x, x)) < 0.15
+
+
+def test_the_rule_for_the_match_follows_rescaling():
+    x = np.linspace(1900, 2000, 30)[:, None]
+    y, rescaled = 500 + 40 * np.sin(x[:, 0] / 20), sl.rescaled("bayes")
+    ours, theirs = (basic.jacobian(each, x, y) for each in (own.implied_rule(rescaled), rescaled))
+    np.testing.assert_allclose(ours, theirs, atol=1e-8)
+    assert own.implied_rule(sl.load("knn")) is None
+    assert own.implied_rule(sl.load("encoder-classification")) is None
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (("encoder-classification",), "0 or 1"),
+        (("bayes", None, 0.0), "noise above 0"),
+        (("ridge", "linear:d=200"), "fewer than 128 columns"),
+        (("depth-1", "linear:d=3"), "dimension 1"),
+        ((lambda x, y, x_query: 0 * y.sum() + x_query[:, 0],), "J = 0"),
+    ],
+)
+def test_what_implies_no_prior_is_refused(arguments, cause):
+    with pytest.raises(sl.InputError, match=cause):
+        sl.implied_prior(*arguments)
