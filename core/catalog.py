@@ -32,8 +32,14 @@ NAMED: dict[str, tuple[str, str]] = {
     "local-linear": ("learners.classical.local:LocalLinear", "local linear regression"),
     "spline": ("learners.classical.spline:Spline", "cubic smoothing spline"),
     "gp": ("learners.classical.gp:GaussianProcess", "Gaussian-process posterior mean"),
-    "constructed-ridge": ("constructions.ridge:ConstructedRidge", "gradient descent, as weights"),
-    "constructed-lasso": ("constructions.lasso:ConstructedLasso", "proximal gradient, as weights"),
+    "constructed-ridge": (
+        "constructions.squared_loss:ConstructedRidge",
+        "gradient descent, as weights",
+    ),
+    "constructed-lasso": (
+        "constructions.squared_loss:ConstructedLasso",
+        "proximal gradient, as weights",
+    ),
     "constructed-logistic": ("constructions.glm:ConstructedLogistic", "descent on a GLM's loss"),
     "constructed-network": ("constructions.network:ConstructedNetwork", "descent on a small net"),
     "constructed-validation": (
@@ -41,7 +47,7 @@ NAMED: dict[str, tuple[str, str]] = {
         "ridges chosen on held-out rows",
     ),
     "constructed-label-test": (
-        "constructions.label_test:ConstructedLabelTest",
+        "constructions.glm:ConstructedLabelTest",
         "logistic or least squares, by a test of the labels",
     ),
 }

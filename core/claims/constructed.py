@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..catalog import named
-from ..constructions import guarantee_figure as plots
+from ..constructions import figures as plots
 from ..constructions import guarantees
 from ..constructions.unrolled import ROUND_OFF, Unrolled, unroll
 from ..constructions.validation import ConstructedValidation

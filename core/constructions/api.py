@@ -9,7 +9,7 @@ from ..inputs import as_prompt
 from ..loading import as_learner
 from ..settings import unknown, whole
 from . import guarantees, unrolled
-from .learner import RunsWeights
+from .base import RunsWeights
 
 
 def unroll(learner: Any, x: Any, y: Any, x_query: Any = None) -> unrolled.Unrolled:
@@ -20,20 +20,20 @@ def unroll(learner: Any, x: Any, y: Any, x_query: Any = None) -> unrolled.Unroll
     At the end: `.predictions`, `.plain_predictions`, and `.selection` and `.gate` or None.
     """
     model = as_learner(learner)
-    if not isinstance(model, RunsWeights):
+    if (construction := model.capability(RunsWeights)) is None:
         raise InputError(
             f"{model.label} does not run weights as they were written by formula, so there is "
-            "no algorithm to hold its layers against. Use a construction, such as "
+            "no algorithm to compare its layers with. Use a construction, such as "
             "load('constructed-ridge')."
         )
-    return unrolled.unroll(model, *as_prompt(x, y, x_query))
+    return unrolled.unroll(construction, *as_prompt(x, y, x_query))
 
 
 def construction_study(name: str, prompts: int | None = None, seed: int = 0) -> pd.DataFrame:
     """A guarantee, measured: risk, steps, lasso, heads, compounding, validation or gate.
 
     The first five columns are `series`, the horizontal value, the mean over `prompts` prompts,
-    its `standard_error`, and `theory`: the bound or rate that the mean is held against.
+    its `standard_error`, and `theory`: the bound or rate that the mean is compared with.
     """
     if not isinstance(name, str) or name not in guarantees.STUDIES:
         raise unknown("study", name, guarantees.STUDIES)

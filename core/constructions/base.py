@@ -1,26 +1,118 @@
-"""The settings that all constructions share, and the way from settings to weights."""
+"""A construction as a learner: its settings, the weights that they give, and running them."""
 
 import dataclasses
+import threading
 from abc import abstractmethod
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any, ClassVar
+from weakref import WeakValueDictionary
 
+import torch
+from cachetools import LRUCache, cached
 from torch import Tensor
 
 from ..errors import InputError
+from ..formatting import number
+from ..labels import DIFFERENCE_STEP
 from ..learners.base import Batched, Learner
-from ..learners.traits import Traits
+from ..learners.capabilities import Activations, Saveable
+from ..learners.tensors import chunks
+from ..learners.traits import Cost, Traits
+from ..models.transformer import Hook
+from ..progress import track
 from ..settings import require, whole
 from ..tasks import Task
-from .learner import RunsWeights, like
+from .cost import Sizes
 from .plain import Algorithm
-from .shortcuts import Shortcuts
-from .weights import Weights
+from .shortcuts import OutOfBoundsError, Shortcuts
+from .weights import ReluTransformer, forward
 
 MAX_STEPS = 100_000
 MAX_SAVED_BYTES = 2**30
+MAX_CACHED_BYTES = 2**25
+
+
+class RunsWeights(Batched, Activations, Saveable):
+    """Runs weights that were written by formula, just now or into a file."""
+
+    @property
+    @abstractmethod
+    def construction(self) -> "Construction":
+        """The settings that the weights were written from."""
+
+    @abstractmethod
+    def shortcuts(self, n: int, d: int) -> Shortcuts:
+        """The weights for n rows of d columns, ready to run."""
+
+    def predict_batch(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
+        with self.running(x, y) as model:
+            parts = chunks(len(y), model.batch_size(x_query.shape[1], kept=False))
+            outputs = [model.predict(x[part], y[part], x_query[part]) for part in track(parts)]
+        return like(y, torch.cat(outputs))
+
+    def run(self, x: Tensor, y: Tensor, x_query: Tensor, hook: Hook | None = None) -> Tensor:
+        """The plain pass over a batch, with a hook on the named activations.
+
+        The keys are the n rows of the context, since the masks silence every query.
+        """
+        with self.running(x, y) as model, torch.no_grad():
+            model.predict(x, y, x_query)  # check the bounds before any hook changes the pass
+        weights = model.weights
+        h = forward(weights, weights.embed(x, y, x_query), weights.n, hook)
+        return like(y, h[:, weights.n :, weights.d])
+
+    def jacobian(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
+        with self.running(x, y) as model:
+            return like(y, model.jacobian(x, y, x_query))
+
+    def pullback(
+        self, x: Tensor, y: Tensor, x_query: Tensor, weights: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        with self.running(x, y):  # keeps weights that are too large to cache between batches
+            return super().pullback(x, y, x_query, weights)
+
+    def batch_size(self, n: int, q: int) -> int:
+        return self.shortcuts(n, self.traits.dimension or self.construction.task_d).batch_size(q)
+
+    @contextmanager
+    def running(self, x: Tensor, y: Tensor) -> Iterator[Shortcuts]:
+        """The weights for this prompt. If it exceeds their bound, the error names the cause."""
+        n, d = x.shape[-2:]
+        self.require_shape(n, d)
+        require(n and d, "The context is empty. Give at least one row and one column.")
+        require(
+            not self.traits.binary or ((y - 0.5).abs() <= 0.5 + DIFFERENCE_STEP).all(),
+            f"{self.label} is a classifier, so its labels must be 0 or 1. "
+            "Recode them, or choose a construction for regression.",
+        )
+        try:
+            yield self.shortcuts(n, d)
+        except OutOfBoundsError:
+            raise InputError(self._why_outside(x.detach().double())) from None
+
+    def _why_outside(self, x: Tensor) -> str:
+        start = (
+            f"This prompt takes {self.label} outside its bound of {number(self.construction.bound)}"
+        )
+        parts = self.construction.algorithm(*x.shape[-2:]).parts().values()
+        for part in parts if x.isfinite().all() else ():
+            limit = part.stable_rate(x)
+            if limit is not None and part.rate > limit:
+                return (
+                    f"{start}: gradient descent diverges, because the rate {number(part.rate)} is "
+                    f"above 2/L = {number(limit)}, where L grows with the scale of x. "
+                    "Lower the rate."
+                )
+        return f"{start}. Lower the rate, or raise the setting bound. It suits x and y of size 1."
+
+
+def like(y: Tensor, answer: Tensor) -> Tensor:
+    """Constructions run in float64, and answer in the precision of the labels."""
+    return answer.to(y.dtype) if y.is_floating_point() else answer
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,8 +141,12 @@ class Construction(RunsWeights):
                 whole(getattr(self, name), name)
 
     @abstractmethod
-    def write(self, n: int, d: int) -> Weights:
+    def write(self, n: int, d: int) -> ReluTransformer:
         """The weights for n rows of d columns."""
+
+    @abstractmethod
+    def sizes(self, d: int) -> Sizes:
+        """The shape of those weights, without writing them."""
 
     @abstractmethod
     def algorithm(self, n: int, d: int) -> Algorithm:
@@ -70,9 +166,12 @@ class Construction(RunsWeights):
 
     @cached_property
     def traits(self) -> Traits:
-        return Traits(
-            self.prior(), self.limit() or PlainLoop(self), self.d, linear=self.linear_in_y
-        )
+        reference = self.limit() or PlainLoop(self)
+        cost = Cost(estimate=self._jacobian_cost)
+        return Traits(self.prior(), reference, self.d, linear=self.linear_in_y, cost=cost)
+
+    def _jacobian_cost(self, n: int, d: int) -> tuple[float, float]:
+        return self.sizes(d).jacobian_cost(n)
 
     @property
     def task_d(self) -> int:
@@ -108,7 +207,7 @@ class Construction(RunsWeights):
         size = sum(matrix.nbytes for matrix in tensors.values())
         require(
             size <= MAX_SAVED_BYTES,
-            f"The file would take {size / 1e9:.1f} GB. Use fewer steps, heads or columns.",
+            f"The file would take {number(size / 1e9, 2)} GB. Use fewer steps, heads or columns.",
         )
         return {name: matrix.clone() for name, matrix in tensors.items()}, {
             "kind": "construction",
@@ -119,11 +218,18 @@ class Construction(RunsWeights):
         }
 
 
-@lru_cache(maxsize=8)
+_in_use: WeakValueDictionary[tuple[Construction, int, int], Shortcuts] = WeakValueDictionary()
+
+
+@cached(LRUCache(MAX_CACHED_BYTES, getsizeof=lambda kept: kept.nbytes), lock=threading.Lock())
 def _written(construction: Construction, n: int, d: int) -> Shortcuts:
-    """In a thread of its own, so that a caller's torch.func does not end up in the cache."""
-    with ThreadPoolExecutor(1) as apart:
-        return apart.submit(lambda: Shortcuts(construction.write(n, d))).result()
+    """Weights that are too large for the cache are shared only while a caller holds them."""
+    if (model := _in_use.get((construction, n, d))) is None:
+        # In another thread, or a caller's torch.func transform would wrap the cached tensors.
+        with ThreadPoolExecutor(1) as apart:
+            model = apart.submit(lambda: Shortcuts(construction.write(n, d))).result()
+        _in_use[construction, n, d] = model
+    return model
 
 
 def require_penalty(*penalties: float) -> None:

@@ -1,4 +1,4 @@
-"""A construction on one prompt: its residual stream, weights, iterates, error and df."""
+"""A construction's residual stream, weights, iterates, error and df, and its guarantees."""
 
 from typing import Any
 
@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
+from ..formatting import number
 from ..inputs import Array
-from ..plots import theme
+from ..plots import kernels, theme
 from ..plots.panels import axis_suffix, guide, panel_title
 from .landscape import Landscape
 from .unrolled import Unrolled
@@ -40,7 +41,7 @@ def stream(run: Unrolled, layer: int) -> go.Figure:
     n = len(run.y)
     heatmap = {
         "type": "heatmap",
-        "z": run.residual[layer].T,
+        "z": run.residual[layer].T.astype(np.float32),
         "coloraxis": "coloraxis",
         "hovertemplate": "token %{x}, %{y}: %{z:.4g}<extra></extra>",
     }
@@ -144,17 +145,25 @@ def error_and_df(table: pd.DataFrame, theory: str, step: int) -> go.Figure:
     )
 
 
+def kernel(run: Unrolled, jacobians: Array, step: int) -> go.Figure:
+    """J after one step, on the colour scale of the last."""
+    return kernels.heatmaps(
+        run.x, {f"J after step {step}": jacobians[step]}, limits_of=jacobians[-1]
+    )
+
+
 def shown_matrices(run: Unrolled, layer: int, head: int) -> dict[str, Array]:
     """Q, K and V of one head, and the MLP. Columns are always slots, so W₂ is transposed."""
     all_heads = run.matrices(layer)
-    shown = {name: all_heads[name][head] for name in ("query", "key", "value")}
+    shown = {name: all_heads[name][head - 1] for name in ("query", "key", "value")}
     if "mlp_in" in all_heads:
         shown |= {"mlp_in": all_heads["mlp_in"], "mlp_out": all_heads["mlp_out"].T}
     return shown
 
 
-def matrices(run: Unrolled, shown: dict[str, Array]) -> go.Figure:
-    """Each is coloured by the share of its largest entry, apart from the mask's."""
+def matrices(run: Unrolled, layer: int, head: int) -> go.Figure:
+    """Each matrix is scaled by its largest entry outside the mask. Heads count from 1."""
+    shown = shown_matrices(run, layer, head)
     titles = {"query": "Q", "key": "K", "value": "V", "mlp_in": "W₁", "mlp_out": "W₂ᵀ"}
     filled = shown["query"].nonzero()[0].max() + 1
     traces: list[dict[str, Any]] = []
@@ -188,15 +197,15 @@ def matrices(run: Unrolled, shown: dict[str, Array]) -> go.Figure:
         layout[f"yaxis{suffix}"] = (
             frame | side | {"anchor": x, "autorange": "reversed", "domain": domain}
         )
-        title = f"{titles[name]}, up to ±{top_entry:.2g}"
+        title = f"{titles[name]}, up to ±{number(top_entry, 2)}"
         layout["annotations"].append(panel_title(title, index))
     height = min(max(320, 150 + 15 * len(run.slots)), 520) * rows
     return theme.figure(traces, height, coloraxis=theme.signed_scale(1.0, "share"), **layout)
 
 
-def responses(table: pd.DataFrame, now: float) -> go.Figure:
-    """The weight of each candidate, against what the first column changes in the prompt."""
-    across, *names = map(str, table.columns)
+def selection(table: pd.DataFrame, now: float) -> go.Figure:
+    """The weight of each candidate in the answer, against the table's first column."""
+    across, *names = map(str, table.columns.drop("diverged", errors="ignore"))
     colours, traces = theme.colours([name.removeprefix(MEAN) for name in names]), []
     for index, name in enumerate(names):
         colour = colours[name.removeprefix(MEAN)]
@@ -213,3 +222,58 @@ def responses(table: pd.DataFrame, now: float) -> go.Figure:
         yaxis=theme.axis("weight", range=[-0.05, 1.05]),
         shapes=[_now(now)],
     )
+
+
+# study: the titles of its axes, and the name of its theory
+_TITLES = {
+    "risk": ("n", "excess risk", "classical rate"),
+    "steps": ("condition number κ", "error of the fit", "ε"),
+    "lasso": ("step", "objective above its minimum", "bound without strong convexity"),
+    "heads": ("heads for the link", "|w − w of the plain loop|", "bound: steps·ε"),
+    "compounding": ("step", "|w − w of the plain loop|", "bound for logistic"),
+    "validation": ("n", "excess risk over the Bayes mixture", "(log K / n)^(1/3)"),
+    "gate": ("n", "mean gate", "a perfect test"),
+}
+
+_SCALES: dict[str, dict[str, Any]] = {
+    "gate": {},
+    "risk": {"type": "log", "dtick": "D2", "tickformat": "~g"},
+}
+
+
+def study(name: str, table: pd.DataFrame) -> go.Figure:
+    """The risks overlap, so each has a panel. The series of any other study share one."""
+    x_title, y_title, theory = _TITLES[name]
+    across, measured = table.columns[1:3]
+    groups = {str(series): rows for series, rows in table.groupby("series", sort=False)}
+    colours, panels = theme.colours(list(groups)), len(groups) if name == "risk" else 1
+    floor = -np.inf if name == "gate" else SMALLEST
+    traces, theory_named = [], False
+    for index, (series, rows) in enumerate(groups.items()):
+        on = {"xaxis": f"x{axis_suffix(index)}"} if panels > 1 else {}
+        x, mean = rows[across].to_numpy(), np.maximum(rows[measured].to_numpy(), floor)
+        spread = rows["standard_error"].to_numpy()
+        below = spread if name == "gate" else np.minimum(spread, 0.9 * mean)  # on a log axis
+        traces.append(
+            theme.line(x, mean, series, colours[series], mode="lines+markers", **on)
+            | {"marker": {"size": 9, "symbol": index}}
+            | {"error_y": {"array": spread, "arrayminus": below, "width": 0, "thickness": 2}}
+        )
+        if name == "compounding":
+            faint = {"line": {"color": colours[series], "width": 2.5, "dash": "dot"}}
+            traces.append(
+                theme.line(x, rows["worst"].to_numpy(), "worst", showlegend=False) | faint
+            )
+        if rows["theory"].notna().all():
+            shown: dict[str, Any] = {"showlegend": not theory_named, "legendrank": 2000}
+            traces.append(theme.line(x, rows["theory"].to_numpy(), theory, **shown, **on))
+            theory_named = True
+    ticks = {} if across == "step" else {"type": "log", "tickvals": table[across].unique()}
+    axes = {
+        f"xaxis{axis_suffix(index)}": theme.axis(
+            x_title, domain=[(index + 0.04) / panels, (index + 0.96) / panels], anchor="y", **ticks
+        )
+        for index in range(panels)
+    }
+    scale = _SCALES.get(name, EXPONENTS)
+    return theme.figure(traces, 420, yaxis=theme.axis(y_title, **scale), **axes)

@@ -1,4 +1,7 @@
-"""Descent on a smooth loss, with its derivative as a sum of ReLUs (Bai et al. 2023)."""
+"""Logistic regression with its link as a sum of ReLUs, alone or behind a test of the labels.
+
+Source: Bai et al. (2023). The test is their Proposition 19.
+"""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -10,13 +13,15 @@ from ..inputs import Array
 from ..learners.base import Learner
 from ..settings import whole
 from ..tasks import Task
-from ..tasks.linear import Classification
+from ..tasks.linear import Classification, Linear
+from ..tasks.mixture import Mixture
 from .base import Construction, require_penalty
-from .plain import Descent, gaussian_rate
+from .cost import Sizes
+from .plain import TENT_WIDTH, Descent, LabelTest, gaussian_rate
 from .relus import SumOfRelus, link_as_relus
-from .ridge import SIGNS, shrink
-from .slots import Head, Slots
-from .weights import Weights
+from .slots import Head, Slots, Units
+from .squared_loss import SIGNS, inner_product, shrink, squared_loss_step
+from .weights import ReluLayer, ReluTransformer
 
 MIN_HEADS, MAX_HEADS = 2, 1024
 
@@ -79,9 +84,87 @@ class ConstructedLogistic(Construction):
         link = link_as_relus(self.link, self.heads)
         return glm_step_error(link, self.algorithm(*x.shape).rate, x)
 
-    def write(self, n: int, d: int) -> Weights:
+    def sizes(self, d: int) -> Sizes:
+        step = self.heads + 2 + (self.penalty > 0), 0
+        return Sizes(2 * d + 3, d, self.steps, (step,), ((self.heads, 0),))
+
+    def write(self, n: int, d: int) -> ReluTransformer:
         s, link = Slots(n, d, self.bound, w=d), link_as_relus(self.link, self.heads)
         rate = self.algorithm(n, d).rate
         step = s.layer("gradient step", glm_step(s, s.w, link, rate, self.penalty))
         read_out = s.layer("read-out", probability(s, s.w, link, s.one))
         return s.weights([step], self.steps, [read_out])
+
+
+def binary_test(s: Slots) -> ReluLayer:
+    """Ψ = mean_j ψ(y_j), for ψ a tent at 0 and one at 1. The gate is σ(4Ψ − 2) − σ(4Ψ − 3).
+
+    It saturates at Ψ = ¾, so the round-off in Ψ does not reach it.
+    """
+    tents = [
+        Head(
+            query=[s.one],
+            key=[s.y - (centre + offset * TENT_WIDTH) * s.one],
+            value=slope / TENT_WIDTH * s.one,
+            into=s.psi,
+        )
+        for centre in (0, 1)
+        for offset, slope in ((-1, 1), (0, -2), (1, 1))
+    ]
+    gate = [
+        Units(4 * s.psi - 2 * s.one, into=s.gate),
+        Units(4 * s.psi - 3 * s.one, into=s.gate, mix=-1.0),
+    ]
+    return s.layer("label test and gate", tents, mlp=gate)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ConstructedLabelTest(Construction):
+    """Runs logistic regression and least squares side by side; a gate picks the answer.
+
+    `penalty` and `heads` belong to the logistic regression.
+    """
+
+    steps: int = 40
+    penalty: float = 0.01
+    heads: int = 32
+    name = "constructed-label-test"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_penalty(self.penalty)
+        whole(self.heads, "heads", least=MIN_HEADS, most=MAX_HEADS)
+
+    def prior(self) -> Task:
+        return Mixture((Linear(self.task_d, noise=0.25), Classification(self.task_d)))
+
+    def algorithm(self, n: int, d: int) -> LabelTest:
+        rate = self.rate or gaussian_rate(n, d, self.penalty, "logistic")
+        return LabelTest(
+            Descent(self.steps, rate, self.penalty, link="logistic"),
+            Descent(self.steps, self.rate or gaussian_rate(n, d)),
+        )
+
+    def step_error(self, x: Tensor) -> float:
+        link = link_as_relus("logistic", self.heads)
+        return glm_step_error(link, self.algorithm(*x.shape).logistic.rate, x)
+
+    def sizes(self, d: int) -> Sizes:
+        step = self.heads + 4 + (self.penalty > 0), 0
+        return Sizes(3 * d + 5, 2 * d, self.steps, (step,), ((6, 2), (self.heads + 2, 0)))
+
+    def write(self, n: int, d: int) -> ReluTransformer:
+        s = Slots(n, d, self.bound, w=2 * d, psi=1, gate=1)
+        link, plan = link_as_relus("logistic", self.heads), self.algorithm(n, d)
+        for_classes, for_numbers = s.w[:d], s.w[d:]
+        step = s.layer(
+            "gradient step of both",
+            glm_step(s, for_classes, link, plan.logistic.rate, self.penalty)
+            + squared_loss_step(s, for_numbers, plan.squares.rate),
+        )
+        read_out = s.layer(
+            "gated read-out",
+            probability(s, for_classes, link, times=s.gate)
+            + inner_product(s, for_numbers, times=s.one - s.gate, into=s.y),
+        )
+        return s.weights([step], self.steps, [read_out], opening=[binary_test(s)])

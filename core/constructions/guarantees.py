@@ -1,12 +1,13 @@
 """Each guarantee of Bai et al. (2023), measured on the constructed transformers.
 
 A study gives a row for each series and point: the horizontal value, the measured mean, its
-`standard_error`, and `theory`, the bound or rate that it is held against (NaN if there is none).
+`standard_error`, and `theory`, the bound or rate that it is compared with (NaN if there is none).
 """
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,18 +17,17 @@ from torch import Tensor
 
 from ..catalog import named
 from ..diagnostics import basic
-from ..errors import InputError
 from ..inputs import Array
 from ..learners.bayes_rules import LinearBayes
 from ..progress import track
+from ..statistics import mean_and_error
 from ..tasks import Task
 from ..tasks.linear import Classification, Linear, Sparse
 from .base import Construction, PlainLoop
-from .glm import ConstructedLogistic
-from .label_test import ConstructedLabelTest
-from .lasso import ConstructedLasso
+from .glm import ConstructedLabelTest, ConstructedLogistic
 from .network import ConstructedNetwork
-from .ridge import ConstructedRidge
+from .squared_loss import ConstructedLasso, ConstructedRidge
+from .unrolled import within_bounds
 from .validation import ConstructedValidation
 
 Row = dict[str, Any]
@@ -35,8 +35,8 @@ QUERIES = 32
 
 
 def _measured(name: str, values: Array | Tensor) -> Row:
-    values = np.asarray(values)
-    return {name: values.mean(), "standard_error": values.std(ddof=1) / math.sqrt(len(values))}
+    mean, error = mean_and_error(values)
+    return {name: mean, "standard_error": error}
 
 
 def _draw(task: Task, count: int, n: int, seed: int) -> list[Tensor]:
@@ -162,7 +162,7 @@ def heads(count: int, seed: int) -> list[Row]:
 def compounding(count: int, seed: int) -> list[Row]:
     """The iterate's error by step: a network at two rates, and a convex loss at the higher.
 
-    A prompt on which descent explodes leaves the bounds. It is counted as `refused`.
+    Prompts on which descent exceeds the bounds are left out, and counted as `refused`.
     """
     x, y, _ = _draw(Linear(2), count, 32, seed)
     network = ConstructedNetwork(steps=40, bound=64, knots=128)
@@ -173,7 +173,8 @@ def compounding(count: int, seed: int) -> list[Row]:
     ]
     rows = []
     for name, learner, labels in track(cases):
-        errors = np.array(_errors_within_bounds(learner, x, labels))
+        paths = within_bounds(partial(_errors, learner), x, labels)
+        errors = np.array([path for path in paths if path is not None])
         epsilon = np.mean([learner.step_error(prompt) or math.nan for prompt in x])
         rows += [
             {"series": name, "step": step}
@@ -184,13 +185,9 @@ def compounding(count: int, seed: int) -> list[Row]:
     return rows
 
 
-def _errors_within_bounds(learner: Construction, x: Tensor, y: Tensor) -> list[list[float]]:
-    try:
-        ours, plain = _iterates(learner, x, y)
-    except InputError:
-        halves = zip(x.chunk(2), y.chunk(2), strict=True) if len(x) > 1 else ()
-        return [row for half in halves for row in _errors_within_bounds(learner, *half)]
-    return (ours - plain).norm(dim=2).tolist()
+def _errors(learner: Construction, x: Tensor, y: Tensor) -> Array:
+    ours, plain = _iterates(learner, x, y)
+    return (ours - plain).norm(dim=2).numpy()
 
 
 def validation(count: int, seed: int) -> list[Row]:

@@ -12,7 +12,7 @@ from .unrolled import Unrolled
 
 @dataclass(frozen=True)
 class Landscape:
-    """The objective of the descent that counts most in the answer."""
+    """The objective of the descent with the largest weight in the answer."""
 
     name: str
     columns: slice  # its place in the iterates
@@ -37,7 +37,7 @@ def landscape(run: Unrolled, size: int = 41) -> Landscape:
     if x.shape[1] != 2:
         return found
     shown = path[:, :2]
-    if limit is not None and math.isfinite(limit):  # keep the bottom of the valley in view
+    if limit is not None and math.isfinite(limit):  # keep the minimum in view
         bottom = replace(part, steps=400, rate=limit / 2).iterates(x[None], y[None])[0, -1:]
         shown = torch.cat([shown, bottom])
     low, high = shown.amin(0), shown.amax(0)

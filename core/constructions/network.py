@@ -10,15 +10,16 @@ from ..settings import whole
 from ..tasks import Task
 from ..tasks.linear import Linear
 from .base import Construction
+from .cost import Sizes
 from .glm import MAX_HEADS, MIN_HEADS
 from .plain import NetworkDescent
 from .relus import link_as_relus, through
-from .ridge import SIGNS, add
 from .slots import Head, Slots, Units
-from .weights import Layer, Weights
+from .squared_loss import SIGNS, add
+from .weights import ReluLayer, ReluTransformer
 
 RATE = 0.2
-MASK = 1e6  # `bound` is the much shorter range of the MLP's squares
+MASK = 1e6  # here `bound` sets the range of the MLP's squares, and is too small for a mask
 
 
 def evaluate(s: Slots, v: list[Array], u: Array, count: int, into: Array) -> list[Head]:
@@ -52,7 +53,7 @@ def product(s: Slots, a: Array, b: Array, into: Array, count: int, reach: float)
     ]
 
 
-def update(s: Slots, v: list[Array], u: Array, rate: float) -> Layer:
+def update(s: Slots, v: list[Array], u: Array, rate: float) -> ReluLayer:
     """u_k −= rate·mean_j e_j·tanh z_jk and v_k −= rate·mean_j push_jk·x_j, with e = f − y.
 
     The MLP then clears the scratch slots, since r − σ(r) + σ(−r) = 0.
@@ -101,7 +102,12 @@ class ConstructedNetwork(Construction):
         """Errors compound without convexity, so no linear bound holds."""
         return
 
-    def write(self, n: int, d: int) -> Weights:
+    def sizes(self, d: int) -> Sizes:
+        k, heads = self.units, self.units * self.heads + 1
+        step = (heads, 4 * k * (self.knots // 2)), (2 * k + 2, 6 * k + 2)
+        return Sizes((k + 1) * d + 4 * k + 4, k * (d + 1), self.steps, step, ((1, 0), (heads, 0)))
+
+    def write(self, n: int, d: int) -> ReluTransformer:
         k, plan = self.units, self.algorithm(n, d)
         s = Slots(n, d, max(MASK, self.bound), w=k * (d + 1), f=1, hidden=k, slope=k, push=k)
         v, u, error = np.split(s.w[:-k], k), s.w[-k:], s.f - s.y

@@ -1,4 +1,4 @@
-"""The algorithms that the constructions imitate, as ordinary loops to hold them against.
+"""The algorithms that the constructions imitate, as ordinary loops to compare them with.
 
 No construction's forward pass calls these. Everything is batched: x (b, n, d), y (b, n),
 and parameters w (b, p), laid out like the slot `w` of the construction.
@@ -28,6 +28,10 @@ class Algorithm(ABC):
     @abstractmethod
     def predict(self, w: Tensor, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor: ...
 
+    def as_least_squares(self) -> "Descent | None":
+        """Itself, if it is one descent on the squared loss of a linear model."""
+        return None
+
     def iterates(self, x: Tensor, y: Tensor) -> Tensor:
         """The parameters before the first step and after each, (b, steps + 1, p)."""
         return torch.cat([part.iterates(x, y) for part in self.parts().values()], -1)
@@ -46,6 +50,9 @@ class Descent(Algorithm):
 
     def parts(self) -> "dict[str, Descent]":
         return {"w": self}
+
+    def as_least_squares(self) -> "Descent | None":
+        return self if self.link == "identity" else None
 
     def start(self, d: int) -> Tensor:
         return torch.zeros(d, dtype=torch.float64)
@@ -88,7 +95,7 @@ class Descent(Algorithm):
 def gaussian_rate(n: int, d: int, ridge: float = 0.0, link: str = "identity") -> float:
     """1/L for a standard Gaussian design, whose top singular value is near √n + √d.
 
-    The extra 1 keeps the shortest prompts, whose L varies most, under 2/rate.
+    The extra 1 keeps the rate under 2/L on the shortest prompts, where L varies most.
     """
     return 1 / (LINKS[link].steepest * (math.sqrt(n) + math.sqrt(d) + 1) ** 2 / n + ridge)
 
@@ -98,6 +105,9 @@ class NetworkDescent(Descent):
     """Gradient descent on mean (f − y)²/2, for f(x) = Σ_k u_k tanh⟨v_k, x⟩ and w = (v, u)."""
 
     units: int = 3
+
+    def as_least_squares(self) -> None:
+        return
 
     def start(self, d: int) -> Tensor:
         """Fixed, and different for each unit, because 0 is stationary."""

@@ -15,18 +15,17 @@ from ..learners.capabilities import Saveable
 from ..learners.tensors import digest
 from ..learners.traits import Traits
 from ..settings import require, whole
-from .base import Construction
-from .learner import RunsWeights, like
+from .base import Construction, RunsWeights, like
 from .shortcuts import Shortcuts
-from .weights import Layer, Weights, one_query_at_a_time
+from .weights import ReluLayer, ReluTransformer, one_query_at_a_time
 
 REMEDY = "The file is damaged or describes another model. Save it again."
-OTHER_MACHINE = 1e-9  # its logarithms, and so its knots, may differ in the last digits
+TOLERANCE = 1e-9  # another machine's logarithms, and so its knots, differ in the last digits
 
 
 class _Saved(Batched, Saveable):
     def __init__(
-        self, source: Construction, weights: Weights, name: str, file: tuple[Any, Any]
+        self, source: Construction, weights: ReluTransformer, name: str, file: tuple[Any, Any]
     ) -> None:
         self.name, self._source, self._weights, self._file = name, source, weights, file
 
@@ -64,7 +63,7 @@ class AsWritten(_Saved, RunsWeights):
 
 
 class Edited(_Saved):
-    """Any other matrices. They run by the definition, for their own n alone and with no bounds."""
+    """Matrices that differ from the formula's. They take the plain pass, at their own n only."""
 
     @cached_property
     def traits(self) -> Traits:
@@ -93,15 +92,15 @@ def from_checkpoint(tensors: Mapping[str, Tensor], header: Mapping[str, Any], na
     layers = _layers(tensors, formula.width, name)
     held_out = whole(header["held_out"], f"held_out in {name}", least=0, most=source.n)
     file = dict(tensors), {key: value for key, value in header.items() if key != "rescaled"}
-    if held_out == formula.held_out and _equal(layers, formula.layers, OTHER_MACHINE):
+    if held_out == formula.held_out and _equal(layers, formula.layers, TOLERANCE):
         weights = _filled(formula, layers)
-        if _equal(layers, weights.layers, 0):  # so one stored step can stand for all
+        if _equal(layers, weights.layers, 0):  # every step holds the same matrices
             return AsWritten(source, weights, name, file)
-    weights = Weights(source.n, source.d, formula.slots, layers, held_out=held_out)
+    weights = ReluTransformer(source.n, source.d, formula.slots, layers, held_out=held_out)
     return Edited(source, weights, name, file)
 
 
-def _layers(tensors: Mapping[str, Tensor], width: int, name: str) -> tuple[Layer, ...]:
+def _layers(tensors: Mapping[str, Tensor], width: int, name: str) -> tuple[ReluLayer, ...]:
     """Every tensor in its layer, once it is known to be finite and of the right shape."""
     left = dict(tensors)
 
@@ -119,7 +118,7 @@ def _layers(tensors: Mapping[str, Tensor], width: int, name: str) -> tuple[Layer
         with torch.inference_mode(False):
             return found.to(torch.float64, copy=found.is_inference())
 
-    layers: list[Layer] = []
+    layers: list[ReluLayer] = []
     while left or not layers:
         prefix = f"layers.{len(layers)}"
         if layers and not any(f"{prefix}.{part}" in left for part in ("query", "key", "value")):
@@ -129,11 +128,11 @@ def _layers(tensors: Mapping[str, Tensor], width: int, name: str) -> tuple[Layer
         if f"{prefix}.mlp_in" in left or f"{prefix}.mlp_out" in left:
             matrices["mlp_in"] = take(f"{prefix}.mlp_in", None, width)
             matrices["mlp_out"] = take(f"{prefix}.mlp_out", width, len(matrices["mlp_in"]))
-        layers.append(Layer(query, **matrices))  # type: ignore[arg-type]
+        layers.append(ReluLayer(query, **matrices))  # type: ignore[arg-type]
     return tuple(layers)
 
 
-def _equal(stored: tuple[Layer, ...], written: tuple[Layer, ...], tolerance: float) -> bool:
+def _equal(stored: tuple[ReluLayer, ...], written: tuple[ReluLayer, ...], tolerance: float) -> bool:
     """The tolerance is relative, so zeros must be exact."""
     if len(stored) != len(written):
         return False
@@ -148,7 +147,7 @@ def _equal(stored: tuple[Layer, ...], written: tuple[Layer, ...], tolerance: flo
     )
 
 
-def _filled(formula: Weights, stored: tuple[Layer, ...]) -> Weights:
+def _filled(formula: ReluTransformer, stored: tuple[ReluLayer, ...]) -> ReluTransformer:
     """The formula's roles and bounds around the stored matrices."""
     pairs = zip(formula.layers, stored, strict=True)
     matrices = {layer: theirs.matrices() for layer, theirs in pairs}

@@ -15,14 +15,14 @@ from torch import Tensor
 from ..errors import InputError
 from ..learners.tensors import chunks, differentiating
 from ..progress import track
-from .weights import Layer, Weights, relu
+from .cost import BATCH_BUDGET
+from .weights import ReluLayer, ReluTransformer, relu
 
-BUDGET = 2**22  # activations kept for one backward pass
 Coordinates = NDArray[np.bool_]
 
 
 class OutOfBoundsError(InputError):
-    """A score outgrew its mask, or a value the range on which an MLP is accurate."""
+    """A score exceeded its mask, or a value left the range where an MLP is accurate."""
 
 
 def _reads(*matrices: Tensor) -> Coordinates:
@@ -30,7 +30,7 @@ def _reads(*matrices: Tensor) -> Coordinates:
 
 
 def _factored(per_token: Tensor, other: Tensor) -> tuple[Tensor, Tensor]:
-    """Heads share most rows of `per_token`: the distinct ones (D, u), and the rest (D, u·heads)."""
+    """Factor the scores by the u distinct rows of `per_token`, as (D, u) and (D, u·heads)."""
     rows, partners = per_token.numpy(), other.numpy()
     head, row = np.nonzero(rows.any(2))
     places: dict[bytes, int] = {}
@@ -43,9 +43,9 @@ def _factored(per_token: Tensor, other: Tensor) -> tuple[Tensor, Tensor]:
 
 
 class _Attention:
-    """One row of attention if `shared`, else one column."""
+    """Computes one row of attention if all tokens ask the same (`shared`), else one column."""
 
-    def __init__(self, layer: Layer, weights: Weights, own: Coordinates) -> None:
+    def __init__(self, layer: ReluLayer, weights: ReluTransformer, own: Coordinates) -> None:
         self.layer, self.size = layer, len(layer.query)
         self.shared = not (_reads(layer.query) & own).any()
         self.scale = 1 / (weights.n + 1)
@@ -72,9 +72,9 @@ class _Attention:
 
 
 class _Mlp:
-    """On one token if `shared`, else on each, and only on the coordinates that it uses."""
+    """Runs on the coordinates that it uses, and on one token if all hold the same (`shared`)."""
 
-    def __init__(self, layer: Layer, own: Coordinates) -> None:
+    def __init__(self, layer: ReluLayer, own: Coordinates) -> None:
         assert layer.mlp_in is not None and layer.mlp_out is not None
         identity = np.eye(len(own))
         self.read = torch.from_numpy(identity[:, _reads(layer.mlp_in)])
@@ -93,8 +93,8 @@ class _Mlp:
         return h + hidden @ self.outward @ self.write
 
 
-def _own_coordinates(weights: Weights, layers: Sequence[Layer]) -> Coordinates:
-    """Those that can differ between tokens: x, y, t, and whatever is computed from them."""
+def _own_coordinates(weights: ReluTransformer, layers: Sequence[ReluLayer]) -> Coordinates:
+    """The coordinates that can differ between tokens: x, y, t, and what is computed from them."""
     own = np.zeros(weights.width, dtype=bool)
     own[: weights.d + 1] = own[-1] = True
     flows = [(_reads(layer.query), _reads(layer.value.mT)) for layer in layers]
@@ -113,18 +113,25 @@ def _own_coordinates(weights: Weights, layers: Sequence[Layer]) -> Coordinates:
 class Shortcuts:
     """Runs `weights` on many queries at once, and refuses prompts outside their bounds."""
 
-    def __init__(self, weights: Weights) -> None:
+    def __init__(self, weights: ReluTransformer) -> None:
         self.weights = weights
         layers = weights.opening + weights.step + weights.closing
         own = _own_coordinates(weights, layers)
-        self._stages: dict[Layer, list[_Attention | _Mlp]] = {}
+        self._stages: dict[ReluLayer, list[_Attention | _Mlp]] = {}
         with torch.inference_mode(False):
             self._shared = torch.from_numpy(~own)
             for layer in layers:
                 mlp = [] if layer.mlp_in is None else [_Mlp(layer, own)]
                 self._stages[layer] = [_Attention(layer, weights, own), *mlp]
 
-    def run(self, layers: Sequence[Layer], h: Tensor) -> Tensor:
+    @property
+    def nbytes(self) -> int:
+        """The memory of the weights and of the stages' rearranged copies."""
+        parts = [*self._stages, *self._in_order(list(self._stages))]
+        held = (value for part in parts for value in vars(part).values())
+        return sum(value.nbytes for value in held if isinstance(value, Tensor))
+
+    def run(self, layers: Sequence[ReluLayer], h: Tensor) -> Tensor:
         """The tokens h (b, n + q, D) after `layers`."""
         for stage in self._in_order(layers):
             h = stage(h, h[:, :1], checked=True)
@@ -138,7 +145,7 @@ class Shortcuts:
         """How many prompts to run at once, with the activations `kept` for a backward pass."""
         weights = self.weights
         sizes = [stage.size + weights.width for stage in self._in_order(weights.layers)]
-        return max(1, BUDGET // ((weights.n + q) * (sum(sizes) if kept else 16 * max(sizes))))
+        return max(1, BATCH_BUDGET // ((weights.n + q) * (sum(sizes) if kept else 16 * max(sizes))))
 
     def jacobian(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
         """J (q, n), as (∂ŷ/∂s)(∂s/∂y) with s the shared coordinates that the queries read.
@@ -174,14 +181,17 @@ class Shortcuts:
             h = self.run([layer], h)
             yield h
 
-    def predict_by_step(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
-        """What the closing layers would predict after 0, 1, … steps, (steps + 1, b, q)."""
+    def fit_by_step(self, x: Tensor, y: Tensor) -> Tensor:
+        """The fit that the closing layers would give after 0, 1, … steps, (steps + 1, b, n).
+
+        They add a prediction to every token's y, so the context's rows serve as the queries.
+        """
         weights = self.weights
-        h, outputs = self.run(weights.opening, weights.embed(x, y, x_query)), []
+        h, fits = self.run(weights.opening, weights.embed(x, y, x[:, :0])), []
         for step in range(weights.steps + 1):
             h = self.run(weights.step, h) if step else h
-            outputs.append(self.run(weights.closing, h)[:, weights.n :, weights.d])
-        return torch.stack(outputs)
+            fits.append(self.run(weights.closing, h)[..., weights.d] - y)
+        return torch.stack(fits)
 
     def _pull_back(self, x: Tensor, y: Tensor, rows: Tensor) -> Tensor:
         labels = y.detach().double().expand(len(rows), -1).clone().requires_grad_()
@@ -189,7 +199,7 @@ class Shortcuts:
         return torch.autograd.grad((seen.flatten(1) * rows).sum(), labels)[0]
 
     def _seen_by_queries(self, h: Tensor, checked: bool) -> Tensor:
-        """The first token, before each stage that writes something different into each token."""
+        """The shared coordinates, from the first token, at each stage where a query reads them."""
         seen = []
         for stage in self._in_order(self.weights.layers):
             first = h[:, :1]
@@ -198,5 +208,5 @@ class Shortcuts:
             h = stage(h, first, checked)
         return torch.cat(seen, 1)
 
-    def _in_order(self, layers: Sequence[Layer]) -> Iterator[_Attention | _Mlp]:
+    def _in_order(self, layers: Sequence[ReluLayer]) -> Iterator[_Attention | _Mlp]:
         return (stage for layer in layers for stage in self._stages[layer])

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from ..inputs import Array
 from ..settings import require
-from .weights import HELD_OUT, TRAINING, Layer, Weights
+from .weights import HELD_OUT, TRAINING, ReluLayer, ReluTransformer
 
 MAX_NUMBERS = 2**24  # in one of a layer's tensors
 
@@ -59,7 +59,7 @@ class Slots:
         mlp: Sequence[Units] = (),
         over: int = TRAINING,
         limited: Array | None = None,
-    ) -> Layer:
+    ) -> ReluLayer:
         """The matrices of heads that average over the rows whose t is `over`.
 
         Each score gains −bound·(1 − over·t_j), which silences the other tokens. That term has
@@ -77,7 +77,7 @@ class Slots:
             value[m] = head.into.T @ head.value * ((self.n + 1) / max(kept, 1))
         mlp_in = np.concatenate([units.of for units in mlp]) if mlp else None
         mlp_out = np.hstack([np.dot(units.into.T, units.mix) for units in mlp]) if mlp else None
-        return Layer(
+        return ReluLayer(
             query=_tensor(query),
             key=_tensor(key),
             value=_tensor(value),
@@ -91,13 +91,13 @@ class Slots:
 
     def weights(
         self,
-        step: Sequence[Layer],
+        step: Sequence[ReluLayer],
         steps: int,
-        closing: Sequence[Layer],
-        opening: Sequence[Layer] = (),
-    ) -> Weights:
+        closing: Sequence[ReluLayer],
+        opening: Sequence[ReluLayer] = (),
+    ) -> ReluTransformer:
         parts = tuple(opening), tuple(step), steps, tuple(closing)
-        return Weights(self.n, self.d, self._places, *parts, self.held_out)
+        return ReluTransformer(self.n, self.d, self._places, *parts, self.held_out)
 
     def _require_room(self, heads: int) -> None:
         require(

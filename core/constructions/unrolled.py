@@ -1,9 +1,10 @@
 """A construction on one prompt, layer by layer, beside the algorithm that it imitates."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,16 +12,19 @@ import torch
 from torch import Tensor
 
 from ..diagnostics.basic import tensors
+from ..errors import InputError
 from ..inputs import Array
 from ..learners.tensors import chunks, differentiating
 from ..progress import track
 from ..settings import require, whole
-from .learner import RunsWeights
-from .plain import Algorithm, Descent
-from .weights import Weights
+from .base import RunsWeights
+from .plain import Algorithm
+from .weights import ReluTransformer
 
 MAX_STREAM = 2**27  # numbers
 ROUND_OFF = 1e-9  # the tolerance of the constructions that approximate nothing
+
+FitByStep = Callable[[Tensor, Tensor], Tensor]  # x and y of a batch to (steps + 1, b, n)
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +34,7 @@ class Unrolled:
     learner: RunsWeights
     x: Array = field(repr=False)
     y: Array = field(repr=False)
-    weights: Weights = field(repr=False)
+    weights: ReluTransformer = field(repr=False)
     residual: Array = field(repr=False)  # (layers + 1, n + q, D)
     plain_iterates: Array = field(repr=False)  # (steps + 1, p)
     plain_predictions: Array = field(repr=False)  # (q,)
@@ -63,6 +67,10 @@ class Unrolled:
         """The layer that completes each step."""
         weights = self.weights
         return len(weights.opening) + len(weights.step) * np.arange(weights.steps + 1)
+
+    def steps_after(self, layer: int) -> int:
+        """How many steps are complete after a layer."""
+        return max(0, int(np.searchsorted(self.step_layers, layer, "right")) - 1)
 
     @property
     def predictions(self) -> Array:
@@ -117,18 +125,17 @@ class Unrolled:
         """tr J of the answer that the closing layers would give after each step."""
         x, y = tensors(self.x, self.y)
         with self.learner.running(x, y) as model:
-            return _traces(model.predict_by_step, x, y, model.batch_size(1))
+            return _traces(model.fit_by_step, x, y, model.batch_size(1))
 
     @cached_property
     def df_theory(self) -> Array:
-        """What `df` is held against, which `df_theory_name` names."""
+        """The df that theory predicts, by the method in `df_theory_name`."""
         x, y = tensors(self.x, self.y)
         return _DF_THEORY[self.df_theory_name](self, x, y)
 
     @property
     def df_theory_name(self) -> str:
-        plan = self.algorithm
-        if type(plan) is not Descent or plan.link != "identity":
+        if (plan := self.algorithm.as_least_squares()) is None:
             return "plain loop"
         return "rank of the active columns" if plan.lasso else "closed form"
 
@@ -158,24 +165,34 @@ def unroll(learner: RunsWeights, x: Array, y: Array, x_query: Array) -> Unrolled
     return Unrolled(learner, x, y, weights, residual.numpy(), *plain)
 
 
-def _traces(
-    by_step: Callable[[Tensor, Tensor, Tensor], Tensor], x: Tensor, y: Tensor, together: int
-) -> Array:
-    """Σ_i ∂ŷ_i/∂y_i after every step at once.
+def jacobians_by_step(run: Unrolled) -> Array:
+    """J of the answer that the closing layers would give after each step, (steps + 1, n, n)."""
+    x, y = tensors(run.x, run.y)
+    with run.learner.running(x, y) as model:
+        blocks = _columns(model.fit_by_step, x, y, model.batch_size(1))
+        return torch.cat([block for _, block in blocks], 1).mT.numpy()
 
-    Copy i of the prompt asks for x_i and moves only y_i. The gradient of the gradient in its
-    own weights is the forward derivative, without the forward mode that threads cannot share.
+
+def _traces(fit: FitByStep, x: Tensor, y: Tensor, together: int) -> Array:
+    blocks = _columns(fit, x, y, together)
+    return np.sum([block[..., part].numpy().trace(0, 1, 2) for part, block in blocks], 0)
+
+
+def _columns(fit: FitByStep, x: Tensor, y: Tensor, together: int) -> Iterator[tuple[slice, Tensor]]:
+    """Batches of columns of J, after every step at once, each (steps + 1, columns, n).
+
+    Copy i of the prompt moves only y_i. Two backward passes give that directional derivative,
+    because torch's forward mode is not safe across threads.
     """
-    n, total = len(y), torch.zeros(())
-    with differentiating():
-        for part in track(chunks(n, together)):
-            moved = torch.eye(n, dtype=y.dtype)[part]
+    for part in track(chunks(len(y), together)):
+        with differentiating():
+            moved = torch.eye(len(y), dtype=y.dtype)[part]
             shifts = moved.new_zeros(len(moved), 1).requires_grad_()
-            outputs = by_step(x.expand(len(moved), -1, -1), y + shifts * moved, x[part, None])
-            weights = torch.zeros_like(outputs).requires_grad_()
-            (pulled,) = torch.autograd.grad((outputs * weights).sum(), shifts, create_graph=True)
-            total = total + torch.autograd.grad(pulled.sum(), weights)[0].sum((1, 2))
-    return total.numpy()
+            fits = fit(x.expand(len(moved), -1, -1), y + shifts * moved)
+            weights = torch.zeros_like(fits).requires_grad_()
+            (pulled,) = torch.autograd.grad((fits * weights).sum(), shifts, create_graph=True)
+            (block,) = torch.autograd.grad(pulled.sum(), weights)
+        yield part, block
 
 
 def _closed_form(run: Unrolled, x: Tensor, y: Tensor) -> Array:
@@ -193,10 +210,10 @@ def _active_rank(run: Unrolled, x: Tensor, y: Tensor) -> Array:
 def _plain_df(run: Unrolled, x: Tensor, y: Tensor) -> Array:
     plan = run.algorithm
 
-    def by_step(x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
-        return torch.stack([plan.predict(w, x, y, x_query) for w in plan.iterates(x, y).unbind(1)])
+    def fit(x: Tensor, y: Tensor) -> Tensor:
+        return torch.stack([plan.predict(w, x, y, x) for w in plan.iterates(x, y).unbind(1)])
 
-    return _traces(by_step, x, y, 64)
+    return _traces(fit, x, y, 64)
 
 
 _DF_THEORY = {
@@ -206,21 +223,32 @@ _DF_THEORY = {
 }
 
 
-def by_step(learner: RunsWeights, x: Array, y: Array) -> pd.DataFrame:
-    return unroll(learner, x, y, x[:1]).table()
+def within_bounds(measure: Callable[[Tensor, Tensor], Array], x: Tensor, y: Tensor) -> list[Any]:
+    """The rows of `measure` on a batch, with None for each prompt that exceeds the bounds."""
+    try:
+        return list(measure(x, y))
+    except InputError:
+        if len(x) == 1:
+            return [None]
+    halves = track(list(zip(x.chunk(2), y.chunk(2), strict=True)))
+    return [row for half in halves for row in within_bounds(measure, *half)]
 
 
-def responses(learner: RunsWeights, x: Array, y: Array) -> pd.DataFrame:
-    """The weight of each candidate in the answer, a row for each prompt of a batch."""
-    inputs, labels = tensors(x, y)
-    with learner.running(inputs, labels) as model, torch.no_grad():
-        weights = model.weights
-        last = model.run(weights.layers, weights.embed(inputs, labels, inputs[:, :0]))
-    names = learner.construction.algorithm(*x.shape[1:]).parts()
-    return pd.DataFrame(_shares(weights, last[:, 0].numpy()), columns=list(names))
+def candidate_weights(learner: RunsWeights, x: Array, y: Array) -> pd.DataFrame:
+    """`Unrolled.selection` for each prompt of a batch; NaN where descent diverges."""
+
+    def measure(x: Tensor, y: Tensor) -> Array:
+        with learner.running(x, y) as model, torch.no_grad():
+            weights = model.weights
+            last = model.run(weights.layers, weights.embed(x, y, x[:, :0]))
+        return np.asarray(_shares(weights, last[:, 0].numpy()))
+
+    names = list(learner.construction.algorithm(*x.shape[1:]).parts())
+    rows = within_bounds(measure, *tensors(x, y))
+    return pd.DataFrame([[math.nan] * len(names) if r is None else r for r in rows], columns=names)
 
 
-def _shares(weights: Weights, token: Array) -> Array | None:
+def _shares(weights: ReluTransformer, token: Array) -> Array | None:
     if "gate" in weights.slots:
         gate = token[..., weights.slots["gate"]]
         return np.concatenate([gate, 1 - gate], -1)

@@ -11,15 +11,16 @@ from ..tasks.base import require_noise
 from ..tasks.linear import Linear
 from ..tasks.mixture import Mixture
 from .base import Construction, require_penalty
+from .cost import Sizes
 from .plain import Descent, Validation, gaussian_rate
-from .ridge import SIGNS, add, inner_product, squared_loss_step
 from .slots import Head, Slots, Units
-from .weights import HELD_OUT, Layer, Weights
+from .squared_loss import SIGNS, add, inner_product, squared_loss_step
+from .weights import HELD_OUT, ReluLayer, ReluTransformer
 
 MAX_CANDIDATES = 32
 
 
-def score(s: Slots) -> Layer:
+def score(s: Slots) -> ReluLayer:
     """L_k = mean of r² on the held-out rows, where r = f_k − y and r² = σ(r)·r − σ(−r)·r.
 
     The MLP then forms c_k = Σ_l σ(L_k − L_l), which is 0 for a minimiser.
@@ -36,7 +37,7 @@ def score(s: Slots) -> Layer:
     return s.layer("score on the held-out rows", heads, mlp=behind, over=HELD_OUT)
 
 
-def rank(s: Slots, tolerance: float) -> Layer:
+def rank(s: Slots, tolerance: float) -> ReluLayer:
     """u_k = σ(1 − c_k/γ) flags the near-minimisers, which take from a total weight of 1 in turn:
     λ_k = σ(1 − Σ_{l<k} u_l) − σ(1 − Σ_{l≤k} u_l)."""
     heads = [
@@ -48,7 +49,7 @@ def rank(s: Slots, tolerance: float) -> Layer:
     return s.layer("rank", heads, mlp)
 
 
-def mix(s: Slots) -> Layer:
+def mix(s: Slots) -> ReluLayer:
     """y_i += Σ_k λ_k·f_k(x_i)."""
     heads = [
         Head(query=[f], key=[sign * s.one], value=sign * weight, into=s.y)
@@ -103,7 +104,12 @@ class ConstructedValidation(Construction):
         )
         return Validation(ridges, held_out, self.tolerance)
 
-    def write(self, n: int, d: int) -> Weights:
+    def sizes(self, d: int) -> Sizes:
+        k = len(self.penalties or self.noises)
+        closing = (2 * k, 0), (2 * k, k * k), (k, 2 * k), (2 * k, 0)
+        return Sizes((k + 1) * d + 5 * k + 3, k * d, self.steps, ((2 * k + 1, 0),), closing)
+
+    def write(self, n: int, d: int) -> ReluTransformer:
         plan = self.algorithm(n, d)
         k = len(plan.ridges)
         s = Slots(n, d, self.bound, plan.held_out, w=k * d, f=k, loss=k, behind=k, flag=k, mix=k)

@@ -1,4 +1,4 @@
-"""Plain weight matrices, and the one forward pass that gives them their meaning."""
+"""A transformer with ReLU attention as plain matrices, and the forward pass that defines it."""
 
 from dataclasses import dataclass
 
@@ -11,11 +11,11 @@ TRAINING, HELD_OUT = 1, -1  # the values of t on the context; a query has t = 0
 
 
 @dataclass(frozen=True, eq=False)
-class Layer:
+class ReluLayer:
     """h_i += (1/T) Σ_m Σ_j relu(⟨Q_m h_i, K_m h_j⟩) V_m h_j, then h_i += W₂ relu(W₁ h_i).
 
-    The fields after the matrices take no part in that. They say when the layer does its job:
-    while its scores stay under `bound`, its masks silence every token whose t is not `keeps`.
+    The fields after the matrices only describe the layer. While its scores stay under `bound`,
+    its masks silence every token whose t is not `keeps`.
     """
 
     query: Tensor  # (heads, D, D)
@@ -34,20 +34,20 @@ class Layer:
 
 
 @dataclass(frozen=True, eq=False)
-class Weights:
+class ReluTransformer:
     """A transformer for n rows of d columns: `opening`, `steps` times `step`, then `closing`."""
 
     n: int
     d: int
     slots: dict[str, slice]  # the named coordinates of a token, in order
-    opening: tuple[Layer, ...] = ()
-    step: tuple[Layer, ...] = ()
+    opening: tuple[ReluLayer, ...] = ()
+    step: tuple[ReluLayer, ...] = ()
     steps: int = 0
-    closing: tuple[Layer, ...] = ()
+    closing: tuple[ReluLayer, ...] = ()
     held_out: int = 0  # this many rows, the last ones, have t = −1
 
     @property
-    def layers(self) -> tuple[Layer, ...]:
+    def layers(self) -> tuple[ReluLayer, ...]:
         return self.opening + self.step * self.steps + self.closing
 
     @property
@@ -66,14 +66,14 @@ class Weights:
 
 def relu(values: Tensor) -> Tensor:
     """With slope ½ at the kink, so that relu(r) − relu(−r) has slope 1 at r = 0 too."""
-    if not values.requires_grad:  # forward mode may still be watching
+    if not values.requires_grad:  # `maximum` gives forward mode the same slope
         return values.maximum(values.new_zeros(()))
     if values.count_nonzero() == values.numel():
         return values.relu()
     return values * values.detach().sign().add_(1).mul_(0.5)
 
 
-def forward(weights: Weights, h: Tensor, keys: int, hook: Hook | None = None) -> Tensor:
+def forward(weights: ReluTransformer, h: Tensor, keys: int, hook: Hook | None = None) -> Tensor:
     """The residual stream after the last layer, with the first `keys` tokens attended to.
 
     One query and keys = n + 1 is the definition. Where masks silence the query,
@@ -92,7 +92,7 @@ def forward(weights: Weights, h: Tensor, keys: int, hook: Hook | None = None) ->
     return h
 
 
-def one_query_at_a_time(weights: Weights, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
+def one_query_at_a_time(weights: ReluTransformer, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
     """Predictions (b, q) by the definition, which holds for any matrices."""
     tokens = (weights.embed(x, y, query[:, None]) for query in x_query.unbind(1))
     return torch.stack([forward(weights, h, weights.n + 1)[:, -1, weights.d] for h in tokens], 1)

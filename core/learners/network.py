@@ -2,8 +2,8 @@
 
 import dataclasses
 from collections.abc import Mapping, Sequence
-from functools import cached_property
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
@@ -18,22 +18,34 @@ from ..tasks import Task
 from .base import Batched, Learner
 from .capabilities import Activations, Saveable
 from .tensors import chunks, digest
-from .traits import Traits
+from .traits import Cost, Traits, typical_fit
 
 MAX_CONTEXT = 4096
 ACTIVATION_BUDGET = 2**23  # numbers kept for one backward pass
+
+Network = TypeVar("Network", bound=torch.nn.Module)
 
 
 def network_from(
     architecture: Architecture, weights: Mapping[str, Tensor], dtype: torch.dtype, name: str
 ) -> Transformer:
-    """A frozen network, once the weights are known to fit the architecture."""
+    return frozen(Transformer, architecture, weights, dtype, name)
+
+
+def frozen(
+    kind: type[Network],
+    architecture: Any,
+    weights: Mapping[str, Tensor],
+    dtype: torch.dtype,
+    name: str,
+) -> Network:
+    """A network with a copy of the weights, once they are known to fit the architecture."""
     remedy = "The file is damaged or describes another model. Save it again."
     if architecture.depth > len(weights):
         raise InputError(f"{name} has too few tensors for {architecture.depth} layers. {remedy}")
     with torch.inference_mode(False):
         with torch.device("meta"):
-            network = Transformer(architecture)
+            network = kind(architecture)
         shapes = {key: tensor.shape for key, tensor in network.state_dict().items()}
         for key in sorted(shapes.keys() | weights.keys()):
             if key not in weights or weights[key].shape != shapes.get(key):
@@ -63,6 +75,8 @@ class NetworkLearner(Batched, Activations, Saveable):
         self.architecture = network.architecture
         self.dtype = network.read_out.weight.dtype
         design = self.architecture
+        # A large model takes few prompts at once, and its arithmetic grows as its memory squared.
+        size = max(1, 16 / self.batch_size(16, 16)) ** 2
         self.traits = Traits(
             task,
             dimension=design.d,
@@ -72,6 +86,7 @@ class NetworkLearner(Batched, Activations, Saveable):
             shortest_trained_n=1 if design.causal else trained_n or 1,
             binary=design.link == "logistic",
             wants_rescaling=True,
+            cost=Cost(of_fit=partial(typical_fit, size=size)),
             history=dict(history or {}),
             snapshots=snapshots or {},
         )
@@ -164,6 +179,10 @@ class NetworkLearner(Batched, Activations, Saveable):
         self.require_prompt(x, y)
         inputs = (part.to(self.dtype) for part in (x, y, x_query))
         return self.link(self.network(*inputs, hook=hook), y)
+
+    def as_read(self, states: Tensor) -> Tensor:
+        pre = self.architecture.norm == "pre"
+        return torch.nn.functional.layer_norm(states, states.shape[-1:]) if pre else states
 
     def link(self, output: Tensor, y: Tensor) -> Tensor:
         """Raw outputs (b, q) as predictions for the labels y (b, n)."""

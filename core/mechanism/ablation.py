@@ -1,53 +1,56 @@
-"""What changes when heads are switched off."""
+"""What switching heads off costs: each head alone, or a chosen set.
 
-from collections.abc import Collection
-from dataclasses import dataclass
+All risks come from the same prompts, so a change has the standard error of paired differences.
+"""
 
-import numpy as np
+from collections.abc import Collection, Sequence
+
 import pandas as pd
 
-from ..diagnostics import basic
-from ..diagnostics.evaluation import evaluate, mean_and_error
-from ..diagnostics.prompts import sample
-from ..inputs import Array
 from ..learners.base import Learner
-from ..tasks import Prompt, Task
+from ..progress import track
+from ..statistics import mean_and_error
+from ..tasks import Task
+from . import sampling
+from .activations import anatomy
 from .interventions import WithoutHeads
 
-PROMPTS = 128
+PROMPTS, QUERIES = 64, 8
+
+Head = tuple[int, int]  # its layer, and its place there, both from 1
 
 
-@dataclass(frozen=True)
-class Ablation:
-    """`table` has the rows "all heads", "heads off" and "change", with df, risk and risk_se.
-
-    df and the kernels are on `prompt`. Both risks come from the same other prompts,
-    so the change has the standard error of paired differences.
-    """
-
-    table: pd.DataFrame
-    prompt: Prompt
-    intact: Array  # (n, n)
-    ablated: Array
-    scored_on: int
-
-
-def ablation(
+def risks_without(
     learner: Learner,
-    heads: Collection[tuple[int, int]],
+    sets: Sequence[Collection[Head]],
     task: Task,
     n: int,
     noise: float | None,
     seed: int,
-) -> Ablation:
-    pair = learner, WithoutHeads(learner, heads)
-    prompt = sample(task, n, noise, seed)
-    intact, ablated = (basic.jacobian(model, prompt.x, prompt.y) for model in pair)
-    before, after = (evaluate(model, task, PROMPTS, n, noise, seed).risk for model in pair)
-    rows = {
-        "all heads": (np.trace(intact), *mean_and_error(before)),
-        "heads off": (np.trace(ablated), *mean_and_error(after)),
-        "change": (np.trace(ablated - intact), *mean_and_error(after - before)),
-    }
-    table = pd.DataFrame.from_dict(rows, orient="index", columns=["df", "risk", "risk_se"])
-    return Ablation(table, prompt, intact, ablated, PROMPTS)
+    prompts: int = PROMPTS,
+) -> pd.DataFrame:
+    """A row for each set of heads: the `risk` without it, and the `cost`, which is the rise."""
+    scored = sampling.draw_held_out(task, seed, prompts, n, QUERIES, noise)
+    # The intact model takes the same hooked pass, so an unused head costs exactly 0.
+    intact, *others = (
+        scored.losses(scored.answers(WithoutHeads(learner, heads))) for heads in track([(), *sets])
+    )
+    rows = [(losses.mean(), *mean_and_error(losses - intact)) for losses in others]
+    table = pd.DataFrame(rows, columns=["risk", "cost", "cost_se"])
+    return table.assign(intact_risk=intact.mean())
+
+
+def rank_heads(
+    learner: Learner,
+    task: Task,
+    n: int,
+    noise: float | None,
+    seed: int,
+    prompts: int = PROMPTS,
+    layers: Collection[int] | None = None,
+) -> pd.DataFrame:
+    every = anatomy(learner, task.d).every_head
+    heads = [head for head in every if layers is None or head[0] in layers]
+    costs = risks_without(learner, [[head] for head in heads], task, n, noise, seed, prompts)
+    table = pd.DataFrame(heads, columns=["layer", "head"]).join(costs)
+    return table.sort_values("cost", ascending=False, kind="stable", ignore_index=True)

@@ -1,39 +1,40 @@
-"""Learners whose activations can be read and changed, and where the queries sit in them."""
+"""Run a transformer under a hook: its layers and heads, and its hidden states."""
 
 from collections.abc import Collection
 from contextlib import suppress
-from typing import Literal, cast
+from dataclasses import dataclass
+from typing import Literal
 
+import numpy as np
+import torch
 from torch import Tensor
 
 from ..errors import InputError
 from ..learners.base import Learner
 from ..learners.capabilities import Activations
+from ..learners.network import ACTIVATION_BUDGET
 from ..learners.wrapper import Wrapper
 
 Tokens = Literal["queries", "context"]
 
+MOST_LAYERS, MOST_HEADS = 12, 150  # read by default; a construction may have thousands
+NUMBER_SECONDS = 3e-9  # for each activation of a pass, roughly, on one core
 
-def why_closed(learner: Learner) -> str | None:
-    """Why the instruments do not apply to this learner; None if they do."""
-    if learner.capability(Activations):
-        return None
+
+def activations_of(learner: Learner) -> Activations:
+    """Its activations, or an error that says why the instruments do not apply to it."""
+    if found := learner.capability(Activations):
+        return found
     if (inner := original(learner)).capability(Activations):
-        return (
+        raise InputError(
             f"This learner wraps the transformer {inner.label}, and has no layers of its own. "
-            "Open that transformer itself; you can rescale the result afterwards."
+            "Use that transformer itself; you can rescale the result afterwards."
         )
-    return (
-        f"{learner.label} has no layers or heads that smootherlab can open, so there is nothing "
-        "to read out, switch off or probe. Choose a transformer, such as depth-8, "
-        "constructed-ridge or a loaded checkpoint."
+    raise InputError(
+        f"{learner.label} has no layers or heads that smootherlab can read. Classical "
+        "estimators, ONNX graphs and your own Python models show only their predictions. "
+        "Choose a transformer, such as depth-8, constructed-ridge or a loaded checkpoint."
     )
-
-
-def opened(learner: Learner) -> Activations:
-    if reason := why_closed(learner):
-        raise InputError(reason)
-    return cast(Activations, learner)
 
 
 def original(learner: Learner) -> Learner:
@@ -44,7 +45,7 @@ def original(learner: Learner) -> Learner:
 
 
 def token_slice(tokens: Tokens, sequences: int, b: int, q: int) -> slice:
-    """The queries end each sequence: q of them, or one where each has a sequence of its own."""
+    """A sequence ends with all q queries, or with one if each query has its own sequence."""
     count = b * q // sequences
     return slice(-count, None) if tokens == "queries" else slice(None, -count)
 
@@ -74,5 +75,67 @@ def hidden_states(
         return value
 
     with suppress(_DeepEnough):
-        opened(learner).run(x, y, x_query, keep)
+        activations_of(learner).run(x, y, x_query, keep)
     return states
+
+
+def spread(last: int) -> list[int]:
+    """The layers 1..last, or an even choice of them if they are many."""
+    return [round(layer) for layer in np.linspace(1, last, min(last, MOST_LAYERS))]
+
+
+@dataclass(frozen=True)
+class Anatomy:
+    """A transformer's layers, heads and width."""
+
+    heads: tuple[int, ...]  # in layers 1..depth
+    width: int
+    queries_share_a_pass: bool
+
+    @property
+    def depth(self) -> int:
+        return len(self.heads)
+
+    @property
+    def every_head(self) -> list[tuple[int, int]]:
+        counts = enumerate(self.heads, 1)
+        return [(layer, head + 1) for layer, count in counts for head in range(count)]
+
+    @property
+    def quick_depth(self) -> int:
+        """How deep to read by default: each layer's kernel costs a pass through all before it."""
+        return max(1, int(np.sum(np.cumsum(self.heads[:MOST_LAYERS]) <= MOST_HEADS)))
+
+    def batch_size(self, n: int, q: int) -> int:
+        """How many prompts to run at once under a hook, which disables a learner's shortcuts."""
+        return max(1, ACTIVATION_BUDGET // self._activations(n, q))
+
+    def pass_cost(self, n: int, q: int) -> tuple[float, float]:
+        """The seconds of one prompt's pass under a hook, and the bytes to differentiate it."""
+        return NUMBER_SECONDS * self._activations(n, q), 4 * self._activations(n, 1)
+
+    def _activations(self, n: int, q: int) -> int:
+        tokens = n + q if self.queries_share_a_pass else q * (n + 1)
+        return tokens * (3 * sum(self.heads) * n + 20 * self.depth * self.width)
+
+
+def anatomy(learner: Learner, d: int | None = None) -> Anatomy:
+    """Found from one small pass. `d` matters only to a learner that takes any dimension."""
+    shapes: dict[str, dict[int, torch.Size]] = {"attention": {}, "residual": {}}
+
+    def note(name: str, layer: int, value: Tensor) -> Tensor:
+        shapes[name][layer] = value.shape
+        return value
+
+    n, d = (
+        learner.traits.trained_n or min(8, learner.traits.max_n or 8),
+        learner.traits.dimension or d or 1,
+    )
+    x, y, x_query = (
+        torch.zeros(shape, dtype=torch.float64) for shape in ((1, n, d), (1, n), (1, 2, d))
+    )
+    with torch.no_grad():
+        activations_of(learner).run(x, y, x_query, note)
+    depth, (sequences, _, width) = max(shapes["residual"].items())
+    heads = (shapes["attention"][layer][1] for layer in range(1, depth + 1))
+    return Anatomy(tuple(heads), width, sequences == 1)

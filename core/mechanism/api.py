@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ..diagnostics import basic
 from ..diagnostics.prompts import task_of, usual_n
@@ -12,11 +13,10 @@ from ..learners.base import Learner
 from ..loading import as_learner
 from ..settings import checked, require, whole
 from ..tasks import Task, task_from
+from . import ablation, probes
 from . import attention as attending
-from . import by_layer as reading
-from . import probes
-from .activations import Tokens, opened
-from .anatomy import Anatomy, anatomy
+from . import readouts as reading
+from .activations import Anatomy, Tokens, activations_of, anatomy
 from .interventions import Pushed, WithoutHeads
 
 FEWEST_PROMPTS = 20
@@ -27,7 +27,7 @@ def readouts(
     n: int | None = None,
     noise: float | None = None,
     seed: int = 0,
-    task: str | None = None,
+    task: str | Task | None = None,
     prompts: int = reading.PROMPTS,
     layers: Iterable[int] | None = None,
 ) -> reading.Readouts:
@@ -73,22 +73,57 @@ def without_heads(learner: Any, heads: Iterable[tuple[int, int]]) -> Learner:
     return WithoutHeads(model, pairs)
 
 
+def rank_heads(
+    learner: Any,
+    n: int | None = None,
+    noise: float | None = None,
+    seed: int = 0,
+    task: str | Task | None = None,
+    prompts: int = ablation.PROMPTS,
+    layers: Iterable[int] | None = None,
+) -> pd.DataFrame:
+    """A row for each head, the most needed first: `layer`, `head` and the `risk` without it.
+
+    `cost` is the rise from `intact_risk`, on the same `prompts` prompts, and `cost_se` is its
+    standard error. Risk is the mean of (ŷ − f)² at fresh queries. `layers` defaults to all.
+    """
+    model, prior, length = _setting(learner, task, n)
+    return ablation.rank_heads(
+        model,
+        prior,
+        length,
+        None if noise is None else as_noise(noise),
+        whole(seed, "seed", least=0),
+        whole(prompts, "prompts", least=2),
+        None if layers is None else _layers(layers, anatomy(model), least=1),
+    )
+
+
 def probe(
     learner: Any,
     n: int | None = None,
     seed: int = 0,
-    task: str | None = None,
+    task: str | Task | None = None,
     prompts: int = probes.PROMPTS,
     layers: Iterable[int] | None = None,
     tokens: Tokens = "queries",
+    noise: tuple[float, float] | None = None,
 ) -> probes.Probe:
     """A linear probe at each layer for the noise level, or for the part of a mixture.
 
     It reads the mean hidden state of the "queries" or of the "context". It is fitted on
     `prompts` prompts and scored on half as many others, beside a fit to shuffled labels.
     The result has `.table`, `.direction(layer)` and `.push(layer)`. Layer 0 is the embedding.
+    `noise=(low, high)` replaces the task's noise, so that a task of one level can be probed.
     """
     model, prior, length = _setting(learner, task, n)
+    if noise is not None:
+        levels = as_numbers(noise, "noise")
+        require(
+            levels.shape == (2,) and 0 < levels[0] < levels[1],
+            f"noise must be a range (low, high) with 0 < low < high, not {noise}.",
+        )
+        prior = probes.VaryingNoise(prior, (float(levels[0]), float(levels[1])))
     return probes.probe(
         model,
         prior,
@@ -112,9 +147,9 @@ def pushed(learner: Any, layer: int, direction: Any, tokens: Tokens = "queries")
     return result
 
 
-def _setting(learner: Any, task: str | None, n: int | None) -> tuple[Learner, Task, int]:
+def _setting(learner: Any, task: str | Task | None, n: int | None) -> tuple[Learner, Task, int]:
     model = as_learner(learner)
-    opened(model)
+    activations_of(model)
     prior = task_of(model) if task is None else task_from(task)
     length = usual_n(model) if n is None else whole(n, "n")
     model.require_shape(length, prior.d)

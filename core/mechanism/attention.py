@@ -12,7 +12,7 @@ from ..inputs import Array
 from ..learners.base import Learner
 from ..learners.tensors import chunks
 from ..progress import track
-from .activations import opened, token_slice
+from .activations import activations_of, token_slice
 from .interventions import QUERIES_AT_ONCE
 
 
@@ -64,13 +64,13 @@ def _from_queries(
 
     inputs, labels, queries = basic.tensors(x[None], y[None], x_query[None])
     with torch.no_grad():
-        opened(learner).run(inputs, labels, queries, keep)
+        activations_of(learner).run(inputs, labels, queries, keep)
     return heads, basic.finite(learner, torch.cat(on_rows)), torch.cat(totals).numpy()
 
 
 def _by_row(weights: Tensor, context: int, n: int) -> Tensor:
-    """The `context` leading keys are n rows after a start token or none, or two tokens a row."""
-    # With one row, both readings have two tokens; only in the second are queries also keys.
+    """Attention by row. The first `context` keys are two tokens a row, or end with the n rows."""
+    # At n = 1 a start token and a row look like a pair, but only pairs have queries as keys.
     paired = context == 2 * n and weights.shape[-1] > context
     if paired:
         return weights[..., :context].unflatten(-1, (n, 2)).sum(-1)

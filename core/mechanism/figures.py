@@ -1,22 +1,24 @@
 """Read-outs by layer, attention beside influence, and probes."""
 
 import math
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
+from ..formatting import fixed
 from ..inputs import Array
-from ..plots import theme
+from ..plots import kernels, theme
 from ..plots.panels import Panel, Trace, guide, side_by_side
 from .attention import Attention
-from .by_layer import Readouts
 from .interventions import head_name
+from .readouts import Kind, Readouts
 
 KIND_COLOURS = {"linear": theme.SKY, "bilinear": theme.VERMILION}
 KIND_MARKERS = {"linear": "square", "bilinear": "circle"}
-MOST_HEADS = 8
+MOST_HEADS, MOST_RANKED = 8, 32
 _TITLED = {"t": 72}  # room for the legend above the panels' titles
 
 
@@ -43,6 +45,11 @@ def _by_kind(table: pd.DataFrame, column: str, errors: str | None = None) -> lis
         trace = _marked(rows.layer, values, kind, KIND_COLOURS[kind], KIND_MARKERS[kind])
         traces.append(trace if errors is None else _with_errors(trace, rows[errors]))
     return traces
+
+
+def layer_kernels(found: Readouts, layers: list[int], kind: Kind) -> go.Figure:
+    matrices = found.beside_model(layers, kind)
+    return kernels.heatmaps(found.prompt.x, matrices, limits_of=found.model_kernel)
 
 
 def layer_curves(found: Readouts) -> go.Figure:
@@ -115,7 +122,7 @@ def heads_beside_influence(found: Attention, layer: int) -> go.Figure:
         else:
             traces = [theme.points(influence, _scaled(weights), "a label", theme.ORANGE)]
             x_title, y_title = "entry of J", "scaled attention"
-        r = "constant" if np.isnan(head.correlation) else f"r = {head.correlation:.2f}"
+        r = "constant" if np.isnan(head.correlation) else f"r = {fixed(head.correlation, 2)}"
         leftmost, lowest = place % columns == 0, place >= len(rows) - columns
         y_axis = theme.axis(y_title if leftmost else "", showticklabels=leftmost)
         x_axis = theme.axis(x_title if lowest else "", nticks=4, tickangle=0)
@@ -142,7 +149,7 @@ def correlations(table: pd.DataFrame) -> go.Figure:
         "hovertemplate": "L%{x}H%{y}: r = %{z:.2f}<extra></extra>",
     }
     if small:
-        text = [["" if np.isnan(r) else f"{r:.2f}" for r in row] for row in grid.to_numpy()]
+        text = [["" if np.isnan(r) else fixed(r, 2) for r in row] for row in grid.to_numpy()]
         heatmap |= {"text": text, "texttemplate": "%{text}", "textfont": {"size": theme.FONT_SIZE}}
     ticks = {"showgrid": False, "zeroline": False} | ({"dtick": 1} if small else {})
     return theme.figure(
@@ -151,6 +158,27 @@ def correlations(table: pd.DataFrame) -> go.Figure:
         xaxis=theme.axis("layer", **ticks),
         yaxis=theme.axis("head", autorange="reversed", **ticks),
         margin={"t": 30},
+    )
+
+
+def ranking(table: pd.DataFrame, chosen: Collection[str] = ()) -> go.Figure:
+    """The costliest heads of `rank_heads`, with the `chosen` names highlighted."""
+    rows = table.head(MOST_RANKED)
+    names = [head_name(*head) for head in zip(rows.layer, rows["head"], strict=True)]
+    bars = {
+        "type": "bar",
+        "x": names,
+        "y": rows.cost.to_numpy(),
+        "marker": {"color": [theme.VERMILION if name in chosen else theme.SKY for name in names]},
+        "error_y": {"array": 2 * rows.cost_se.to_numpy(), "thickness": 2, "color": theme.BLACK},
+        "hovertemplate": "%{x}: %{y:.3g}<extra></extra>",
+    }
+    return theme.figure(
+        [bars],
+        300,
+        xaxis=theme.axis("head switched off", tickangle=-90 if len(rows) > 12 else 0),
+        yaxis=theme.axis("rise in risk"),
+        margin={"t": 10},
     )
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from ..formatting import counted, fixed, listed, number, percent, plus_minus
 from .interventions import head_name
 
 NEAR = 0.25  # the share of J that a smoother may leave unexplained and still resemble it
@@ -20,11 +21,16 @@ def progress(rows: pd.DataFrame, model_risk: float) -> str:
     first, last = rows.iloc[0], rows.iloc[-1]
     close = rows.layer[rows.risk <= 2 * model_risk]
     reached = f"Layer **{close.iloc[0]}** is the first" if len(close) else "No layer shown is"
+    course = (
+        f"From layer {first.layer} to {last.layer}, its risk goes from **{number(first.risk)}** to "
+        f"**{number(last.risk)}**, and its df from **{fixed(first.df)}** to **{fixed(last.df)}**."
+        if len(rows) > 1
+        else f"Its risk is **{number(first.risk)}**, and its df **{fixed(first.df)}**."
+    )
     return (
-        f"From layer {first.layer} to layer {last.layer}, the {first.kind} read-out's risk goes "
-        f"from **{first.risk:.3g}** to **{last.risk:.3g}**, and its df from **{first.df:.1f}** to "
-        f"**{last.df:.1f}**. {reached} within twice the whole model's risk of {model_risk:.3g}. "
-        f"Fitted to shuffled answers, the best layer has risk {rows.shuffled_risk.min():.3g}."
+        f"{reached} within twice the whole model's risk of {number(model_risk)}, by the "
+        f"{first.kind} read-out. {course} Fitted to shuffled answers, the best layer has risk "
+        f"{number(rows.shuffled_risk.min())}."
     )
 
 
@@ -44,8 +50,8 @@ def resemblance(rows: pd.DataFrame) -> str:
             for row in rows.drop(exact.index).itertuples()
         )
         return (
-            f"**Layer ℓ is ℓ gradient steps** at {len(exact)} of {len(rows)} layers, with at most "
-            f"{exact.gradient_unexplained.max():.2%} of J unexplained.{others}"
+            f"**Layer ℓ is ℓ gradient steps** at {len(exact)} of {len(rows)} layers. The largest "
+            f"share of J left unexplained is {percent(exact.gradient_unexplained.max())}.{others}"
         )
     if len(rows) < 3:
         return "**Too few layers have a count** to say which algorithm the depth resembles."
@@ -53,10 +59,12 @@ def resemblance(rows: pd.DataFrame) -> str:
     for name, (count, unexplained) in ALGORITHMS.items():
         # A trained model may spend its first layer on making features.
         left, slope = rows[unexplained].iloc[1:], _steady_rise(rows.layer, rows[count])
-        course = "does not rise steadily" if slope is None else f"rises by {slope:.2g} a layer"
+        course = (
+            "does not rise steadily" if slope is None else f"rises by {number(slope, 2)} a layer"
+        )
         alike += [name] if left.max() < NEAR and slope is not None else []
         details.append(
-            f"{name} leaves {left.min():.0%} to {left.max():.0%} of J unexplained, "
+            f"{name} leaves {percent(left.min())} to {percent(left.max())} of J unexplained, "
             f"and its count {course}"
         )
     verdict = {
@@ -66,7 +74,7 @@ def resemblance(rows: pd.DataFrame) -> str:
     }[len(alike)]
     return (
         f"**{verdict}** on this prompt. After layer {rows.layer.iloc[0]}, {'; '.join(details)}. "
-        f"Resemblance means under {NEAR:.0%} unexplained, and a count that never falls and is "
+        f"Resemblance means under {percent(NEAR)} unexplained, and a count that never falls and is "
         f"nearly linear in the layer (R² of {STEADY} or more)."
     )
 
@@ -87,21 +95,37 @@ def attention(table: pd.DataFrame) -> str:
     best = known.loc[known.correlation.abs().idxmax()]
     return (
         f"The head most like this row of J is {head_name(int(best.layer), int(best['head']))}, "
-        f"with r = **{best.correlation:.2f}**. Over the {len(known)} heads whose attention varies, "
-        f"the median |r| is **{known.correlation.abs().median():.2f}**."
+        f"with r = **{fixed(best.correlation, 2)}**. Over the {counted(len(known), 'head')} whose "
+        f"attention varies, the median |r| is **{fixed(known.correlation.abs().median(), 2)}**."
     )
 
 
-def ablation(table: pd.DataFrame, prompts: int) -> str:
-    before, after, change = (table.loc[row] for row in ("all heads", "heads off", "change"))
-    if abs(change.risk) <= max(2 * change.risk_se, 1e-4 * before.risk):  # or within round-off
-        verdict = "no clear change"
-    else:
-        verdict = "a clear rise" if change.risk > 0 else "a clear fall"
+def _clear(table: pd.DataFrame) -> pd.Series:
+    """Whether each cost is beyond two standard errors, and beyond round-off."""
+    return table.cost.abs() > np.maximum(2 * table.cost_se, 1e-4 * table.intact_risk)
+
+
+def ranking(table: pd.DataFrame) -> str:
+    needed = table[_clear(table) & (table.cost > 0)]
+    if needed.empty:
+        return "**No single head clearly raises the risk** when it is switched off."
+    top, name = needed.iloc[0], head_name(needed.layer.iloc[0], needed["head"].iloc[0])
     return (
-        f"On this prompt df goes from **{before.df:.2f}** to **{after.df:.2f}**. Over {prompts} "
-        f"other prompts the risk goes from **{before.risk:.3g}** to **{after.risk:.3g}**: "
-        f"{verdict} ({change.risk:+.2g}, with a paired standard error of {change.risk_se:.2g})."
+        f"**Switching off {name} costs most**: the risk of {number(top.intact_risk)} rises by "
+        f"**{plus_minus(top.cost, top.cost_se)}**. The rise is over two standard errors for "
+        f"**{len(needed)} of {counted(len(table), 'head')}**."
+    )
+
+
+def ablation(table: pd.DataFrame, heads: list[str], df_before: float, df_after: float) -> str:
+    """For the one row of `risks_without` these heads."""
+    row = table.iloc[0]
+    verdict = "a clear rise" if row.cost > 0 else "a clear fall"
+    return (
+        f"Without {listed(heads)}, df on this prompt goes from **{fixed(df_before, 2)}** to "
+        f"**{fixed(df_after, 2)}**. The risk goes from **{number(row.intact_risk)}** to "
+        f"**{number(row.risk)}**: {verdict if _clear(table).iloc[0] else 'no clear change'} "
+        f"({plus_minus(row.cost, row.cost_se)})."
     )
 
 
@@ -110,11 +134,11 @@ def probe(table: pd.DataFrame, target: str, measure: str) -> str:
     clear = best.score - best.shuffled > CLEAR * np.hypot(best.score_se, best.shuffled_se)
     verdict = "can be read" if clear else "cannot be read clearly"
     embedding = table.score[table.layer == 0]
-    start = f" The embedding alone scores {embedding.iloc[0]:.2f}." if len(embedding) else ""
+    start = f" The embedding alone scores {fixed(embedding.iloc[0], 2)}." if len(embedding) else ""
     return (
         f"**The {target} {verdict}.** The best layer is {best.layer:.0f}, with held-out {measure} "
-        f"**{best.score:.2f}** ± {best.score_se:.2f}, against {best.shuffled:.2f} ± "
-        f"{best.shuffled_se:.2f} for shuffled labels.{start}"
+        f"**{plus_minus(best.score, best.score_se)}**, against "
+        f"{plus_minus(best.shuffled, best.shuffled_se)} for shuffled labels.{start}"
     )
 
 
@@ -130,6 +154,6 @@ def push(table: pd.DataFrame) -> str:
         verdict = f"The push {'raises' if ours > 0 else 'lowers'} df, well beyond random ones"
     return (
         f"**{verdict}.** From the most negative push to the most positive, df changes by "
-        f"**{ours:+.2f}** (standard error {error:.2f}). The largest change along "
-        f"{len(others)} random directions of the same length is {others.max():.2f}."
+        f"**{plus_minus(ours, error)}**. The largest change along "
+        f"{len(others)} random directions of the same length is {number(others.max(), 2)}."
     )

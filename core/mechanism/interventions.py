@@ -1,4 +1,4 @@
-"""A transformer with something changed inside. Each is an ordinary learner, and can be opened."""
+"""A transformer with something changed inside. Each is a learner that every instrument takes."""
 
 import dataclasses
 from abc import abstractmethod
@@ -8,6 +8,7 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
+from ..diagnostics.prompts import task_of
 from ..learners.base import Learner
 from ..learners.capabilities import Activations
 from ..learners.tensors import chunks, digest
@@ -16,22 +17,21 @@ from ..learners.wrapper import Wrapper
 from ..models.transformer import Hook
 from ..progress import track
 from ..settings import require
-from .activations import Tokens, opened, token_slice
-from .anatomy import Anatomy, anatomy
+from .activations import Anatomy, Tokens, activations_of, anatomy, token_slice
 
 QUERIES_AT_ONCE = 128  # in some layouts each query costs a whole sequence
 
 
 class Derived(Wrapper):
-    """Made from a transformer, whose task and limits it keeps."""
+    """A learner computed from a transformer's activations, with that model's task and limits."""
 
     def __init__(self, inner: Learner, name: str) -> None:
-        opened(inner)
         super().__init__(inner, name)
+        self._inside = activations_of(inner)
 
     @cached_property
     def traits(self) -> Traits:
-        """An edit may undo linearity, and the snapshots are of the model without it."""
+        """An edit can make a linear model nonlinear, and the snapshots do not have the edit."""
         return dataclasses.replace(self.inner.traits, linear=False, snapshots={})
 
     def __repr__(self) -> str:
@@ -56,7 +56,7 @@ class Derived(Wrapper):
 
     @cached_property
     def _anatomy(self) -> Anatomy:
-        return anatomy(self.inner)
+        return anatomy(self.inner, task_of(self.inner).d)
 
 
 class Intervened(Derived, Activations):
@@ -69,10 +69,16 @@ class Intervened(Derived, Activations):
             value = self.edit(name, layer, value, *x_query.shape[:2])
             return value if hook is None else hook(name, layer, value)
 
-        return opened(self.inner).run(x, y, x_query, edited)
+        return self._inside.run(x, y, x_query, edited)
 
     def answer(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
         return self.run(x, y, x_query)
+
+    def as_read(self, states: Tensor) -> Tensor:
+        return self._inside.as_read(states)
+
+    def label_units(self, y: Tensor) -> tuple[Tensor, Tensor]:
+        return self._inside.label_units(y)
 
 
 def head_name(layer: int, head: int) -> str:

@@ -15,7 +15,7 @@ import numpy as np
 from ..inputs import Array
 
 MOST_STEPS, MOST_ITERATIONS = 2000, 30
-UNRELATED = 0.9  # with more of J unexplained, the nearest count is an accident
+UNRELATED = 0.9  # if more of J is unexplained, the nearest count means nothing
 
 
 @dataclass(frozen=True)

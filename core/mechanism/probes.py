@@ -6,32 +6,58 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from ..diagnostics.evaluation import mean_and_error, ratio_and_error
+from ..diagnostics import basic
+from ..formatting import listed, short_label
 from ..inputs import Array
 from ..learners.base import Learner
 from ..progress import track
 from ..settings import checked, require
+from ..statistics import Estimate, mean_and_error, ratio_and_error
 from ..tasks import Prompts, Task
-from . import trials
-from .activations import Tokens
-from .anatomy import anatomy, spread
-from .pushing import push_study
+from . import sampling
+from .activations import Tokens, anatomy, spread
+from .interventions import Pushed
 from .regression import Regression
 
 PROMPTS, QUERIES = 600, 4
 SHUFFLES = 8  # where the states form clusters, a single shuffle can match them by chance
+AMOUNTS = (-2.0, -1.0, 0.0, 1.0, 2.0)
+RANDOM_DIRECTIONS, PUSHED_PROMPTS = 3, 12
+LONGEST_EXACT = 24  # rows; an exact J costs a backward pass for each
 
 
-def why_no_probe(task: Task) -> str | None:
-    """Why there is nothing to probe for on this task; None if there is."""
+def varies(task: Task) -> bool:
+    """Whether its prompts differ in noise level or in kind, so that a probe has a target."""
     low, high = task.noise_range
-    if len(task.components) > 1 or low < high:
-        return None
-    return (
-        f"Every prompt of the task {task} has the same noise level and kind of label, so a probe "
-        "has nothing to find. Choose a model trained on several, such as adaptive or "
-        "encoder-noise-mixed, or a task that varies, such as legendre-unknown-noise."
-    )
+    return len(task.components) > 1 or low < high
+
+
+@dataclass(frozen=True)
+class VaryingNoise(Task):
+    """Another task's functions, with a log-uniform noise level for each prompt."""
+
+    source: Task
+    noise: tuple[float, float]
+    name = "varying-noise"
+
+    def __post_init__(self) -> None:
+        require(not self.source.has_binary_part, "Binary labels have no noise level to vary.")
+        for shared in ("d", "free_design"):
+            object.__setattr__(self, shared, getattr(self.source, shared))
+
+    @property
+    def key(self) -> str:
+        return f"{self.source.key} with noise {self.noise}"
+
+    @property
+    def noise_range(self) -> tuple[float, float]:
+        return self.noise
+
+    def functions(self, rng: np.random.Generator, count: int, n: int) -> tuple[Array, Array]:
+        return self.source.functions(rng, count, n)
+
+    def values_at(self, rng: np.random.Generator, x: Array) -> Array:
+        return self.source.values_at(rng, x)
 
 
 @dataclass(frozen=True)
@@ -57,7 +83,7 @@ class Probe:
 
         That is Cov(h, reading)/sd(reading), so adding it raises the reading by as much.
         """
-        layers = ", ".join(map(str, self._directions))
+        layers = listed(self._directions, "or", most=50)
         require(
             checked(layer, int, "layer") in self._directions,
             f"Layer {layer} was not probed. Choose from: {layers}.",
@@ -84,15 +110,16 @@ def probe(
     layers: Sequence[int] | None = None,
 ) -> Probe:
     """Ridge regression from the mean hidden state of a prompt's `tokens`, at each layer."""
-    require(not (reason := why_no_probe(task)), str(reason))
+    require(
+        varies(task),
+        f"Every prompt of the task {task} has the same noise level and kind of label, so a probe "
+        "has nothing to find. Give a range such as noise=(0.05, 1), or a mixture as the task.",
+    )
     layers = layers or [0, *spread(anatomy(learner, task.d).depth)]
-    sets = [
-        trials.draw(task, trials.stream(seed, purpose), count, n, QUERIES)
-        for purpose, count in ((trials.FITTING, prompts), (trials.HELD_OUT, prompts // 2))
-    ]
+    sets = sampling.draw_fitting_and_held_out(task, seed, (prompts, prompts // 2), n, QUERIES)
     seen, unseen = (part.states(learner, layers, tokens) for part in track(sets))
     labels, truth = (_labels(task, part.prompts) for part in sets)
-    rng = trials.stream(seed, trials.SHUFFLING)
+    rng = sampling.stream(seed, sampling.SHUFFLING)
     shuffles = [rng.permutation(labels) for _ in range(SHUFFLES)]
     parts = task.components
     score = _accuracy if len(parts) > 1 else _r_squared
@@ -101,7 +128,7 @@ def probe(
         fitting, held_out = (states[layer].double().mean(1).numpy() for states in (seen, unseen))
         regression = Regression(fitting[:, None], np.ones((len(fitting), 1, 1)))
         readings = _readings(regression, labels, held_out)
-        controls = np.array([score(_readings(regression, s, held_out), truth) for s in shuffles])
+        controls = np.array([[*score(_readings(regression, s, held_out), truth)] for s in shuffles])
         chance, error = mean_and_error(controls[:, 0])
         rows.append((layer, *score(readings, truth), chance, max(error, controls[:, 1].mean())))
         reading = readings[:, -1] - readings[:, 0] if len(parts) > 1 else readings[:, 0]
@@ -111,7 +138,9 @@ def probe(
         table=pd.DataFrame(rows, columns=["layer", "score", "score_se", "shuffled", "shuffled_se"]),
         target="part of the mixture" if len(parts) > 1 else "log noise level",
         measure="accuracy" if len(parts) > 1 else "R²",
-        towards=f"{parts[-1]}, away from {parts[0]}" if len(parts) > 1 else "more noise",
+        towards=short_label(f"{parts[-1]}, away from {parts[0]}")
+        if len(parts) > 1
+        else "more noise",
         tokens=tokens,
         fitted_on=len(labels),
         scored_on=len(truth),
@@ -136,10 +165,50 @@ def _pattern(states: Array, reading: Array) -> Array:
     return centred @ (states - states.mean(0)) / (len(states) * max(deviation, 1e-12))
 
 
-def _accuracy(readings: Array, truth: Array) -> tuple[float, float]:
+def _accuracy(readings: Array, truth: Array) -> Estimate:
     return mean_and_error((readings.argmax(1) == truth.argmax(1)).astype(np.float64))
 
 
-def _r_squared(readings: Array, truth: Array) -> tuple[float, float]:
+def _r_squared(readings: Array, truth: Array) -> Estimate:
     missed, error = ratio_and_error((readings - truth) ** 2, (truth - truth.mean()) ** 2)
-    return 1 - missed, error
+    return Estimate(1 - missed, error)
+
+
+def push_study(
+    learner: Learner, layer: int, direction: Array, tokens: Tokens, task: Task, n: int, seed: int
+) -> pd.DataFrame:
+    """Mean df over fresh prompts, for each amount of each direction. All have the same length.
+
+    `contrast` is against the opposite push, which cancels damage that both signs cause.
+    On long prompts df = tr J₀ + zᵀ(J − J₀)z, with J₀ the Jacobian before the push and z
+    random signs. That is unbiased, and its error is part of the standard errors.
+    """
+    for_prompts, for_signs, for_directions = sampling.stream(seed, sampling.PUSHING).spawn(3)
+    prompts = task.draw(
+        for_prompts, PUSHED_PROMPTS if n <= LONGEST_EXACT else 2 * PUSHED_PROMPTS, n
+    )
+    signs = for_signs.choice([-1.0, 1.0], prompts.y.shape)
+    directions = {"probe": direction}
+    for index in range(1, RANDOM_DIRECTIONS + 1):
+        drawn = for_directions.standard_normal(len(direction))
+        directions[f"random {index}"] = drawn * np.linalg.norm(direction) / np.linalg.norm(drawn)
+
+    def exact(model: Learner) -> Array:
+        pairs = zip(prompts.x, prompts.y, strict=True)
+        return np.array([basic.degrees_of_freedom(model, x, y) for x, y in pairs])
+
+    def estimates(vector: Array) -> Array:
+        pushed = Pushed(learner, layer, basic.tensors(vector)[0], tokens)
+        if n <= LONGEST_EXACT:
+            return exact(pushed)
+        return np.sum(basic.pullback(pushed, prompts.x, prompts.y, signs)[1] * signs, 1)
+
+    df, before, rows = exact(learner).mean(), estimates(0 * direction), []
+    for name in track(list(directions)):
+        after = {a: estimates(a * directions[name]) if a else before for a in track(AMOUNTS)}
+        for amount in AMOUNTS:
+            change = mean_and_error(after[amount] - before)
+            contrast = mean_and_error(after[amount] - after[-amount])
+            rows.append((name, amount, df + change.value, *change, *contrast))
+    columns = ["direction", "amount", "df", "change", "change_se", "contrast", "contrast_se"]
+    return pd.DataFrame(rows, columns=columns).assign(prompts=len(prompts))

@@ -67,7 +67,7 @@ class Regression:
             predicted = _predicted(self._z, self._m, weights.reshape(self._shape))
             return self._moment(predicted) + penalty * weights
 
-        # This would be the whole system if the states and the multipliers were independent.
+        # The preconditioner is exact if the states and the multipliers are independent.
         diagonal = np.repeat(np.mean(self._z**2, 0), self._shape[1]) + penalty
         square = len(moment), len(moment)
         solution, _ = cg(

@@ -10,6 +10,7 @@ from scipy.special import expit, ndtr
 
 import smootherlab as sl
 from smootherlab.checkpoints import container
+from smootherlab.constructions.unrolled import jacobians_by_step
 from smootherlab.learners.derivatives import Derivatives
 
 KINDS = ["ridge", "lasso", "logistic", "network", "validation", "label-test"]
@@ -205,6 +206,18 @@ def test_the_shortcuts_give_the_plain_jacobian(kind, q):
     close(plain @ step, moved / 2, 1e-12)
     if q == 12:
         close(sl.unroll(learner, x, y).df[-1], plain.trace())
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_kernel_after_each_step_is_that_of_a_shorter_construction(kind):
+    learner = sl.load(f"constructed-{kind}", steps=3)
+    prompt = sl.sample(learner.traits.task.components[-1], n=7)
+    run = sl.unroll(learner, prompt.x, prompt.y)
+    found = jacobians_by_step(run)
+    for steps in (1, 3):
+        expected = sl.jacobian(sl.load(f"constructed-{kind}", steps=steps), prompt.x, prompt.y)
+        np.testing.assert_allclose(found[steps], expected, atol=1e-10)
+    np.testing.assert_allclose(run.df, found.trace(0, 1, 2), atol=1e-12)
 
 
 def test_the_hook_sees_and_changes_activations():

@@ -1,15 +1,16 @@
-"""Each guarantee as its study measures it, and the page that shows them."""
+"""Each guarantee as its study measures it."""
 
 from functools import cache
 
 import numpy as np
 import plotly.graph_objects as go
 import pytest
-from pages_support import open_page
 
 import smootherlab as sl
-from smootherlab.constructions import guarantee_figure as plots
+from smootherlab.constructions import figures as plots
 from smootherlab.ui.pages.constructions.guarantees import STUDIES
+
+pytestmark = pytest.mark.slow
 
 PROMPTS = {"risk": 16, "steps": 8, "lasso": 6, "heads": 4, "validation": 48, "gate": 500}
 
@@ -73,30 +74,3 @@ def test_every_study_has_a_valid_figure_and_a_finding(name):
     assert list(table.columns[[0, 3, 4]]) == ["series", "standard_error", "theory"]
     assert go.Figure(plots.study(name, table).to_dict()).data
     assert "nan" not in STUDIES[name][2](table)
-
-
-@pytest.mark.parametrize(
-    ("parameters", "says"),
-    [
-        ({}, "Layer 3 of 21: gradient step"),
-        ({"construction": "lasso", "d": 9, "n": 5, "steps": 4}, "5 training rows for 9 columns"),
-        ({"construction": "logistic", "link": "probit", "steps": 3, "n": 1, "d": 1}, "under its"),
-        ({"construction": "network", "steps": 2, "n": 6, "layer": 2}, "no bound applies"),
-        ({"construction": "validation", "steps": 2, "n": 8, "conditioning": 5}, "held-out rows"),
-        ({"learner": "constructed-label-test", "steps": 2, "n": 8}, "the gate is 1"),
-        ({"construction": "label-test", "labels": "Gaussian", "steps": 2}, "the gate is 0"),
-        ({"rate": 2, "steps": 5}, "above 2/L"),
-        ({"conditioning": 100, "penalty": 0, "steps": 5, "layer": 0}, "condition number κ"),
-        ({"view": "guarantees", "study": "gate"}, "exactly right"),
-    ],
-)
-def test_the_page_draws_and_exports(parameters, says):
-    page = open_page("constructions.py", **parameters)
-    assert says in page.text
-    page.check_exports()
-
-
-def test_the_page_explains_divergence():
-    page = open_page("constructions.py", rate=12)
-    assert "gradient descent diverges" in page.text
-    assert not page.charts

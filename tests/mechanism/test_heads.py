@@ -7,8 +7,8 @@ from mechanism_support import LAYOUTS, random_network
 
 import smootherlab as sl
 from smootherlab.learners.network import NetworkLearner
-from smootherlab.mechanism import findings
-from smootherlab.mechanism.ablation import ablation
+from smootherlab.mechanism import findings, sampling
+from smootherlab.mechanism.ablation import risks_without
 from smootherlab.tasks import task_from
 
 PROMPT = sl.sample("linear:d=2", n=6)
@@ -109,19 +109,45 @@ def test_a_construction_without_one_layer_takes_one_step_fewer():
     np.testing.assert_allclose(
         sl.jacobian(sl.without_heads(three, heads), X, Y), sl.jacobian(two, X, Y), atol=1e-12
     )
-    found = ablation(three, heads, task_from("linear:d=2"), 6, None, 0)
-    assert found.table.df["heads off"] == pytest.approx(sl.degrees_of_freedom(two, X, Y))
-    assert "a clear rise" in findings.ablation(found.table, found.scored_on)
+    table = risks_without(three, [heads, []], task_from("linear:d=2"), 6, None, 0)
+    assert "a clear rise" in findings.ablation(table, ["L2H1"], 0, 0)
+    assert table.cost[1] == 0
+    assert "no clear change" in findings.ablation(table[1:], ["L2H1"], 0, 0)
 
 
-def test_with_no_heads_the_risk_is_that_of_predicting_zero():
-    model = sl.load("constructed-ridge", steps=1)
-    table = ablation(model, [(2, 1), (2, 2)], task_from("linear"), 6, None, 0).table
-    assert table.df["heads off"] == 0
-    assert table.risk["heads off"] == pytest.approx(1, abs=3 * table.risk_se["heads off"])
-    untouched = ablation(model, [], task_from("linear"), 6, None, 0)
-    assert abs(untouched.table.risk["change"]) < 1e-12
-    assert "no clear change" in findings.ablation(untouched.table, untouched.scored_on)
+def test_without_its_read_out_the_risk_is_that_of_predicting_zero():
+    model, task = sl.load("constructed-ridge", steps=1), task_from("linear")
+    row = risks_without(model, [[(2, 1), (2, 2)]], task, 32, None, 0, prompts=400).iloc[0]
+    assert row.risk == pytest.approx(1, abs=0.15)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_the_ranking_equals_erasing_each_head_in_turn(layout):
+    model = random_network(layout, task="linear:d=2")
+    table = sl.rank_heads(model, n=6, prompts=12, seed=3)
+    scored = sampling.draw_held_out(task_from("linear:d=2"), 3, 12, 6, 8)
+
+    def losses(learner):
+        prompts = zip(scored.x, scored.y, scored.x_query, scored.prompts.f[:, 6:], strict=True)
+        return np.array([np.mean((sl.predict(learner, *p[:3]) - p[3]) ** 2) for p in prompts])
+
+    assert len(table) == 4
+    assert table.cost.is_monotonic_decreasing
+    for layer, head, cost, error in table[["layer", "head", "cost", "cost_se"]].itertuples(False):
+        erased = rewritten(model, lambda network: None)
+        erased.network.blocks[layer - 1].value.weight[4 * head - 4 : 4 * head] = 0
+        rise = losses(erased) - losses(model)
+        np.testing.assert_allclose([cost, error], [rise.mean(), rise.std(ddof=1) / 12**0.5])
+
+
+def test_the_ranking_finds_the_read_out_and_not_an_idle_head():
+    table = sl.rank_heads("constructed-ridge:steps=4", n=32)
+    assert table.layer[:2].tolist() == [5, 5]
+    assert "L5H" in findings.ranking(table)
+    idle = table.query("layer == 1 and head == 3")  # it shrinks w, which is still 0
+    assert idle.cost.item() == idle.cost_se.item() == 0
+    assert "No single head" in findings.ranking(idle)
+    assert set(sl.rank_heads("constructed-ridge:steps=4", n=8, layers=[2]).layer) == {2}
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
@@ -154,6 +180,7 @@ def test_changed_models_go_through_the_other_diagnostics():
     [
         sl.readouts,
         sl.probe,
+        sl.rank_heads,
         lambda learner: sl.attention(learner, X, Y),
         lambda learner: sl.without_heads(learner, [(1, 1)]),
         lambda learner: sl.pushed(learner, 1, [1.0]),

@@ -58,7 +58,7 @@ def test_a_range_of_noise_is_probed_by_regression_on_its_log():
 def test_the_standard_error_of_r_squared_matches_its_spread():
     rng = np.random.default_rng(0)
     truths = rng.uniform(-1, 1, (400, 200, 1))
-    scores = [probes._r_squared(t + 0.4 * rng.standard_normal(t.shape), t) for t in truths]
+    scores = [[*probes._r_squared(t + 0.4 * rng.standard_normal(t.shape), t)] for t in truths]
     values, errors = np.transpose(scores)
     assert values.mean() == pytest.approx(1 - 0.16 * 3, abs=0.01)
     assert errors.mean() == pytest.approx(values.std(), rel=0.1)
@@ -75,7 +75,24 @@ def test_only_the_context_shows_the_kind_of_label_before_any_attention(layout):
     assert context.score > 0.8
 
 
+def test_a_range_of_noise_makes_any_task_vary():
+    def slopes(rng, n):
+        x = rng.standard_normal((n, 2))
+        return x, x @ rng.standard_normal(2)
+
+    for task in ("linear:d=2", sl.prior(slopes, noise=0.1)):
+        found = sl.probe(Shrinker(0.1), n=32, task=task, noise=(0.05, 1), prompts=200)
+        # The layer holds the log of a standard deviation on 30 df, whose variance is 1/60.
+        expected = 1 - (1 / 60) / (np.log(20) ** 2 / 12)
+        assert found.table.score[1] == pytest.approx(expected, abs=0.02)
+
+
 def test_refusals():
+    for noise in (0.1, (1, 0.1), (0, 1), (0.1, 0.2, 0.3)):
+        with pytest.raises(sl.InputError, match="low < high"):
+            sl.probe(random_network(), noise=noise)
+    with pytest.raises(sl.InputError, match="no noise level"):
+        sl.probe(random_network(), task="classification:d=2", noise=(0.1, 1))
     with pytest.raises(sl.InputError, match="nothing to find"):
         sl.probe(random_network())
     found = sl.probe(random_network(), task=TWO_NOISES, prompts=20, layers=[1])

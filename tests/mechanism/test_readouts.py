@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from mechanism_support import LAYOUTS, NewtonSchulz, random_network
+from mechanism_support import LAYOUTS, NewtonSchulz, Scripted, random_network
 
 import smootherlab as sl
-from smootherlab.mechanism import findings
+from smootherlab.mechanism import findings, sampling
 from smootherlab.mechanism.activations import hidden_states
 from smootherlab.mechanism.iterations import Iterations
 from smootherlab.mechanism.regression import Regression
@@ -178,6 +178,50 @@ def test_the_verdict_follows_the_numbers(steps, iterations, unexplained, verdict
         layer=range(1, 6), gradient_unexplained=unexplained, newton_unexplained=unexplained
     )
     assert verdict in findings.resemblance(rows)
+
+
+def years(rng, n):
+    x = np.sort(rng.uniform(1900, 2000, n))
+    return x, 500 + 40 * rng.standard_normal() * (x - 1950) / 50
+
+
+class Standardising(Scripted):
+    """Its one layer holds the least-squares line through standardised labels."""
+
+    dimension = 1
+
+    def label_units(self, y):
+        return y.mean(1, keepdim=True), (y.var(1, keepdim=True) + 1e-12).sqrt()
+
+    def design(self, x):
+        return torch.cat([torch.ones_like(x), (x - 1950) / 50], -1)
+
+    def state(self, layer, x, y):
+        centre, scale = self.label_units(y)
+        line = torch.linalg.pinv(self.design(x)) @ ((y - centre) / scale)[..., None]
+        return layer * line[..., 0]
+
+    def answer(self, h, x, y, x_query):
+        centre, scale = self.label_units(y)
+        return centre + scale * (h * self.design(x_query)).sum(-1)
+
+
+@pytest.mark.filterwarnings("ignore:.*x sorted")
+@pytest.mark.parametrize("stored", [False, True], ids=["prior", "bank"])
+def test_a_model_that_standardises_is_read_on_a_users_prior(stored):
+    task = sl.prior(years, noise=5)
+    found = sl.readouts(Standardising(), n=16, task=task.bank if stored else task, prompts=90)
+    np.testing.assert_allclose(found.kernels[1, "bilinear"], found.model_kernel, atol=2e-3)
+    # A line fitted to n rows has risk near 2σ²/n, unless the queries lie beyond the context.
+    assert found.model_risk == pytest.approx(2 * 25 / 16, rel=0.5)
+
+
+@pytest.mark.filterwarnings("ignore:.*x sorted")
+def test_a_bank_gives_different_functions_for_fitting_and_scoring():
+    bank = sl.prior(years, noise=5).bank
+    sets = sampling.draw_fitting_and_held_out(bank, 0, (360, 120), 8, 4)
+    fitting, held_out = ({f.tobytes() for f in np.sort(part.prompts.f)} for part in sets)
+    assert len(fitting | held_out) == 480
 
 
 def test_refusals(ridge):

@@ -1,18 +1,22 @@
 """The sidebar of the constructions page: which construction, its settings, and the prompt."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import streamlit as st
 
+import smootherlab as sl
+
 from .... import catalog
 from ....constructions.base import Construction
-from ....diagnostics import prompts
+from ....constructions.unrolled import Unrolled
+from ....formatting import number
 from ....tasks import Prompt, Task
 from ....tasks.linear import Classification, Linear, Sparse
 from ... import sidebar, url
+from ...calls import Call
 
 TITLES = {
     "ridge": "Least squares and ridge",
@@ -25,10 +29,24 @@ TITLES = {
 RATES = ("auto", 0.05, 0.1, 0.2, 0.3, 0.5, 0.8, 1.0, 1.2, 1.5, 1.8, 2.0, 2.5, 3.0, 5.0, 8.0, 12.0)
 PENALTIES = (0.0, 0.001, 0.003, 0.01, 0.03, 0.05, 0.1, 0.2, 0.3, 0.5, 1.0)
 HEADS = (2, 4, 6, 8, 12, 16, 24, 32, 48, 64)
+BOUNDS = (4.0, 8.0, 16.0, 32.0, 64.0, 128.0, 256.0, 1024.0)
+KNOTS = (16, 32, 64, 128, 256)
 CONDITIONS = (1, 2, 5, 10, 30, 100, 1000)
 LABELS = ("0/1", "Gaussian")
 MAX_STEPS, MAX_D, MAX_N = 200, 24, 128
 USUAL_D, USUAL_N = 2, 32
+SPARSE_D = 10  # two columns are too few to show the lasso selecting
+OWN_SETTINGS = ("steps", "rate", "layer", "head", "heads", "penalty", "bound", "knots")
+
+
+def conditioned(task: Task, n: int, noise: float, seed: int, conditioning: int) -> Prompt:
+    """Later columns shrink, so that the covariance of x has this condition number."""
+    drawn = sl.sample(task, n=n, noise=noise, seed=seed)
+    return replace(drawn, x=drawn.x * conditioning ** -np.linspace(0, 0.5, drawn.x.shape[1]))
+
+
+def unrolled_on(learner: Construction, prompt: Prompt) -> Unrolled:
+    return sl.unroll(learner, prompt.x, prompt.y, prompt.x[:1])
 
 
 @dataclass(frozen=True)
@@ -42,30 +60,12 @@ class Choice:
     conditioning: int
 
     @cached_property
-    def prompt(self) -> Prompt:
-        return self.sample(self.noise, self.seed)
+    def prompt(self) -> Call[Prompt]:
+        return Call(conditioned, self.task, self.n, self.noise, self.seed, self.conditioning)
 
-    def sample(self, noise: float, seed: int) -> Prompt:
-        """Later columns shrink, so that the covariance of x has the chosen condition number."""
-        drawn = prompts.sample(self.task, self.n, noise, seed)
-        return replace(drawn, x=drawn.x * self.conditioning ** -np.linspace(0, 0.5, self.task.d))
-
-    @property
-    def learner_code(self) -> str:
-        return f"learner = sl.load({self.learner.label!r})\n"
-
-    def sample_code(self, noise: object, seed: object, indent: str = "") -> str:
-        """Python that defines `x` and `y`."""
-        shrink = f" * {self.conditioning} ** -np.linspace(0, 0.5, {self.task.d})"
-        size = f"n={self.n}, noise={noise}, seed={seed}"
-        return (
-            f"{indent}prompt = sl.sample({str(self.task)!r}, {size})\n"
-            f"{indent}x, y = prompt.x{shrink if self.conditioning > 1 else ''}, prompt.y\n"
-        )
-
-    @property
-    def code(self) -> str:
-        return self.learner_code + self.sample_code(self.noise, self.seed)
+    @cached_property
+    def run(self) -> Call[Unrolled]:
+        return Call(unrolled_on, self.learner, self.prompt)
 
 
 def choose() -> Choice:
@@ -77,13 +77,10 @@ def choose() -> Choice:
             list(TITLES),
             elsewhere if elsewhere in TITLES else "ridge",
             format_func=TITLES.get,
-            then=lambda new: url.choose(
-                construction=new,
-                **dict.fromkeys(("steps", "rate", "layer", "head", "heads", "penalty")),
-            ),
+            then=lambda new: url.choose(construction=new, **dict.fromkeys(OWN_SETTINGS)),
         )
         learner = _settings(catalog.named(f"constructed-{kind}"))
-        d = url.slider("Columns", "d", 1, MAX_D, USUAL_D, 1)
+        d = url.slider("Columns", "d", 1, MAX_D, SPARSE_D if kind == "lasso" else USUAL_D, 1)
         conditioning = url.select_slider(
             "Conditioning", "conditioning", CONDITIONS, 1, help="The condition number of Cov(x)."
         )
@@ -115,13 +112,26 @@ def _settings(usual: Any) -> Construction:
         "Rate", "rate", RATES, "auto", help="auto suits a standard Gaussian x of this shape."
     )
     settings: dict[str, Any] = {"steps": steps, "rate": None if rate == "auto" else rate}
-    if hasattr(usual, "penalty"):
+    has = {field.name for field in fields(usual)}
+    if "penalty" in has:
         settings["penalty"] = url.select_slider("Penalty", "penalty", PENALTIES, usual.penalty)
-    if hasattr(usual, "heads"):
+    if "heads" in has:
         settings["heads"] = url.select_slider(
             "Heads", "heads", HEADS, usual.heads, then=lambda new: url.choose(heads=new, head=None)
         )
-    if hasattr(usual, "link"):
+    if "link" in has:
         settings["link"] = url.tabs("Link", "link", ("logistic", "probit"), usual.link)
+    if "knots" in has:
+        settings["bound"] = url.select_slider(
+            "Bound",
+            "bound",
+            BOUNDS,
+            usual.bound,
+            format_func=number,
+            help="The range on which the MLP can multiply. A wider one needs more knots.",
+        )
+        settings["knots"] = url.select_slider(
+            "Knots", "knots", KNOTS, usual.knots, help="ReLUs in each of the MLP's squares."
+        )
     learner: Construction = replace(usual, **settings)
     return learner

@@ -5,15 +5,19 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from ....constructions import guarantee_figure as plots
+import smootherlab as sl
+
+from ....constructions import figures as plots
 from ....constructions import guarantees as studies
+from ....formatting import counted, fixed, number, percent
+from ....statistics import log_log_slope
 from ... import figures, text, url
-from ...service.compute import compute
+from ...calls import Call
 
 
 def _exponent(rows: pd.DataFrame) -> float:
     """The slope of the measured mean on logarithmic axes."""
-    return float(np.polyfit(np.log(rows.iloc[:, 1]), np.log(rows.iloc[:, 2]), 1)[0])
+    return log_log_slope(rows.iloc[:, 1], rows.iloc[:, 2]).value
 
 
 def _each(table: pd.DataFrame, say: Callable[[pd.DataFrame], str]) -> str:
@@ -22,14 +26,14 @@ def _each(table: pd.DataFrame, say: Callable[[pd.DataFrame], str]) -> str:
 
 
 def _exponents(table: pd.DataFrame) -> str:
-    return _each(table, lambda rows: f"{_exponent(rows):.2f}")
+    return _each(table, lambda rows: fixed(_exponent(rows), 2))
 
 
 def _risk(table: pd.DataFrame) -> str:
     gap = (table["excess_risk"] / table["classical"] - 1).abs().max()
     return (
         f"The rates fall like 1/n. The fitted exponents are, for {_exponents(table)}. "
-        f"Every risk is within {gap:.1%} of the classical estimator's on the same prompts."
+        f"The largest gap to the classical estimator on the same prompts is {percent(gap)}."
     )
 
 
@@ -37,14 +41,14 @@ def _steps(table: pd.DataFrame) -> str:
     share = (table["worst"] / table["theory"]).max()
     return (
         f"The guarantee asks for {table['steps'].min()} to {table['steps'].max()} steps. "
-        f"After them, the worst error on any prompt is **{share:.2g}** times ε."
+        f"After them, the worst error on any prompt is **{number(share, 2)}** times ε."
     )
 
 
 def _lasso(table: pd.DataFrame) -> str:
     def per_step(rows: pd.DataFrame) -> str:
         above = rows[rows["gap"] > 1e-14]
-        return f"{np.exp(np.polyfit(above['step'], np.log(above['gap']), 1)[0]):.3f}"
+        return fixed(np.exp(np.polyfit(above["step"], np.log(above["gap"]), 1)[0]), 3)
 
     return f"Until round-off, the mean gap's factor per step is, for {_each(table, per_step)}."
 
@@ -52,26 +56,28 @@ def _lasso(table: pd.DataFrame) -> str:
 def _heads(table: pd.DataFrame) -> str:
     return (
         f"The error's exponent in the number of heads is, for {_exponents(table)}. "
-        f"The worst prompt uses **{table['worst_share_of_bound'].max():.0%}** of its bound."
+        f"The worst prompt uses **{percent(table['worst_share_of_bound'].max())}** of its bound."
     )
 
 
 def _compounding(table: pd.DataFrame) -> str:
-    worst = _each(table, lambda rows: f"{rows['worst'].iloc[-1]:.2g}")
+    worst = _each(table, lambda rows: number(rows["worst"].iloc[-1], 2))
     refused = table["refused"].max()
-    left_out = f" Left out, because they exploded beyond the bounds: {refused}." if refused else ""
+    left_out = f" That leaves out {counted(refused, 'prompt')} that diverged." if refused else ""
     return f"The worst error after {table['step'].max()} steps (dotted) is, for {worst}.{left_out}"
 
 
 def _validation(table: pd.DataFrame) -> str:
     return (
-        f"The excess risk falls with the exponent **{_exponent(table):.1f}** in n. "
+        f"The excess risk falls with the exponent **{fixed(_exponent(table))}** in n. "
         "The theorem's −⅓ is an upper bound, drawn here with its constant set to 1."
     )
 
 
 def _gate(table: pd.DataFrame) -> str:
-    right = _each(table[table["n"] >= 16], lambda rows: f"{rows['exact_share'].mean():.1%}")
+    right = _each(
+        table[table["n"] >= 16], lambda rows: fixed(100 * rows["exact_share"].mean()) + "%"
+    )
     return f"From n = 16, the share of prompts on which the gate is exactly right is, for {right}."
 
 
@@ -118,14 +124,12 @@ def show(construction: str, seed: int) -> None:
     usual = _FOR.get(construction, construction)
     name = url.tabs("Study", "study", list(STUDIES), usual, format_func=lambda s: STUDIES[s][0])
     _, what, finding = STUDIES[name]
-    text.prose(what)
-    table = compute(studies.study, name, None, seed)
-    figures.show(
-        plots.study(name, table),
+    table = Call(sl.construction_study, name, seed=seed)
+    text.finding(finding(table.result))
+    figures.plot(
         name,
+        Call(plots.study, name, table),
         table,
-        f"table = sl.construction_study({name!r}, seed={seed})",
-        f"Means of {studies.STUDIES[name].prompts} prompts, with bars of one standard error. "
-        "Of the sidebar, only New prompt changes a study.",
+        f"{what} Means of {studies.STUDIES[name].prompts:,} prompts, with bars of one standard "
+        "error. Of the sidebar's settings, only New prompt changes a study.",
     )
-    text.finding(finding(table))

@@ -1,99 +1,116 @@
-"""The mechanism page's first part: the estimator after each layer."""
+"""The estimator after each layer, and the algorithm that it resembles."""
+
+from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import streamlit as st
 
+import smootherlab as sl
+
 from ....diagnostics.kernel import entries
+from ....formatting import fixed, number
 from ....mechanism import figures as plots
 from ....mechanism import findings
-from ....mechanism.anatomy import anatomy, spread
-from ....mechanism.by_layer import Readouts, readouts
-from ....mechanism.readout import KINDS, Kind
+from ....mechanism.activations import anatomy, spread
+from ....mechanism.readouts import KINDS, PROMPTS, Kind, Readouts
 from ....plots import kernels as kernel_plots
-from ... import exports, figures, picker, text, url
+from ... import figures, live, text, url
+from ...calls import Call, script
 from ...service.compute import compute
+from ...service.limits import require_within_limits
 from ...view import View
 
 MOST_KERNELS = 4
 CLASSIFIER = " These smoothers are for the squared loss, so expect a classifier to match neither."
 
 
+def table_of(found: Readouts) -> pd.DataFrame:
+    return found.table
+
+
+def kernel_entries(found: Readouts, layers: list[int], kind: Kind) -> pd.DataFrame:
+    return entries(found.beside_model(layers, kind))
+
+
 def show(view: View) -> None:
-    text.prose(
-        "Stop after layer ℓ, and read a prediction from the query's hidden state h, alone or "
-        "times the features φ of its x. Each read-out has a kernel: watch it change with depth."
-    )
-    st.latex(
-        r"\text{linear: } \hat y = a^\top h_\ell + c \qquad "
-        r"\text{bilinear: } \hat y = h_\ell^\top A\,\varphi(x) + a^\top\varphi(x)"
-    )
     parts = compute(anatomy, view.learner, view.task.d)
     last = parts.depth
     if parts.quick_depth < parts.depth:
-        last = url.slider("Read as far as layer", "last", 1, parts.depth, parts.quick_depth, 1)
+        with st.sidebar:
+            last = url.slider("Read as far as layer", "last", 1, parts.depth, parts.quick_depth, 1)
     layers = spread(last)
-    found = compute(readouts, view.learner, view.task, view.n, view.noise, view.seed, layers=layers)
-    code = (
-        f"found = sl.readouts({picker.code(view.name)}, n={view.n}, noise={view.noise}, "
-        f"seed={view.seed}, task={str(view.task)!r}, layers={layers})\n"
+    found = Call(sl.readouts, view.learner, view.n, view.noise, view.seed, view.task, layers=layers)
+    cost = replace(parts, heads=parts.heads[:last]).pass_cost(view.n, 1)
+    require_within_limits(cost, script(found=found), times=PROMPTS + view.n * len(layers))
+    answer, result = st.container(), found.result
+    with st.container(horizontal=True, vertical_alignment="center"):
+        kind = url.tabs("Read-out", "readout", KINDS, "bilinear")
+        layer = url.select_slider("Layer", "layer", layers, layers[0])
+        live.play("layer")
+    rows = result.table[result.table.kind == kind]
+    with answer:
+        text.finding(findings.progress(rows, result.model_risk))
+    live.plot(
+        "layer-kernel",
+        lambda layer: Call(plots.layer_kernels, found, [layer], kind),
+        Call(kernel_entries, found, [layer], kind),
+        f"Stop after a layer, and read a prediction from the query's hidden state. This is that "
+        f"read-out's J. Colours are set by the whole model. {kernel_plots.CLIPPING}",
+        ahead={"layer": layer},
     )
-    kind = _show_kernels(found, code)
-    rows, code = found.table[found.table.kind == kind], code + "table = found.table"
-    figures.show(
-        plots.layer_curves(found),
+    live.finding("layer", lambda layer: _at_layer(rows, layer), ahead={"layer": layer})
+    table = Call(table_of, found)
+    figures.plot(
         "readouts",
-        found.table,
-        code,
-        f"Fitted to the model's own final answers on {found.fitted_on} prompts. Risk is on "
-        f"{found.scored_on} others, with bars of two standard errors; df is on this prompt.",
+        Call(plots.layer_curves, found),
+        table,
+        f"Fitted to the model's own final answers on {result.fitted_on} prompts. Risk is on "
+        f"{result.scored_on} others, with bars of two standard errors; df is on this prompt.",
         wide=True,
     )
-    text.finding(findings.progress(rows, found.model_risk))
-    figures.show(
-        plots.nearest_algorithms(found.table),
-        "algorithms",
-        found.table,
-        code,
-        f"Both algorithms solve ridge regression on φ(x), which here is {found.basis}; gradient "
-        f"descent at rate {found.rate:.3g}. A read-out may rescale what it reads, so each "
-        "smoother is matched to J up to one gain. Triangles: no count is nearer than the limit."
-        + (CLASSIFIER if view.task.binary else ""),
-        wide=True,
-    )
+    st.subheader("Is each layer a step of an algorithm?", anchor=False)
     text.finding(findings.resemblance(rows))
+    with st.expander("The nearest number of steps, by layer"):
+        figures.plot(
+            "algorithms",
+            Call(plots.nearest_algorithms, table),
+            table,
+            f"Both algorithms solve ridge regression on φ(x), which here is {result.basis}. "
+            f"Gradient descent has rate {number(result.rate)}. A read-out may rescale what it "
+            "reads, so each smoother is matched to J up to one gain. A triangle marks a layer "
+            "that is nearest to the converged fit." + CLASSIFIER * view.task.binary,
+            wide=True,
+        )
+    with st.expander("Several layers side by side", expanded=url.get("layers") is not None):
+        _show_side_by_side(found, layers, kind)
     if not view.name.startswith("constructed-ridge"):
         url.link(
             "mechanism.py",
-            "Check the instrument on the constructed ridge, where layer ℓ is ℓ gradient steps",
+            "Check this on the constructed ridge, where layer ℓ is ℓ gradient steps",
             learner="constructed-ridge",
         )
 
 
-def _show_kernels(found: Readouts, code: str) -> Kind:
-    every = [int(layer) for layer in found.table.layer.unique()]
+def _at_layer(rows: pd.DataFrame, layer: int) -> str:
+    row = rows[rows.layer == layer].iloc[0]
+    return f"After layer {layer}, df is **{fixed(row.df)}** and the risk **{number(row.risk)}**."
+
+
+def _show_side_by_side(found: Call[Readouts], every: list[int], kind: Kind) -> None:
+    st.latex(
+        r"\text{linear: } \hat y = a^\top h_\ell + c \qquad "
+        r"\text{bilinear: } \hat y = h_\ell^\top A\,\varphi(x) + a^\top\varphi(x)"
+    )
     places = np.geomspace(1, len(every), MOST_KERNELS).round().astype(int)
     usual = every if len(every) <= MOST_KERNELS else [every[i - 1] for i in dict.fromkeys(places)]
-    with st.container(horizontal=True, vertical_alignment="center"):
-        kind = url.tabs("Read-out", "readout", KINDS, "bilinear")
-        layers = url.multiselect(
-            "Layers",
-            "layers",
-            every,
-            usual,
-            max_selections=MOST_KERNELS,
-            format_func="layer {}".format,
-            label_visibility="collapsed",
-        )
-    matrices = {f"layer {layer}": found.kernels[layer, kind] for layer in sorted(layers)}
-    matrices["whole model"] = found.model_kernel
-    figures.show(
-        kernel_plots.heatmaps(found.prompt.x, matrices),
+    chosen = url.multiselect(
+        "Layers", "layers", every, usual, max_selections=MOST_KERNELS, format_func="layer {}".format
+    )
+    figures.plot(
         "layer-kernels",
-        lambda: entries(matrices),
-        code
-        + f"kernels = {{f'layer {{k}}': found.kernels[k, {kind!r}] for k in {sorted(layers)}}}\n"
-        "kernels['whole model'] = found.model_kernel\n" + exports.entries_code(len(found.prompt.y)),
-        f"J of the {kind} read-outs on this prompt. {kernel_plots.CLIPPING}",
+        Call(plots.layer_kernels, found, sorted(chosen), kind),
+        Call(kernel_entries, found, sorted(chosen), kind),
+        f"J of the {kind} read-outs, with h the query's hidden state and φ the features of its x.",
         wide=True,
     )
-    return kind

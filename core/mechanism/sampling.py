@@ -1,7 +1,7 @@
 """Prompts with fresh queries, on which the instruments are fitted and scored."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -13,10 +13,9 @@ from ..learners.base import Learner
 from ..learners.tensors import chunks
 from ..progress import track
 from ..tasks import Prompts, Task
-from .activations import Tokens, hidden_states
-from .anatomy import anatomy
+from .activations import Tokens, anatomy, hidden_states
 
-# One seed gives these streams, and none is that of the prompt which `sample` draws from it.
+# Independent random streams of one seed. All differ from the stream of `sample`.
 FITTING, HELD_OUT, SHUFFLING, PUSHING = 1, 2, 3, 4
 
 
@@ -25,7 +24,7 @@ def stream(seed: int, purpose: int) -> np.random.Generator:
 
 
 @dataclass(frozen=True)
-class Trials:
+class QueriedPrompts:
     """The first n rows of each prompt are its context, and the rest its queries."""
 
     prompts: Prompts
@@ -68,7 +67,30 @@ class Trials:
         return {layer: torch.cat([part.pop(layer) for part in parts]) for layer in layers}
 
 
-def draw(
-    task: Task, rng: np.random.Generator, count: int, n: int, q: int, noise: float | None = None
-) -> Trials:
-    return Trials(task.draw(rng, count, n + q, noise), n)
+def draw_held_out(
+    task: Task, seed: int, count: int, n: int, q: int, noise: float | None = None
+) -> QueriedPrompts:
+    return draw_fitting_and_held_out(task, seed, (0, count), n, q, noise)[1]
+
+
+def draw_fitting_and_held_out(
+    task: Task, seed: int, counts: tuple[int, int], n: int, q: int, noise: float | None = None
+) -> tuple[QueriedPrompts, QueriedPrompts]:
+    if task.free_design:
+        fitting, held_out = (
+            task.draw(stream(seed, purpose), count, n + q, noise)
+            for purpose, count in zip((FITTING, HELD_OUT), counts, strict=True)
+        )
+    else:  # two draws from one stored bank would share functions
+        both = task.draw(stream(seed, FITTING), sum(counts), n + q, noise)
+        both = _with_random_queries(both, n, stream(seed, HELD_OUT))
+        fitting, held_out = map(both.take, np.split(np.arange(len(both)), counts[:1]))
+    return QueriedPrompts(fitting, n), QueriedPrompts(held_out, n)
+
+
+def _with_random_queries(prompts: Prompts, n: int, rng: np.random.Generator) -> Prompts:
+    """Move random rows to the end. A user's prior may sort x, so its last rows are not typical."""
+    rows = rng.random(prompts.y.shape).argsort(1)
+    rows[:, :n].sort(1)
+    at = np.arange(len(prompts))[:, None], rows
+    return replace(prompts, x=prompts.x[at], y=prompts.y[at], f=prompts.f[at])

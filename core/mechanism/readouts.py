@@ -1,0 +1,255 @@
+"""The estimator after each layer, read from its hidden state: its kernel, df and risk."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from ..constructions.base import RunsWeights
+from ..diagnostics import basic
+from ..diagnostics.prompts import sample
+from ..formatting import counted, listed
+from ..inputs import Array
+from ..labels import is_binary
+from ..learners.base import Learner
+from ..learners.tensors import chunks, differentiating, digest, values_of
+from ..progress import track
+from ..settings import checked, require
+from ..statistics import Estimate, mean_and_error
+from ..tasks import Prompt, Task
+from ..tasks.legendre import legendre_features
+from . import sampling
+from .activations import activations_of, anatomy, hidden_states, original, spread
+from .interventions import Derived
+from .iterations import Iterations
+from .regression import Regression
+
+Kind = Literal["linear", "bilinear"]
+KINDS: tuple[Kind, ...] = ("linear", "bilinear")
+PROMPTS = 360
+STAND_IN_TERMS = 12  # for curves that are not polynomials
+
+
+@dataclass(frozen=True)
+class Basis:
+    """The features φ(x) in which a task is linear, scaled so that its weights are N(0, I)."""
+
+    terms: int | None = None  # of Legendre polynomials; None for x itself
+    scale: float = 1.0
+    centre: tuple[float, ...] = (0.0,)  # of each column of x, so its length is d
+    spread: tuple[float, ...] = (1.0,)
+
+    def __str__(self) -> str:
+        return "x itself" if self.terms is None else f"the first {self.terms} Legendre polynomials"
+
+    def __call__(self, x: Array) -> Array:
+        x = (x - np.array(self.centre)) / np.array(self.spread)
+        return self.scale * (x if self.terms is None else legendre_features(x[..., 0], self.terms))
+
+    def multipliers(self, x: Array, kind: Kind) -> Array:
+        """What multiplies the hidden state: 1, and for a bilinear read-out also φ(x)."""
+        ones = np.ones((*x.shape[:-1], 1))
+        if kind == "linear":
+            return ones
+        return self(x) if self.terms else np.concatenate([ones, self(x)], -1)
+
+
+class LayerEstimator(Derived):
+    """ŷ = (hᵀA + aᵀ)·m(x), with h the query's hidden state and m its multipliers.
+
+    For a classifier that is the logit. A model that standardises y is read in those units.
+    """
+
+    def __init__(
+        self, inner: Learner, layer: int, kind: Kind, basis: Basis, matrix: Array, offset: Array
+    ) -> None:
+        super().__init__(inner, f"{inner.label}, {kind} read-out of layer {layer}")
+        self.layer, self.kind, self.basis = layer, kind, basis
+        with torch.inference_mode(False):
+            self.matrix, self.offset = torch.tensor(matrix), torch.tensor(offset)
+
+    @cached_property
+    def key(self) -> str:
+        weights = digest({"matrix": self.matrix, "offset": self.offset})
+        return f"read-out {self.layer} {self.basis} {weights} {self.inner.key}"
+
+    def answer(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
+        states = hidden_states(self.inner, [self.layer], x, y, x_query)
+        return self.read(states[self.layer], y, x_query)
+
+    def read(self, states: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
+        """Predictions (b, q) from the queries' hidden states (b, q, width)."""
+        d = x_query.shape[-1]
+        require(
+            states.shape[-1] == len(self.matrix) and len(self.basis.centre) == d,
+            f"{self.label} was fitted on prompts of another dimension than this x, "
+            f"which has {counted(d, 'column')}. Fit it again on a task of that d.",
+        )
+        multipliers = torch.from_numpy(self.basis.multipliers(values_of(x_query), self.kind))
+        weights = self._inside.as_read(states.double()) @ self.matrix + self.offset
+        centre, scale = self._inside.label_units(y)
+        output = centre + scale * (weights * multipliers).sum(-1)
+        if self.traits.binary:
+            return output.sigmoid()
+        if self.traits.task is not None and self.traits.task.has_binary_part:
+            return torch.where(is_binary(y)[:, None], output.clamp(0, 1), output)
+        return output
+
+
+@dataclass(frozen=True)
+class Readouts:
+    """`table` has a row per layer and kind of read-out.
+
+    risk and shuffled_risk are means over held-out prompts, each with its standard error.
+    df and the nearest algorithms describe the kernel on `prompt`.
+    """
+
+    label: str
+    table: pd.DataFrame
+    prompt: Prompt = field(repr=False)
+    kernels: Mapping[tuple[int, Kind], Array] = field(repr=False)  # (n, n) each
+    model_kernel: Array = field(repr=False)  # of the whole model
+    model_risk: float
+    basis: Basis
+    rate: float  # of the gradient steps
+    fitted_on: int  # prompts
+    scored_on: int
+    _model: Learner = field(repr=False)
+    _weights: Mapping[tuple[int, Kind], tuple[Array, Array]] = field(repr=False)
+
+    def beside_model(self, layers: Sequence[int], kind: Kind) -> dict[str, Array]:
+        """The kernels of these layers and of the whole model, by name."""
+        named = {f"layer {layer}": self.kernels[layer, kind] for layer in layers}
+        return named | {"whole model": self.model_kernel}
+
+    def learner(self, layer: int, kind: Kind = "bilinear") -> Learner:
+        """One read-out, as a learner that every diagnostic takes."""
+        key = checked(layer, int, "layer"), checked(kind, Kind, "kind")
+        layers = listed(self.table.layer.unique(), "or", most=50)
+        require(key in self._weights, f"Layer {layer} was not read out. Choose from: {layers}.")
+        return LayerEstimator(self._model, *key, self.basis, *self._weights[key])
+
+
+def readouts(
+    learner: Learner,
+    task: Task,
+    n: int,
+    noise: float | None,
+    seed: int,
+    prompts: int = PROMPTS,
+    layers: Sequence[int] | None = None,
+) -> Readouts:
+    """Fit each read-out to the model's own final answer, and score it against the true function.
+
+    That target carries no noise, so few prompts suffice, and a layer that already holds
+    the answer is read exactly.
+    """
+    prompt = sample(task, n, noise, seed)
+    basis, iterations = _comparison(learner, task, prompt)
+    parts = anatomy(learner, task.d)
+    layers, q = layers or spread(parts.quick_depth), 16 if parts.queries_share_a_pass else 6
+    counts = prompts, prompts // 3
+    fitting, held_out = sampling.draw_fitting_and_held_out(task, seed, counts, n, q, noise)
+    fitted, controls = _fitted(learner, fitting, layers, basis, seed)
+    states = held_out.states(learner, layers)
+    kernels = _kernels(learner, fitted, prompt)
+
+    def risk(readout: LayerEstimator) -> Estimate:
+        output = readout.read(states[readout.layer], *basic.tensors(held_out.y, held_out.x_query))
+        return mean_and_error(held_out.losses(output.numpy()))
+
+    rows = []
+    for key, kernel in kernels.items():
+        row = {"layer": key[0], "kind": key[1], "df": np.trace(kernel)}
+        row["risk"], row["risk_se"] = risk(fitted[key])
+        row["shuffled_risk"], row["shuffled_risk_se"] = risk(controls[key])
+        for name, count, nearest in (
+            ("gradient", "steps", iterations.gradient_steps(kernel)),
+            ("newton", "iterations", iterations.newton_iterations(kernel)),
+        ):
+            row[f"{name}_{count}"] = nearest.rounds
+            row[f"{name}_gain"], row[f"{name}_unexplained"] = nearest.gain, nearest.unexplained
+        rows.append(row)
+    return Readouts(
+        label=learner.label,
+        table=pd.DataFrame(rows),
+        prompt=prompt,
+        kernels=kernels,
+        model_kernel=basic.jacobian(learner, prompt.x, prompt.y),
+        model_risk=float(held_out.losses(held_out.answers(learner)).mean()),
+        basis=basis,
+        rate=iterations.rate,
+        fitted_on=len(fitting),
+        scored_on=len(held_out),
+        _model=learner,
+        _weights={key: (r.matrix.numpy(), r.offset.numpy()) for key, r in fitted.items()},
+    )
+
+
+def _comparison(learner: Learner, task: Task, prompt: Prompt) -> tuple[Basis, Iterations]:
+    """The features, and the ridge problem on them: a construction's own, else the task's."""
+    centre, width = task.x_units
+    if construction := original(learner).capability(RunsWeights):
+        loop = construction.construction.algorithm(*prompt.x.shape)
+        if own := loop.parts().get("w"):
+            basis = Basis(centre=(0.0,) * task.d)
+            return basis, Iterations(prompt.x, own.ridge, own.rate)
+    if task.d > 1 or (task.gaussian_x and task.free_design):
+        terms, scale = None, task.label_scale / task.d**0.5
+    else:
+        ceilings = (part.df_ceiling or (STAND_IN_TERMS,) for part in task.components)
+        terms, scale = max(ceiling[0] for ceiling in ceilings), task.label_scale
+        width = np.diff(task.x_range) / 2
+    basis = Basis(terms, scale, tuple(centre.tolist()), tuple(width.tolist()))
+    return basis, Iterations(basis(prompt.x), prompt.noise**2 / len(prompt.y))
+
+
+def _fitted(
+    learner: Learner,
+    fitting: sampling.QueriedPrompts,
+    layers: Sequence[int],
+    basis: Basis,
+    seed: int,
+) -> tuple[dict[tuple[int, Kind], LayerEstimator], dict[tuple[int, Kind], LayerEstimator]]:
+    """The read-outs, and controls fitted with each prompt given another prompt's answers."""
+    targets, states = fitting.answers(learner), fitting.states(learner, layers)
+    if learner.traits.binary:
+        targets = torch.from_numpy(targets).logit(1e-6).numpy()
+    inside = activations_of(learner)
+    centre, scale = (part.numpy() for part in inside.label_units(*basic.tensors(fitting.y)))
+    targets = (targets - centre) / scale
+    shuffled = sampling.stream(seed, sampling.SHUFFLING).permutation(targets)
+    fitted, controls = {}, {}
+    for layer in track(layers):
+        hidden = inside.as_read(states.pop(layer).double()).numpy()
+        for kind in KINDS:
+            regression = Regression(hidden, basis.multipliers(fitting.x_query, kind))
+            fitted[layer, kind], controls[layer, kind] = (
+                LayerEstimator(learner, layer, kind, basis, *regression.fit(values))
+                for values in (targets, shuffled)
+            )
+    return fitted, controls
+
+
+def _kernels(
+    learner: Learner, fitted: Mapping[tuple[int, Kind], LayerEstimator], prompt: Prompt
+) -> dict[tuple[int, Kind], Array]:
+    """Every read-out's J. Each query has its own copy of y, and all share one forward pass."""
+    x, y = basic.tensors(prompt.x, prompt.y)
+    n, layers = len(y), {layer for layer, _ in fitted}
+    kernels = {key: np.empty((n, n)) for key in fitted}
+    with differentiating():
+        for part in track(chunks(n, anatomy(learner, x.shape[1]).batch_size(n, 1))):
+            queries = x[part, None]
+            labels = y.repeat(len(queries), 1).requires_grad_()
+            states = hidden_states(learner, layers, x.expand(len(queries), -1, -1), labels, queries)
+            for key, readout in fitted.items():
+                output = readout.read(states[readout.layer], labels, queries).sum()
+                (rows,) = torch.autograd.grad(output, labels, retain_graph=True)
+                kernels[key][part] = basic.finite(readout, rows)
+    return kernels
