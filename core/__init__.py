@@ -10,36 +10,50 @@ from typing import TYPE_CHECKING, Any
 from .errors import InputError
 
 if TYPE_CHECKING:
-    from .api.jacobians import degrees_of_freedom, df_curve, jacobian, predict, sure, sure_study
     from .api.outside import check
-    from .api.smoothers import match, tune
-    from .api.studies import evaluate, linearity, pool_study, training_log
-    from .api.toolkit import covariance_df, estimate_noise, inspect, leave_one_out, trace_estimate
     from .constructions.api import construction_study, unroll
+    from .diagnostics.api import degrees_of_freedom, df_curve, evaluate, jacobian, predict, tune
     from .diagnostics.bayes.api import bayes_tests, implied_prior, intervals, order_averaged
+    from .diagnostics.covariance import covariance_df
+    from .diagnostics.leave_one_out import leave_one_out
+    from .diagnostics.linearity import linearity
+    from .diagnostics.match import match
+    from .diagnostics.noise import estimate_noise
     from .diagnostics.prompts import sample
+    from .diagnostics.sure import sure, sure_study
+    from .diagnostics.traces import trace_estimate
     from .loading import describe, load, rescaled, save
     from .mechanism.api import attention, probe, pushed, rank_heads, readouts, without_heads
     from .plots.api import figure
+    from .reports.report import inspect
     from .tables.api import read_table
     from .tasks.user_prior import prior
+    from .training.history import training_log
+    from .training.sweep import pool_study
     from .ui.explore import explore
 
 # module: its public names
 _API = {
-    "api.jacobians": "degrees_of_freedom df_curve jacobian predict sure sure_study",
     "api.outside": "check",
-    "api.smoothers": "match tune",
-    "api.studies": "evaluate linearity pool_study training_log",
-    "api.toolkit": "covariance_df estimate_noise inspect leave_one_out trace_estimate",
     "constructions.api": "construction_study unroll",
+    "diagnostics.api": "degrees_of_freedom df_curve evaluate jacobian predict tune",
     "diagnostics.bayes.api": "bayes_tests implied_prior intervals order_averaged",
+    "diagnostics.covariance": "covariance_df",
+    "diagnostics.leave_one_out": "leave_one_out",
+    "diagnostics.linearity": "linearity",
+    "diagnostics.match": "match",
+    "diagnostics.noise": "estimate_noise",
     "diagnostics.prompts": "sample",
+    "diagnostics.sure": "sure sure_study",
+    "diagnostics.traces": "trace_estimate",
     "loading": "describe load rescaled save",
     "mechanism.api": "attention probe pushed rank_heads readouts without_heads",
     "plots.api": "figure",
+    "reports.report": "inspect",
     "tables.api": "read_table",
     "tasks.user_prior": "prior",
+    "training.history": "training_log",
+    "training.sweep": "pool_study",
     "ui.explore": "explore",
 }
 _HOME = {name: module for module, names in _API.items() for name in names.split()}

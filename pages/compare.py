@@ -1,4 +1,4 @@
-"""Any learners side by side on one prompt, and the classical smoother nearest to the first."""
+"""The classical smoother nearest to a learner, and any learners side by side on one prompt."""
 
 import streamlit as st
 
@@ -8,25 +8,19 @@ from smootherlab.ui.pages.compare.details import DETAILS
 
 text.introduce(
     "Which classical estimator is it?",
-    "Learners with the same df can draw nearly the same fit from quite different weights, so look "
-    "at their kernels. Below them, every classical family is tuned to come as near to J as it can.",
-    r"\text{unexplained} = \min_\theta \|J - S_\theta\|^2 / \|J\|^2",
+    "Each classical family is tuned until its smoother matrix S is as near to J as it can be.",
 )
 view = sidebar.view()
-headline = st.markdown("&nbsp;")  # holds its line, so that nothing moves when the verdict comes
-chosen = comparison.choose(view)
+answer = sections.Answer(view)
 
-sections.show_fits(chosen)
-sections.show_scores(chosen)
-st.subheader("Kernels", anchor=False)
-sections.show_kernels(chosen)
-st.subheader("Spectra", anchor=False)
-sections.show_spectra(chosen)
-st.subheader(f"The match for {text.plain(view.name)}", anchor=False)
+st.header("Side by side", anchor=False)
 with text.section():
-    sections.show_match(chosen, headline)
-st.subheader("More diagnostics", anchor=False)
-detail = url.tabs(
-    "Diagnostic", "detail", list(DETAILS), "eigenvectors", format_func=lambda key: DETAILS[key][0]
-)
-DETAILS[detail][1](chosen)
+    chosen = comparison.choose(view)
+    sections.show_kernels(chosen)
+    sections.show_scores(chosen)
+    st.header("More diagnostics", anchor=False)
+    detail = url.tabs(
+        "Diagnostic", "detail", list(DETAILS), "fits", format_func=lambda key: DETAILS[key][0]
+    )
+    DETAILS[detail][1](chosen)
+answer.finish()

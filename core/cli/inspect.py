@@ -10,26 +10,21 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ..formatting import short_label
 from ..progress import listening
 from ..settings import require, whole
+from . import table_flags
 
 if TYPE_CHECKING:
     from ..learners.base import Learner
-    from ..reports.inspection import Report
-
-FOR_TABLES = ("x", "y", "sheet", "decimal", "dates", "header")
+    from ..reports.report import Report
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("learner", metavar="LEARNER", help="a name (spline:df=6), a path, or my_model.py::learner")
-    add("--data", type=Path, metavar="FILE", help="CSV, TSV or xlsx; else a prompt is drawn")
-    add("--x", action="append", metavar="COLUMN", help="an input column; it may repeat")
-    add("--y", metavar="COLUMN", help="the column of labels")
-    add("--sheet", metavar="NAME", help="the sheet of a workbook")
-    add("--decimal", choices=(".", ","), metavar="MARK", help=". or , if the file leaves it open")
-    add("--dates", choices=("day-first", "month-first"), help="if the file leaves it open")
-    add("--header", type=int, metavar="LINE", help="the line of the column names; 0 for none")
+    table_flags.configure(parser)
+    add("--task", metavar="TASK", help="draws the prompt: linear:d=3, or priors.py::waves")
     add("--noise", type=float, metavar="SD", help="σ; else estimated, or the task's own")
     add(
         "--n", type=int, metavar="N", help="the prompt's rows, or the most rows of the table to use"
@@ -64,12 +59,14 @@ def run(arguments: argparse.Namespace) -> None:
 
 def _require_consistent(arguments: argparse.Namespace) -> None:
     data, page = arguments.data, arguments.html
+    require(
+        not (data and arguments.task),
+        "--task draws a prompt and --data reads one. Give only one of them.",
+    )
     whole(arguments.seed, "--seed", least=0)
     if arguments.n is not None:
         whole(arguments.n, "--n", most=10**6)
-    for flag in FOR_TABLES:
-        given = getattr(arguments, flag) is not None
-        require(data or not given, f"--{flag} describes a table. Give one with --data FILE.")
+    table_flags.require_data(arguments)
     require(
         not (data and page and page.resolve() == data.resolve()),
         f"--html {page} would overwrite the data. Choose another name.",
@@ -80,35 +77,42 @@ def _on_a_prompt(
     learner: "Learner", noise: float | None, arguments: argparse.Namespace
 ) -> "Report":
     from ..diagnostics import prompts
-    from ..diagnostics.inspection import inspect
-    from ..reports.inspection import Report
+    from ..diagnostics.inspection import inspection
+    from ..diagnostics.suitability import outside_training
+    from ..reports.report import Report
+    from ..tasks import trusted_task
 
-    task, n = prompts.task_of(learner), arguments.n or prompts.usual_n(learner)
+    task = prompts.task_of(learner) if arguments.task is None else trusted_task(arguments.task)
+    n, name = (
+        arguments.n or prompts.usual_n(learner, min(64, task.max_n or 64)),
+        short_label(str(task)),
+    )
     prompt = prompts.sample(task, n, noise, arguments.seed)
-    found = inspect(learner, prompt.x, prompt.y, prompt.noise, arguments.seed)
-    return Report(**vars(found), source=f"a prompt of {task}, seed {arguments.seed}")
+    found = inspection(learner, prompt.x, prompt.y, prompt.noise, arguments.seed, task=task)
+    notes = list(found.notes)
+    if arguments.task is None and learner.traits.task is None:
+        notes.insert(0, f"{learner.label} has no task, so the prompt is from {name}. See --task.")
+    if gap := outside_training(learner, learner.traits.trained_n or n, task, noise):
+        notes.insert(0, f"{learner.label} was trained {gap}.")
+    return Report(
+        **vars(dataclasses.replace(found, notes=tuple(notes))),
+        source=f"a prompt of {name}, seed {arguments.seed}",
+    )
 
 
 def _on_a_table(learner: "Learner", noise: float | None, arguments: argparse.Namespace) -> "Report":
-    from ..diagnostics.inspection import inspect
+    from ..diagnostics.inspection import inspection
     from ..learners.rescaled import for_real_data
-    from ..reports.inspection import Report
-    from ..tables import read_dataset
+    from ..reports.report import Report
 
-    settled = {flag: getattr(arguments, flag) for flag in FOR_TABLES[2:]}
-    data = read_dataset(
-        arguments.data,
-        arguments.x,
-        arguments.y,
-        **{k: v for k, v in settled.items() if v is not None},
-    )
+    data = table_flags.dataset(arguments)
     fitting, notes = for_real_data(learner), list(data.notes)
     if fitting is not learner:
         notes.append(
             f"{learner.label} was rescaled: it sees the data in the range that it was made for, "
             "in a fixed shuffled order. Results are in the table's units and order."
         )
-    found = inspect(fitting, data.x, data.y, noise, arguments.seed, arguments.n)
+    found = inspection(fitting, data.x, data.y, noise, arguments.seed, arguments.n)
     return Report(
         **vars(dataclasses.replace(found, notes=(*notes, *found.notes))),
         source=f"{arguments.data.name}: {data.y_name} against {', '.join(data.x_names)}",

@@ -13,6 +13,17 @@ from ..errors import InputError
 from ..inputs import Array
 from ..learners.base import Learner
 from ..learners.derivatives import require_room_for_jacobian
+from ..settings import require
+
+
+def require_in_sample(learner: Learner) -> None:
+    """Every diagnostic that needs a fit at the context's own x passes through here."""
+    require(
+        not learner.traits.forecasts,
+        f"{learner.label} is a forecaster: it predicts only beyond the last x, so it has no fit "
+        "at the rows themselves. df, SURE, leave-one-out and the other in-sample diagnostics "
+        "need that fit. Use smootherlab.predict or smootherlab.jacobian with later x as x_query.",
+    )
 
 
 def tensors(*arrays: Array) -> list[Tensor]:
@@ -33,13 +44,13 @@ def finite(learner: Learner, answer: Tensor) -> Array:
 
 def predict(learner: Learner, x: Array, y: Array, x_query: Array | None = None) -> Array:
     with torch.no_grad():
-        return finite(learner, learner(*tensors(x, y, x if x_query is None else x_query)))
+        return finite(learner, learner(*tensors(x, y, _queries(learner, x, x_query))))
 
 
 def predict_batch(learner: Learner, x: Array, y: Array, x_query: Array | None = None) -> Array:
     """Predictions (b, q) for labels (b, n). x and x_query may be shared or batched."""
     with torch.no_grad():
-        return finite(learner, learner.derivatives.predict_batch(*_batch(x, y, x_query)))
+        return finite(learner, learner.derivatives.predict_batch(*_batch(learner, x, y, x_query)))
 
 
 def pullback(
@@ -48,36 +59,48 @@ def pullback(
     """Predictions (b, q) and weights·J (b, n), for labels (b, n) and weights (b, q)."""
     with torch.no_grad():
         predictions, products = learner.derivatives.pullback(
-            *_batch(x, y, x_query), *tensors(weights)
+            *_batch(learner, x, y, x_query), *tensors(weights)
         )
     return finite(learner, predictions), finite(learner, products)
 
 
 def probe_trace(learner: Learner, x: Array, y: Array, signs: Array) -> tuple[Array, Array]:
     """The fits (b, n) and zᵀJz (b,), for labels and signs z of shape (b, n)."""
+    require_in_sample(learner)
     with torch.no_grad():
         fitted, forms = learner.derivatives.probe_trace(*tensors(x, y, signs))
     return finite(learner, fitted), finite(learner, forms)
 
 
 def jacobian(learner: Learner, x: Array, y: Array, x_query: Array | None = None) -> Array:
-    queries = x if x_query is None else x_query
+    queries = _queries(learner, x, x_query)
     require_room_for_jacobian(len(queries), len(y))
     with torch.no_grad():
         return finite(learner, learner.derivatives.jacobian(*tensors(x, y, queries)))
 
 
 def degrees_of_freedom(learner: Learner, x: Array, y: Array) -> float:
+    require_in_sample(learner)
     with torch.no_grad():
         return float(finite(learner, learner.derivatives.degrees_of_freedom(*tensors(x, y))))
 
 
 def df_curve(learner: Learner, x: Array, y: Array, lengths: Sequence[int]) -> Array:
+    require_in_sample(learner)
     inputs, labels = tensors(x, y)
     with torch.no_grad():
         return learner.derivatives.df_curve(inputs, labels, lengths).double().numpy()
 
 
-def _batch(x: Array, y: Array, x_query: Array | None) -> tuple[Tensor, Tensor, Tensor]:
-    inputs, labels, queries = tensors(x, y, x if x_query is None else x_query)
+def _queries(learner: Learner, x: Array, x_query: Array | None) -> Array:
+    if x_query is None or x_query is x:
+        require_in_sample(learner)
+        return x
+    return x_query
+
+
+def _batch(
+    learner: Learner, x: Array, y: Array, x_query: Array | None
+) -> tuple[Tensor, Tensor, Tensor]:
+    inputs, labels, queries = tensors(x, y, _queries(learner, x, x_query))
     return inputs.expand(len(y), -1, -1), labels, queries.expand(len(y), -1, -1)

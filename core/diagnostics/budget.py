@@ -1,14 +1,16 @@
-"""How much work a report may ask of a learner.
+"""How much work a diagnostic may ask of a learner.
 
-The plan follows from sizes alone, never from a clock, so every machine gives the same report.
+The plan follows from traits and sizes, never from a clock, so every machine gives the same report.
 """
 
 from dataclasses import dataclass
 
 from ..learners.base import Learner
+from ..learners.traits import typical_fit
 
-WORK = 6000.0  # for one diagnostic's refits, in units of the cheapest fit
-LEAST_FITS = 16
+SECONDS = 3.0  # nominal, for the refits of one diagnostic
+JACOBIAN_SECONDS = 10.0  # nominal, for one J of a learner that sets `exact_rows`
+LEAST_FITS, LEAST_EXACT_ROWS = 16, 32
 SEARCH = 25  # fits spent on a setting that a learner chooses anew for every prompt
 
 
@@ -20,28 +22,55 @@ class Budget:
     queries: int  # distinct x beyond the context at which the fit may be found
 
 
-def plan(learner: Learner, n: int, binary: bool = False, max_rows: int | None = None) -> Budget:
-    """For a table of n rows."""
-    if learner.traits.linear:
+def plan(
+    learner: Learner,
+    n: int,
+    binary: bool = False,
+    max_rows: int | None = None,
+    d: int = 1,
+    effort: float = 1.0,
+) -> Budget:
+    """For a table of n rows and d columns. `effort` scales the number of refits."""
+    traits = learner.traits
+    if traits.linear:
         exact, longest = 2000, 4000
-    elif (
-        learner.traits.trained_n is not None or learner.traits.cost.searches
-    ):  # products are no cheaper than J
+    elif traits.trained_n is not None or traits.cost.searches:  # products cost as much as J
         exact = longest = 512
-    elif binary:  # such labels cannot be nudged to find products
+    elif binary:  # products need small changes to the labels, which a classifier refuses
         exact = longest = 1024
     else:
         exact, longest = 512, 2048
-    rows = min(n, longest, learner.traits.max_n or n, max_rows or n)
-    fits = max(LEAST_FITS, int(WORK / _cost_of_a_fit(learner, rows)))
+    rows = min(n, longest, traits.max_n or n, max_rows or n)
+    if traits.binary:
+        rows = exact_rows(learner, rows, d)
+    fits = int(SECONDS / _seconds_of_a_fit(learner, rows, d))
     # A network pays as much for a query as for a row of the context; a smoother pays far less.
-    queries = fits * rows // 3 if learner.traits.trained_n is not None else 2 * fits * rows
-    return Budget(rows, rows <= exact, fits, queries)
+    queries = max(fits, LEAST_FITS) * rows * (1 / 3 if traits.trained_n is not None else 2)
+    is_exact = rows <= min(exact, exact_rows(learner, rows, d))
+    return Budget(rows, is_exact, max(LEAST_FITS, int(effort * fits)), int(queries))
 
 
-def _cost_of_a_fit(learner: Learner, n: int) -> float:
-    if learner.traits.linear or learner.traits.cost.searches:
-        return float(SEARCH**learner.traits.cost.searches * (1 + (n / 200) ** 2))
-    # A large model takes few prompts at once, and its arithmetic grows as its memory squared.
-    size = max(1, 16 / learner.derivatives.batch_size(16, 16)) ** 2
-    return size * (2 + n / 50 + (n / 80) ** 2)
+def exact_rows(learner: Learner, n: int, d: int) -> int:
+    """The most rows, up to n, on which to form the whole of J. Only `cost.exact_rows` limits it."""
+    cost = learner.traits.cost
+    if cost.exact_rows is None:
+        return n
+
+    def seconds(rows: int) -> float:
+        if cost.estimate is not None:
+            return cost.estimate(rows, d)[0]
+        return rows * _seconds_of_a_fit(learner, rows, d)
+
+    rows = cost.exact_rows
+    while rows > LEAST_EXACT_ROWS and seconds(rows) > JACOBIAN_SECONDS:
+        rows = rows * 7 // 8
+    return min(rows, n)
+
+
+def _seconds_of_a_fit(learner: Learner, n: int, d: int) -> float:
+    cost = learner.traits.cost
+    if cost.of_fit is not None:
+        return cost.of_fit(n, d)
+    if learner.traits.linear or cost.searches:
+        return float(5e-4 * SEARCH**cost.searches * (1 + (n / 200) ** 2))
+    return typical_fit(n, d)

@@ -13,7 +13,7 @@ from ..learners.external.differences import ROUGH
 from ..learners.external.evidence import ROUGH_J, Trial
 from ..learners.external.learner import OutsideLearner
 from ..learners.rescaled import Rescaled
-from .covariance import covariance_df
+from .covariance import by_refits
 from .noise import estimate_noise
 
 MAX_ROWS = 512
@@ -50,6 +50,15 @@ def findings(learner: Learner, x: Array, y: Array, with_covariance: bool = True)
         return examine(learner, x, y, with_covariance).findings
     except InputError as error:
         return (str(error),)
+
+
+def jumps(learner: Learner, x: Array, y: Array) -> bool:
+    """Whether an outside model's fit jumps as the labels move."""
+    inputs, labels = torch.tensor(x), torch.tensor(y)
+    if isinstance(learner, Rescaled):
+        seen = learner.mapped(inputs, labels, inputs)
+        return jumps(learner.inner, seen.x.numpy(), seen.y.numpy())
+    return isinstance(learner, OutsideLearner) and learner.trial(inputs, labels, inputs).jumps
 
 
 def examine(learner: OutsideLearner, x: Array, y: Array, with_covariance: bool = True) -> Checks:
@@ -124,7 +133,7 @@ def _fallback(trial: Trial) -> str:
 def _covariance_df(learner: Learner, x: Array, y: Array, fitted: Array, said: list[str]) -> float:
     noise, no_guide = estimate_noise(x, y) or 0.1, np.zeros((len(y), len(y)))
     rng = np.random.default_rng(0)
-    found = covariance_df(learner, x, fitted, noise, REFITS, rng, no_guide, differentiate=False)
+    found = by_refits(learner, x, fitted, noise, REFITS, rng, no_guide, differentiate=False)
     said.append(
         f"Its covariance df, from {REFITS} refits with noise of size {noise:.2g}, "
         f"is {found.value:.1f} ± {found.standard_error:.1f}."

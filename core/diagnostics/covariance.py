@@ -1,14 +1,18 @@
 """Degrees of freedom by their definition, Σ Cov(ŷᵢ, yᵢ)/Var(yᵢ), which sees jumps that J misses."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from ..inputs import Array
+from ..inputs import Array, as_noise
+from ..labels import is_binary
 from ..learners.base import Learner
+from ..settings import require, whole
 from ..statistics import Estimate, mean_and_error
-from . import basic
-from .traces import signs
+from . import arguments, basic
+from .noise import estimate_noise
+from .traces import approximate_jacobian, signs, stream
 
 LEAST_PROBABILITY = 0.05  # a label that never varies has no covariance to measure
 
@@ -29,7 +33,35 @@ class CovarianceDf(Estimate):
         return not self.binary and self.hidden.value > least
 
 
-def redrawn_labels(
+def covariance_df(
+    learner: Any, x: Any, y: Any, noise: float | None = None, draws: int = 200, seed: int = 0
+) -> CovarianceDf:
+    """Σ Cov(ŷᵢ, yᵢ)/σ² over labels redrawn around the fit, as `.value` and `.standard_error`.
+
+    `.trace` is tr J on those labels, and `.hidden` the excess over it. `noise` defaults to an
+    estimate.
+    """
+    model, inputs, labels = arguments.context(learner, x, y)
+    count, rng = whole(draws, "draws", least=3), stream(arguments.seed(seed))
+    level = None if noise is None else as_noise(noise)
+    if has_binary_labels(model, labels):
+        level = None
+    elif level is None:
+        level = estimate_noise(inputs, labels)
+    fitted, guide = (
+        basic.predict(model, inputs, labels),
+        approximate_jacobian(model, inputs, labels),
+    )
+    exact_only = model.traits.cost.by_differences and model.traits.cost.exact_rows is None
+    return by_refits(model, inputs, fitted, level, count, rng, guide, not exact_only)
+
+
+def has_binary_labels(learner: Learner, y: Array) -> bool:
+    """Whether to treat y as classes. A constant 0 or 1 may as well be a measurement."""
+    return learner.traits.binary or bool(is_binary(y) and np.ptp(y))
+
+
+def _redrawn_labels(
     centre: Array, noise: float | None, draws: int, rng: np.random.Generator
 ) -> Array:
     """Labels (draws, n) with mean `centre`: Gaussian, or 0/1 if `noise` is None."""
@@ -39,7 +71,7 @@ def redrawn_labels(
     return centre + noise * rng.standard_normal(shape)
 
 
-def covariance_df(
+def by_refits(
     learner: Learner,
     x: Array,
     centre: Array,
@@ -54,9 +86,13 @@ def covariance_df(
     `jacobian`, taken at any nearby labels, only removes Monte Carlo error: the covariance of its
     linear fit is known. With `differentiate`, tr J is estimated on the same draws.
     """
+    require(
+        noise is None or noise > 0,
+        "The labels cannot be redrawn without noise. Give a noise level above 0.",
+    )
     if noise is None:
         centre = centre.clip(LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
-    labels = redrawn_labels(centre, noise, draws, rng)
+    labels = _redrawn_labels(centre, noise, draws, rng)
     errors, anchor = labels - centre, np.trace(jacobian)
     scores = errors / (centre * (1 - centre)) if noise is None else errors / noise / noise
     if differentiate and not learner.traits.linear:

@@ -1,6 +1,4 @@
-"""Degrees of freedom over many prompts: against the context's length, and against the noise."""
-
-from collections.abc import Sequence
+"""Degrees of freedom over many prompts, against the context's length."""
 
 import numpy as np
 import pandas as pd
@@ -8,7 +6,7 @@ import pandas as pd
 from ..learners.base import Learner
 from ..progress import track
 from ..tasks import Task
-from . import basic
+from . import traces
 from .prompts import samples
 
 
@@ -28,29 +26,10 @@ def df_by_length(
             (index, k, df)
             for index, prompt in enumerate(track(samples(task, prompts, n, noise, seed)))
             for k, df in zip(
-                lengths, basic.df_curve(learner, prompt.x, prompt.y, lengths), strict=True
+                lengths, traces.df_curve(learner, prompt.x, prompt.y, lengths), strict=True
             )
         ],
         columns=["prompt", "n", "df"],
-    )
-
-
-def df_by_noise(
-    learners: Sequence[Learner],
-    task: Task,
-    prompts: int,
-    n: int,
-    noises: Sequence[float],
-    seed: int,
-) -> pd.DataFrame:
-    """A row per noise level and prompt: prompt, noise, df. Each level has its own learner."""
-    return pd.DataFrame(
-        [
-            (index, noise, basic.degrees_of_freedom(learner, prompt.x, prompt.y))
-            for learner, noise in track(list(zip(learners, noises, strict=True)))
-            for index, prompt in enumerate(samples(task, prompts, n, noise, seed))
-        ],
-        columns=["prompt", "noise", "df"],
     )
 
 

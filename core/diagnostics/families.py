@@ -5,11 +5,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 
 from ..errors import InputError
+from ..formatting import number
 from ..inputs import Array
 from ..labels import is_binary
+from ..learners.base import Learner
 from ..learners.classical.base import Classical
 from ..learners.classical.gp import GaussianProcess
 from ..learners.classical.lasso import Lasso
@@ -20,6 +21,7 @@ from ..learners.classical.neighbours import NearestNeighbours
 from ..learners.classical.polynomial import Polynomial
 from ..learners.classical.search import best_setting, size_of
 from ..learners.classical.spline import Spline
+from . import basic
 
 DIGITS = 4  # of a setting that is reported
 
@@ -27,51 +29,63 @@ DIGITS = 4  # of a setting that is reported
 @dataclass(frozen=True)
 class Family:
     name: str
+    complexity: int  # of two families that cannot be told apart, the lower is named
     phrase: str  # for a sentence, with its settings in braces
     variants: tuple[Classical, ...]  # each is searched over its settings marked "gcv"
+
+    def described(self, member: Learner) -> str:
+        settings = {k: number(v) for k, v in vars(member).items() if isinstance(v, int | float)}
+        return self.phrase.format(**settings)
 
 
 # Simplest first, which is how ties are broken.
 FAMILIES = (
-    Family("ols", "least squares", (LeastSquares(), LeastSquares(intercept=False))),
-    Family("polynomial", "a degree-{degree} polynomial", (Polynomial("gcv"),)),
+    Family("ols", 0, "least squares", (LeastSquares(), LeastSquares(intercept=False))),
+    Family("polynomial", 1, "a degree-{degree} polynomial", (Polynomial("gcv"),)),
     Family(
         "ridge",
-        "ridge regression with penalty {penalty:.3g}",
+        2,
+        "ridge regression with penalty {penalty}",
         (Ridge("gcv"), Ridge("gcv", intercept=True)),
     ),
-    Family("knn", "{k}-nearest neighbours", (NearestNeighbours("gcv"),)),
+    Family("knn", 2, "{k}-nearest neighbours", (NearestNeighbours("gcv"),)),
     Family(
         "nadaraya-watson",
-        "a Nadaraya–Watson smoother of bandwidth {bandwidth:.3g}",
+        2,
+        "a Nadaraya–Watson smoother of bandwidth {bandwidth}",
         (NadarayaWatson("gcv"),),
     ),
     Family(
         "local-linear",
-        "local linear regression of bandwidth {bandwidth:.3g}",
+        2,
+        "local linear regression of bandwidth {bandwidth}",
         (LocalLinear("gcv"),),
     ),
-    Family("spline", "a smoothing spline with {df:.3g} df", (Spline("gcv"),)),
+    Family("spline", 2, "a smoothing spline with {df} df", (Spline("gcv"),)),
     Family(
         "lasso",
-        "the lasso with penalty {penalty:.3g}",
+        2,
+        "the lasso with penalty {penalty}",
         (Lasso("gcv"), Lasso("gcv", intercept=True)),
     ),
     Family(
         "logistic",
-        "logistic regression with penalty {penalty:.3g}",
+        2,
+        "logistic regression with penalty {penalty}",
         tuple(
             Logistic(penalty, intercept) for intercept in (False, True) for penalty in (0.0, "gcv")
         ),
     ),
     Family(
         "polynomial ridge",
+        3,
         "a degree-{degree} polynomial ridge",
         (Polynomial("gcv", "gcv", (-1.0, 1.0)), Polynomial("gcv", "gcv")),
     ),
     Family(
         "gp",
-        "a Gaussian process of length scale {length_scale:.3g}",
+        4,
+        "a Gaussian process of length scale {length_scale} and noise {noise}",
         (GaussianProcess("gcv", 1.0, "gcv"),),
     ),
 )
@@ -89,7 +103,9 @@ class Target:
 
 @dataclass(frozen=True)
 class Nearest:
-    learner: Classical
+    """A candidate's distance from a target."""
+
+    learner: Learner
     unexplained: float  # ‖J − S‖²/‖J‖²
     misfit: float  # between the two fits, as a share of |y|²
     df: float
@@ -102,7 +118,7 @@ def nearest(family: Family, target: Target) -> Nearest | None:
         if _applies(variant, target):
             for member in _candidates(variant, target):
                 with suppress(InputError):
-                    found.append(_measured(member, target))
+                    found.append(measured(member, target))
     if not found:
         return None
     return found[ranking([one.unexplained for one in found], [one.misfit for one in found])[0]]
@@ -117,7 +133,7 @@ def ranking(unexplained: list[float], misfits: list[float]) -> list[int]:
     left, order = list(range(len(distances))), []
     while left:
         least = distances[left].min()
-        # What float32 or finite differences leave in J must not buy a richer family the lead.
+        # Rounding in J, from float32 or finite differences, must not favour a richer family.
         tied = [i for i in left if distances[i] <= least + min(0.02 * least, 1e-4) + 2e-6]
         order.append(next(i for i in tied if errors[i] <= 10 * errors[tied].min() + 2e-6))
         left.remove(order[-1])
@@ -128,7 +144,7 @@ def _applies(variant: Classical, target: Target) -> bool:
     domain = getattr(variant, "domain", None)
     return (
         variant.traits.dimension in (None, target.x.shape[1])
-        and (not variant.traits.binary or is_binary(torch.from_numpy(target.y)))
+        and (not variant.traits.binary or is_binary(target.y))
         # Some margin, as the Bayes rule is still this polynomial ridge outside its domain.
         and (domain is None or np.abs(target.x).max() <= 4 * domain[1])
     )
@@ -154,12 +170,11 @@ def _rounded(member: Classical) -> Classical:
     )
 
 
-def _measured(member: Classical, target: Target) -> Nearest:
-    smoother, unit = member.smoother(target.x, target.y, target.x), size_of(target.y)
-    matrix = smoother.matrix()
-    misfit = np.square((smoother.prediction(target.y) - target.fitted) / unit).sum()
+def measured(candidate: Learner, target: Target) -> Nearest:
+    matrix, unit = basic.jacobian(candidate, target.x, target.y), size_of(target.y)
+    misfit = np.square((basic.predict(candidate, target.x, target.y) - target.fitted) / unit).sum()
     return Nearest(
-        member,
+        candidate,
         float(np.square(target.jacobian - matrix).sum() / np.square(target.jacobian).sum()),
         float(misfit / (np.square(target.y / unit).sum() or 1.0)),
         float(np.trace(matrix)),

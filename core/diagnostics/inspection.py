@@ -1,201 +1,169 @@
 """Every diagnostic of one learner on one data set."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from torch import Tensor
 
 from ..errors import InputError
 from ..inputs import Array
 from ..learners.base import Learner
-from ..learners.derivatives import Derivatives
 from ..progress import track
-from ..settings import require
 from ..statistics import Estimate
 from ..subsample import subsample
+from ..tasks import Task
 from . import basic, traces
-from .budget import LEAST_FITS, plan
-from .covariance import CovarianceDf, covariance_df, redrawn_labels
-from .locality import Locality, locality
-from .match import Match, match
+from .bayes.conditions import BayesTests
+from .bayes.implied import ImpliedPrior
+from .bayes.parts import prior_on, tests_on
+from .budget import LEAST_FITS, exact_rows, plan
+from .covariance import CovarianceDf, by_refits
+from .families import Target
+from .kernel import Locality, Spectrum, locality, spectrum
+from .match import Match, fixed_rows, ranked
 from .order import OrderSensitivity, order_sensitivity
 from .prompts import reference_for
-from .spectrum import Spectrum, spectrum
-from .summary import Summary, has_binary_labels, summarise
+from .summary import Summary, summarise
 
 LONGEST_STUDY, SHORTER_STUDY = 512, 256  # rows
-DRAWS, SHUFFLES, MORE_JACOBIANS, PRODUCTS = 48, 8, 4, 24
-
-
-@dataclass(frozen=True)
-class Study:
-    """A fit and its J on rows few enough for the costlier diagnostics, which are its methods."""
-
-    learner: Learner
-    x: Array
-    y: Array
-    fitted: Array
-    jacobian: Array
-    noise: float
-    costly: bool  # an outside model's J may take 2n fits, so no more are asked for
-    seed: int
-
-    @classmethod
-    def of(cls, learner: Learner, summary: Summary, seed: int = 0) -> "Study":
-        x, y, fitted, jacobian = summary.x, summary.y, summary.fitted, summary.jacobian
-        if jacobian is None or (summary.table_rows > LONGEST_STUDY and summary.n > SHORTER_STUDY):
-            rows = subsample(x, SHORTER_STUDY)
-            x, y = x[rows], y[rows]
-            fitted, jacobian = basic.predict(learner, x, y), basic.jacobian(learner, x, y)
-        return cls(learner, x, y, fitted, jacobian, summary.noise, bool(summary.checks), seed)
-
-    @property
-    def _rng(self) -> np.random.Generator:
-        """A fresh stream, apart from the one that `sample` draws with the same seed."""
-        return np.random.default_rng([self.seed, 2])
-
-    @property
-    def _fits(self) -> int:
-        return plan(self.learner, len(self.y)).fits
-
-    @property
-    def _jacobians(self) -> int:
-        return 0 if self.costly else min(MORE_JACOBIANS, 2 * self._fits // len(self.y))
-
-    @property
-    def _label_noise(self) -> float | None:
-        if has_binary_labels(self.learner, self.y):
-            return None
-        require(self.noise > 0, "The labels cannot be redrawn without noise. Give a level above 0.")
-        return self.noise
-
-    def spectrum(self) -> Spectrum:
-        return spectrum(self.jacobian)
-
-    def locality(self) -> Locality:
-        return locality(self.x, self.jacobian)
-
-    def locality_by_length(self) -> dict[int, float]:
-        """`near` on nested random subsets. It rises with n if the learner localises."""
-        n, order, shares = len(self.y), self._rng.permutation(len(self.y)), {}
-        for length in [k for k in (n // 4, n // 2) if k >= 10 and not self.costly]:
-            rows = np.sort(order[:length])
-            try:
-                jacobian = basic.jacobian(self.learner, self.x[rows], self.y[rows])
-            except InputError:  # too few rows for this learner
-                continue
-            shares[length] = locality(self.x[rows], jacobian).near
-        return shares | {n: self.locality().near}
-
-    def order(self) -> OrderSensitivity:
-        return order_sensitivity(self.learner, self.x, self.y, SHUFFLES, self._jacobians, self._rng)
-
-    def covariance_df(self, draws: int | None = None) -> CovarianceDf:
-        return covariance_df(
-            self.learner,
-            self.x,
-            self.fitted,
-            self._label_noise,
-            draws or min(DRAWS, max(self._fits // 3, LEAST_FITS)),
-            self._rng,
-            self.jacobian,
-            differentiate=not self.costly,
-        )
-
-    def trace_estimates(self) -> dict[str, Estimate]:
-        """What each estimator would have made of this J."""
-        return {
-            name: method(lambda z: z @ self.jacobian, len(self.y), PRODUCTS, self._rng)
-            for name, method in traces.METHODS.items()
-        }
-
-    def match(self) -> Match:
-        """On the data, and on labels redrawn around the fit if J depends on them."""
-        if self.learner.traits.linear or self._jacobians < 2 or not self.noise > 0:
-            return match(_Replay(self), [(self.x, self.y)])
-        redrawn = redrawn_labels(self.fitted, self.noise, self._jacobians - 1, self._rng)
-        return match(self.learner, [(self.x, y) for y in (self.y, *redrawn)])
-
-
-class _Replay(Learner, Derivatives):
-    """A study's answers on its own prompt, which need not be found twice."""
-
-    def __init__(self, study: Study) -> None:
-        self.study, self.name = study, study.learner.label
-
-    def __call__(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
-        return basic.tensors(self.study.fitted)[0]
-
-    def jacobian(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
-        return basic.tensors(self.study.jacobian)[0]
+DRAWS, SHUFFLES, PRODUCTS = 48, 8, 24
 
 
 @dataclass(frozen=True, repr=False)
 class Inspection(Summary):
-    """A part that could not be found is None, and a note says why."""
+    """A part that was not asked for is None. So is one that failed, and a note says why."""
 
     study_x: Array  # the rows on which the parts below were found
     study_jacobian: Array
     spectrum: Spectrum
     locality: Locality
-    locality_by_length: dict[int, float]
     trace_estimates: dict[str, Estimate]
+    locality_by_length: dict[int, float] | None
     order: OrderSensitivity | None
     covariance_df: CovarianceDf | None
     match: Match | None
+    implied_prior: ImpliedPrior | None  # this and the next need a task for regression
+    bayes_tests: BayesTests | None
     reference_label: str | None
     reference_jacobian: Array | None
     reference_spectrum: Spectrum | None
 
 
-def inspect(
+@dataclass(frozen=True)
+class _Subject(Target):
+    """A fit and its J, on rows few enough for the costlier diagnostics."""
+
+    learner: Learner
+    reference: Learner | None
+    summary: Summary
+    seed: int
+    task: Task | None = None  # on whose prompts to read its prior
+
+    @property
+    def fits(self) -> int:
+        return plan(self.learner, len(self.y), d=self.x.shape[1]).fits
+
+    @property
+    def more_jacobians(self) -> int:
+        return 0 if self.learner.traits.cost.by_differences else 2 * self.fits // len(self.y)
+
+
+def _locality_by_length(s: _Subject) -> dict[int, float]:
+    """`near` on nested random subsets. It rises with n if the learner localises."""
+    n, order, shares = len(s.y), traces.stream(s.seed).permutation(len(s.y)), {}
+    for length in (n // 4, n // 2):
+        if length >= 10 and not s.learner.traits.cost.by_differences:
+            rows = np.sort(order[:length])
+            with suppress(InputError):  # too few rows for this learner
+                jacobian = basic.jacobian(s.learner, s.x[rows], s.y[rows])
+                shares[length] = locality(s.x[rows], jacobian).near
+    return shares | {n: locality(s.x, s.jacobian).near}
+
+
+def _order(s: _Subject) -> OrderSensitivity:
+    return order_sensitivity(s.learner, s.x, s.y, SHUFFLES, s.more_jacobians, traces.stream(s.seed))
+
+
+def _covariance_df(s: _Subject) -> CovarianceDf:
+    noise = None if s.summary.binary else s.summary.noise
+    draws, rng = min(DRAWS, max(s.fits // 3, LEAST_FITS)), traces.stream(s.seed)
+    differentiate = not s.learner.traits.cost.by_differences
+    return by_refits(s.learner, s.x, s.fitted, noise, draws, rng, s.jacobian, differentiate)
+
+
+def _match(s: _Subject) -> Match:
+    fixed = fixed_rows(s.learner, s.reference, implied=True)
+    return ranked(s.learner.label, [s], fixed, s.summary.n)
+
+
+def _reference_jacobian(s: _Subject) -> Array | None:
+    if s.reference is None or s.reference.key == s.learner.key:
+        return None
+    return basic.jacobian(s.reference, s.x, s.y)
+
+
+# The parts that need more fits, by their field. A new one also needs a section in the report.
+PARTS: dict[str, Callable[[_Subject], Any]] = {
+    "locality_by_length": _locality_by_length,
+    "order": _order,
+    "covariance_df": _covariance_df,
+    "match": _match,
+    "implied_prior": lambda s: s.task and prior_on(s.learner, s.task),
+    "bayes_tests": lambda s: s.task and tests_on(s.learner, s.task),
+    "reference_jacobian": _reference_jacobian,
+}
+
+
+def inspection(
     learner: Learner,
     x: Array,
     y: Array,
     noise: float | None,
     seed: int = 0,
     max_rows: int | None = None,
+    parts: Collection[str] = tuple(PARTS),
+    task: Task | None = None,
 ) -> Inspection:
-    summary = summarise(learner, x, y, noise, max_rows, with_covariance=False)  # it is a part below
-    study, notes = Study.of(learner, summary, seed), list(summary.notes)
-    if len(study.y) < summary.n:
+    """`task` is where the data came from, if that is known and not the learner's own."""
+    summary = summarise(learner, x, y, noise, max_rows, with_covariance=False)  # it is a part here
+    task = task or learner.traits.task
+    reference = learner.traits.reference if task is None else reference_for(learner, task, noise)
+    subject, notes = _subject(learner, reference, summary, seed), list(summary.notes)
+    if task is not None and not summary.binary and task.noise_range[1] > 0:
+        subject = replace(subject, task=task)
+    if len(subject.y) < summary.n:
         notes.append(
             "The kernel, spectrum, locality, order, covariance df and match are those of a refit "
-            f"to a subsample of {len(study.y)} rows."
+            f"to a subsample of {len(subject.y)} rows."
         )
-
-    task = learner.traits.task
-    reference = learner.traits.reference if task is None else reference_for(learner, task, noise)
-
-    def reference_jacobian() -> Array | None:
-        if reference is None or reference.key == learner.key:
-            return None
-        return basic.jacobian(reference, study.x, study.y)
-
-    parts: list[Callable[[], Any]] = [
-        study.spectrum,
-        study.locality,
-        study.locality_by_length,
-        study.trace_estimates,
-        study.order,
-        study.covariance_df,
-        study.match,
-        reference_jacobian,
-    ]
-    found: dict[str, Any] = {}
-    for part in track(parts):
+    found: dict[str, Any] = dict.fromkeys(PARTS)
+    for name in track([name for name in PARTS if name in parts]):
         try:
-            found[part.__name__] = part()
+            found[name] = PARTS[name](subject)
         except InputError as error:
-            found[part.__name__] = None
-            notes.append(f"The {part.__name__.replace('_', ' ')} is left out. {error}")
-    held, found["notes"] = found["reference_jacobian"], tuple(notes)
+            notes.append(f"The {name.replace('_', ' ')} is left out. {error}")
+    jacobian, theirs, found["notes"] = subject.jacobian, found["reference_jacobian"], tuple(notes)
     return Inspection(
         **(vars(summary) | found),
-        study_x=study.x,
-        study_jacobian=study.jacobian,
-        reference_label=None if reference is None or held is None else reference.label,
-        reference_spectrum=None if held is None else spectrum(held),
+        study_x=subject.x,
+        study_jacobian=jacobian,
+        spectrum=spectrum(jacobian),
+        locality=locality(subject.x, jacobian),
+        trace_estimates={
+            name: method(lambda z: z @ jacobian, len(jacobian), PRODUCTS, traces.stream(seed))
+            for name, method in traces.METHODS.items()
+        },
+        reference_label=None if theirs is None or reference is None else reference.label,
+        reference_spectrum=None if theirs is None else spectrum(theirs),
     )
+
+
+def _subject(learner: Learner, reference: Learner | None, summary: Summary, seed: int) -> _Subject:
+    x, y, fitted, jacobian = summary.x, summary.y, summary.fitted, summary.jacobian
+    if jacobian is None or (summary.table_rows > LONGEST_STUDY and summary.n > SHORTER_STUDY):
+        rows = subsample(x, min(SHORTER_STUDY, exact_rows(learner, *x.shape)))
+        x, y = x[rows], y[rows]
+        fitted, jacobian = basic.predict(learner, x, y), basic.jacobian(learner, x, y)
+    return _Subject(x, y, fitted, jacobian, learner, reference, summary, seed)

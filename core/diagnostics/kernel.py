@@ -1,15 +1,18 @@
-"""A learner's fit and smoother matrix on one prompt."""
+"""A learner's fit and smoother matrix on one prompt, with the matrix's spectrum and locality."""
 
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from ..inputs import Array
 from ..learners.base import Learner
 from . import basic
 
 GRID_POINTS = 101
+LEADING = 4  # eigenvectors kept
+NEAR = 0.1  # the share of the rows that counts as near a query
 
 
 @dataclass(frozen=True)
@@ -51,3 +54,49 @@ def entries(matrices: dict[str, Array]) -> pd.DataFrame:
     return pd.DataFrame(
         {"query": query, "label": label} | {k: v.ravel() for k, v in matrices.items()}
     )
+
+
+@dataclass(frozen=True)
+class Spectrum:
+    """The patterns that J keeps, and how much it shrinks each (Buja et al. 1989)."""
+
+    eigenvalues: NDArray[np.complex128]  # (n,), largest modulus first; J may be asymmetric
+    singular_values: Array  # (n,); one above 1 amplifies noise
+    eigenvectors: Array  # (n, k), leading; a complex pair gives its real and imaginary parts
+    asymmetry: float  # ‖J − Jᵀ‖/‖J‖, from 0 to 2
+
+
+def spectrum(jacobian: Array) -> Spectrum:
+    asymmetry = float(np.linalg.norm(jacobian - jacobian.T) / (np.linalg.norm(jacobian) or 1.0))
+    # The general solver turns rounding in repeated eigenvalues into complex pairs.
+    values, vectors = (np.linalg.eigh if asymmetry < 1e-9 else np.linalg.eig)(jacobian)
+    order = np.argsort(-np.abs(values), kind="stable")
+    values, vectors = values[order].astype(np.complex128), vectors[:, order[:LEADING]]
+    leading = np.where(values[:LEADING].imag < 0, vectors.imag, vectors.real)
+    largest = np.take_along_axis(leading, np.abs(leading).argmax(0)[None], 0)
+    leading = leading * np.sign(largest) / np.linalg.norm(leading, axis=0)
+    singular = np.linalg.svd(jacobian, compute_uv=False).astype(np.float64)
+    return Spectrum(values, singular, leading, asymmetry)
+
+
+@dataclass(frozen=True)
+class Locality:
+    """The share of a row of |J| on the query's nearest rows, on average (after Nagler 2023)."""
+
+    fractions: Array  # of the context, nearest first: 0, 1/n, …, 1
+    shares: Array  # of |J| on those rows; a plain average gives the fractions themselves
+    near: float  # the share on the nearest tenth
+
+
+def locality(x: Array, jacobian: Array) -> Locality:
+    """Distance is Euclidean in standardised columns. Rows equally far share their weight."""
+    n, spread = len(x), x.std(0)
+    standard = (x - x.mean(0)) / np.where(spread > 0, spread, 1.0)
+    fractions, curves = np.arange(n + 1) / n, []
+    for query, weights in zip(standard, np.abs(jacobian), strict=True):
+        if weights.any():
+            distances = np.linalg.norm(standard - query, axis=1).round(9)
+            _, ring, counts = np.unique(distances, return_inverse=True, return_counts=True)
+            curves.append(np.repeat(np.bincount(ring, weights) / counts, counts) / weights.sum())
+    shares = np.r_[0.0, np.mean(curves, 0).cumsum()] if curves else np.full(n + 1, np.nan)
+    return Locality(fractions, shares, float(np.interp(NEAR, fractions, shares)))

@@ -1,6 +1,7 @@
-"""Leave-one-out by real refits, and the two formulas that stand in for it."""
+"""Leave-one-out by real refits, and the two formulas that approximate it."""
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,16 +12,22 @@ from ..learners.base import Learner
 from ..learners.tensors import chunks
 from ..progress import track
 from ..settings import require
-from . import basic
+from . import arguments, basic
 
 BATCH_NUMBERS = 2**20  # entries of x in one batch of refits
 INTERPOLATES = 1e-7  # a leverage this near 1 leaves 0/0
+
+
+def leave_one_out(learner: Any, x: Any, y: Any) -> Array:
+    """The prediction at each row from a real refit to the other n − 1, with the same settings."""
+    return refits(*arguments.context(learner, x, y))
 
 
 def refits(learner: Learner, x: Array, y: Array, rows: NDArray[np.intp] | None = None) -> Array:
     """The prediction at each of `rows` (default all) from the other n − 1 rows, in their order."""
     n = len(y)
     require(n > 1, "Leave-one-out needs at least 2 rows, but there is 1. Give more rows.")
+    basic.require_in_sample(learner)
     learner.require_shape(n - 1, x.shape[1])
     rows = np.arange(n) if rows is None else rows
     places, parts = np.arange(n - 1), []

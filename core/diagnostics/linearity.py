@@ -1,57 +1,88 @@
 """Is the fit a linear function of the labels?"""
 
+import warnings
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 from ..inputs import Array
 from ..learners.base import Learner
 from ..progress import track
+from ..settings import whole
 from ..tasks import Task
-from . import basic
+from . import arguments, basic
+from .budget import exact_rows
 from .prompts import sample
+from .traces import forward_products
+
+NO_NEW_FUNCTION = (
+    "The test on a new function is left out. It needs two functions at the same x, "
+    "and this prior draws new x with each function."
+)
 
 
 def linearity(
-    learner: Learner, task: Task, prompts: int, n: int, noise: float | None, seed: int
+    learner: Any,
+    *,
+    task: Any = None,
+    prompts: int = 32,
+    n: int | None = None,
+    noise: float | None = None,
+    seed: int = 0,
 ) -> pd.DataFrame:
-    """Each fit beside what J foretells, a row per context point.
+    """Each fit beside its linear approximation, a row per context point of each prompt.
 
-    `affine` is Jy + b, with b the fit at y = 0. Any learner that standardises y passes that test
-    exactly (Euler's identity), so J must also foretell the fit on labels y′ that it has not seen,
-    as ŷ + J(y′ − y): those of the same function with new noise, and those of a new function.
+    `fit` stands against `affine` = Jy + b, where b is `offset`, the fit at y = 0. Any learner that
+    standardises y passes that test exactly (Euler's identity). So `new_noise_fit` and
+    `new_function_fit` are refits on fresh labels y′ at the same x, and stand against
+    `new_noise_linear` and `new_function_linear`, which are ŷ + J(y′ − y).
     """
+    model, prior, rows, level = arguments.study(learner, task, n, noise)
+    count, seed = whole(prompts, "prompts"), arguments.seed(seed)
+    if not prior.free_design:
+        warnings.warn(NO_NEW_FUNCTION, stacklevel=2)
     return pd.concat(
-        [_one_prompt(learner, task, index, n, noise, seed) for index in track(range(prompts))],
+        [one_prompt(model, prior, index, rows, level, seed) for index in track(range(count))],
         ignore_index=True,
     )
 
 
-def _one_prompt(
+def one_prompt(
     learner: Learner, task: Task, index: int, n: int, noise: float | None, seed: int
 ) -> pd.DataFrame:
+    """The rows of one prompt. The columns of a new function are NaN if the task has none."""
     prompt = sample(task, n, noise, seed + index)
     x, y, rng = prompt.x, prompt.y, np.random.default_rng([seed, index, 2])
     errors = prompt.noise * rng.standard_normal((2, n))
-    fresh = np.stack([prompt.f, task.values_at(rng, x[None])[0]]) + errors
-    fit, offset, *refits = basic.predict_batch(learner, x, np.vstack([y, np.zeros(n), fresh]))
-    jacobian = basic.jacobian(learner, x, y)
-    foretold = fit + (fresh - y) @ jacobian.T
+    other = task.values_at(rng, x[None])[0] if task.free_design else prompt.f
+    fresh = np.stack([prompt.f, other]) + errors
+    fits = basic.predict_batch(learner, x, np.vstack([y, np.zeros(n), fresh]))
+    fit, offset, refits = fits[0], fits[1], fits[2:]
+    moves = np.vstack([y, fresh - y])
+    if n <= exact_rows(learner, *x.shape) or learner.traits.binary:
+        changes = moves @ basic.jacobian(learner, x, y).T
+    else:
+        changes = forward_products(learner, x, y)(moves)
+    linear = fit + changes[1:]
+    if not task.free_design:
+        refits[1] = linear[1] = np.nan
     return pd.DataFrame(
         {
             "prompt": index,
             "fit": fit,
-            "affine": jacobian @ y + offset,
+            "affine": changes[0] + offset,
             "offset": offset,
             "new_noise_fit": refits[0],
-            "new_noise_linear": foretold[0],
+            "new_noise_linear": linear[0],
             "new_function_fit": refits[1],
-            "new_function_linear": foretold[1],
+            "new_function_linear": linear[1],
         }
     )
 
 
 def comparisons(table: pd.DataFrame) -> dict[str, tuple[Array, Array]]:
-    """What J foretold and what happened, for each test that the prompts allow.
+    """The linear approximation and the real fit, for each test that the prompts allow.
 
     New noise moves the fit very little, so that test compares the changes.
     """
@@ -62,13 +93,15 @@ def comparisons(table: pd.DataFrame) -> dict[str, tuple[Array, Array]]:
     }
     if not (table.new_noise_linear - table.fit).any():
         del pairs["new noise"]
+    if table.new_function_fit.isna().all():
+        del pairs["new function"]
     return {name: (a.to_numpy(), b.to_numpy()) for name, (a, b) in pairs.items()}
 
 
-def r_squared(foretold: Array, actual: Array) -> float:
-    """1 − Σ(actual − foretold)²/Σ(actual − mean)²: no line is fitted, so it can be negative."""
+def r_squared(predicted: Array, actual: Array) -> float:
+    """1 − Σ(actual − predicted)²/Σ(actual − mean)²: no line is fitted, so it can be negative."""
     return (
-        float(1 - np.mean((actual - foretold) ** 2) / np.var(actual)) if np.var(actual) else np.nan
+        float(1 - np.mean((actual - predicted) ** 2) / np.var(actual)) if np.var(actual) else np.nan
     )
 
 

@@ -4,22 +4,25 @@ It assumes one noise level throughout. It depends on neither the rows' order nor
 """
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from ..errors import InputError
-from ..inputs import Array
+from ..formatting import counted
+from ..inputs import Array, as_context
 
 CELL_ROWS, CELLS = 256, 8  # with several columns, a long table is judged on a few compact parts
 EVIDENCE_FOR_CURVATURE = 6.0  # the fall in deviance at which a curved surface replaces a plane
 
 
-def estimate_noise(x: Array, y: Array) -> float:
-    """σ̂ for x (n, d) and y (n,).
+def estimate_noise(x: Any, y: Any) -> float:
+    """The noise's standard deviation, from the data alone.
 
     Where at least half the rows repeat an x, it is the spread among the repeats. Otherwise one
     column is judged by differences between neighbours, and several by restricted likelihood.
     """
+    x, y = as_context(x, y)
     spread = np.ptp(y)
     if spread == 0 and len(y) > 1:
         return 0.0
@@ -31,20 +34,20 @@ def estimate_noise(x: Array, y: Array) -> float:
     means = np.add.reduceat(y, starts) / counts
     squares, df = np.sum((y - np.repeat(means, counts)) ** 2), len(y) - len(means)
     if df < len(means) and x.shape[1] == 1:
-        misses = _misses_of_neighbours_lines(x[starts, 0], means, counts)
+        misses = _pseudo_residuals(x[starts, 0], means, counts)
         squares, df = squares + misses @ misses, df + len(misses)
     elif df < len(means) and x.shape[1] > 1:
         parts = [_about_a_surface(*cell) for cell in _cells(x, y, CELLS)]
         squares, df = np.sum(parts, 0)
     if df < 1:
         raise InputError(
-            f"The noise cannot be estimated from {len(y)} row(s), since a plane passes through "
-            "them all. Give its level as noise, or use more rows."
+            f"The noise cannot be estimated from {counted(len(y), 'row')}, since a plane "
+            "fits that many exactly. Give its level as noise, or use more rows."
         )
     return float(spread * np.sqrt(squares / df))
 
 
-def _misses_of_neighbours_lines(x: Array, means: Array, counts: Array) -> Array:
+def _pseudo_residuals(x: Array, means: Array, counts: Array) -> Array:
     """Each mean less the line through its two neighbours, scaled to variance σ².
 
     Gasser, Sroka and Jennen-Steinmetz (1986), with the labels at a tied x averaged first.
@@ -70,7 +73,7 @@ def _about_a_surface(x: Array, y: Array) -> tuple[float, int]:
     x = (x - x.min(0)) / np.ptp(x, axis=0)
     x = (x - x.mean(0)) / x.std(0)
     basis, singular, _ = np.linalg.svd(np.c_[np.ones(len(y)), x])
-    contrasts = basis[:, np.sum(singular > 1e-9 * singular[0]) :]  # blind to every plane
+    contrasts = basis[:, np.sum(singular > 1e-9 * singular[0]) :]  # orthogonal to every plane
     residuals, df = contrasts.T @ y, contrasts.shape[1]
     squares = float(residuals @ residuals)
     if df < 10 or squares == 0 or not x.size:

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..inputs import Array
 from ..learners.base import Learner
+from ..learners.capabilities import Reorders
 from ..progress import track
 from . import basic
 
@@ -20,16 +21,24 @@ class OrderSensitivity:
     df: Array  # tr J for each shuffle that was differentiated
     leverage: Array  # (len(df), n): Jᵢᵢ by position in the shuffled context
     position_effect: Array  # (n,): Jᵢᵢ at each position less that row's mean, over those shuffles
+    fixed_order: bool = False  # a wrapper always feeds one order; these are the inner learner's
 
     @property
     def df_spread(self) -> float:
         return float(self.df.std(ddof=1)) if len(self.df) > 1 else np.nan
 
 
+def as_given(learner: Learner) -> Learner:
+    """The learner without any fixed reordering of its own, which would undo every shuffle."""
+    reorders = learner.capability(Reorders)
+    return learner if reorders is None else reorders.in_given_order()
+
+
 def order_sensitivity(
     learner: Learner, x: Array, y: Array, shuffles: int, jacobians: int, rng: np.random.Generator
 ) -> OrderSensitivity:
     """Refit on shuffled rows. If the fit moves, differentiate the first `jacobians` shuffles."""
+    fixed_order, learner = learner.capability(Reorders) is not None, as_given(learner)
     orders = np.array([rng.permutation(len(y)) for _ in range(shuffles)])
     fits = basic.predict_batch(learner, x[orders], y[orders], x)
     spread = float(np.sqrt(fits.var(0, ddof=1).mean()))
@@ -43,4 +52,5 @@ def order_sensitivity(
     if len(chosen):
         by_row = np.take_along_axis(leverage, chosen.argsort(1), 1).mean(0)
         effect = np.mean(leverage - by_row[chosen], 0)
-    return OrderSensitivity(shuffles, spread, matters, leverage.sum(1), leverage, effect)
+    df = leverage.sum(1)
+    return OrderSensitivity(shuffles, spread, matters, df, leverage, effect, fixed_order)

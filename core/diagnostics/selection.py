@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from ..formatting import number
 from ..inputs import Array
 from ..learners.base import Learner
 from ..progress import track
@@ -17,6 +18,8 @@ from .prompts import samples
 
 PENALTIES = np.geomspace(1e-5, 10, 241)
 BAYES_MIXTURE = "Bayes mixture"
+REAL, CLASSES = "real labels", "0/1 labels"
+QUERIES, BINS = 32, np.arange(-2.25, 2.3, 0.5)  # of f, in units of the task's labels
 
 
 @dataclass(frozen=True)
@@ -66,13 +69,9 @@ EXPERIMENTS = {
 
 
 def part_name(part: Task) -> str:
-    return (
-        "classification"
-        if part.binary
-        else f"σ = {part.known_noise:g}"
-        if part.known_noise is not None
-        else part.name
-    )
+    if part.binary:
+        return "classification"
+    return part.name if part.known_noise is None else f"σ = {number(part.known_noise)}"
 
 
 def errors(learner: Learner, task: Task, n: int, prompts: int, seed: int) -> Array:
@@ -128,6 +127,28 @@ def penalties(
         for prompt in track(samples(part, prompts, n, noise, seed))
     ]
     return pd.DataFrame({"noise": noise, "prompt": np.arange(prompts), "penalty": found})
+
+
+def responses(
+    learner: Learner, part: Task, n: int, noise: float, prompts: int, seed: int, kind: str
+) -> pd.DataFrame:
+    """The mean prediction at queries with about the same f: labels, f, prediction, se.
+
+    The prompts are those of a regression task. With the kind CLASSES, each label is replaced by
+    whether f > 0 there. A classifier, which cannot read real labels, gets whether y > 0.
+    """
+    drawn = part.draw(np.random.default_rng([seed, 4]), prompts, n + QUERIES, noise)
+    y, f = drawn.y[:, :n], drawn.f[:, n:]
+    if kind == CLASSES or learner.traits.binary:
+        y = 1.0 * ((drawn.f[:, :n] if kind == CLASSES else y) > 0)
+    found = basic.predict_batch(learner, drawn.x[:, :n], y, drawn.x[:, n:])
+    bins, rows = np.digitize(f / part.label_scale, BINS), []
+    for index in range(1, len(BINS)):
+        inside = bins == index  # queries of one prompt are dependent, so its sums are the unit
+        if inside.any(1).sum() > 1:
+            mean = ratio_and_error((found * inside).sum(1), inside.sum(1))
+            rows.append((kind, f[inside].mean(), *mean))
+    return pd.DataFrame(rows, columns=["labels", "f", "prediction", "se"])
 
 
 def bayes_penalty(part: Task, n: int, noise: Array | float) -> Array | float:

@@ -1,13 +1,15 @@
-"""Say when a prompt is unlike those that a learner was trained on."""
+"""Say when a prompt is unlike those that a learner was made for."""
 
 import numpy as np
 
 from ..formatting import number, short_label
 from ..inputs import Array
 from ..learners.base import Learner
+from ..tasks.bank import Sampled
 from ..tasks.base import Task
 
 FAR = 5.0  # times the usual size, or that fraction of it
+ENOUGH = 16  # rows; fewer may be small or sorted by chance
 
 
 def outside_training(
@@ -36,25 +38,74 @@ def outside_training(
 
 
 def cautions(learner: Learner, x: Array, y: Array) -> list[str]:
-    gap = outside_training(learner, len(y))
-    notes = [f"{learner.label} was trained {gap}."] if gap else []
-    if not learner.traits.wants_rescaling or learner.traits.task is None:
-        return notes
-    reach, size = float(np.abs(x).max()), np.sqrt(np.mean(y**2))
-    if learner.traits.task.gaussian_x:
-        usual, strange = "about standard normal", not 1 / FAR < np.sqrt(np.mean(x**2)) < FAR / 2
-    else:
-        usual, strange = "in [−1, 1]", reach > 1.05 or (len(y) >= 16 and float(np.ptp(x)) < 2 / FAR)
-    faults = [f"x runs from {x.min():.4g} to {x.max():.4g}, not {usual}"] if strange else []
-    scale, noise = learner.traits.task.label_scale, learner.traits.task.noise_range[1]
-    if size > FAR * np.hypot(scale, noise) or (len(y) >= 16 and 0 < size < scale / FAR**2):
-        faults.append(f"y has size {size:.3g}, not about {scale:g}")
+    """Everything that a report should say about this learner on these data."""
+    traits, gap = learner.traits, outside_training(learner, len(y))
+    notes = [f"{learner.label} was trained {gap}." if gap else "", out_of_range(learner, x, y)]
     steps = np.diff(x[:, 0])
-    if learner.traits.trained_n and len(y) >= 16 and (steps.min() >= 0 or steps.max() <= 0):
-        faults.append("the rows are sorted by x, not in random order")
-    if faults:
+    in_order = len(y) >= ENOUGH and steps.any() and (steps.min() >= 0 or steps.max() <= 0)
+    sees_order = traits.trained_n and traits.wants_rescaling and not traits.ignores_order
+    trained_sorted = isinstance(traits.task, Sampled) and traits.task.profile.sorted_x
+    if in_order and sees_order and not trained_sorted:
         notes.append(
-            f"These data are far from the range that {learner.label} was made for: "
-            f"{'; '.join(faults)}. Use smootherlab.rescaled(learner)."
+            f"The rows are sorted by x, but {learner.label} was trained on rows in random order. "
+            "Use smootherlab.rescaled(learner), which shuffles them."
         )
-    return notes
+    # In one column, a penalty chosen by GCV absorbs the units.
+    if traits.penalises_raw_x and len(y) >= ENOUGH and (x.shape[1] > 1 or not traits.cost.searches):
+        spreads = np.array([_size(column - column.mean()) for column in x.T if np.ptp(column)])
+        if ((spreads < 1 / FAR) | (spreads > FAR)).any():
+            notes.append(
+                f"The penalty of {learner.label} acts on x in its own units, which are far from "
+                "1 here, so other units would give another fit. Add the setting standardise=true."
+            )
+    return [note for note in notes if note]
+
+
+def out_of_range(learner: Learner, x: Array, y: Array) -> str:
+    """A sentence if x or y is far from the range that the learner was made for; else empty."""
+    traits, task = learner.traits, learner.traits.task
+    if not traits.wants_rescaling or task is None or traits.dimension not in (None, x.shape[1]):
+        return ""
+    centre, scale = task.x_units if task.d == x.shape[1] else (0.0, 1.0)
+    standard, enough, faults = (x - centre) / scale, len(y) >= ENOUGH, []
+    if task.gaussian_x:
+        strange = _size(standard) > FAR / (2 if enough else 1)
+        strange |= enough and _size(standard) < 1 / FAR
+    else:
+        # The range of a user's prior is known only from a sample.
+        strange = np.abs(standard).max() > (1.05 if task.free_design else 2)
+        strange |= enough and np.ptp(standard) < 2 / FAR
+    if strange:
+        usual = "" if task.d > 1 and not task.free_design else _span(*task.x_range)
+        faults.append(f"x runs {_span(x.min(), x.max())}" + (usual and f", not about {usual}"))
+    size, usual_size = _size(y - task.label_centre), task.label_scale
+    too_small = enough and 0 < size < usual_size / FAR**2
+    if size > FAR * np.hypot(usual_size, task.noise_range[1]) or too_small:
+        usual = _span(task.label_centre - 2 * usual_size, task.label_centre + 2 * usual_size)
+        faults.append(f"y runs {_span(y.min(), y.max())}, not about {usual}")
+    if not faults:
+        return ""
+    return (
+        f"These data are outside the range that {learner.label} was made for: "
+        f"{'; '.join(faults)}. Use smootherlab.rescaled(learner)."
+    )
+
+
+def held_fixed(learner: Learner) -> str:
+    """A sentence for any table that shows the J of a learner that tunes itself; else empty."""
+    if not learner.traits.cost.searches:
+        return ""
+    return (
+        f"{learner.label} chooses its setting from the labels. J holds that choice fixed, "
+        "so df = tr J leaves out what choosing costs."
+    )
+
+
+def _size(values: Array) -> float:
+    """The root mean square, without overflow."""
+    unit = float(np.abs(values).max())
+    return unit and unit * float(np.sqrt(np.mean((values / unit) ** 2)))
+
+
+def _span(low: float, high: float) -> str:
+    return f"from {number(low)} to {number(high)}"

@@ -8,21 +8,25 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import InputError
+from ..formatting import number, plus_minus
 from ..inputs import LARGEST_SQUARABLE, Array
 from ..learners.base import Learner
 from ..learners.tensors import chunks
 from ..progress import track
 from ..settings import require
+from ..statistics import Estimate
 from ..subsample import subsample
 from . import basic, leave_one_out
 from .budget import Budget, plan
 from .checks import findings
+from .covariance import has_binary_labels
 from .noise import estimate_noise
-from .suitability import cautions
-from .sure import NO_SURE_FOR_BINARY, sure
+from .suitability import cautions, held_fixed
+from .sure import NO_SURE_FOR_BINARY, chooses, pairs_for, stein_estimate, tuning_df
 from .traces import Sketch, forward_products, signs
 
-PROBES = 32
+PROBES, LEAST_PROBES = 32, 8
+LACK_OF_FIT = 2.0  # times σ², in the training error
 CURVE_POINTS = 101
 QUERIES_AT_ONCE = 8192
 
@@ -58,6 +62,7 @@ class Summary:
     df_error: float  # its standard error; 0 when exact
     df_variance: float  # tr JJᵀ
     df_residual: float  # n − tr(2J − JJᵀ)
+    tuning_df: Estimate | None  # what choosing adds to df in SURE; None if it chooses nothing
     sure: float
     sure_error: float  # its rms distance from this draw's loss (Bellec and Zhang 2021)
     gcv: float
@@ -77,7 +82,7 @@ class Summary:
         return float(np.mean((self.y - self.fitted) ** 2))
 
     def __repr__(self) -> str:
-        return f"<{self.label} on {self.n} rows: df {self.df:.3g}, SURE {self.sure:.3g}>"
+        return f"<{self.label} on {self.n} rows: df {number(self.df)}, SURE {number(self.sure)}>"
 
 
 @dataclass(frozen=True)
@@ -89,10 +94,6 @@ class _Derivatives:
     df_error: float = 0.0
 
 
-def has_binary_labels(learner: Learner, y: Array) -> bool:
-    return learner.traits.binary or np.array_equal(np.unique(y), [0, 1])
-
-
 def summarise(
     learner: Learner,
     x: Array,
@@ -100,11 +101,13 @@ def summarise(
     noise: float | None = None,
     max_rows: int | None = None,
     with_covariance: bool = True,  # for an outside model that jumps
+    effort: float = 1.0,  # scales the number of refits
 ) -> Summary:
-    """`noise` defaults to an estimate from the whole table. `notes` state every economy."""
+    """`noise` defaults to an estimate from the whole table. `notes` report every approximation."""
+    basic.require_in_sample(learner)
     _require_squarable(y, noise)
     binary = has_binary_labels(learner, y)
-    budget = plan(learner, len(y), binary, max_rows)
+    budget = plan(learner, len(y), binary, max_rows, x.shape[1], effort)
     table_x, table_y, used = x, y, subsample(x, budget.rows)
     x, y, n = x[used], y[used], len(used)
     fitted = basic.predict(learner, x, y)
@@ -113,7 +116,7 @@ def summarise(
     variances = fitted.clip(0, 1) * (1 - fitted.clip(0, 1)) if binary else np.full(n, level**2)
 
     grid, rows = _grid_and_rows(learner, x, y) if budget.exact else (None, None)
-    d = _estimated(learner, x, y, notes) if rows is None else _exact(rows[:n])
+    d = _estimated(learner, x, y, budget, notes) if rows is None else _exact(rows[:n])
     errors = np.sqrt(d.row_squares * variances.mean() if rows is None else rows**2 @ variances)
     curve = None
     if grid is not None:
@@ -135,7 +138,11 @@ def summarise(
             "spread evenly over x. Its df and errors describe the fit to that subsample.",
         )
     df, df_variance = float(d.leverage.sum()), float(d.row_squares.sum())
-    risk = float(sure(y, fitted, df, level))
+    tuning = _tuning(learner, x, y, level, effort, notes)
+    added, added_error = tuning or (0.0, 0.0)
+    risk = float(stein_estimate(y, fitted, df + added, level))
+    from_estimates = 2 * level**2 * math.hypot(d.df_error, added_error) / n
+    notes += _lack_of_fit(y, fitted, level, noise is None)
     if risk < 0:
         notes.append("SURE is negative here: it is unbiased, but noisy, and is never clipped.")
     return Summary(
@@ -157,8 +164,9 @@ def summarise(
         df_error=d.df_error,
         df_variance=df_variance,
         df_residual=n - 2 * df + df_variance,
+        tuning_df=tuning,
         sure=risk,
-        sure_error=sure_error(y, fitted, d.trace_of_square, level),
+        sure_error=math.hypot(sure_error(y, fitted, d.trace_of_square, level), from_estimates),
         gcv=leave_one_out.gcv(y, fitted, df),
         loo=loo,
         loo_shortcut=shortcut,
@@ -180,8 +188,8 @@ def _require_squarable(y: Array, noise: float | None) -> None:
     for name, size in (("y", np.abs(y).max()), ("noise", noise)):
         require(
             not size or 1 / LARGEST_SQUARABLE < size < LARGEST_SQUARABLE,
-            f"{name} is of size {size or 0:.0e}, so squared errors are beyond floating point. "
-            "Change the units of y.",
+            f"{name} is of size {number(size or 0, 1)}, so squared errors are beyond floating "
+            "point. Change the units of y.",
         )
 
 
@@ -194,6 +202,35 @@ def _noise_level(x: Array, y: Array, given: float | None, binary: bool, notes: l
     except InputError as error:
         notes.append(f"There is no SURE and no standard error. {error}")
         return math.nan
+
+
+def _tuning(
+    learner: Learner, x: Array, y: Array, noise: float, effort: float, notes: list[str]
+) -> Estimate | None:
+    if not chooses(learner, x, y):
+        return None
+    found = None
+    if noise > 0:
+        with suppress(InputError):  # it may refuse the perturbed labels
+            found = tuning_df(learner, x, y, noise, pairs_for(learner, x, effort))
+    cause = held_fixed(learner) or f"The fit of {learner.label} jumps, and df = tr J misses that."
+    counted = "" if found is None else f" SURE counts it, as {plus_minus(*found)} more df."
+    notes.append(
+        f"{cause}{counted} GCV, the leave-one-out shortcut and the standard errors do not count "
+        "it, so they tend to be too small."
+    )
+    return found
+
+
+def _lack_of_fit(y: Array, fitted: Array, noise: float, estimated: bool) -> list[str]:
+    """A note where the residuals exceed the noise, by a wide margin and beyond chance."""
+    ratio = float(np.mean(((y - fitted) / noise) ** 2)) if noise > 1e-9 * np.ptp(y) else math.nan
+    if not ratio > max(LACK_OF_FIT, 1 + (12 if estimated else 6) / math.sqrt(len(y))):
+        return []
+    return [
+        f"Lack of fit: the training error is {number(ratio, 2)} times σ². The fit misses structure "
+        "in the data, unless σ is too low. Its standard errors leave out that bias."
+    ]
 
 
 def _grid_and_rows(learner: Learner, x: Array, y: Array) -> tuple[Array | None, Array]:
@@ -210,15 +247,19 @@ def _exact(jacobian: Array) -> _Derivatives:
     return _Derivatives(jacobian, jacobian.diagonal().copy(), np.sum(jacobian**2, 1), square)
 
 
-def _estimated(learner: Learner, x: Array, y: Array, notes: list[str]) -> _Derivatives:
+def _estimated(
+    learner: Learner, x: Array, y: Array, budget: Budget, notes: list[str]
+) -> _Derivatives:
+    slow = learner.traits.cost.exact_rows is not None
+    probes = min(max(budget.fits // 4, LEAST_PROBES) if slow else PROBES, PROBES, len(y))
     sketch = Sketch(
-        forward_products(learner, x, y), signs(np.random.default_rng(0), PROBES, len(y))
+        forward_products(learner, x, y), signs(np.random.default_rng(0), probes, len(y))
     )
     df, squares = sketch.trace(), sketch.row_squares().clip(0)
     notes.append(
-        f"Exact J would be too slow for {len(y):,} rows, so df is an estimate from {2 * PROBES} "
-        f"products with J (XTrace), with standard error {df.standard_error:.2g}. Leverages and "
-        f"standard errors are estimates too, and rough unless df is well below {PROBES}."
+        f"Exact J would be too slow for {len(y):,} rows, so df is an estimate from {2 * probes} "
+        f"products with J (XTrace), with standard error {number(df.standard_error, 2)}. Leverages "
+        f"and standard errors are estimates too, and rough unless df is well below {probes}."
     )
     # tr JJᵀ bounds tr J², so SURE's error bar errs on the wide side.
     return _Derivatives(None, sketch.diagonal(), squares, squares.sum(), df.standard_error)

@@ -1,24 +1,91 @@
 """tr J from a few products with J, for when the whole matrix would cost too much."""
 
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
+from ..formatting import plus_minus
 from ..inputs import Array
 from ..learners.base import Learner
+from ..progress import track
+from ..settings import unknown, whole
 from ..statistics import Estimate, mean_and_error
-from . import basic
+from . import arguments, basic
+from .budget import exact_rows
 
 Products = Callable[[Array], Array]  # vectors as rows (m, n) to a matrix A times each, (m, n)
 STEP = 0.01  # of the labels' spread: large enough for a model that computes in float32
+PRODUCTS = 32
+
+
+def trace_estimate(
+    learner: Any, x: Any, y: Any, products: int = 32, method: str = "xtrace", seed: int = 0
+) -> Estimate:
+    """tr J from a few products with J, as `.value` and `.standard_error`.
+
+    `method` is "hutchinson", or "xtrace", which is far more precise where J is nearly of low rank.
+    """
+    model, inputs, labels = arguments.context(learner, x, y)
+    if not isinstance(method, str) or method not in METHODS:
+        raise unknown("method", method, METHODS)
+    count, rng = whole(products, "products", least=4), stream(arguments.seed(seed))
+    return METHODS[method](_cheapest_products(model, inputs, labels), len(labels), count, rng)
+
+
+def degrees_of_freedom(learner: Learner, x: Array, y: Array) -> Estimate:
+    """tr J: exact, with a standard error of 0, unless the learner says that J would be slow."""
+    if len(y) <= exact_rows(learner, *x.shape):
+        return Estimate(basic.degrees_of_freedom(learner, x, y), 0.0)
+    products = min(PRODUCTS, max(learner.traits.cost.exact_rows or 0, 4))
+    return xtrace(_cheapest_products(learner, x, y), len(y), products, stream(0))
+
+
+def announced_df(learner: Learner, x: Array, y: Array) -> float:
+    """The same as a plain number, with a warning if it is an estimate."""
+    df = degrees_of_freedom(learner, x, y)
+    if df.standard_error:
+        warnings.warn(
+            f"Exact J of {learner.label} would be slow on {len(y):,} rows, so its df is an "
+            f"estimate: {plus_minus(*df)} (XTrace).",
+            stacklevel=3,
+        )
+    return df.value
+
+
+def df_curve(learner: Learner, x: Array, y: Array, lengths: Sequence[int]) -> Array:
+    """`degrees_of_freedom` on the first k rows, for each k in `lengths`."""
+    most = exact_rows(learner, *x.shape)
+    short = [k for k in lengths if k <= most]
+    found = dict(zip(short, basic.df_curve(learner, x, y, short), strict=True)) if short else {}
+    for k in track([k for k in lengths if most < k <= (learner.traits.max_n or k)]):
+        found[k] = degrees_of_freedom(learner, x[:k], y[:k]).value
+    return np.array([found.get(k, np.nan) for k in lengths])
+
+
+def approximate_jacobian(learner: Learner, x: Array, y: Array) -> Array:
+    """J, or where that would be slow its leading part, to reduce the variance of an estimate."""
+    if len(y) <= exact_rows(learner, *x.shape):
+        return basic.jacobian(learner, x, y)
+    sketch = Sketch(forward_products(learner, x, y), signs(stream(0), PRODUCTS // 2, len(y)))
+    return sketch.aq @ sketch.q.T
+
+
+def stream(seed: int) -> np.random.Generator:
+    """Random numbers independent of the prompt that `sample` draws with the same seed."""
+    return np.random.default_rng([seed, 2])
 
 
 def signs(rng: np.random.Generator, count: int, n: int) -> Array:
     return rng.choice([-1.0, 1.0], (count, n))
 
 
-def backward_products(learner: Learner, x: Array, y: Array) -> Products:
-    """Products with Jᵀ, which has the trace of J."""
+def _cheapest_products(learner: Learner, x: Array, y: Array) -> Products:
+    """Products with Jᵀ, which has the trace of J; with J where only differences are cheap."""
+    cost = learner.traits.cost
+    if cost.by_differences and cost.exact_rows is not None and not learner.traits.binary:
+        return forward_products(learner, x, y)
     return lambda z: basic.pullback(learner, x, np.broadcast_to(y, z.shape), z)[1]
 
 
@@ -29,7 +96,7 @@ def forward_products(learner: Learner, x: Array, y: Array) -> Products:
         if learner.traits.linear:
             fits = basic.predict_batch(learner, x, np.vstack([np.zeros_like(y), z]))
             return fits[1:] - fits[0]
-        step = STEP * (y.std() or 1.0) / np.sqrt(np.mean(z**2, 1, keepdims=True))
+        step = STEP * (y.std() or 1.0) / np.sqrt(np.mean(z**2, 1, keepdims=True)).clip(1e-150)
         fits = basic.predict_batch(learner, x, np.vstack([y + step * z, y - step * z]))
         return (fits[: len(z)] - fits[len(z) :]) / (2 * step)
 
@@ -53,7 +120,7 @@ METHODS = {"hutchinson": hutchinson, "xtrace": xtrace}
 
 
 class Sketch:
-    """What 2m products tell of a square matrix A (Epperly, Tropp and Webber 2024).
+    """Estimates for a square matrix A, from 2m products (Epperly, Tropp and Webber 2024).
 
     Q spans AZ, for m probes Z. Pᵢ = Q(I − sᵢsᵢᵀ)Qᵀ projects on that span without probe i, so
     A is known on Pᵢ and zᵢ is a fair probe of the rest. Each estimate is a mean over i.
@@ -78,7 +145,7 @@ class Sketch:
         return Estimate(mean.value, variance**0.5)
 
     def _covariance(self, core: Array) -> float:
-        """Of two tᵢ, which share probes; without it the standard error is a third too small.
+        """The covariance of two tᵢ. Without it the standard error is a third too small.
 
         It is the mean of DᵢⱼDⱼᵢ, where Dᵢⱼ is the change in tᵢ when probe j is left out too.
         """

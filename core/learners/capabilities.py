@@ -1,17 +1,21 @@
 """What a learner may offer besides its call. It declares each by inheriting from it.
 
-Ask with `learner.capability(Predictive)`, which also looks through wrappers. The fourth
+Ask with `learner.capability(Predictive)`, which also looks through wrappers. One more
 capability, faster derivatives, is in `derivatives.py`.
 """
 
 from abc import ABC, abstractmethod
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor
 
+from ..inputs import Array
 from ..models.transformer import Hook
 from .distributions import LabelDistribution
+
+if TYPE_CHECKING:
+    from .base import Learner
 
 
 class Predictive(ABC):
@@ -32,6 +36,25 @@ class Activations(ABC):
     def label_units(self, y: Tensor) -> tuple[Tensor, Tensor]:
         """The centre and scale (b, 1) by which it standardises the labels y (b, n), if it does."""
         return torch.zeros_like(y[:, :1]), torch.ones_like(y[:, :1])
+
+
+class Reorders(ABC):
+    """It puts the rows in an order of its own, which hides how much the order matters."""
+
+    @abstractmethod
+    def in_given_order(self) -> "Learner":
+        """The same learner, reading the rows as they come."""
+
+
+class Tunes(ABC):
+    """It chooses settings from the labels, and its J holds that choice fixed."""
+
+    @abstractmethod
+    def choice(self, x: Array, y: Array) -> "tuple[Learner, Array, Array]":
+        """The learner fixed at its choice, and V and W (n, k) such that ∂ŷ/∂y = J + VWᵀ.
+
+        k counts the settings that move smoothly with y.
+        """
 
 
 class Saveable(ABC):

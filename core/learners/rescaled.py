@@ -11,7 +11,7 @@ from torch import Tensor
 
 from ..labels import is_binary
 from .base import Capability, Learner, checkpoint_of
-from .capabilities import Predictive, Saveable
+from .capabilities import Predictive, Reorders, Saveable
 from .distributions import InOtherUnits, LabelDistribution
 from .tensors import values_of
 from .traits import Traits
@@ -47,15 +47,16 @@ class Mapped:
     standardised: bool = False
 
 
-class Rescaled(Wrapper, Predictive, Saveable):
+class Rescaled(Wrapper, Predictive, Reorders, Saveable):
     """ŷ = ȳ + s·g((y − ȳ)/s), with x mapped to the range that g was trained on.
 
     Standardising is part of the estimator, so J is differentiated through it:
     its rows sum to 1, and df does not depend on the units.
     """
 
-    def __init__(self, inner: Learner) -> None:
+    def __init__(self, inner: Learner, reorders: bool = True) -> None:
         super().__init__(inner, inner.label)
+        self.reorders = reorders
         self._label_scale = 1.0 if inner.traits.task is None else inner.traits.task.label_scale
 
     def __repr__(self) -> str:
@@ -73,11 +74,14 @@ class Rescaled(Wrapper, Predictive, Saveable):
 
     def capability(self, kind: type[Capability]) -> Capability | None:
         """It is saved whenever the inner learner is, even as a mere name with settings."""
-        return cast(Capability, self) if kind is Saveable else super().capability(kind)
+        return cast(Capability, self) if kind in (Saveable, Reorders) else super().capability(kind)
 
     @cached_property
     def key(self) -> str:
-        return f"rescaled {self.inner.key}"
+        return f"rescaled {self.inner.key}" + ("" if self.reorders else " in the given order")
+
+    def in_given_order(self) -> Learner:
+        return Rescaled(self.inner, reorders=False)
 
     def checkpoint(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
         tensors, header = checkpoint_of(self.inner)
@@ -131,7 +135,8 @@ class Rescaled(Wrapper, Predictive, Saveable):
 
     def mapped(self, x: Tensor, y: Tensor, x_query: Tensor) -> Mapped:
         x, y, x_query = (v if v.is_floating_point() else v.double() for v in (x, y, x_query))
-        order, task = feeding_order(x), self.inner.traits.task
+        order = feeding_order(x) if self.reorders else torch.arange(len(x))
+        task = self.inner.traits.task
         if x.shape[1] > 1 if task is None else task.gaussian_x:
             middle, reach = _standardising(x)
         else:

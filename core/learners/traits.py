@@ -10,12 +10,20 @@ if TYPE_CHECKING:
     from .base import Learner
 
 
+def typical_fit(n: int, d: int, size: float = 1.0) -> float:
+    """Rough seconds of one fit by a shipped transformer, or by one `size` times as costly."""
+    return 5e-4 * size * (2 + n / 50 + (n / 80) ** 2)
+
+
 @dataclass(frozen=True)
 class Cost:
     """What makes a fit expensive. `diagnostics/budget.py` plans a report from it."""
 
     searches: int = 0  # settings that it chooses again on every prompt
     exact_rows: int | None = None  # on longer contexts, estimate tr J and never form J
+    by_differences: bool = False  # J may take 2n fits, so diagnostics ask for as few as they can
+    # (n, d) -> rough seconds of one fit on one thread; by default `typical_fit`
+    of_fit: Callable[[int, int], float] | None = field(default=None, compare=False)
     # (n, d) -> rough seconds and peak bytes of one J, where settings can make them huge
     estimate: Callable[[int, int], tuple[float, float]] | None = field(default=None, compare=False)
 
@@ -37,6 +45,7 @@ class Traits:
     linear: bool = False  # J does not depend on y
     ignores_order: bool = False  # by design, so that sorted rows cannot mislead it
     forecasts: bool = False  # it answers only queries beyond the context's x
+    penalises_raw_x: bool = False  # the strength of its penalty depends on the units of x
     wants_rescaling: bool = False  # made for one range of x and y, so real data need mapping
 
     cost: Cost = Cost()

@@ -1,4 +1,4 @@
-"""Errors on the two parts of a mixture, and the penalty that a learner acts as if it chose."""
+"""Errors on the two parts of a mixture, and the estimator that a learner acts as if it chose."""
 
 from collections.abc import Collection
 from itertools import cycle
@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from ..diagnostics.selection import BAYES_MIXTURE, bayes_penalty, part_name
+from ..diagnostics.selection import BAYES_MIXTURE, CLASSES, REAL, bayes_penalty, part_name
 from ..tasks import Task
 from . import theme
+from .panels import Panel, side_by_side
 
 _BASELINE_SYMBOLS = (
     "square",
@@ -66,9 +67,26 @@ def error_against_error(scores: pd.DataFrame, task: Task, models: Collection[str
     return theme.figure(traces, 400, xaxis=x_axis, yaxis=y_axis, legend=_SIDE_LEGEND)
 
 
-def penalty_against_noise(table: pd.DataFrame, part: Task, n: int, noise: float) -> go.Figure:
-    """Medians over the prompts, in bands between the quartiles."""
-    colours = _colours(table.learner.unique()) | {BAYES_MIXTURE: theme.GREY}
+def prediction_against_f(table: pd.DataFrame, models: Collection[str]) -> go.Figure:
+    """A panel for each kind of label. A learner that is not among `models` is the reference."""
+    colours, panels = _colours(models), list[Panel]()
+    for kind in (REAL, CLASSES):
+        bands, lines = [], []
+        for name, rows in table[table.labels == kind].groupby("learner", sort=False):
+            f, mean, se = rows[["f", "prediction", "se"]].to_numpy().T
+            lines.append(theme.line(f, mean, name, colours.get(name)))
+            bands.append(theme.band(f, mean - se, mean + se, colours.get(name, theme.GREY)))
+        axes = theme.axis("true f at the query"), theme.axis("mean prediction")
+        panels.append(([*bands, *lines], *axes))
+    titles = ["Real labels", "The same prompts with 0/1 labels"]
+    return side_by_side(panels, 400, titles=titles, legend=_SIDE_LEGEND)
+
+
+def penalty_against_noise(
+    table: pd.DataFrame, part: Task, n: int, noise: float, models: Collection[str] = ()
+) -> go.Figure:
+    """Medians over the prompts, in bands between the quartiles. `models` fixes the colours."""
+    colours = _colours(models or table.learner.unique()) | {BAYES_MIXTURE: theme.GREY}
     levels = np.sort(table.noise.unique())
     bands, lines = [], []
     for name, rows in table.groupby("learner", sort=False):

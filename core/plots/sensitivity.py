@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from ..diagnostics.locality import Locality
+from ..diagnostics.kernel import Locality
 from ..diagnostics.order import OrderSensitivity
 from . import theme
 from .panels import Styles, guide, side_by_side

@@ -3,7 +3,7 @@
 import numpy as np
 import plotly.graph_objects as go
 
-from ..diagnostics.spectrum import Spectrum
+from ..diagnostics.kernel import Spectrum
 from ..inputs import Array
 from . import theme
 from .panels import Panel, Styles, side_by_side

@@ -10,6 +10,15 @@ from .panels import DAY, Styles, Trace, guide, side_by_side
 BAND = 2  # standard errors on each side
 
 
+def about_bands(summary: Summary) -> str:
+    if not np.isfinite(summary.standard_errors).any():
+        return "There are no standard errors, since σ is unknown."
+    return (
+        f"{'Bars' if summary.curve is None else 'Bands'} are ±{BAND} standard errors, from the "
+        "rows of J. They show what the noise does to a fit, and leave out its bias."
+    )
+
+
 def fits(
     summaries: dict[str, Summary],
     reference: str | None = None,

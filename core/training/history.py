@@ -1,13 +1,14 @@
 """The training log that a checkpoint carries."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..errors import InputError
 from ..inputs import Array
-from ..learners.base import Learner
+from ..loading import as_learner
 
 WINDOW = 200
 
@@ -22,7 +23,9 @@ class TrainingLog:
     seconds: float
 
 
-def training_log(learner: Learner) -> TrainingLog:
+def training_log(learner: Any) -> TrainingLog:
+    """`.losses` by step; df (`.snapshots`) and the origin's row of J (`.slices`) on `.x`, `.y`."""
+    learner = as_learner(learner)
     log = learner.traits.history.get("log")
     if not log:
         raise InputError(

@@ -8,10 +8,11 @@ from typing import Any
 import filelock
 import pandas as pd
 
+from ..assets import POOL_STUDY
 from ..atomic import write_atomically
 from ..errors import InputError
 from ..settings import require
-from .run import LOCK, MODEL
+from .folder import LOCK, MODEL
 from .sweep_file import Job, as_cell
 from .sweep_job import SCORES
 from .sweep_runners import run_locally, run_on_cluster, usable_cores
@@ -73,6 +74,11 @@ def read_results(folder: Path) -> pd.DataFrame:
         f"{folder / RESULTS} is not a sweep's table. Run `smootherlab sweep` to write it again.",
     )
     return table
+
+
+def pool_study() -> pd.DataFrame:
+    """The shipped sweep over the number of pretraining prompts, a row per training run."""
+    return read_results(POOL_STUDY)
 
 
 def grid_columns(table: pd.DataFrame) -> list[str]:

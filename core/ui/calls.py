@@ -6,6 +6,7 @@
 
 A function of the dashboard, such as `fits`, is exported whole, with the constants and functions
 that it names. Keep it to `sl`, `np` and `pd`. Any other function is exported as an import.
+Calls that are arguments of one call are computed at the same time.
 """
 
 import ast
@@ -13,19 +14,23 @@ import functools
 import inspect
 import re
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Any, Generic, TypeVar
 
 import numpy as np
+from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 import smootherlab as sl
 
+from ..errors import InputError
 from ..learners.base import Learner
 from ..tasks import Task
 from . import picker
-from .service.compute import compute
+from .service.cache import fingerprint
+from .service.compute import SERVICE, compute_requests
 
 T = TypeVar("T")
 
@@ -47,36 +52,100 @@ class Call(Generic[T]):
         self.function, self.args, self.kwargs = function, args, kwargs
         # Not a cached_property, whose lock in Python 3.11 would make all visitors take turns.
         self._computed: list[T] = []
+        self._key = b""
+
+    @property
+    def key(self) -> bytes:
+        """Equal for calls that give equal results. Nothing is computed."""
+        if not self._key:
+            self._key = fingerprint((self.function, _replace((self.args, self.kwargs), "key")))
+        return self._key
 
     @property
     def result(self) -> T:
         """Computed once for all visitors. Never change it."""
-        if not self._computed:
-            self._computed.append(compute(self.function, *values(self.args), **values(self.kwargs)))
+        _compute([self])
         return self._computed[0]
+
+    def known(self, result: T) -> T:
+        """Give it its result, which the page has found another way, such as in pieces."""
+        self._computed[:] = [result]
+        return result
 
     def run_here(self) -> T:
         """Without the cache, for a function that is quick, such as one that draws."""
-        return self.function(*values(self.args), **values(self.kwargs))
+        args, kwargs = values((self.args, self.kwargs))
+        return self.function(*args, **kwargs)
 
 
 def values(argument: Any) -> Any:
     """The argument, with each call and `Given` inside it replaced by its value."""
+    _compute(list(_calls_in(argument)))
+    return _replace(argument, "result")
+
+
+def those_that_work(
+    calls: dict[str, Call[T]], refused: Callable[[str, InputError], None]
+) -> dict[str, Call[T]]:
+    """Compute them together, and leave out each that refuses its input."""
+    with suppress(InputError):
+        values(calls)
+    working = {}
+    for name, call in calls.items():
+        try:
+            values(call)
+            working[name] = call
+        except InputError as error:
+            refused(name, error)
+    return working
+
+
+def remembered(key: bytes, build: Callable[[], T]) -> T:
+    """Share what is built in the page's own thread, such as a figure's JSON, with all visitors."""
+    context = get_script_run_ctx(suppress_warning=True)
+    visitor = context and context.session_id
+
+    def keep() -> T:
+        built = build()
+        SERVICE.store.put(key, built, visitor if visitor in SERVICE.private else None)
+        return built
+
+    return SERVICE.store.once(key, keep, lambda: None)
+
+
+def _compute(calls: list[Call[Any]]) -> None:
+    if missing := [call for call in dict.fromkeys(calls) if not call._computed]:
+        arguments = values([(call.args, call.kwargs) for call in missing])
+        requests = [(call.function, *given) for call, given in zip(missing, arguments, strict=True)]
+        for call, result in zip(missing, compute_requests(requests), strict=True):
+            call._computed.append(result)
+
+
+def _calls_in(argument: Any) -> Iterator[Call[Any]]:
+    if isinstance(argument, Call):
+        yield argument
+    elif isinstance(argument, dict | list | tuple):
+        for item in argument.values() if isinstance(argument, dict) else argument:
+            yield from _calls_in(item)
+
+
+def _replace(argument: Any, attribute: str) -> Any:
+    """The argument, with each call in it replaced by this attribute of the call."""
     match argument:
         case Call():
-            return argument.result
+            return getattr(argument, attribute)
         case Given():
             return argument.value
         case dict():
-            return {key: values(value) for key, value in argument.items()}
+            return {key: _replace(value, attribute) for key, value in argument.items()}
         case list() | tuple() if not hasattr(argument, "_fields"):
-            return type(argument)(values(value) for value in argument)
+            return type(argument)(_replace(value, attribute) for value in argument)
     return argument
 
 
 def script(**outputs: Call[Any]) -> str:
     """Python that leaves each call's result in the variable named for it."""
-    writer = _Writer({id(call): name for name, call in outputs.items()})
+    writer = _Writer({call.key: name for name, call in outputs.items()})
     for call in outputs.values():
         writer.expression(call)
     body = "\n\n\n".join([*writer.definitions, "\n".join(writer.lines)])
@@ -105,9 +174,9 @@ def _source(function: Callable[..., Any]) -> tuple[str, list[str]]:
 
 
 class _Writer:
-    def __init__(self, outputs: dict[int, str]) -> None:
+    def __init__(self, outputs: dict[bytes, str]) -> None:
         self.outputs = outputs
-        self.variables: dict[int, str] = {}  # by the id of a call
+        self.variables: dict[bytes, str] = {}  # by the key of a call
         self.globals: dict[str, Any] = {}
         self.imports: set[str] = set()
         self.definitions: list[str] = []
@@ -116,7 +185,7 @@ class _Writer:
     def expression(self, value: Any) -> str:
         match value:
             case Call():
-                return self.variables.get(id(value)) or self._assign(value)
+                return self.variables.get(value.key) or self._assign(value)
             case Given():
                 return value.code
             case Learner():
@@ -146,7 +215,7 @@ class _Writer:
         function, name = call.function, call.function.__name__
         stem = "prompt" if function is sl.sample else f"{name.lstrip('_')}_result"
         earlier = sum(variable.startswith(stem) for variable in self.variables.values())
-        variable = self.outputs.get(id(call)) or (f"{stem}_{earlier + 1}" if earlier else stem)
+        variable = self.outputs.get(call.key) or (f"{stem}_{earlier + 1}" if earlier else stem)
         if name in sl.__all__ and getattr(sl, name) is function:
             name = f"sl.{name}"
         else:
@@ -154,7 +223,7 @@ class _Writer:
                 name = f"draw_{name}" if variable == "figure" else f"{name}_"
             self._define(name, function)
         self.lines.append(f"{variable} = {name}({', '.join(arguments)})")
-        self.variables[id(call)] = variable
+        self.variables[call.key] = variable
         return variable
 
     def _define(self, name: str, value: Any) -> None:

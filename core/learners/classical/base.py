@@ -14,15 +14,17 @@ from ...inputs import Array, as_numbers
 from ...progress import track
 from ...settings import require
 from ..base import Batched
+from ..capabilities import Tunes
 from ..tensors import values_of
 from ..traits import Cost, Traits
+from .choice import through_choice
 from .maps import Applied, Smoother
 from .search import Path, best_setting, gcv
 
 Gcv = Literal["gcv"]
 
 
-class Classical(Batched):
+class Classical(Batched, Tunes):
     """A setting given as "gcv" is chosen anew on every prompt, and J holds that choice fixed."""
 
     tunable: ClassVar[tuple[str, ...]] = ()  # its smoothing settings; the first is the usual one
@@ -48,6 +50,7 @@ class Classical(Batched):
         return dataclasses.replace(
             self.when_fixed,
             linear=self.when_fixed.linear and not self.undecided,
+            penalises_raw_x=not getattr(self, "standardise", True) and vars(self)["penalty"] != 0,
             cost=Cost(searches=len(self.undecided)),
         )
 
@@ -59,6 +62,13 @@ class Classical(Batched):
             return label
         rest = label.removeprefix(self.name).replace(":", ",", 1)
         return f"{self.name}:{self.tunable[0]}={getattr(self, self.tunable[0])}{rest}"
+
+    def choice(self, x: Array, y: Array) -> tuple["Classical", Array, Array]:
+        chosen = best_setting(self, self.undecided, x, y, gcv(y))[0]
+        smooth = [name for name in self.undecided if isinstance(getattr(chosen, name), float)]
+        if not (smooth and self.when_fixed.linear):  # the lasso's penalty jumps from knot to knot
+            return chosen, np.zeros((len(y), 0)), np.zeros((len(y), 0))
+        return chosen, *through_choice(chosen, smooth, x, y)
 
     def batch_size(self, n: int, q: int) -> int:
         return 256

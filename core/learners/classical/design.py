@@ -27,6 +27,19 @@ class Centring:
         return values - self.first - self.mean
 
 
+def standardised(x: Array, x_query: Array, wanted: bool = True) -> tuple[Array, Array]:
+    """Both with each column centred and scaled by the context's mean and standard deviation."""
+    if not wanted:
+        return x, x_query
+    centring = Centring.of(x)
+    centred = centring(x)
+    unit = np.abs(centred).max(0)
+    varies = unit > 4 * EPS * np.abs(x).max(0)
+    unit = np.where(varies, unit, 1.0)
+    scale = np.where(varies, unit * (centred / unit).std(0), np.inf)
+    return centred / scale, centring(x_query) / scale
+
+
 @dataclass(frozen=True)
 class Design:
     """X = U·diag(s)·Vᵀ without its null directions. An intercept is U's first column, s = ∞."""

@@ -10,7 +10,7 @@ from ...inputs import Array
 from ...progress import track
 from ..traits import Traits
 from .base import Classical, Gcv, require_at_least
-from .design import Centring, Design
+from .design import Centring, Design, standardised
 from .maps import LowRank, Smoother
 from .search import Path, refitting, size_of
 
@@ -26,6 +26,7 @@ class Lasso(Classical):
 
     penalty: float | Gcv = 0.1
     intercept: bool = False
+    standardise: bool = False
     name = "lasso"
     when_fixed = Traits()
     tunable = ("penalty",)
@@ -34,6 +35,7 @@ class Lasso(Classical):
         require_at_least(self, "penalty", 0)
 
     def smoother(self, x: Array, y: Array, x_query: Array) -> Smoother:
+        x, x_query = standardised(x, x_query, self.standardise)
         if self.penalty == 0:
             return Design.of(x, self.intercept).ridge(x_query, 0.0)
         centring, labels = Centring.of(x, self.intercept), Centring.of(y, self.intercept)
@@ -44,12 +46,14 @@ class Lasso(Classical):
 
     def implied_penalty(self, x: Array, residual: Array) -> float:
         """max|Xᵀr|/n: the penalty of a lasso that leaves the residual r and keeps some column."""
+        x, _ = standardised(x, x, self.standardise)
         inputs, left = (Centring.of(values, self.intercept)(values) for values in (x, residual))
         return float(np.abs(left @ inputs).max()) / len(x)
 
     def path(self, setting: str, x: Array, y: Array) -> Path:
         """On each active set RSS falls with the penalty, so only the lowest can be best."""
-        inputs, labels = (Centring.of(values, self.intercept)(values) for values in (x, y))
+        columns, _ = standardised(x, x, self.standardise)
+        inputs, labels = (Centring.of(values, self.intercept)(values) for values in (columns, y))
         penalties = 1.001 * _knots(inputs, labels) / len(x)
         return refitting(self, setting, np.arange(len(penalties)), x, y, penalties.item)
 

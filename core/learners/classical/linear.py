@@ -9,7 +9,7 @@ from ..base import Learner
 from ..derivatives import Derivatives
 from ..traits import Traits
 from .base import Classical, Gcv, require_at_least
-from .design import Design
+from .design import Design, standardised
 from .maps import Smoother
 from .search import Path
 
@@ -31,6 +31,7 @@ class Ridge(Classical):
 
     penalty: float | Gcv = 0.1
     intercept: bool = False
+    standardise: bool = False
     name = "ridge"
     tunable = ("penalty",)
 
@@ -38,9 +39,11 @@ class Ridge(Classical):
         require_at_least(self, "penalty", 0)
 
     def smoother(self, x: Array, y: Array, x_query: Array) -> Smoother:
+        x, x_query = standardised(x, x_query, self.standardise)
         return Design.of(x, self.intercept).ridge(x_query, len(x) * float(self.penalty))
 
     def path(self, setting: str, x: Array, y: Array) -> Path:
+        x, _ = standardised(x, x, self.standardise)
         return Design.of(x, self.intercept).ridge_path(per=len(x))
 
 

@@ -10,7 +10,7 @@ from ...inputs import Array
 from ...settings import require
 from ..traits import Traits
 from .base import Classical, Gcv, require_at_least
-from .design import Design
+from .design import Design, standardised
 from .maps import LowRank, Smoother
 from .search import Path
 
@@ -28,6 +28,7 @@ class Logistic(Classical):
 
     penalty: float | Gcv = 0.01
     intercept: bool = False
+    standardise: bool = False
     name = "logistic"
     when_fixed = Traits(binary=True)
     tunable = ("penalty",)
@@ -36,9 +37,11 @@ class Logistic(Classical):
         require_at_least(self, "penalty", 0)
 
     def smoother(self, x: Array, y: Array, x_query: Array) -> Smoother:
+        x, x_query = standardised(x, x_query, self.standardise)
         return _fit(Design.of(x, self.intercept), y, x_query, len(x) * float(self.penalty))
 
     def path(self, setting: str, x: Array, y: Array) -> Path:
+        x, _ = standardised(x, x, self.standardise)
         design = Design.of(x, self.intercept)
         return Path(
             design.log_ridges(1.5),

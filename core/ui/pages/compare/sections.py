@@ -1,175 +1,197 @@
-"""The compare page's main figures: fits, the table, kernels, spectra and the match."""
-
-import re
+"""The compare page's answer, and the kernels and scores of the learners side by side."""
 
 import numpy as np
 import pandas as pd
+import plotly.graph_objects as go
 import streamlit as st
-from streamlit.delta_generator import DeltaGenerator
+
+import smootherlab as sl
 
 from ....diagnostics import kernel
-from ....diagnostics.inspection import Study
-from ....diagnostics.match import match
-from ....diagnostics.summary import Summary
-from ....plots import kernels, spectrum, summary
+from ....diagnostics.match import Match
+from ....errors import InputError
+from ....formatting import fixed, listed, number, percent, plus_minus, short_label
+from ....learners.base import Learner
+from ....plots import kernels
 from ....plots.match import ranking
-from ....reports.blocks import cell, plus_minus
-from ... import exports, figures, text
-from ...service.compute import compute
-from .comparison import Comparison
+from ....reports.blocks import sentence
+from ....tasks import Prompt
+from ... import calls, figures, text
+from ...calls import Call, Given
+from ...view import View
+from .comparison import Comparison, Reports, put_beside
 
-MATCH_PROMPTS = 4
-SCORES = (
+SCORES = [
     *("df", "df_variance", "df_residual", "sure", "sure_error"),
     *("gcv", "loo_error", "loo_shortcut_error"),
-)
+]
 
 
-def show_fits(c: Comparison) -> None:
-    curves = {name: s.curve for name, s in c.summaries.items() if s.curve is not None}
-    parts: dict[str, dict[str, object]] = {name: vars(curve) for name, curve in curves.items()}
-    columns = "**vars(r.curve)"
-    if not curves:
-        for name, s in c.summaries.items():
-            parts[name] = {"y": s.y, "fit": s.fitted, "standard_errors": s.standard_errors}
-        columns = "'y': y, 'fit': r.fitted, 'standard_errors': r.standard_errors"
-    figures.show(
-        summary.fits(c.summaries, c.reference),
-        "fits",
-        lambda: exports.stacked(parts),
-        c.reports + exports.stacked_code(columns),
-        f"{'Bands' if curves else 'Bars'} are ±{summary.BAND} standard errors, from the rows of J. "
-        "They show what the noise does to a fit, and leave out its bias.",
+def match_on(learner: Learner, prompt: Prompt, reference: Learner | None, implied: bool) -> Match:
+    return sl.match(learner, prompt.x, prompt.y, reference=reference, implied=implied)
+
+
+def table_of(match: Match) -> pd.DataFrame:
+    return match.table
+
+
+def scores(reports: Reports, prompt: Prompt) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "learner": name,
+            **{score: getattr(report, score) for score in SCORES},
+            "tuning_df": float(report.tuning_df or 0),
+            "loss": np.mean((report.fitted - prompt.f) ** 2),
+        }
+        for name, report in reports.items()
     )
 
 
-def show_scores(c: Comparison) -> None:
-    f = c.view.prompt.f
-    losses = {name: float(np.mean((s.fitted - f) ** 2)) for name, s in c.summaries.items()}
-    shown = pd.DataFrame(_score_row(name, s, losses[name]) for name, s in c.summaries.items())
-    st.table(shown.map(text.plain).set_index("learner"), border="horizontal")
-    with st.container(horizontal=True, horizontal_alignment="right", vertical_alignment="top"):
-        if not text.presenting():
-            st.caption(
-                "SURE estimates the true loss, the mean of (ŷ − f)², and ± is how far it tends to "
-                "miss. GCV and leave-one-out (LOO) estimate that plus σ². A dash is undefined. "
-                "A setting tuned on these labels is held fixed, which flatters it.",
-                width="stretch",
+def matrices_of(reports: Reports) -> dict[str, np.ndarray]:
+    """Each J that was found on the same rows as the first learner's."""
+    rows = len(next(iter(reports.values())).study_x)
+    return {name: r.study_jacobian for name, r in reports.items() if len(r.study_x) == rows}
+
+
+def draw_kernels(reports: Reports) -> go.Figure:
+    name, first = next(iter(reports.items()))
+    return kernels.heatmaps(first.study_x, matrices_of(reports), name)
+
+
+def kernel_entries(reports: Reports) -> pd.DataFrame:
+    return kernel.entries(matrices_of(reports))
+
+
+class Answer:
+    """The match, at the top of the page. A slow row, the implied prior, joins it at the end."""
+
+    def __init__(self, view: View) -> None:
+        self.view, self.container = view, st.container()
+        self.failed = True
+        with self.container, text.section():
+            found = self._call(implied=False).result
+            self.failed = False
+            self.headline = st.empty()
+            self._state(found)
+            self.place = figures.placeholder("match", wide=True)
+            figures.draft(self.place, ranking(found), "match")
+
+    def finish(self) -> None:
+        if self.failed:
+            return
+        call = self._call(implied=self.view.learner.traits.trained_n is not None)
+        with self.container:
+            try:
+                self._state(call.result)
+            except InputError as error:
+                text.left_out("The implied prior", error)
+                call = self._call(implied=False)
+            caption = (
+                "The share unexplained is ‖J − S‖²/‖J‖², on this prompt alone. Of the families "
+                "that come about equally near, the simplest is first."
             )
-        figures.export(
-            "scores",
-            pd.DataFrame(
-                {"learner": name, **{k: getattr(s, k) for k in SCORES}, "loss": losses[name]}
-                for name, s in c.summaries.items()
-            ),
-            f"{c.reports}scores = {SCORES!r}\ntable = pd.DataFrame(\n"
-            "    {'learner': name, **{k: getattr(r, k) for k in scores},\n"
-            "     'loss': np.mean((r.fitted - prompt.f) ** 2)}\n"
-            "    for name, r in reports.items()\n)",
-        )
-    if len(losses) > 1:
-        text.finding(
-            f"On this prompt **{text.plain(min(losses, key=losses.__getitem__))}** is nearest "
-            "to the true function. Press *New prompt* to see whether that lasts."
-        )
-    notes = dict.fromkeys(n for s in c.summaries.values() for n in (*s.notes, *s.checks))
-    if notes:
-        text.prose("\n".join(f"- {text.plain(note)}" for note in notes))
+            table = Call(table_of, call)
+            figures.plot("match", Call(ranking, call), table, caption, wide=True, place=self.place)
+            if (nearest := call.result.best).key != self.view.learner.key:
+                st.button(
+                    f"Put {text.plain(nearest.label)} side by side",
+                    on_click=lambda: put_beside(nearest.label, self.view),
+                )
 
+    def _call(self, implied: bool) -> Call[Match]:
+        view = self.view
+        reference = view.reference and Given(view.reference, view.reference_code)
+        return Call(match_on, view.learner, view.sample, reference, implied)
 
-def _score_row(name: str, s: Summary, loss: float) -> dict[str, str]:
-    label = s.label if s.label.startswith(f"{name}:") else name
-    return {
-        "learner": re.sub(r"(?<==)\d+\.\d{4,}(e-?\d+)?", lambda m: f"{float(m[0]):.3g}", label),
-        "df": f"{s.df:.2f}",
-        "variance df": f"{s.df_variance:.2f}",
-        "residual df": f"{s.df_residual:z.1f}",
-        "true loss": cell(loss, 3),
-        "SURE": plus_minus(s.sure, s.sure_error),
-        "GCV": cell(s.gcv, 3),
-        "LOO": cell(s.loo_error, 3),
-        "LOO shortcut": cell(s.loo_shortcut_error, 3),
-    }
+    def _state(self, found: Match) -> None:
+        answer, _, rest = found.verdict.partition("; ")
+        more = text.plain(sentence(rest)) if rest else ""
+        self.headline.markdown(f"**{text.plain(f'{self.view.name}: {answer}')}.** {more}")
 
 
 def show_kernels(c: Comparison) -> None:
-    x, first = c.view.prompt.x, c.view.name
-    matrices = {name: s.jacobian for name, s in c.summaries.items() if s.jacobian is not None}
-    figures.show(
-        kernels.heatmaps(x, matrices, first),
-        "kernels",
-        lambda: kernel.entries(matrices),
-        c.setup + exports.kernels_code(len(x)),
-        kernels.HOW_TO_READ,
-        wide=len(matrices) > 1,
-    )
-    others = [name for name in matrices if name != first]
-    if not others:
-        return
-    gaps = {name: kernel.distance(matrices[name], matrices[first]) ** 2 for name in others}
-    listed = ", ".join(f"{text.plain(k)} **{gap:.0%}**" for k, gap in gaps.items() if gap == gap)
-    text.finding(
-        f"The J of {text.plain(first)}, minus each of the others."
-        + (f" The share of J that each leaves unexplained: {listed}." if listed else "")
-    )
-    differences = {f"minus {name}": matrices[first] - matrices[name] for name in others}
-    figures.show(
-        kernels.heatmaps(x, differences),
-        "differences",
-        lambda: kernel.entries(differences),
-        f"{c.setup}first = sl.jacobian(learners.pop({first!r}), x, y)\n"
-        "kernels = {f'minus {k}': first - sl.jacobian(m, x, y) for k, m in learners.items()}\n"
-        + exports.entries_code(len(x)),
-        f"Blue is where {text.plain(first)} gives a label more weight. The colour scale is this "
-        f"row's own, and df is the difference in df. {kernels.CLIPPING}",
-        wide=len(differences) > 1,
-    )
+    matrices, first = matrices_of(c.found), c.view.name
+    caption = kernels.HOW_TO_READ
+    if (rows := len(matrices[first])) < c.view.n:
+        caption += (
+            f" Exact J would be slow here, so this is a refit to {rows} rows. Lower the context "
+            f"length to {rows} to see the others beside it."
+        )
+    figure, table = Call(draw_kernels, c.reports), Call(kernel_entries, c.reports)
+    figures.plot("kernels", figure, table, caption, wide=len(matrices) > 1)
+    gaps = {k: kernel.distance(s, matrices[first]) ** 2 for k, s in matrices.items() if k != first}
+    shares = [f"{text.plain(k)} **{percent(gap)}**" for k, gap in gaps.items() if np.isfinite(gap)]
+    if shares:
+        text.finding(
+            f"On this prompt, the share of the J of {text.plain(first)} that each leaves "
+            f"unexplained: {', '.join(shares)}."
+        )
 
 
-def show_spectra(c: Comparison) -> None:
-    spectra = c.each(Study.spectrum)
-    if not spectra:
-        return
-    asymmetries = ", ".join(f"{text.plain(k)} {s.asymmetry:.2f}" for k, s in spectra.items())
-    figures.show(
-        spectrum.values(spectra, c.reference),
-        "spectra",
-        lambda: exports.stacked(
-            {
-                name: {
-                    "real": s.eigenvalues.real,
-                    "imaginary": s.eigenvalues.imag,
-                    "singular": s.singular_values,
-                }
-                for name, s in spectra.items()
-            }
-        ),
-        c.reports
-        + exports.stacked_code(
-            "'real': r.spectrum.eigenvalues.real,\n"
-            "        'imaginary': r.spectrum.eigenvalues.imag,\n"
-            "        'singular': r.spectrum.singular_values",
-        ),
-        "A pattern with eigenvalue 1 is kept, and one with 0 is smoothed away. Only an asymmetric "
-        f"J leaves the real line. Asymmetry, ‖J − J′‖/‖J‖: {asymmetries}.",
-        wide=True,
+def show_scores(c: Comparison) -> None:
+    call = Call(scores, c.reports, c.view.sample)
+    table = call.known(call.run_here()).set_index("learner")
+    # Without noise f is y, so the loss at the rows would reward any fit through the points.
+    noisy = c.view.prompt.noise > 0
+    shown = {
+        "df": table.df.map(lambda df: fixed(df, 2)),
+        "tuning df": table.tuning_df.map(lambda df: fixed(df, 2))
+        if table.tuning_df.any()
+        else None,
+        "variance df": table.df_variance.map(lambda df: fixed(df, 2)),
+        "residual df": table.df_residual.map(fixed),
+        "true loss" if noisy else "training error": table.loss.map(number),
+        "SURE": table.sure.combine(table.sure_error, plus_minus) if noisy else None,
+        "GCV": table.gcv.map(number),
+        "LOO": table.loo_error.map(number),
+        "LOO shortcut": table.loo_shortcut_error.map(number),
+    }
+    frame = pd.DataFrame({title: column for title, column in shown.items() if column is not None})
+    frame.index = pd.Index([_with_setting(name, c) for name in table.index], name="learner")
+    st.table(frame.map(text.plain), border="horizontal")
+    caption = (
+        "SURE estimates the true loss, the mean of (ŷ − f)², and ± is how far it tends to miss. "
+        "GCV and leave-one-out (LOO) estimate that plus σ²."
+        if noisy
+        else "These labels have no Gaussian noise, so there is no SURE. GCV and leave-one-out "
+        "(LOO) estimate the squared error at a new point."
     )
+    with st.container(horizontal=True, horizontal_alignment="right", vertical_alignment="top"):
+        if not text.presenting():
+            st.caption(f"{caption} A dash is undefined.", width="stretch")
+        figures.export("scores", lambda: call.result, calls.script(table=call))
+    errors = (table.loss if noisy else table.loo_error).dropna()
+    if len(errors) > 1:
+        best = errors.index[errors <= errors.min() * 1.001 + 1e-12]
+        text.finding(
+            f"On this prompt the least {'true loss' if noisy else 'leave-one-out error'} is that "
+            f"of {listed(f'**{text.plain(name)}**' for name in best)}. "
+            "Press *New prompt* to see whether that lasts."
+        )
+    if notes := _notes(c):
+        st.caption("\n".join(f"- {text.plain(note)}" for note in notes))
 
 
-def show_match(c: Comparison, headline: DeltaGenerator) -> None:
-    """`headline` is a place near the top of the page, for the verdict."""
-    view = c.view
-    # An outside model's J may take 2n fits.
-    count = 1 if c.summaries[view.name].checks else MATCH_PROMPTS
-    found = compute(match, view.learner, [(p.x, p.y) for p in view.prompts(count)])
-    headline.markdown(f"**{text.plain(view.name)}: {text.plain(found.verdict)}.**")
-    figures.show(
-        ranking(found),
-        "match",
-        found.table,
-        f"table = sl.match(\n    {c.sources[view.name]}, task={str(view.task)!r},\n"
-        f"    problems={count}, n={view.n}, noise={view.noise}, seed={view.seed},\n).table",
-        "On each prompt, a family's setting is the one whose smoother matrix S is nearest to J. "
-        "The share unexplained is ‖J − S‖²/‖J‖².",
-        wide=True,
-    )
+def _with_setting(name: str, c: Comparison) -> str:
+    """The name, with the setting that tuning gave it."""
+    label = c.reports[name].result.label
+    return text.plain(short_label(label if label.startswith(f"{name}:") else name))
+
+
+def _notes(c: Comparison) -> list[str]:
+    """Each once, with the learners that it is about. The sidebar has said the first's range."""
+    about: dict[str, list[str]] = {}
+    for name, report in c.found.items():
+        for note in report.notes + (() if name == c.view.name else report.checks):
+            if not (name == c.view.name and note.startswith(f"{report.label} was trained")):
+                about.setdefault(note, []).append("" if report.label in note else name)
+    notes = [
+        note if len(names) == len(c.reports) or not names[0] else f"{listed(names)}: {note}"
+        for note, names in about.items()
+    ]
+    if c.tuned_by_sure:
+        notes.append(
+            f"{listed(c.tuned_by_sure)}: the setting was chosen on these labels and is held fixed, "
+            "so every estimate of error here is too small. Tune by GCV to have that cost counted."
+        )
+    return notes

@@ -5,18 +5,15 @@ from typing import Any, cast
 
 import numpy as np
 
-from ..catalog import named
-from ..inputs import Array
-from ..learners.base import Learner
-from ..learners.classical.base import Classical
-from ..learners.classical.search import Criterion, Path, best_setting, gcv, size_of
-from ..progress import track
-from ..settings import parse_spec, require, unknown
-from . import basic
-from .sure import NO_SURE_FOR_BINARY
+from ...catalog import named
+from ...inputs import Array
+from ...progress import track
+from ...settings import parse_spec, require, unknown
+from .base import Classical
+from .search import Criterion, Path, best_setting, gcv, size_of
 
 # family: how many of its smoothing settings are chosen, unless some are marked "gcv"
-FAMILIES = {
+TUNABLE = {
     "ridge": 1,
     "lasso": 1,
     "logistic": 1,
@@ -27,58 +24,32 @@ FAMILIES = {
     "spline": 1,
     "gp": 2,
 }
-RULES = ("gcv", "sure", "df")
 
 
-def tune(
-    family: str,
-    x: Array,
-    y: Array,
-    by: str = "gcv",
-    noise: float | None = None,
-    df: float | Learner | None = None,
-) -> Classical:
-    """The family's member that `by` prefers on this context, with its setting fixed.
-
-    Settings written after the name, as in "gp:length_scale=2", stay as they are.
-    """
-    if by not in RULES:
-        raise unknown("rule", by, RULES)
-    require((df is None) == (by != "df"), "by='df' and a value for df go together. Give both.")
-    require(noise is None or by == "sure", "Only by='sure' uses noise. Leave it out.")
-    learner, names = _open_settings(family)
+def by_criterion(family: str, x: Array, y: Array, noise: float | None) -> Classical:
+    """The family's member with the least SURE at this noise, or without one the least GCV."""
+    learner, names = open_settings(family)
     learner.require_shape(*x.shape)
-    if df is not None:
-        require(len(learner.undecided) < 2, "A df fixes one setting. Give the other a value.")
-        target = basic.degrees_of_freedom(df, x, y) if isinstance(df, Learner) else df
-        return _with_df(learner, names[0], x, y, target)
-    if by == "sure":
-        from .noise import estimate_noise
-
-        require(not learner.traits.binary, NO_SURE_FOR_BINARY)
-        criterion = _sure(y, estimate_noise(x, y) if noise is None else noise)
-    else:
-        criterion = gcv(y)
-    chosen = best_setting(learner, names, x, y, criterion)[0]
+    chosen = best_setting(learner, names, x, y, gcv(y) if noise is None else _sure(y, noise))[0]
     chosen.smoother(x, y, x[:1])  # where no setting can fit, this says why
     return chosen
 
 
-def _open_settings(family: str) -> tuple[Classical, tuple[str, ...]]:
-    """The learner, and which of its settings are to be chosen."""
+def open_settings(family: str) -> tuple[Classical, tuple[str, ...]]:
+    """The learner, and the settings to choose. Those written, as in gp:noise=2, stay."""
     name, written = parse_spec(family)
     require(name != "ols", "ols has no smoothing setting to choose. Try ridge or polynomial.")
-    if name not in FAMILIES:
-        raise unknown("family of smoothers", name, FAMILIES)
+    if name not in TUNABLE:
+        raise unknown("family of smoothers", name, TUNABLE)
     learner = cast(Classical, named(name, **written))
     unwritten = [setting for setting in learner.tunable if setting not in written]
-    names = learner.undecided or tuple(unwritten[: FAMILIES[name]])
+    names = learner.undecided or tuple(unwritten[: TUNABLE[name]])
     require(names, f"{family} leaves nothing to choose. Leave out its {learner.tunable[0]}.")
     return learner, names
 
 
 def _sure(y: Array, noise: float) -> Criterion:
-    """RSS + 2σ²·df, which is n·SURE but for a constant."""
+    """RSS + 2σ²·df, which is n·SURE up to a constant."""
     variance = min(noise / size_of(y), 1e100) ** 2
 
     def criterion(path: Path) -> Callable[[Any], float]:
@@ -88,10 +59,13 @@ def _sure(y: Array, noise: float) -> Criterion:
     return criterion
 
 
-def _with_df(learner: Classical, name: str, x: Array, y: Array, target: float) -> Classical:
+def with_df(family: str, x: Array, y: Array, target: float) -> Classical:
     """Exactly where df is continuous in the setting, and else as nearly as its steps allow."""
     from scipy.optimize import brentq
 
+    learner, (name, *_) = open_settings(family)
+    learner.require_shape(*x.shape)
+    require(len(learner.undecided) < 2, "A df fixes one setting. Give the other a value.")
     path = learner.path(name, x, y)
     rss_and_df = path.rss_and_df(y)
     grid = path.grid

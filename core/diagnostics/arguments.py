@@ -1,0 +1,56 @@
+"""Check what a user passes to a diagnostic, and warn where the answer could mislead."""
+
+import warnings
+from typing import Any
+
+from ..formatting import short_label
+from ..inputs import Array, as_noise, as_prompt
+from ..learners.base import Learner
+from ..loading import as_learner
+from ..settings import checked, require, whole
+from ..tasks import Task, task_from
+from .prompts import task_of, usual_n
+from .suitability import out_of_range
+
+
+def prompt(learner: Any, x: Any, y: Any, x_query: Any) -> tuple[Learner, Array, Array, Array]:
+    """The learner, x (n, d), y (n,) and the queries (q, d), which default to x."""
+    model, (inputs, labels, queries) = as_learner(learner, x), as_prompt(x, y, x_query)
+    if caution := out_of_range(model, inputs, labels):
+        warnings.warn(caution, stacklevel=3)
+    return model, inputs, labels, queries
+
+
+def context(learner: Any, x: Any, y: Any) -> tuple[Learner, Array, Array]:
+    """The learner, x (n, d) and y (n,)."""
+    model, (inputs, labels, _) = as_learner(learner, x), as_prompt(x, y)
+    if caution := out_of_range(model, inputs, labels):
+        warnings.warn(caution, stacklevel=3)
+    return model, inputs, labels
+
+
+def study(
+    learner: Any, task: Any, n: Any = None, noise: Any = None
+) -> tuple[Learner, Task, int, float | None]:
+    """The learner, and the task, length and noise of the prompts to judge it on."""
+    model = as_learner(learner)
+    prior = task_of(model) if task is None else task_from(task)
+    if task is None and model.traits.task is None:
+        warnings.warn(
+            f"{model.label} has no task of its own, so its prompts come from the task "
+            f"{short_label(str(prior))}. Pass task= to choose another.",
+            stacklevel=3,
+        )
+    rows = min(usual_n(model), prior.max_n or usual_n(model)) if n is None else whole(n, "n")
+    return model, prior, rows, None if noise is None else as_noise(noise)
+
+
+def level(value: Any) -> float:
+    """Of an interval."""
+    share: float = checked(value, float, "level")
+    require(0 < share < 1, f"level must lie strictly between 0 and 1, such as 0.9, not {share:g}.")
+    return share
+
+
+def seed(value: Any) -> int:
+    return whole(value, "seed", least=0)
