@@ -1,22 +1,20 @@
-"""Fits, heatmaps of J, and a slice through them."""
+"""Fits, heatmaps of J, and a slice through each."""
+
+import streamlit as st
 
 from smootherlab.ui import sidebar, text
-from smootherlab.ui.pages import kernels as sections
+from smootherlab.ui.pages import kernels
 
-text.introduce(
-    "Which labels move this prediction?",
-    "J says how far each prediction moves when one label does. A narrow blue band means "
-    "that the learner leans on near neighbours; a broad pattern means that it pools all the data.",
-    r"J_{ij} = \partial \hat y_i / \partial y_j, \qquad \hat y = Sy \;\Rightarrow\; J = S",
+st.title("Which labels move this prediction?", anchor=False)
+with st.container(key="lede"):  # a notice takes this sentence's place, so the figures stay put
+    text.prose(
+        "A narrow blue band means that a learner leans on near neighbours; a broad pattern, that "
+        "it pools all the data."
+    )
+    view = sidebar.view()
+kernels.show(view)
+text.prose(
+    "The heatmaps show the Jacobian J: how far each prediction moves when one label does. For a "
+    "linear smoother that is its matrix S. The distance between the two is ‖J − S‖/‖S‖."
 )
-view = sidebar.view()
-kernels = sections.kernels_of(view)
-query = sections.chosen_query(view)
-
-sections.show_fits(view, kernels, query)
-sections.show_heatmaps(view, kernels, query)
-if query is None:
-    sections.show_against_reference(view, kernels)
-else:
-    sections.show_slice(view, kernels)
-sections.state_distances(view, kernels)
+st.latex(r"J_{ij} = \partial \hat y_i / \partial y_j, \qquad \hat y = Sy \;\Rightarrow\; J = S")

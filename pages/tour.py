@@ -1,6 +1,6 @@
-"""The front page: eight questions, each with a live figure and a thing to try."""
+"""The front page: a series of questions, each with a live figure and a thing to try."""
 
-from smootherlab.ui.pages.tour import algorithm_steps, kernel_steps, layout, risk_steps
+from smootherlab.ui.pages.tour import algorithm_steps, kernel_steps, layout, prior_step, risk_steps
 from smootherlab.ui.pages.tour.layout import Step
 
 STEPS = [
@@ -40,10 +40,11 @@ STEPS = [
     Step(
         "SURE",
         "Can we know a fit's error without knowing the truth?",
-        "The training error flatters a fit, since the fit chases the noise $\\sigma$, and df says "
-        "by how much. Correcting for that gives **Stein's unbiased risk estimate**: "
-        r"$\text{SURE} = \text{training error} - \sigma^2 + 2\sigma^2\,\text{df}/n$. "
-        "First, for least squares.",
+        r"A fit chases the noise $\sigma$ in its labels, so on average its training error is lower "
+        r"than its error on new labels, by $2\sigma^2\,\text{df}/n$. Add that back and take away "
+        "the new labels' own noise, and you have **Stein's unbiased risk estimate** of the error "
+        r"against the true curve: $\text{SURE} = \text{training error} + "
+        r"2\sigma^2\,\text{df}/n - \sigma^2$.",
         risk_steps.correct_the_training_error,
     ),
     Step(
@@ -69,6 +70,14 @@ STEPS = [
         "level, and `adaptive` at many. Neither is told the level, so to **select** the right "
         "amount of shrinkage, a model must read the noise from the points.",
         algorithm_steps.select_by_noise,
+    ),
+    Step(
+        "the implied prior",
+        "What does it believe before it sees any data?",
+        "A Bayesian's weights follow from a **prior**, the curves that they expect to see. So we "
+        "can work backwards: measure $J$ on many prompts, find the prior that gives those weights, "
+        "and draw curves from it. The training curves take no part in that search.",
+        prior_step.read_the_prior,
     ),
 ]
 

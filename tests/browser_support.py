@@ -1,5 +1,7 @@
 """A real server on loopback, and a Chromium tab that knows when a page has settled."""
 
+import os
+import re
 import shutil
 import socket
 import subprocess
@@ -7,6 +9,7 @@ import sys
 import tempfile
 import time
 from contextlib import contextmanager
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from playwright.sync_api import sync_playwright
@@ -25,41 +28,63 @@ DRAWN = """() => {
   const all = selector => [...document.querySelectorAll(selector)];
   return all('[data-test-script-state=notRunning]').length > 0
     && all('[data-stale=true]').length + all('[data-testid=stSkeleton]').length === 0
-    && all('[data-testid=stPlotlyChart]').every(chart => chart.querySelector('svg.main-svg'));
+    && all('[data-testid=stPlotlyChart], [class*=st-key-live-chart-]')
+      .every(chart => !chart.clientWidth || chart.querySelector('svg.main-svg'));
 }"""
 
 
 class Server:
     def __init__(self, process, port, log):
-        self.process, self.port, self._log = process, port, log
+        self.process, self.port, self._log, self._checked = process, port, log, 0
         self.address = f"http://127.0.0.1:{port}"
 
     @property
     def output(self):
-        self._log.seek(0)
-        return self._log.read()
+        return self._log.read_text(encoding="utf-8", errors="replace")
+
+    def new_faults(self):
+        """The tracebacks and failed pages that it has logged since the last call."""
+        output = self.output
+        fresh, self._checked = output[self._checked :], len(output)
+        return re.findall(r"(?s:Traceback.*)|The page failed.*", fresh)
 
 
 @contextmanager
-def serving(*arguments, command=(sys.executable, "-m", "smootherlab"), cwd=None):
+def running(command, cwd=None, env=None):
+    """Run `command(port)` until the block ends, and fail if it logged a fault that nobody read.
+
+    It has one worker and an empty cache of its own, unless `env` says otherwise.
+    """
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    words = [*command, "serve", *arguments, "--port", str(port), "--no-browser"]
-    with (
-        tempfile.TemporaryFile("a+") as log,
-        subprocess.Popen(words, stdout=log, stderr=log, cwd=cwd) as process,
-    ):
-        server = Server(process, port, log)
-        try:
-            for _ in range(1800):
-                assert process.poll() is None, server.output
-                with socket.socket() as knock:
-                    if knock.connect_ex(("127.0.0.1", port)) == 0:
-                        break
-                time.sleep(0.1)
-            yield server
-        finally:
-            process.kill()
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        log = Path(folder, "log")
+        env = os.environ | {"SMOOTHERLAB_WORKERS": "1", "SMOOTHERLAB_CACHE": folder} | (env or {})
+        with (
+            log.open("w") as output,
+            subprocess.Popen(
+                command(port), stdout=output, stderr=output, cwd=cwd, env=env
+            ) as process,
+        ):
+            server, deadline = Server(process, port, log), time.monotonic() + PATIENCE
+            try:
+                while not _listening(port):
+                    assert process.poll() is None and time.monotonic() < deadline, server.output
+                    time.sleep(0.05)
+                yield server
+                assert server.new_faults() == []
+            finally:
+                process.kill()
+
+
+def _listening(port):
+    with socket.socket() as knock:
+        return knock.connect_ex(("127.0.0.1", port)) == 0
+
+
+def serving(*arguments, command=(sys.executable, "-m", "smootherlab"), cwd=None, env=None):
+    words = [*command, "serve", *arguments, "--no-browser", "--port"]
+    return running(lambda port: [*words, str(port)], cwd, env)
 
 
 @contextmanager

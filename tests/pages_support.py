@@ -13,6 +13,13 @@ from smootherlab.assets import ROOT
 from smootherlab.ui import figures
 
 
+def figure_json(element):
+    """Of a chart, live or not; None for any other element."""
+    if element.type == "bidi_component" and '"kind": "chart"' in element.proto.json:
+        return json.loads(element.proto.json)["content"]
+    return element.proto.spec if element.type == "plotly_chart" else None
+
+
 @dataclass
 class Page:
     app: AppTest
@@ -38,7 +45,7 @@ class Page:
     @property
     def charts(self):
         """Each chart's JSON, once Plotly has found every property valid."""
-        specs = [json.loads(chart.proto.spec) for chart in self.app.get("plotly_chart")]
+        specs = [json.loads(spec) for element in self.app.main if (spec := figure_json(element))]
         for spec in specs:
             go.Figure(spec)
         return specs

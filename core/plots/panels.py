@@ -6,6 +6,7 @@ from typing import Any
 
 import plotly.graph_objects as go
 
+from ..inputs import Array
 from . import theme
 
 Trace = dict[str, Any]
@@ -17,6 +18,18 @@ DAY = 86_400_000  # on a date axis, which counts milliseconds
 def axis_suffix(index: int) -> str:
     """Plotly names the axes of successive panels x, x2, x3, and so on."""
     return str(index + 1) if index else ""
+
+
+def padded(values: Array, share: float) -> list[float]:
+    """An axis range that holds the values, with a share of their spread to spare at each end."""
+    room = share * float(values.max() - values.min()) or 0.5
+    return [float(values.min()) - room, float(values.max()) + room]
+
+
+def square_axes(across: str, up: str, ends: list[float]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Titled axes of one range and scale, so that y = x is the panel's diagonal."""
+    common = {"range": ends, "constrain": "domain", "exponentformat": "none", "nticks": 5}
+    return theme.axis(across, **common), theme.axis(up, scaleanchor="x", **common)
 
 
 def panel_title(text: str, index: int) -> dict[str, Any]:
@@ -50,6 +63,8 @@ def side_by_side(
         across, upwards = [left, min(left + width, 1.0)], [max(top + 0.25 - down, 0.0), top]
         layout[f"xaxis{suffix}"] = x_axis | {"domain": across, "anchor": f"y{suffix}"}
         layout[f"yaxis{suffix}"] = y_axis | {"domain": upwards, "anchor": f"x{suffix}"}
+        if y_axis.get("scaleanchor") == "x":  # its own panel's
+            layout[f"yaxis{suffix}"]["scaleanchor"] = f"x{suffix}"
     if titles:
         layout["annotations"] = [panel_title(title, index) for index, title in enumerate(titles)]
     return theme.figure(traces, height, showlegend=True, **layout)

@@ -1,6 +1,7 @@
 """Colours, type and layout, defined once and sized for a projector."""
 
 import html
+import math
 import zlib
 from typing import Any
 
@@ -19,7 +20,7 @@ SIGNED = [
     [0.75, "#6FB2DE"],
     [1.0, "#004C80"],
 ]
-LINE_WIDTH, FONT_SIZE = 3, 16
+LINE_WIDTH, FONT_SIZE, HEIGHT = 3, 16, 420
 REFERENCE_LINE = {"color": BLACK, "dash": "dash", "width": LINE_WIDTH}
 GUIDE_LINE = {"color": GREY, "dash": "dot", "width": 2.5}
 
@@ -73,7 +74,7 @@ def plain(text: object) -> str:
     return html.escape(str(text), quote=False).replace("%{", "%&#123;").replace("$", "&#36;")
 
 
-def figure(traces: list[dict[str, Any]], height: int = 420, **layout: Any) -> go.Figure:
+def figure(traces: list[dict[str, Any]], height: int = HEIGHT, **layout: Any) -> go.Figure:
     """A themed figure from plain dicts, with nested keys written out (no `xaxis_title`).
 
     Plotly's validation costs more than most Jacobians, so it is left to the tests.
@@ -82,6 +83,12 @@ def figure(traces: list[dict[str, Any]], height: int = 420, **layout: Any) -> go
         {"data": traces, "layout": {"template": _TEMPLATE, "height": height, **layout}},
         _validate=False,
     )
+
+
+def round_step(least: float) -> float:
+    """The smallest of 1, 2 or 5 times a power of ten that is at least `least`."""
+    power = math.floor(math.log10(least))
+    return next(step for k in (1, 2, 5, 10) if (step := float(f"{k}e{power}")) >= least)
 
 
 def axis(title: str, **settings: Any) -> dict[str, Any]:
@@ -137,7 +144,7 @@ def signed_scale(limit: float, title: str) -> dict[str, Any]:
     return {"colorscale": SIGNED, "cmin": -limit, "cmax": limit, "colorbar": bar}
 
 
-def rule(axis_name: str, value: float, label: str = "", where: str = "end") -> dict[str, Any]:
+def rule(axis_name: str, value: Any, label: str = "", where: str = "end") -> dict[str, Any]:
     """A dotted line across the plot at `value` on the axis "x" or "y"."""
     other = "y" if axis_name == "x" else "x"
     shape = {"type": "line", f"{axis_name}0": value, f"{axis_name}1": value}

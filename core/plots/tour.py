@@ -1,5 +1,7 @@
 """The figures that only the tour draws: a column of J, a row of J, and optimism."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
@@ -7,6 +9,7 @@ import plotly.graph_objects as go
 from ..inputs import Array
 from ..tasks import Prompt
 from . import theme
+from .panels import padded
 
 
 def column(grid: Array, slopes: Array, x: float, name: str, height: int) -> go.Figure:
@@ -16,63 +19,75 @@ def column(grid: Array, slopes: Array, x: float, name: str, height: int) -> go.F
     return theme.figure(
         [theme.line(grid, slopes, "that label's column of J", colour, **filled)],
         height,
-        xaxis=theme.axis("x", fixedrange=True),
-        yaxis=theme.axis("fit's move per unit", fixedrange=True),
+        xaxis=theme.axis("x"),
+        yaxis=theme.axis("fit's move per unit"),
         shapes=[theme.rule("x", x)],
         showlegend=True,
     )
 
 
+def dragged(x: Array, y: Array, curves: pd.DataFrame, name: str) -> go.Figure:
+    """What the points to drag show, for a notebook. `curves` has x, and a column for each."""
+    colours = theme.colours([name, "predicted"]) | {"before": theme.GREY}
+    colours["fit"] = colours[name]
+    lines = [theme.line(curves.x, curves[k], k, colours[k]) for k in curves.columns.drop("x")]
+    data = theme.points(x[:, 0], y, "data")
+    return theme.figure([*lines, data], xaxis=theme.axis("x"), yaxis=theme.axis("y"))
+
+
 def row(
-    prompt: Prompt, grid: Array, fit: Array, weights: Array, query: float, name: str, height: int
+    prompt: Prompt, grid: Array, fit: Array, weights: Array, query: Any, name: str, height: int
 ) -> go.Figure:
-    """Above, the labels sized by their weight in the prediction at `query`; below, the weights."""
-    x, largest = prompt.x[:, 0], np.abs(weights).max() or 1.0
-    signs = [theme.SIGNED[-1 if weight >= 0 else 0][1] for weight in weights]
-    marker = {"color": signs, "size": 6 + 22 * np.sqrt(np.abs(weights) / largest), "opacity": 0.7}
+    """Above, the labels sized by their weight in the prediction at `query`; below, the weights.
+
+    For an array of queries, `weights` has a row for each.
+    """
+    x, weights = prompt.x[:, 0], weights.astype(np.float32)
+    largest = np.abs(weights).max(-1, keepdims=True) + 1e-30
+    by_sign = {"color": np.sign(weights), "colorscale": theme.SIGNED, "cmin": -1, "cmax": 1}
+    sized = by_sign | {"size": 6 + 22 * np.sqrt(np.abs(weights) / largest), "opacity": 0.7}
     star = {
         "color": "white",
         "size": 20,
         "symbol": "star",
         "line": {"color": theme.BLACK, "width": 2},
     }
-    clickable = {
-        "customdata": x.round(2).tolist(),
-        "hovertemplate": "Click to predict at x = %{customdata}<extra></extra>",
-        "unselected": {"marker": {"opacity": 0.7}},
-    }
+    at, quiet = np.asarray(query)[..., None], {"hoverinfo": "skip", "showlegend": False}
     bars = {"type": "bar", "x": x, "y": weights, "width": np.ptp(grid) / 150, "yaxis": "y2"}
     traces = [
         theme.line(grid, fit, f"fit by {name}", theme.colours([name])[name], hoverinfo="skip"),
-        theme.points(x, prompt.y, "labels", showlegend=False) | {"marker": marker} | clickable,
-        theme.points([query], [np.interp(query, grid, fit)], "the prediction", hoverinfo="skip")
+        theme.points(x, prompt.y, "labels", **quiet) | {"marker": sized},
+        theme.points(at, np.interp(at, grid, fit), "the prediction", hoverinfo="skip")
         | {"marker": star},
-        bars | {"marker": {"color": signs}, "hoverinfo": "skip", "showlegend": False},
+        bars | {"marker": by_sign} | quiet,
     ]
     return theme.figure(
         traces,
         height,
-        xaxis=theme.axis("x", anchor="y2", fixedrange=True),
-        yaxis=theme.axis("y", domain=[0.44, 1], fixedrange=True),
-        yaxis2=theme.axis("weight", domain=[0, 0.36], fixedrange=True, nticks=4),
+        margin={"l": 70, "t": 34, "b": 50},
+        xaxis=theme.axis("x", anchor="y2", range=padded(np.append(x, grid), 0.02)),
+        yaxis=theme.axis("y", domain=[0.44, 1], range=padded(np.append(prompt.y, fit), 0.15)),
+        yaxis2=theme.axis("weight", domain=[0, 0.36], nticks=4),
         shapes=[theme.rule("x", query)],
-        hoverdistance=-1,
     )
 
 
 def optimism(errors: pd.DataFrame, chosen: int, noise: float, height: int) -> go.Figure:
-    """Training error, true error and SURE against df. Very stiff fits run off the top."""
-    df = errors["df"].to_numpy()
-    sure = theme.points(df, errors["sure"].to_numpy(), "SURE", theme.BLUE, 11)
-    top = 1.25 * max(noise**2, errors["loss"].min()) or None
+    """The errors on old and on new labels against df. Very stiff fits run off the top."""
+    df, variance = errors["df"].to_numpy(), noise**2
+    new = errors["new_labels"].to_numpy()
+    corrected = errors["sure"].to_numpy() + variance
+    top = 2 * max(variance, new.min()) or None
+    floor = theme.rule("y", variance, "σ²", "start")
+    floor["label"] |= {"yanchor": "top"}
     return theme.figure(
         [
+            theme.line(df, new, "error on new labels"),
             theme.line(df, errors["training"].to_numpy(), "training error", theme.ORANGE),
-            theme.line(df, errors["loss"].to_numpy(), "true error"),
-            sure,
+            theme.points(df, corrected, "SURE + σ²", theme.BLUE, 11),
         ],
         height,
         xaxis=theme.axis("coefficients = df"),
         yaxis=theme.axis("mean squared error", range=[0, top]),
-        shapes=[theme.rule("x", chosen)],
+        shapes=[theme.rule("x", chosen), floor],
     )

@@ -1,7 +1,7 @@
 """Show a figure, with its image, its data as CSV, and the Python that draws it again."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -10,6 +10,7 @@ import plotly.graph_objects as go
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
+from ..plots import theme
 from ..reports.csv import to_csv
 from . import calls, text
 from .calls import Call
@@ -70,12 +71,37 @@ def placeholder(name: str, wide: bool = False) -> DeltaGenerator:
 
 def draft(place: DeltaGenerator, figure: go.Figure, name: str, key: str | None = None) -> None:
     """Draw a figure alone, such as one that is still filling in, in its `placeholder`."""
-    if text.presenting():
-        figure = go.Figure(figure.to_dict(), _validate=False)
-        figure.layout.font = {"size": PRESENTING_FONT}
-    height = int(figure.layout.height or 420)
-    st.html(f"<style>.st-key-{_key(name)} {{ --height: {height}; }}</style>")
+    figure = styled(figure)
+    layout = figure.layout.to_plotly_json()
+    reserve_height(name, layout)
+    height = int(layout.get("height", theme.HEIGHT))
     place.plotly_chart(figure, height=height, theme=None, key=key, config={"displayModeBar": False})
+
+
+def styled(figure: go.Figure) -> go.Figure:
+    """In presentation mode, larger type, and margins to hold it."""
+    if not text.presenting():
+        return figure
+    spec, grown = figure.to_dict(), PRESENTING_FONT / theme.FONT_SIZE
+    margin = spec["layout"].get("margin", {})
+    spec["layout"] |= {
+        "font": {"size": PRESENTING_FONT},
+        "margin": margin | {side: round(grown * margin[side]) for side in "lrtb" if side in margin},
+    }
+    return go.Figure(spec, _validate=False)
+
+
+def reserve_height(name: str, layout: Mapping[str, Any]) -> None:
+    """Before the figure is drawn, so that nothing jumps. It grows with the window.
+
+    A figure of square panels gives `meta.aspect`, its height inside the margins over its width.
+    """
+    height = f"{layout.get('height', theme.HEIGHT)} * var(--figure-unit)"
+    if aspect := layout.get("meta", {}).get("aspect"):
+        margin = layout["margin"]
+        across, down = margin["l"] + margin["r"], margin["t"] + margin["b"]
+        height = f"(100cqw - {across}px) * {aspect} + {down}px"
+    st.html(f"<style>.st-key-{_key(name)} {{ --height: calc({height}); }}</style>")
 
 
 def caption_and_export(

@@ -7,24 +7,31 @@ import streamlit as st
 from streamlit.navigation.page import StreamlitPage
 
 from ..errors import InputError
-from . import text, url
+from . import live, text, url
 from .service import compute as cached
 
-_STYLE, _PRESENTING = (
+_STYLE, _PRESENTING, _CLICKER = (
     (Path(__file__).parent / name).read_text(encoding="utf-8")
-    for name in ("style.css", "presenting.css")
+    for name in ("style.css", "presenting.css", "clicker.js")
 )
 
 
 def run(page: StreamlitPage) -> None:
-    st.set_page_config(page_title=f"{page.title} · smootherlab", layout="wide")
+    st.set_page_config(
+        page_title=f"{page.title} · smootherlab", layout="wide", initial_sidebar_state=250
+    )
     url.begin(page.url_path)
+    live.begin()
     st.html(f"<style>{_STYLE}{_PRESENTING if text.presenting() else ''}</style>")
+    if text.presenting():
+        with st.container(key="clicker"):
+            st.html(f"<script>{_CLICKER}</script>", unsafe_allow_javascript=True)
     cached.begin(st.container(key="progress").empty())
     with st.sidebar:
         url.toggle("Presentation", "present", help="Larger type, and no prose.")
     try:
         page.run()
+        live.end()
     except InputError as error:
         text.refusal(error)
     except Exception as error:

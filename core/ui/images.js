@@ -4,7 +4,8 @@
 const FONT = "Arial, Helvetica, sans-serif";
 
 function save({ key, name }, format) {
-  const plot = document.querySelector(`.st-key-${key} .js-plotly-plot`);
+  const frame = document.querySelector(`.st-key-${key}`), plot = frame.querySelector(".js-plotly-plot");
+  if (!plot) return frame.dispatchEvent(new CustomEvent("save", { detail: { name, format } }));
   const { width, height } = plot.getBoundingClientRect();
   const layout = { ...plot.layout, font: { ...plot.layout.font, family: FONT } };
   const scale = format === "png" ? 2 : 1;

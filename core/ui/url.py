@@ -35,7 +35,7 @@ def begin(page: str) -> None:
     # A run that was cut short may have changed some controls in the browser, or not.
     shown, sent = state.get("url_shown", {}), state.get("url_sent", {})
     state["url_shown"] = {key: form for key, form in shown.items() if sent.get(key, form) == form}
-    state["url_sent"] = {}
+    state["url_sent"], state["url_sliders"] = {}, {}
     _publish()
 
 
@@ -46,6 +46,12 @@ def end() -> None:
 
 def get(name: str) -> str | None:
     return _chosen().get(name)
+
+
+def slider_values(name: str) -> Sequence[Any]:
+    """The value at each position of a slider that this run has drawn; none if it has not."""
+    values: Sequence[Any] = st.session_state["url_sliders"].get(name, ())
+    return values
 
 
 def choose(**values: object) -> None:
@@ -201,4 +207,10 @@ def _control(widget: Callable[..., Any], label: str, name: str, value: object, *
     # Otherwise, sending the value that it just sent would pull back a slider still in motion.
     if rebuilt or state["url_fresh"] or key not in state or state[key] != value:
         state[key] = value
+    if widget == st.select_slider:
+        state["url_sliders"][name] = list(form["options"])
+    elif widget == st.slider:
+        low, high, step = form["min_value"], form["max_value"], form["step"]
+        steps = range(math.ceil((high - low) / step - 1e-6) + 1)
+        state["url_sliders"][name] = [min(round(low + k * step, 12), high) for k in steps]
     widget(label, key=key, on_change=lambda: then(state[key]), **form)

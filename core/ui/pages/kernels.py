@@ -1,122 +1,264 @@
-"""The figures of the kernels page, which the tour shows too."""
+"""Fits, heatmaps of J and slices through it, which follow the sliders."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import plotly.graph_objects as go
+import streamlit as st
 
-from ...diagnostics import kernel as diagnostics
-from ...diagnostics.kernel import Kernel
+import smootherlab as sl
+
+from ...catalog import DEPTH_FAMILY, DEPTHS
+from ...diagnostics.kernel import GRID_POINTS, distance, entries
 from ...errors import InputError
+from ...formatting import percent
+from ...inputs import Array
+from ...learners.base import Learner
 from ...plots import kernels as plots
-from .. import exports, figures, text, url
-from ..service.compute import compute
+from ...plots import theme
+from ...plots.kernels import Span
+from ...tasks import Prompt
+from .. import calls, figures, live, text, url
+from ..calls import Call
+from ..service.limits import require_affordable
 from ..view import View
 
-
-def reach(view: View) -> float:
-    """Half the width of the x axis."""
-    return 3.0 if view.task.gaussian_x else 1.0
+FORECAST_QUERIES, HORIZON = 16, 0.2  # the horizon is a share of the range of x
+Arrays = dict[str, Array]
 
 
-def kernels_of(view: View) -> dict[str, Kernel]:
-    """The family's and the reference's. A reference that cannot fit the prompt is left out."""
-    at = diagnostics.grid(reach(view)) if view.task.d == 1 else None
-    found = {}
-    for name, learner in view.with_reference.items():
-        try:
-            found[name] = compute(diagnostics.kernel, learner, view.prompt.x, view.prompt.y, at)
-        except InputError as error:
-            if name in view.family:
-                raise
-            text.left_out("The reference", error)
-    return found
+def weights(learner: Learner, prompt: Prompt, queries: Any = None) -> Array:
+    """J at the prompt's own x, or its row for each query."""
+    J: Array = sl.jacobian(
+        learner, prompt.x, prompt.y, None if queries is None else np.ravel(queries)
+    )
+    return J[0] if np.isscalar(queries) else J
 
 
-def chosen_query(view: View) -> float | None:
-    return url.number("query", -reach(view), reach(view), 0.0) if view.task.d == 1 else None
+def fit(learner: Learner, prompt: Prompt, span: Span | None = None) -> Array:
+    """On a grid over `span`, or at the prompt's own x."""
+    grid = None if span is None else np.linspace(*span, GRID_POINTS)
+    fitted: Array = sl.predict(learner, prompt.x, prompt.y, grid)
+    return fitted
 
 
-def _choose_query(query: float) -> None:
-    url.choose(query=float(query))
+def fits_table(curves: Arrays, span: Span) -> pd.DataFrame:
+    return pd.DataFrame({"x": np.linspace(*span, GRID_POINTS)} | curves)
 
 
-def show_fits(view: View, kernels: dict[str, Kernel], query: float | None = None) -> None:
-    if view.task.d > 1:
-        fitted = {name: kernel.fitted for name, kernel in kernels.items()}
-        figures.show(
-            plots.against(view.prompt.f, fitted, "noiseless value f", "fit", view.reference_name),
-            "fits",
-            lambda: pd.DataFrame({"f": view.prompt.f} | fitted),
-            view.setup_code(kernels)
-            + "fits = {name: sl.predict(m, x, y) for name, m in learners.items()}\n"
-            "table = pd.DataFrame({'f': prompt.f} | fits)",
-            f"x has {view.task.d} columns, so each row's fit stands against its noiseless value.",
-        )
-        return
-    grid = diagnostics.grid(reach(view))
-    curves = {name: kernel.curve for name, kernel in kernels.items()}
-    figures.show(
-        plots.fits(view.prompt, grid, curves, view.name, view.reference_name, query),
-        "fits",
-        lambda: pd.DataFrame({"x": grid} | curves),
-        view.setup_code(kernels) + exports.curves_code(grid),
-        "" if query is None else "Click the fit or a heatmap to move the query, the dotted line.",
-        on_click=None if query is None else _choose_query,
+def fits_figure(prompt: Prompt, curves: Arrays, span: Span, **style: Any) -> go.Figure:
+    return plots.fits(prompt, np.linspace(*span, GRID_POINTS), curves, **style)
+
+
+def heatmaps_figure(prompt: Prompt, matrices: Arrays, **style: Any) -> go.Figure:
+    return plots.heatmaps(prompt.x, matrices, **style)
+
+
+def slices_table(prompt: Prompt, rows: Arrays) -> pd.DataFrame:
+    return pd.DataFrame({"x": prompt.x[:, 0]} | rows)
+
+
+def slices_figure(prompt: Prompt, rows: Arrays, **style: Any) -> go.Figure:
+    return plots.slices(prompt.x, rows, under_heatmaps=True, **style)
+
+
+def truth_table(prompt: Prompt, fitted: Arrays) -> pd.DataFrame:
+    return pd.DataFrame({"f": prompt.f} | fitted)
+
+
+def truth_figure(prompt: Prompt, fitted: Arrays, reference: str) -> go.Figure:
+    return plots.against(prompt.f, fitted, "noiseless value f", "fit", reference, 270)
+
+
+def agreement_figure(matrices: Arrays, reference: str) -> go.Figure:
+    ours = {name: J for name, J in matrices.items() if name != reference}
+    return plots.against(matrices[reference], ours, f"weight in {reference}", "entry of J", "", 270)
+
+
+def prompt_sliders(view: View) -> dict[str, Any]:
+    """The sliders that need a new J, as `live.plot` takes them."""
+    return {"noise": view.noise, "n": view.n}
+
+
+def depth_slider(view: View) -> dict[str, int]:
+    return {"depth": DEPTHS[DEPTH_FAMILY.index(view.name)]} if view.name in DEPTH_FAMILY else {}
+
+
+def views_near(view: View) -> Callable[[float, int], View]:
+    """The view at another noise and n, within the same limit of cost."""
+
+    @cache
+    def at(noise: float, n: int) -> View:
+        require_affordable(view.learner, n, view.task.d, "")
+        return replace(view, noise=noise, n=n)
+
+    return at
+
+
+def query_span(view: View) -> Span:
+    """Where a query may lie: among the prior's x, or for a forecaster beyond them."""
+    low, high = view.task.x_range
+    if view.learner.traits.forecasts:
+        ahead = HORIZON * (high - low)
+        low, high = high + ahead / FORECAST_QUERIES, high + ahead
+    step = theme.round_step((high - low) / 300)
+    return round(math.ceil(low / step - 1e-9) * step, 12), round(
+        math.floor(high / step + 1e-9) * step, 12
     )
 
 
-def show_heatmaps(view: View, kernels: dict[str, Kernel], query: float | None = None) -> None:
-    matrices = {name: kernel.jacobian for name, kernel in kernels.items()}
-    figures.show(
-        plots.heatmaps(view.prompt.x, matrices, view.name, query),
-        "kernels",
-        lambda: diagnostics.entries(matrices),
-        view.setup_code(kernels) + exports.kernels_code(view.n),
-        plots.HOW_TO_READ,
-        wide=len(matrices) > 1,
-        on_click=None if query is None else _choose_query,
-    )
+def query_slider(view: View, **options: Any) -> float:
+    low, high = query_span(view)
+    step = theme.round_step((high - low) / 300)
+    middle = round(round((low + high) / 2 / step) * step, 12)
+    digits = max(0, -math.floor(math.log10(step)))
+    return url.slider("Query", "query", low, high, middle, step, format=f"%.{digits}f", **options)
 
 
-def show_slice(view: View, kernels: dict[str, Kernel]) -> None:
-    """The row of J at a query that a slider moves."""
-    query = url.slider("Query", "query", -reach(view), reach(view), 0.0, 0.01)
-    x, y, learners = view.prompt.x, view.prompt.y, view.with_reference
-    rows = {name: compute(diagnostics.slice_at, learners[name], x, y, query) for name in kernels}
-    figures.show(
-        plots.slices(x, rows, view.name, view.reference_name, query),
-        "slice",
-        lambda: pd.DataFrame({"x": x[:, 0]} | rows),
-        view.setup_code(kernels)
-        + f"rows = {{name: sl.jacobian(m, x, y, [{query}])[0] for name, m in learners.items()}}\n"
-        "table = pd.DataFrame({'x': x[:, 0]} | rows)",
-        "One row of J: the weight that the prediction at the query gives each label.",
-    )
+def play_n(view: View) -> None:
+    """From one row to the present n, or to the usual one, in strides that grow."""
+    last = max(view.n, min(64, view.learner.traits.trained_n or 64))
+    lengths = np.unique(np.geomspace(1, last, 28).round().astype(int)).tolist()
+    live.play("n", lengths, "Play the rows in")
 
 
-def show_against_reference(view: View, kernels: dict[str, Kernel]) -> None:
-    """For several columns, where there is no slice to draw."""
-    matrices = {name: kernel.jacobian for name, kernel in kernels.items()}
-    if view.reference_name not in matrices:
-        text.finding("This prompt has no reference whose weights J could be held against.")
-        return
-    ours = {name: matrices[name] for name in view.family}
-    figures.show(
-        plots.against(
-            matrices[view.reference_name], ours, f"weight in {view.reference_name}", "entry of J"
-        ),
-        "weights",
-        lambda: diagnostics.entries(matrices),
-        view.setup_code(kernels) + exports.kernels_code(view.n),
-        "A point for each entry of J. On the line, learner and reference agree.",
-    )
+class Board:
+    """The figures of one view. Each method gives a call for any values of the sliders."""
+
+    def __init__(self, view: View) -> None:
+        self.view, self.near = view, views_near(view)
+        self.asked, self.reference = prompt_sliders(view), view.reference_name
+        self.span = query_span(view)
+        forecasts = view.learner.traits.forecasts
+        self.queries = np.linspace(*self.span, FORECAST_QUERIES)[:, None] if forecasts else None
+        self.names = list(view.family if forecasts else view.with_reference)
+        if self.reference in self.names:
+            try:
+                calls.values(self.matrices(**self.asked)[self.reference])
+            except InputError as error:
+                text.left_out("The reference", error)
+                self.names.remove(self.reference)
+
+    def each(self, function: Callable[..., Array], noise: float, n: int, at: Any) -> dict[str, Any]:
+        view = self.near(noise, n)
+        learners = view.learners
+        return {
+            k: Call(function, learners[k], view.sample, at) for k in self.names if k in learners
+        }
+
+    def matrices(self, noise: float, n: int) -> dict[str, Call[Array]]:
+        return self.each(weights, noise, n, self.queries)
+
+    def fits(self, noise: float, n: int, query: Any, depth: int = 0) -> Call[go.Figure]:
+        prompt, curves = self.near(noise, n).sample, self.each(fit, noise, n, self.span)
+        style = self._style(query, depth) | {"reference": self.reference}
+        height = 170 if len(self.names) > 2 else 300
+        return Call(fits_figure, prompt, curves, self.span, height=height, **style)
+
+    def heatmaps(self, noise: float, n: int, query: Any = None, depth: int = 0) -> Call[go.Figure]:
+        style = self._style(query, depth)
+        if query is not None:
+            style |= {"span": self.view.task.x_range, "queries": self.queries, "above_slices": True}
+        return Call(heatmaps_figure, self.near(noise, n).sample, self.matrices(noise, n), **style)
+
+    def slices(self, noise: float, n: int, query: Any, depth: int = 0) -> Call[go.Figure]:
+        prompt, rows = self.near(noise, n).sample, self.each(weights, noise, n, query)
+        style = {"reference": self.reference, "query": query}
+        return Call(slices_figure, prompt, rows, span=self.view.task.x_range, **style)
+
+    def distances(self, noise: float, n: int) -> str:
+        matrices = calls.values(self.matrices(noise, n))
+        S = matrices.pop(self.reference)
+        listed = (f"{text.plain(k)} **{percent(distance(J, S))}**" for k, J in matrices.items())
+        return f"Distance from the {text.plain(self.reference)} matrix: {', '.join(listed)}."
+
+    def _style(self, query: Any, depth: int) -> dict[str, Any]:
+        return {"chosen": f"depth-{depth}" if depth else self.view.name, "query": query}
 
 
-def state_distances(view: View, kernels: dict[str, Kernel]) -> None:
-    if view.reference_name not in kernels:
-        return
-    reference = kernels[view.reference_name].jacobian
-    gaps = {name: diagnostics.distance(kernels[name].jacobian, reference) for name in view.family}
-    if np.isfinite(list(gaps.values())).all():
-        listed = ", ".join(f"{text.plain(name)} **{gap:.0%}**" for name, gap in gaps.items())
-        whose = text.plain(view.reference_name)
-        text.finding(f"Distance from the {whose} matrix S here, ‖J − S‖/‖S‖: {listed}.")
+def show(view: View) -> dict[str, Array]:
+    """Every figure, then their captions and exports. Returns each learner's J."""
+    board = Board(view)
+    (_show_curves if view.task.d == 1 else _show_columns)(board)
+    matrices: dict[str, Array] = calls.values(board.matrices(**board.asked))
+    return matrices
+
+
+def _show_curves(board: Board) -> None:
+    view, asked, many = board.view, board.asked, len(board.names) > 2
+    with st.container(key="board", gap=None):
+        if many:
+            fit_place, controls = st.columns([5, 3], gap="medium")
+            panels = st.container(gap=None)
+        else:
+            fit_place, panels = st.columns([9, 11] if len(board.names) == 2 else [6, 5])
+            fit_place, controls = fit_place.container(), fit_place.container()
+            panels = panels.container(gap=None)
+    with controls, st.container(horizontal=True, vertical_alignment="center"):
+        query = query_slider(view)
+        play_n(view)
+    ahead, span = {"query": query, **depth_slider(view)}, board.span
+    rows = board.each(weights, at=query, **asked)
+    curves, matrices = board.each(fit, at=span, **asked), board.matrices(**asked)
+    parts = [
+        (fit_place, "fits", board.fits, Call(fits_table, curves, span), "x"),
+        (panels, "kernels", board.heatmaps, Call(entries, matrices), "y"),
+        (panels, "slice", board.slices, Call(slices_table, view.sample, rows), "x"),
+    ]
+    for place, name, figure_at, table, axis in parts:
+        clickable = name != "slice" or board.queries is None
+        with place:
+            live.plot(
+                name, figure_at, table, ahead=ahead, asked=asked, stacked="query", exported=False,
+                click=("query", axis) if clickable else None,
+            )  # fmt: skip
+    with controls:
+        _state_distances(board)
+    dashed = f" {text.plain(board.reference)} is dashed." if board.reference in board.names else ""
+    captions = [
+        "**Fits.** Click any panel to move the query, the dotted line."
+        if board.queries is None
+        else "**Forecasts.** This learner answers only beyond its rows, so its queries lie there.",
+        f"**Heatmaps.** {plots.HOW_TO_READ}",
+        f"**Slices.** The dotted row of each heatmap.{dashed} A panel marked ÷ is scaled down.",
+    ]
+    for (_, name, figure_at, table, _), caption in zip(parts, captions, strict=True):
+        figures.caption_and_export(name, figure_at(**asked, **ahead), table, caption)
+
+
+def _show_columns(board: Board) -> None:
+    """With several columns of x, there is no curve or slice to draw."""
+    view, asked, reference = board.view, board.asked, board.reference
+
+    def against_truth(noise: float, n: int) -> Call[go.Figure]:
+        fitted = board.each(fit, noise, n, None)
+        return Call(truth_figure, board.near(noise, n).sample, fitted, reference)
+
+    def agreement(noise: float, n: int) -> Call[go.Figure]:
+        return Call(agreement_figure, board.matrices(noise, n), reference)
+
+    left, right = st.columns([2, 3])
+    table = Call(entries, board.matrices(**asked))
+    with left:
+        fitted = Call(truth_table, view.sample, board.each(fit, at=None, **asked))
+        caption = f"x has {view.task.d} columns, so each fit stands against its noiseless value."
+        live.plot("fits", against_truth, fitted, caption, asked=asked)
+        play_n(view)
+    with right:
+        live.plot("kernels", board.heatmaps, table, plots.HOW_TO_READ, asked=asked)
+    _state_distances(board)
+    if reference in board.names:
+        caption = "A point for each entry of J. On the line, learner and reference agree."
+        live.plot("weights", agreement, table, caption, asked=asked)
+
+
+def _state_distances(board: Board) -> None:
+    if board.reference in board.names:
+        live.finding("distances", board.distances, asked=board.asked)
+    elif board.queries is None:
+        text.prose("These prompts have no known best rule to compare J with.")

@@ -1,24 +1,22 @@
 """The tour's last steps: a transformer that is gradient descent, and one that selects."""
 
 import pandas as pd
+import plotly.graph_objects as go
 import streamlit as st
 
-from .... import catalog
-from ....constructions import figures as construction_plots
-from ....constructions.api import unroll
+import smootherlab as sl
+
+from ....constructions.figures import contours
 from ....constructions.landscape import Landscape, landscape
 from ....constructions.unrolled import Unrolled
-from ....diagnostics import basic, kernel, prompts
+from ....formatting import fixed, number
 from ....inputs import Array
-from ....plots import df as df_plots
-from ....plots import kernels as kernel_plots
-from ....plots import theme
-from ....tasks.legendre import Legendre
-from ....tasks.linear import Linear
-from ... import exports, figures, picker, sidebar, text, url
-from ...service.compute import compute
+from ....tasks import Prompt
+from ... import live, picker, sidebar, url
+from ...calls import Call
 from .. import degrees_of_freedom as df_sections
 from ..degrees_of_freedom import BY_NOISE, KNOWS_NOISE
+from ..kernels import fit, fits_figure, fits_table
 from . import layout as tour
 
 LAYERS, DESCENT_ROWS = 60, 6  # so few rows make a tilted valley, and a path that bends
@@ -26,14 +24,24 @@ SPECS = {name: BY_NOISE[name] for name in ("adaptive", "depth-8", KNOWS_NOISE)}
 NOISES, PROMPTS, ROWS = (0.03, 0.1, 0.3, 0.6, 1.0), 6, 16
 
 
-def descent(seed: int) -> tuple[Unrolled, Landscape, Array, float]:
-    """The pass, the loss that it descends, its df by layer, and the df of exact ridge."""
-    prompt = prompts.sample(Linear(2), DESCENT_ROWS, None, seed)
-    run = unroll(catalog.named("constructed-ridge", steps=LAYERS), prompt.x, prompt.y)
-    limit = run.learner.construction.limit()
-    assert limit is not None
-    ridge = basic.degrees_of_freedom(limit, prompt.x, prompt.y)
-    return run, landscape(run), run.df, ridge
+def descent(prompt: Prompt) -> Unrolled:
+    run: Unrolled = sl.unroll(sl.load("constructed-ridge", steps=LAYERS), prompt.x, prompt.y)
+    return run
+
+
+def descent_table(run: Unrolled, layers: int) -> pd.DataFrame:
+    return pd.DataFrame(run.iterates[: layers + 1], columns=["w1", "w2"])
+
+
+def descent_figure(run: Unrolled, surface: Landscape, layers: int, height: int) -> go.Figure:
+    figure = contours(run, surface, layers)
+    figure.layout.height = height
+    return figure
+
+
+def descent_df(run: Unrolled, prompt: Prompt) -> tuple[Array, float]:
+    """Its df after each layer, and that of exact ridge regression."""
+    return run.df, sl.degrees_of_freedom(run.learner.construction.limit(), prompt.x, prompt.y)
 
 
 def descend_by_layers() -> None:
@@ -41,27 +49,32 @@ def descend_by_layers() -> None:
         seed = sidebar.seed_button()
     with tour.try_this("Add layers, and watch the coefficients walk downhill."):
         layers = url.slider("Layers", "layers", 1, LAYERS, 5, 1, width=260)
-    run, surface, df, ridge = compute(descent, seed)
+        live.play("layers")
+    prompt = Call(sl.sample, "linear:d=2", n=DESCENT_ROWS, seed=seed)
+    run = Call(descent, prompt)
+    surface, dfs = Call(landscape, run), Call(descent_df, run, prompt)
+
+    def figure(layers: int) -> Call[go.Figure]:
+        return Call(descent_figure, run, surface, layers, tour.TALL)
+
+    def words(layers: int) -> str:
+        (df, ridge), gap = dfs.result, run.result.error[layers]
+        agree = f"are within **{number(gap, 1)}** of" if gap else "**equal**"
+        return (
+            f"After layer {layers}, the transformer's coefficients {agree} those of a plain "
+            f"gradient-descent loop.\n\nIts df there is **{fixed(df[layers], 2)}**; that of exact "
+            f"ridge regression is **{fixed(ridge, 2)}**."
+        )
+
     left, right = tour.figure_and_finding()
     with left:
-        figure = construction_plots.contours(run, surface, layers)
-        figure.layout.height = tour.TALL
-        figures.show(
-            figure,
-            "descent",
-            lambda: pd.DataFrame(run.iterates[: layers + 1], columns=["w1", "w2"]),
-            f"prompt = sl.sample('linear:d=2', n={DESCENT_ROWS}, seed={seed})\n"
-            f"run = sl.unroll(sl.load('constructed-ridge', steps={LAYERS}), prompt.x, prompt.y)\n"
-            f"table = pd.DataFrame(run.iterates[:{layers + 1}], columns=['w1', 'w2'])",
+        table, caption = (
+            Call(descent_table, run, layers),
             "The rings are contours of the ridge loss.",
         )
+        live.plot("descent", figure, table, caption, ahead={"layers": layers})
     with right:
-        text.finding(
-            f"After layer {layers}, the transformer's coefficients differ from those of a plain "
-            f"gradient-descent loop by **{run.error[layers]:.0e}**.\n\n"
-            f"Its df there is **{df[layers]:.2f}**; that of exact ridge regression is "
-            f"**{ridge:.2f}**."
-        )
+        live.finding("descent", words, ahead={"layers": layers})
         url.link("constructions.py", "See its weights", seed=seed)
 
 
@@ -74,50 +87,23 @@ def select_by_noise() -> None:
     with left:
         _show_fits(noise, seed)
     with right:
-        table = _show_df(noise, seed)
+        style = {"height": tour.SHORT, "marked": noise}
+        table = df_sections.show_by_noise(ROWS, seed, PROMPTS, SPECS, NOISES, **style)
     df_sections.state_changes(table)
     url.link("algorithm_selection.py", "More on selection", seed=seed)
-    _show_ending()
 
 
 def _show_fits(noise: float, seed: int) -> None:
-    prompt, grid = prompts.sample(Legendre(), ROWS, noise, seed), kernel.grid(1.0)
-    specs = {name: spec.format(noise) for name, spec in SPECS.items()}
-    curves = {
-        name: compute(basic.predict, picker.learner(spec), prompt.x, prompt.y, grid[:, None])
-        for name, spec in specs.items()
-    }
-    figure = kernel_plots.fits(prompt, grid, curves, "", KNOWS_NOISE)
-    figure.layout.height = tour.SHORT
-    figure.data[-1].showlegend = False
-    figures.show(
-        figure,
-        "fits",
-        lambda: pd.DataFrame({"x": grid} | curves),
-        f"learners = {specs}\n"
-        + exports.prompt_code(f"sl.sample('legendre', n={ROWS}, noise={noise}, seed={seed})")
-        + exports.curves_code(grid),
-        "One prompt.",
-    )
+    span = (-1.0, 1.0)
 
+    def curves(noise: float) -> tuple[Call[Prompt], dict[str, Call[Array]]]:
+        prompt = Call(sl.sample, "legendre", n=ROWS, noise=noise, seed=seed)
+        learners = {name: picker.learner(spec.format(noise)) for name, spec in SPECS.items()}
+        return prompt, {name: Call(fit, m, prompt, span) for name, m in learners.items()}
 
-def _show_df(noise: float, seed: int) -> pd.DataFrame:
-    table, code = df_sections.by_noise(SPECS, NOISES, PROMPTS, ROWS, seed)
-    figure = df_plots.by_noise(table, KNOWS_NOISE)
-    figure.layout.height = tour.SHORT
-    figure.layout.shapes = [theme.rule("x", noise)]
-    figures.show(figure, "df-by-noise", table, code, f"Mean ± sd of {PROMPTS} prompts.")
-    return table
+    def figure(noise: float) -> Call[go.Figure]:
+        style = {"chosen": "", "reference": KNOWS_NOISE, "height": tour.SHORT}
+        return Call(fits_figure, *curves(noise), span, **style)
 
-
-def _show_ending() -> None:
-    st.header("What you can now ask of any learner", anchor=False)
-    text.prose(
-        "One derivative gave all of it. The rows of $J$ say **which labels it uses**, its trace "
-        "says **how many parameters it spends**, and SURE turns that into **how wrong it is**. "
-        "None of them needs to know what is inside."
-    )
-    with st.container(horizontal=True):
-        url.link("compare.py", "Which classical smoother is it?")
-        url.link("your_data.py", "Try it on your data")
-        url.link("your_training.py", "Train your own")
+    table = Call(fits_table, curves(noise)[1], span)
+    live.plot("fits", figure, table, "One prompt.", asked={"noise": noise})

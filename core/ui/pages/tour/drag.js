@@ -6,7 +6,7 @@ const KEYS_REST = 400; // milliseconds after which a run of key presses counts a
 const KEYS =
   "↑ ↓ move the label, ← → choose another, Delete removes it. Double-click adds a point.";
 
-const rounded = (value) => Number(value.toFixed(3));
+const rounded = (value) => Number(Math.abs(value) < 0.1 ? value.toPrecision(3) : value.toFixed(3));
 
 class Editor {
   constructor(parent) {
@@ -27,6 +27,8 @@ class Editor {
     svg.addEventListener("touchstart", (event) => this.held && event.preventDefault(), { passive: false });
     this.root.addEventListener("pointerdown", () => this.root.classList.add("pointing"), true);
     this.root.addEventListener("keyup", () => this.root.classList.remove("pointing"));
+    // images.js asks for the picture this way, since it is no Plotly figure.
+    parent.host.closest("[class*=st-key-chart-]").addEventListener("save", ({ detail }) => this.chart.save(detail));
     this.watcher = new ResizeObserver(() => this.model && this.draw());
     this.watcher.observe(this.root);
   }
@@ -39,7 +41,6 @@ class Editor {
       "Make an outlier": () => this.makeOutlier(),
       Undo: () => this.rewind(this.edits.slice(0, -1)),
       Reset: () => this.rewind([]),
-      Image: () => this.chart.save("dragged-fit.png"),
     };
     this.buttons = {};
     for (const [label, act] of Object.entries(actions)) {
@@ -92,7 +93,8 @@ class Editor {
     const [kind, id, by] = (this.edits.at(-1) ?? "").split("_");
     const movedLast = kind === "move" && Number(id) === point.id;
     const from = shift ? point.y : movedLast ? point.y - by : undefined;
-    this.chart.draw(model, points, shift ? this.predicted() : model.curves, from);
+    const height = model.height * clamp(Math.min(innerWidth / 1280, innerHeight / 720), 1, 2);
+    this.chart.draw({ ...model, height }, points, shift ? this.predicted() : model.curves, from);
     const { buttons, full } = this;
     buttons.Undo.disabled = buttons.Reset.disabled = !model.edits;
     buttons["Add a point"].disabled = buttons["Make an outlier"].disabled = full;
@@ -192,7 +194,7 @@ class Editor {
 
   addAt(event) {
     const { x, y } = this.chart.place(event), { grid, range } = this.model;
-    if (!this.near(event)) this.add(clamp(x, grid[0], grid.at(-1)), clamp(y, ...range));
+    if (!this.near(event)) this.add(clamp(x, grid[1], grid.at(-2)), clamp(y, ...range));
   }
 
   // On the fit, in the middle of the widest stretch without data.

@@ -138,13 +138,16 @@ class Chart {
     });
   }
 
-  async save(name) {
+  async save({ name, format }) {
     const { width, height } = this.svg.getBoundingClientRect(), image = new Image();
     const drawing = new XMLSerializer().serializeToString(set(this.svg.cloneNode(true), { width }));
-    image.src = `data:image/svg+xml,${encodeURIComponent(drawing)}`;
-    await image.decode();
-    const canvas = set(document.createElement("canvas"), { width: 2 * width, height: 2 * height });
-    canvas.getContext("2d").drawImage(image, 0, 0, canvas.width, canvas.height);
-    set(document.createElement("a"), { download: name, href: canvas.toDataURL("image/png") }).click();
+    let href = (image.src = `data:image/svg+xml,${encodeURIComponent(drawing)}`);
+    if (format === "png") {
+      await image.decode();
+      const canvas = set(document.createElement("canvas"), { width: 2 * width, height: 2 * height });
+      canvas.getContext("2d").drawImage(image, 0, 0, canvas.width, canvas.height);
+      href = canvas.toDataURL("image/png");
+    }
+    set(document.createElement("a"), { download: `${name}.${format}`, href }).click();
   }
 }

@@ -15,7 +15,6 @@ from ....settings import require
 from ....tasks import Prompt
 
 MAX_EDITS = 100
-LARGEST = 1000.0
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,7 @@ Edit = Move | Add | Remove
 
 @dataclass(frozen=True)
 class Edited:
-    """A prompt after its edits. `edits` leaves out those that it had no point for."""
+    """A prompt after its edits. `edits` leaves out those of points that it does not have."""
 
     points: list[int]
     x: Array  # (n, 1)
@@ -49,8 +48,8 @@ class Edited:
     edits: list[Edit]
 
 
-def read(written: str, reach: float) -> list[Edit]:
-    """`reach` is half the width of the x axis, within which points may be added."""
+def read(written: str, span: tuple[float, float], largest: float) -> list[Edit]:
+    """Points may be added at x within `span`. No label or move may be larger than `largest`."""
     words = [word for word in written.split("~") if word]
     require(
         len(words) <= MAX_EDITS,
@@ -61,10 +60,10 @@ def read(written: str, reach: float) -> list[Edit]:
         try:
             match word.split("_"):
                 case ["move", point, by]:
-                    edits.append(Move(int(point), _within(by, LARGEST)))
+                    edits.append(Move(int(point), _within(by, -largest, largest)))
                 case ["add", x, y]:
                     added = sum(isinstance(edit, Add) for edit in edits)
-                    edits.append(Add(-1 - added, _within(x, reach), _within(y, LARGEST)))
+                    edits.append(Add(-1 - added, _within(x, *span), _within(y, -largest, largest)))
                 case ["remove", point]:
                     edits.append(Remove(int(point)))
                 case _:
@@ -77,8 +76,8 @@ def read(written: str, reach: float) -> list[Edit]:
     return edits
 
 
-def _within(written: str, limit: float) -> float:
-    if not abs(float(written)) <= limit:  # NaN fails too
+def _within(written: str, low: float, high: float) -> float:
+    if not low <= float(written) <= high:  # NaN fails too
         raise ValueError
     return float(written)
 
@@ -99,12 +98,3 @@ def apply(prompt: Prompt, edits: Sequence[Edit]) -> Edited:
         made.append(edit)
     rows = np.array(list(points.values()))
     return Edited(list(points), rows[:, :1].copy(), rows[:, 1].copy(), made)
-
-
-def code(edit: Edit) -> str:
-    """Python that makes the edit in a data frame called `data`."""
-    if isinstance(edit, Move):
-        return f"data.loc[{edit.point}, 'y'] += {edit.by}\n"
-    if isinstance(edit, Add):
-        return f"data.loc[{edit.point}] = {edit.x}, {edit.y}\n"
-    return f"data = data.drop({edit.point})\n"

@@ -15,6 +15,8 @@ from ...view import View
 # With the question and the thing to try, each fits a window of 1280 × 720.
 TALL, SHORT = 380, 290  # a figure with its finding beside it, and one with its finding below
 STAND_IN = DEPTH_FAMILY[-1]
+MOTTO = "What kind of statistician is a transformer?"
+KEPT = ("learner", "depth", "seed", "present")  # from step to step
 
 _STYLE = (Path(__file__).parent / "tour.css").read_text(encoding="utf-8")
 
@@ -32,29 +34,40 @@ def run(steps: Sequence[Step]) -> None:
     number = url.number("step", 1, len(steps), 1)
     step = steps[number - 1]
     _navigation(steps, number)
+    if number == 1 and not text.presenting():
+        _ways_in()
     text.introduce(step.question, step.explanation)
+    st.session_state["tour_notes"] = notes = []
     with st.container(key=f"step-{number}"), text.section():
         step.show()
+    with st.container(key="notes"):  # last, so that a note moves no control and no figure
+        for note in notes:
+            st.info(note, icon=":material/explore:")
+
+
+def _ways_in() -> None:
+    with st.container(horizontal=True, vertical_alignment="center", key="ways-in"):
+        st.markdown("**Learn** on this tour: ten minutes, by Next.", width="stretch")
+        st.page_link("kernels.py", label="**Explore** a learner", icon=":material/grid_on:")
+        st.page_link("your_data.py", label="**Bring your own** data", icon=":material/table:")
+        st.page_link(
+            "your_checkpoint.py", label="**Bring your own** model", icon=":material/upload:"
+        )
 
 
 def _go_to(number: int) -> None:
     """Each step starts from its own defaults, which are the ones that its words describe."""
-    leaving = {name: None for name in st.query_params if name not in ("learner", "seed", "present")}
+    leaving = {name: None for name in st.query_params if name not in KEPT}
     url.choose(**(leaving | {"step": number}))
 
 
 def _navigation(steps: Sequence[Step], number: int) -> None:
     last, numbers = len(steps), range(1, len(steps) + 1)
-    back, on = ("PageUp", "PageDown") if text.presenting() else (None, None)  # a clicker's keys
     with st.container(horizontal=True, vertical_alignment="center", key="tour-navigation"):
-        st.markdown(
-            "**What kind of statistician is a transformer?** A ten-minute tour"
-            if number == 1
-            else f"**Step {number} of {last}:** {steps[number - 1].name}",
-            width="stretch",
-        )
+        where = f"Step {number} of {last}: {steps[number - 1].name}"
+        st.markdown(f"**smootherlab** {MOTTO if number == 1 else where}", width="stretch")
         st.button(
-            "Previous", key="previous", disabled=number == 1, shortcut=back,
+            "Previous", key="previous", disabled=number == 1,
             on_click=_go_to, args=(number - 1,),
         )  # fmt: skip
         url.mirror(
@@ -62,7 +75,7 @@ def _navigation(steps: Sequence[Step], number: int) -> None:
             options=numbers, required=True, label_visibility="collapsed",
         )  # fmt: skip
         st.button(
-            "Next", key="next", type="primary", disabled=number == last, shortcut=on,
+            "Next", key="next", type="primary", disabled=number == last,
             on_click=_go_to, args=(number + 1,),
         )  # fmt: skip
 
@@ -71,12 +84,16 @@ def view(usual_n: int, max_n: int = 128) -> View:
     """The sidebar, for a learner of curves. Any other gives way to a shipped one, with a note."""
     with st.sidebar:
         name = sidebar.learner_picker()
-    learner, notes = picker.learner(name), []
+    learner, notes = picker.learner(name), st.session_state["tour_notes"]
     task = task_of(learner)
-    if task.d > 1 or task.has_binary_part:
-        reason = f"{task.d} columns of x" if task.d > 1 else "labels that are 0 or 1"
+    reasons = {
+        f"has {task.d} columns of x": task.d > 1,
+        "has labels that are 0 or 1": task.has_binary_part,
+        "only forecasts": learner.traits.forecasts,
+    }
+    if reason := next(filter(reasons.get, reasons), None):
         notes.append(
-            f"The tour draws curves, and {text.plain(name)} has {reason}, so {STAND_IN} stands "
+            f"The tour fits curves, and {text.plain(name)} {reason}, so {STAND_IN} stands "
             "in for it here. The other pages show it."
         )
         name, learner = STAND_IN, picker.learner(STAND_IN)
@@ -84,9 +101,7 @@ def view(usual_n: int, max_n: int = 128) -> View:
     with st.sidebar:
         controls = sidebar.prompt_controls(task, usual_n, min(max_n, learner.traits.max_n or max_n))
     chosen = View(name, learner, task, *controls)
-    with st.container():  # always there, so that a note does not remount the figures below
-        for note in [*notes, *sidebar.outside_training(chosen)]:
-            st.info(note, icon=":material/explore:")
+    notes += sidebar.outside_training(chosen)
     return chosen
 
 
@@ -129,6 +144,20 @@ def depth_buttons(chosen: View) -> None:
         required=True,
         label_visibility="collapsed",
     )
+
+
+def ending() -> None:
+    """Under the last step."""
+    st.header("What you can now ask of any learner", anchor=False)
+    text.prose(
+        "One derivative gave all of it. The rows of $J$ say **which labels it uses**, its trace "
+        "says **how many parameters it spends**, and SURE turns that into **how wrong it is**. "
+        "None of them needs to know what is inside."
+    )
+    with st.container(horizontal=True):
+        url.link("compare.py", "Which classical smoother is it?")
+        url.link("your_data.py", "Try it on your data")
+        url.link("your_training.py", "Train your own")
 
 
 def onward(page_file: str, label: str, chosen: View, **values: object) -> None:

@@ -1,0 +1,235 @@
+"""What a page declares live, and the server's half of following a slider."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+import streamlit as st
+
+from ...errors import InputError
+from .. import figures, text, url
+from ..calls import Call, remembered
+from ..service import compute
+from ..service.cache import fingerprint
+from . import frames
+from .route import FOLDER, PLOTLY_FILE
+
+MOST_PLAYED = 60  # positions; a finer slider is played in strides
+
+_LOADER = f"""
+const live = await import(new URL("{FOLDER}/live.js", location.href));
+export default (component) => live.mount(component, "{PLOTLY_FILE}");
+"""
+Values = Mapping[str, Any]  # by a slider's name in the URL
+
+
+@dataclass(frozen=True)
+class _Part:
+    content_at: Callable[..., Call[go.Figure] | str]
+    values: Values
+
+
+@dataclass
+class _Scene:
+    """What one run of a page declared."""
+
+    run: int
+    parts: dict[str, _Part] = field(default_factory=dict)
+    packs: dict[str, tuple[str, Callable[[], str]]] = field(default_factory=dict)  # digest, builder
+    sent: bool = False
+
+
+def begin() -> None:
+    before = st.session_state.get("live_scene")
+    st.session_state["live_scene"] = _Scene(before.run + 1 if before else 0)
+
+
+def plot(
+    name: str,
+    figure_at: Callable[..., Call[go.Figure]],
+    table: Call[pd.DataFrame],
+    caption: str = "",
+    *,
+    ahead: Values | None = None,
+    asked: Values | None = None,
+    stacked: str = "",
+    click: tuple[str, str] | None = None,
+    wide: bool = False,
+    exported: bool = True,
+) -> None:
+    """As `figures.plot`, for a figure that `figure_at` makes from the values of sliders.
+
+    `stacked` names a slider of `ahead` for which `figure_at` also takes an array of all its
+    values. `click` is a slider, and the axis ("x" or "y") from which a click sets it. A page that
+    places the caption and exports elsewhere passes `exported=False`.
+    """
+    values = {**(asked or {}), **(ahead or {})}
+    scene, figure = _scene(), figure_at(**values)
+    scene.parts[name] = _Part(figure_at, values)
+    digests = {}
+    for slider in _drawn(ahead or {}):
+        digest, build = _pack(figure_at, values, slider, slider == stacked)
+        scene.packs[f"{name}-{slider}"], digests[slider] = (digest, build), digest
+    content = _figure_json(figure)
+    with figures.frame(name, wide):
+        figures.reserve_height(name, json.loads(content)["layout"])
+        part = {"content": content, "at": _positions(values), "ahead": digests, "click": click}
+        _mount("chart", name, part)
+    if exported:
+        figures.caption_and_export(name, figure, table, caption)
+
+
+def finding(
+    name: str,
+    words_at: Callable[..., Any],
+    *,
+    ahead: Values | None = None,
+    asked: Values | None = None,
+    stacked: str = "",
+) -> None:
+    """As `text.finding`. While a slider moves, only paragraphs and bold type are rendered."""
+    values, name = {**(asked or {}), **(ahead or {})}, f"{name}-words"
+    scene, words = _scene(), words_at(**values)
+    scene.parts[name] = _Part(words_at, values)
+    digests = {}
+    for slider in _drawn(ahead or {}):
+        digests[slider] = fingerprint((name, slider, scene.run)).hex()
+        build = partial(_all_words, words_at, values, slider, slider == stacked)
+        scene.packs[f"{name}-{slider}"] = digests[slider], build
+    with st.container(key=f"finding-{name}", gap=None):
+        text.finding(words)
+        _mount("words", name, {"content": words, "at": _positions(values), "ahead": digests})
+
+
+def play(slider: str, values: Sequence[Any] | None = None, label: str = "Play") -> None:
+    """A button that runs a slider, drawn before it, through `values` or its whole range."""
+    if choices := url.slider_values(slider):
+        count = min(len(choices), MOST_PLAYED)
+        positions = (
+            np.linspace(0, len(choices) - 1, count).round().astype(int).tolist()
+            if values is None
+            else [_position(slider, value) for value in values]
+        )
+        _mount("play", slider, {"positions": positions, "label": label}, width="content")
+
+
+def end() -> None:
+    """After the page: send ahead what the browser can draw alone, and stand by for its requests."""
+    scene = _scene()
+    if not scene.parts:
+        return
+    with st.container(key="live-hidden"):
+        _answer(scene)
+        for name, (digest, build) in scene.packs.items():
+            with suppress(
+                InputError
+            ):  # some position cannot be drawn; on release the page says why
+                _mount("pack", name, {"digest": digest, "changes": build()})
+
+
+@st.fragment
+def _answer(scene: _Scene) -> None:
+    """Runs alone, without the page, each time that the browser asks for sliders' positions."""
+    request = st.session_state.get("live-answer-all", {}).get("request") if scene.sent else None
+    scene.sent = True
+    answer: dict[str, Any] = {"run": scene.run}
+    place = st.empty()
+    if isinstance(request, dict) and isinstance(request.get("at"), dict):
+        compute.begin(place)
+        answer |= {"ticket": request.get("ticket"), "contents": _contents(scene, request["at"])}
+    _mount("answer", "all", answer, on_request_change=lambda: None)
+
+
+def _contents(scene: _Scene, positions: Mapping[str, Any]) -> dict[str, str]:
+    """Each part that these positions move. One that the learner refuses stays as it is."""
+    wanted = {}
+    for name, part in scene.parts.items():
+        moved = {
+            slider: url.slider_values(slider)[position]
+            for slider, now in _positions(part.values).items()
+            if type(position := positions.get(slider)) is int
+            and position != now
+            and 0 <= position < len(url.slider_values(slider))
+        }
+        if moved:
+            with suppress(InputError):
+                wanted[name] = part.content_at(**{**part.values, **moved})
+    contents = {}
+    for name, content in wanted.items():
+        with suppress(InputError):
+            contents[name] = content if isinstance(content, str) else _figure_json(content)
+    return contents
+
+
+def _figure_json(figure: Call[go.Figure]) -> str:
+    def build() -> str:
+        return json.dumps(frames.as_json(figures.styled(figure.run_here())), separators=(",", ":"))
+
+    return remembered(fingerprint(("json", figure.key, text.presenting())), build)
+
+
+def _pack(
+    figure_at: Callable[..., Call[go.Figure]], values: Values, slider: str, stacked: bool
+) -> tuple[str, Callable[[], str]]:
+    """What changes along a slider, unbuilt, and a digest of all that it depends on."""
+    choices = url.slider_values(slider)
+
+    def at(value: Any) -> Call[go.Figure]:
+        return figure_at(**{**values, slider: value})
+
+    def draw(value: Any) -> go.Figure:
+        _scene()  # Streamlit stops a stale run when it reads its state
+        return figures.styled(at(value).run_here())
+
+    def build() -> str:
+        if stacked:
+            return frames.packed(
+                frames.stacked_changes(draw(np.array(choices)), draw(values[slider]))
+            )
+        return frames.packed(frames.changes(map(draw, choices)))
+
+    key = fingerprint((at(choices[0]).key, at(choices[-1]).key, choices, text.presenting()))
+    return key.hex(), partial(remembered, key, build)
+
+
+def _all_words(words_at: Callable[..., Any], values: Values, slider: str, stacked: bool) -> str:
+    choices = url.slider_values(slider)
+    words = (
+        words_at(**{**values, slider: np.array(choices)})
+        if stacked
+        else [words_at(**{**values, slider: value}) for value in choices]
+    )
+    return frames.packed([((), words)])
+
+
+def _scene() -> _Scene:
+    scene: _Scene = st.session_state["live_scene"]
+    return scene
+
+
+def _drawn(values: Values) -> list[str]:
+    """A slider with only one value to offer is not on the page."""
+    return [slider for slider in values if url.slider_values(slider)]
+
+
+def _positions(values: Values) -> dict[str, int]:
+    return {slider: _position(slider, values[slider]) for slider in _drawn(values)}
+
+
+def _position(slider: str, value: Any) -> int:
+    """A link may hold a number between two of the slider's steps."""
+    choices = url.slider_values(slider)
+    if value in choices:
+        return choices.index(value)
+    return int(np.abs(np.subtract(choices, value)).argmin())
+
+
+def _mount(kind: str, name: str, data: Mapping[str, Any], **options: Any) -> None:
+    component = st.components.v2.component("smootherlab_live", js=_LOADER, isolate_styles=False)
+    component(key=f"live-{kind}-{name}", data={"kind": kind, "name": name, **data}, **options)
