@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..settings import build, require
-from .dataset import complete_rows, without_totals
+from .dataset import Dataset, complete_rows, without_totals
 from .dates import as_timestamps
 from .doubts import POSSIBLE_CODE
 from .files import open_table, read_file
@@ -63,6 +63,13 @@ def read_table(
     result = pd.DataFrame(frame, index=pd.Index(table.lines, name="line"))[found.kept]
     result.attrs["notes"] = [*table.notes, *found.notes]
     return result
+
+
+def as_frame(data: Dataset) -> pd.DataFrame:
+    """The frame that `read_table` gives for these columns."""
+    inputs = zip(data.x_names, data.x.T, data.x_dates, strict=True)
+    columns = {name: as_timestamps(values) if dated else values for name, values, dated in inputs}
+    return pd.DataFrame(columns | {data.y_name: data.y}, index=pd.Index(data.rows, name="line"))
 
 
 def _as_text(lines: Any) -> Any:

@@ -1,25 +1,39 @@
+import io
+
 import numpy as np
 import pandas as pd
 import pytest
 from pages_support import open_page
+from scipy import stats
 from tables_support import workbook
 
+import smootherlab as sl
 from smootherlab.learners.classical.linear import LeastSquares
 from smootherlab.learners.traits import Traits
 from smootherlab.reports.csv import to_csv
 from smootherlab.serving import OPTIONS
-from smootherlab.ui.pages.your_data import sections as table_sections
+from smootherlab.ui.pages.your_data import details, download, fits, results
 
 NAME = "=![a](http://example.invalid/a.png)<a href='b'>c</a>"
 DAYS = np.array([13, 2, 27, 8, 21, 5, 17, 30, 11, 24, 15, 19])
 LEVELS = np.sin(DAYS / 5).round(2)
-ROWS = [f"{d:02}.01.2024;{str(v).replace('.', ',')}" for d, v in zip(DAYS, LEVELS, strict=True)]
-FILE = "\n".join(["Gauge 4", f"Day;{NAME}", "01.01.2024;", *ROWS]).encode()
+ROWS = [
+    f"{d:02}.01.2024;00{d};" + str(v).replace(".", ",") for d, v in zip(DAYS, LEVELS, strict=True)
+]
+FILE = "\n".join(
+    ["Gauge 4", f"Day;line;{NAME}", "01.01.2024;001;", *ROWS[:6], "", "# moved", *ROWS[6:]]
+).encode()
+LINES = [*range(4, 10), *range(12, 18)]
 
 
-def upload(page, name, content):
+def upload(content, name="mine.csv", page=None, **parameters):
+    page = page or open_page("your_data.py", table="own", **({"learners": "ols"} | parameters))
     page.app.file_uploader(key="table_file").set_value((name, content, "text/plain"))
     return page.run()
+
+
+def query(page):
+    return {k: v[0] if isinstance(v, list) else v for k, v in page.app.query_params.items()}
 
 
 @pytest.fixture
@@ -27,26 +41,33 @@ def downloads(monkeypatch):
     """The table behind each download button, by file name."""
     builders = {}
     monkeypatch.setattr(
-        table_sections, "_download", lambda label, name, table: builders.update({name: table})
+        download, "_button", lambda label, name, table: builders.update({name: table})
     )
     return builders
 
 
 def test_an_upload_from_its_notes_to_its_downloads(downloads, tmp_path, monkeypatch):
-    page = upload(open_page("your_data.py", table="cars", learners="ols"), "gauge.csv", FILE)
+    page = upload(FILE, "gauge.csv")
     assert "1 row was left out for missing values: line 3" in page.text
     assert page.charts[0]["layout"]["xaxis"]["type"] == "date"
     assert "<a" not in str([chart["layout"] for chart in page.charts])
     assert "![a](" not in "".join(note.value for note in page.app.info)
+    fates = page.app.dataframe[0].value["read as"]
+    assert fates[[1, 2, 3, 4, 11]].tolist() == [
+        *("skipped: titles or units", "header", "skipped: missing values"),
+        *("data", "skipped: comments"),
+    ]
 
     design = np.c_[np.ones(len(DAYS)), DAYS]
-    hat = design @ np.linalg.pinv(design)
     fitted, matrix = downloads["fitted"](), downloads["jacobian-1"]()
-    assert fitted.line.tolist() == matrix.line.tolist() == list(range(4, 16))
-    assert fitted.Day[0] == pd.Timestamp("2024-01-13")
-    np.testing.assert_allclose(fitted["ols fitted"], hat @ LEVELS, atol=1e-8)
-    np.testing.assert_allclose(matrix.drop(columns="line"), hat, atol=1e-8)
-    assert to_csv(fitted).startswith(b"line,Day,'=")
+    assert fitted.iloc[:, 0].tolist() == list(range(3, 18)) and matrix.line.tolist() == LINES
+    assert fitted.Day[1] == pd.Timestamp("2024-01-13") and fitted.iloc[1, 2] == "0013"
+    line = np.polyval(np.polyfit(DAYS, LEVELS, 1), [1, *DAYS])  # line 3 lacks only y
+    np.testing.assert_allclose(fitted["ols fitted"].dropna(), line, atol=1e-8)
+    np.testing.assert_allclose(
+        matrix.drop(columns="line"), design @ np.linalg.pinv(design), atol=1e-8
+    )
+    assert to_csv(fitted).startswith(b"line,Day,line,'=")
 
     (tmp_path / "gauge.csv").write_bytes(FILE)
     monkeypatch.chdir(tmp_path)
@@ -54,48 +75,151 @@ def test_an_upload_from_its_notes_to_its_downloads(downloads, tmp_path, monkeypa
         page.check_exports()
 
 
-def test_a_network_is_rescaled_and_an_unfit_learner_steps_aside():
-    page = open_page("your_data.py", table="cars", learners="depth-1;logistic;ols", sigma=15)
-    assert "Rescaled: depth-1." in page.text and "logistic is left out" in page.text
+def test_the_download_has_one_row_for_a_cell_with_line_breaks(downloads):
+    upload(b'x,note,y\n1,"a\n\nb",2\n2,c,<0.5\n3,d,5\n4,e,6\n5,f,9\n')
+    table = pd.read_csv(io.BytesIO(to_csv(downloads["fitted"]())))
+    assert table.line.tolist() == [2, 5, 6, 7, 8] and table.y[1] == "<0.5"
+
+
+def test_the_band_and_the_held_out_error_are_those_of_least_squares():
+    page = open_page("your_data.py", table="cars", learners="ols", sigma=15, level=80)
+    x, y = sl.read_table("cars").to_numpy().T
+    curve = page.table("fits")
+    leverage = 1 / len(x) + (curve.x - x.mean()) ** 2 / np.sum((x - x.mean()) ** 2)
+    reach = stats.norm.ppf(0.9) * 15 * np.sqrt(1 + leverage)
+    np.testing.assert_allclose(curve.upper, np.polyval(np.polyfit(x, y, 1), curve.x) + reach, 1e-4)
+    folds = np.random.default_rng(0).permutation(50) % 5
+    misses = [
+        y[i] - np.polyval(np.polyfit(x[folds != k], y[folds != k], 1), x[i])
+        for i, k in enumerate(folds)
+    ]
+    assert f"error of **{np.sqrt(np.mean(np.square(misses))):.3g}**" in page.text
     assert "σ = **15**, as given" in page.text and "Ezekiel" in page.text
+
+
+def test_the_smoother_leads_by_default_in_the_tables_units():
+    page = open_page("your_data.py", table="cars", detail="row")
+    curves = page.table("fits")
+    assert curves.learner.unique().tolist() == ["smoother", fits.SPLINE, fits.LOCAL_LINEAR]
+    assert curves.groupby("learner").fit.max().between(60, 130).all()  # in feet
+    assert curves.dropna().learner.unique().tolist() == ["smoother"]
+    assert "own predictive distribution" in page.text
+
+
+def test_a_network_is_rescaled_and_an_unfit_learner_steps_aside():
+    page = open_page("your_data.py", table="cars", learners="logistic;ols;depth-1", detail="row")
+    assert "logistic is left out" in page.text and "interval of ols" in page.text
+    assert "Rescaled: depth-1." in page.text
     assert page.table("fits").groupby("learner").fit.max().between(60, 130).all()  # in feet
+
+
+def test_several_columns_show_effects_and_the_rows_that_move_one(tmp_path, monkeypatch):
+    page = open_page("your_data.py", table="diabetes", x="2;3;4", learners="ols", row=7)
+    data = sl.read_table("diabetes", ["sex", "bmi", "bp", "progression"])
+    design = np.c_[np.ones(len(data)), data.iloc[:, :3]]
+    slopes = np.linalg.lstsq(design, data.progression)[0][1:]
+    for name, slope in zip(data.columns, slopes, strict=False):
+        curve = page.table("fits").query(f"column == {name!r}")
+        np.testing.assert_allclose(np.diff(curve.fit) / np.diff(curve.x), slope)
+    weights = pd.Series(design[5] @ np.linalg.pinv(design), data.index)
+    top = weights[weights.abs().nlargest(10).index]
+    assert page.table("influence").weight.tolist() == pytest.approx(top.tolist())
+    assert f"**line {top.index[0]}** moves the prediction for line 7" in page.text
+    page.check_exports()
+
+
+def test_more_than_twelve_columns_are_refused_by_the_smoother_alone():
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 14))).add_prefix("v")
+    columns = ";".join(map(str, range(1, 14)))
+    page = upload(frame.to_csv(index=False).encode(), x=columns, learners="smoother;ols")
+    assert "smoother takes at most 12 columns, but this x has 13" in page.text
+    assert page.table("fits").column.nunique() == 13
+
+
+def doses(unit, columns=1):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 1, (60, columns))
+    died = rng.uniform(size=60) < 1 / (1 + np.exp(6 - 12 * x[:, 0]))
+    return pd.DataFrame(x * [unit, 1][:columns]).add_prefix("dose").assign(died=died * 1)
+
+
+@pytest.mark.parametrize(("several", "binary"), fits.RIVALS)
+def test_no_default_depends_on_the_units_of_x(several, binary):
+    for name in fits.RIVALS[several, binary]:
+        small, large = (
+            sl.predict(name, *results.split(doses(unit, 1 + several))) for unit in (1e-3, 1e4)
+        )
+        np.testing.assert_allclose(small, large, atol=1e-4)
+        assert np.ptp(small) > 0.7
+
+
+@pytest.mark.parametrize("columns", [1, 2])
+def test_a_binary_outcome_gets_a_calibration_plot(columns):
+    frame = doses(0.1, columns)
+    page = upload(
+        frame.to_csv(index=False).encode(), x="1;2"[: 2 * columns - 1], learners=fits.LOGISTIC
+    )
+    groups, curve = page.table("calibration"), page.table("fits").query("column == 'dose0'")
+    assert groups.observed @ groups.rows == pytest.approx(frame.died.sum())
+    assert np.abs(groups.observed - groups.predicted).max() < 0.2
+    assert curve.fit.iloc[0] < 0.1 and curve.fit.iloc[-1] > 0.9
 
 
 def test_a_long_table_gets_one_stated_subsample(downloads, monkeypatch):
     monkeypatch.setattr(LeastSquares, "when_fixed", Traits(linear=True, max_n=24))
-    monkeypatch.setattr(table_sections, "MOST_DRAWN", 12)
-    page = open_page("your_data.py", table="diabetes", x="3;4", learners="ols")
+    monkeypatch.setattr(details, "MOST_DRAWN", 12)
+    page = open_page("your_data.py", table="diabetes", x="3;4", learners="ols", detail="scores")
     assert "subsample of 24" in page.text and "refits to 12 rows" in page.text
     fitted = downloads["fitted"]()
     assert fitted["ols fitted"].count() == 442 and fitted["ols leverage"].count() == 24
+    assert list(fitted.columns[1:12]) == list(sl.read_table("diabetes").columns)
     page.check_exports()
 
 
-def test_a_pasted_doubt_is_settled_in_the_sidebar():
-    page = open_page("your_data.py", table="cars", learners="ols")
-    page.app.text_area(key="table_text").set_value("x\ty\n1\t1,000\n2\t2,000\n3\t3,000")
-    assert "ambiguous" in page.run().text and not page.charts
-    page.app.selectbox(key="control_decimal").set_value(".")
-    assert page.run().table("fits").fit.max() == pytest.approx(3000)
-
-
-def test_the_sheet_can_be_chosen():
-    content = workbook(a=[["x", "y"], [1, 1], [2, 2], [3, 3]], b=[["u", "v"], [1, 7], [2, 7]])
-    page = upload(open_page("your_data.py", table="cars", learners="ols"), "two.xlsx", content)
-    assert page.table("fits").fit.max() == pytest.approx(3)
-    page.app.selectbox(key="control_sheet").set_value("2")
+def test_each_doubt_is_settled_where_the_page_says():
+    page = open_page("your_data.py", table="cars", learners="ols", detail="leverage")
+    rows = "".join(f"\n{k}\t{k},000" for k in range(1, 8))
+    page.app.text_area(key="table_text").set_value(f"x\ty{rows}\n8\t-200\n9\t-200")
+    assert "ambiguous" in page.run().text and "under How to read the file" in page.text
+    assert not page.charts and len(page.app.dataframe[0].value) == 10
+    page.app.selectbox(key="control_decimal").set_value(",")
+    assert "is -200 on lines 9 and 10" in page.run().text
+    page.app.text_input(key="control_missing").set_value("-200")
     assert page.run().table("fits").fit.max() == pytest.approx(7)
+    page.app.text_input(key="control_lines").set_value("3-6")
+    assert page.run().table("rows").line.tolist() == [3, 4, 5, 6]
+    page.app.text_input(key="control_lines").set_value("some")
+    assert "Write them as 5-40" in page.run().text
+
+
+def test_sigma_does_not_outlive_its_sheet_or_its_y():
+    sheets = {
+        "a": [["x", "y", "z"], [1, 1, 5], [2, 2, 3], [3, 3, 9]],
+        "b": [["u", "v"], [1, 7], [2, 7]],
+    }
+    page = upload(workbook(**sheets), "two.xlsx", sigma=3)
+    page.app.selectbox(key="control_y").select_index(1)
+    assert page.run().table("fits").fit.max() == pytest.approx(3) and "sigma" not in query(page)
+    page.app.text_input(key="control_sigma").set_value("3")
+    page.run().app.selectbox(key="control_sheet").set_value("2")
+    assert page.run().table("fits").fit.max() == pytest.approx(7) and "sigma" not in query(page)
+
+
+def test_a_checkpoint_is_sent_to_its_page(tmp_path):
+    sl.save(sl.load("ridge"), tmp_path / "model.safetensors")
+    page = upload((tmp_path / "model.safetensors").read_bytes())
+    assert "not a table" in page.text and page.app.get("page_link")
 
 
 def test_a_read_only_server_keeps_its_samples_and_opens_no_path(monkeypatch):
     monkeypatch.setattr(OPTIONS, "read_only", True)
     page = open_page("your_data.py", table="../pyproject.toml", learners="ols")
     assert not page.app.file_uploader and not page.app.text_area
-    assert "Silverman" in page.text and len(page.charts) == 3
+    assert "Silverman" in page.text and len(page.charts) == 2
 
 
 def test_emptying_the_pasted_text_brings_back_the_upload():
-    page = upload(open_page("your_data.py", table="cars", learners="ols"), "levels.csv", FILE)
+    page = upload(FILE, detail="leverage")
     for pasted, rows in (("x,y\n1,2\n2,3\n3,5", 3), ("", len(DAYS))):
         page.app.text_area(key="table_text").set_value(pasted)
         assert len(page.run().table("rows")) == rows

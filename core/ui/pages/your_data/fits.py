@@ -1,123 +1,136 @@
-"""Fit the chosen learners to a table, all on the same rows and with one noise level."""
+"""The sidebar's learners, and the rows on which all of them are fitted."""
 
 import math
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+import pandas as pd
 import streamlit as st
 
 from ....diagnostics.budget import plan
-from ....diagnostics.noise import estimate_noise
-from ....diagnostics.summary import Summary, summarise
 from ....errors import InputError
 from ....learners.base import Learner
 from ....learners.rescaled import for_real_data
 from ....serving import OPTIONS
 from ....settings import require
 from ....tables import Dataset
-from ... import exports, picker, text, url
-from ...service.compute import compute
+from ... import picker, text, url
+from ...calls import Call
+from ...service.compute import compute_all
+from . import results
 from .controls import Chosen
 
 MAX_LEARNERS = 5
-FOR_ONE_COLUMN = ("general", "spline:df=gcv", "local-linear:bandwidth=gcv")
-FOR_SEVERAL = ("ols", "ridge:penalty=gcv,intercept=true")
+LEVELS = (50, 80, 90, 95, 99)
+# No default depends on the units of x.
+SPLINE, LOCAL_LINEAR = "spline:df=gcv", "local-linear:bandwidth=gcv"
+RIDGE = "ridge:penalty=gcv,intercept=true,standardise=true"
+LOGISTIC = "logistic:intercept=true,standardise=true"
+RIVALS = {  # by whether x has several columns, and whether y is 0/1
+    (False, False): (SPLINE, LOCAL_LINEAR),
+    (True, False): ("ols", RIDGE),
+    (False, True): (LOGISTIC, SPLINE),
+    (True, True): (LOGISTIC,),
+}
+NONE_FITS = "No chosen learner can fit this table. Choose another, in the sidebar."
+_LEAD = "The learner whose intervals are drawn, and whose weights are shown for a row."
 
 
 @dataclass(frozen=True)
 class Fits:
     chosen: Chosen
-    learners: dict[str, Learner]
+    learners: dict[str, Learner]  # the first is shown with its intervals and in detail
     rescaled: tuple[str, ...]
-    summaries: dict[str, Summary]
-    given_noise: float | None
+    data: Call[pd.DataFrame]  # the rows that are fitted
+    binary: bool
+    level: float
+    noise: float | None  # as given
 
     @property
-    def first(self) -> Summary:
-        return next(iter(self.summaries.values()))
+    def lead(self) -> str:
+        return next(iter(self.learners))
 
-    def code(self) -> str:
-        """Python that leaves `learners`, and the rows used in `data`, `x` and `y`."""
-        sources = {name: picker.code(name) for name in self.summaries}
-        sources |= {name: f"sl.rescaled({sources[name]})" for name in self.rescaled}
-        code = self.chosen.code() + exports.learners_code(sources)
-        if math.isnan(self.first.noise):
-            code += "noise = None\n"
-        else:
-            level = "sl.estimate_noise(x, y)" if self.given_noise is None else self.given_noise
-            code += f"noise = {level}\n"
-        if self.first.n < self.first.table_rows:
-            tightest = min(self.summaries, key=lambda k: _rows(self.learners[k], self.chosen.data))
-            code += (
-                f"rows = sl.inspect(learners[{tightest!r}], x, y, noise).used\n"
-                "data, x, y = data.iloc[rows], x.iloc[rows], y.iloc[rows]\n"
-            )
-        return code
+    @property
+    def several(self) -> bool:
+        return len(self.chosen.data.x_names) > 1
+
+    @property
+    def band(self) -> dict[str, Any]:
+        """The arguments of `sl.intervals`. A 0/1 label has no interval, but its probability has."""
+        given = {} if self.noise is None else {"noise": self.noise}
+        return {"level": self.level, "of": "function" if self.binary else "label"} | given
+
+    def each(self, function: Callable[..., Any], *args: Any, of: str = "") -> dict[str, Call[Any]]:
+        """`function(learner, data, *args)` for each learner. One that refuses says why."""
+        pieces = [(learner, self.data.result, *args) for learner in self.learners.values()]
+        with suppress(InputError):  # all at once, so that they share the cores
+            compute_all(function, pieces)
+        calls = {}
+        for name, learner in self.learners.items():
+            call = Call(function, learner, self.data, *args)
+            try:
+                _ = call.result
+                calls[name] = call
+            except InputError as error:
+                text.left_out(name, InputError(f"It has no {of}. {error}") if of else error)
+        return calls
 
 
-def fit(chosen: Chosen) -> Fits:
+def choose_learners(chosen: Chosen) -> Fits:
     """A learner that cannot take the table says why, and the others go on."""
-    data = chosen.data
+    table = chosen.data
+    binary = np.array_equal(np.unique(table.y), [0, 1])
     with st.sidebar:
-        names, written = _learner_names(data), _noise_input(data)
-    given = _as_level(written)
+        names = _learner_names(table, binary)
+        lead = url.select("In detail", "lead", names, names[0], help=_LEAD) if names else ""
+        level = url.select_slider("Interval, %", "level", LEVELS, 90)
+        noise = None if binary else _noise()
     require(names, "Choose at least one learner, in the sidebar.")
     learners, rescaled = {}, []
-    for name in names:
-        with text.section():
-            learner = picker.learner(name)
-            learner.require_shape(1, data.x.shape[1])
-            learners[name] = for_real_data(learner)
-            rescaled += [name] if learners[name] is not learner else []
-    noise = given
-    if given is None and not _is_binary(data):
-        with suppress(InputError):  # each summary then says why there is no SURE
-            noise = compute(estimate_noise, data.x, data.y)
-    summaries: dict[str, Summary] = {}
-    while waiting := [name for name in learners if name not in summaries]:
-        rows = min(_rows(learner, data) for learner in learners.values())
-        name = min(waiting, key=lambda name: _rows(learners[name], data))
+    for name in dict.fromkeys([lead, *names]):
         try:
-            summaries[name] = compute(summarise, learners[name], data.x, data.y, noise, rows)
+            learner = picker.learner(name)
+            learner.require_shape(1, table.x.shape[1])
         except InputError as error:
             text.left_out(name, error)
-            del learners[name]
-    require(summaries, "No chosen learner can fit this table. Choose another, in the sidebar.")
-    ordered = {name: summaries[name] for name in learners}
-    return Fits(chosen, learners, tuple(k for k in rescaled if k in learners), ordered, given)
+            continue
+        learners[name] = for_real_data(learner)
+        rescaled += [name] if learners[name] is not learner else []
+    require(learners, NONE_FITS)
+    n, d = table.x.shape
+    rows = min(plan(m, n, binary or m.traits.binary, d=d).rows for m in learners.values())
+    data = Call(results.context, chosen.frame(), rows)
+    return Fits(chosen, learners, tuple(rescaled), data, binary, level / 100, noise)
 
 
-def _is_binary(data: Dataset) -> bool:
-    return np.array_equal(np.unique(data.y), [0, 1])
-
-
-def _rows(learner: Learner, data: Dataset) -> int:
-    return plan(learner, len(data.y), learner.traits.binary or _is_binary(data)).rows
-
-
-def _learner_names(data: Dataset) -> list[str]:
-    usual = [*(FOR_ONE_COLUMN if data.x.shape[1] == 1 else FOR_SEVERAL)]
-    usual += ["logistic:intercept=true"] if _is_binary(data) else []
+def _learner_names(table: Dataset, binary: bool) -> list[str]:
+    usual = ["smoother", *RIVALS[table.x.shape[1] > 1, binary]]
+    offered = [name for rivals in RIVALS.values() for name in rivals]
     picked = url.get("learner") or next(iter(OPTIONS.learners), None)
     return url.multiselect(
         "Learners",
         "learners",
-        list(dict.fromkeys([*FOR_ONE_COLUMN, *FOR_SEVERAL, *picker.names()])),
+        list(dict.fromkeys(["smoother", *offered, *picker.names()])),
         [*usual, *([picked] if picked else [])],
         accept_new_options=True,
         max_selections=MAX_LEARNERS,
         help="Pick some, or type one with settings, such as `spline:df=6`.",
+        then=lambda new: url.choose(
+            learners=new, lead=url.get("lead") if url.get("lead") in new else None
+        ),
     )
 
 
-def _noise_input(data: Dataset) -> str:
-    if _is_binary(data):
-        return ""
-    return url.text_input("Noise σ, in the units of y", "sigma", placeholder="estimated")
-
-
-def _as_level(written: str) -> float | None:
+def _noise() -> float | None:
+    written = url.text_input(
+        "Noise σ, in the units of y",
+        "sigma",
+        placeholder="estimated",
+        help="For SURE, and for the intervals of a learner that has none of its own.",
+    )
     if not written.strip():
         return None
     with suppress(ValueError):
