@@ -14,7 +14,7 @@ from torch import Tensor
 from torch.utils.flop_counter import FlopCounterMode
 
 import smootherlab as sl
-from smootherlab.models.tuned.weights import product
+from smootherlab.models.tuned.kernels import product
 
 Fit = Callable[[Tensor], Tensor]
 Route = Callable[[Fit, Tensor], Tensor]

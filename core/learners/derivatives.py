@@ -44,6 +44,10 @@ class Derivatives(ABC):
         """Predictions (b, q) for prompts of shapes (b, n, d), (b, n) and (b, q, d)."""
         return torch.stack([self(x[i], y[i], x_query[i]) for i in track(range(len(y)))])
 
+    def predict_only(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
+        """`predict_batch`, for a caller that will not differentiate the result."""
+        return self.predict_batch(x, y, x_query)
+
     def predict_next(self, x: Tensor, y: Tensor) -> Tensor:
         """For a batch, each row's prediction (b, n) from the rows before it; 0 for the first."""
         later = [

@@ -1,6 +1,7 @@
 """A trained transformer as a learner."""
 
 import dataclasses
+import itertools
 from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any, TypeVar
@@ -134,34 +135,47 @@ class NetworkLearner(Batched, Activations, Saveable):
         ]
         return self.link(torch.cat(parts), y)
 
+    def predict_only(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
+        if not self._is_tuned(y):
+            return super().predict_only(x, y, x_query)
+        return self._answer(self._tuned.predict(*self._detached(x, y, x_query)), y)
+
     def jacobian(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
-        if self._tuned is None:
+        if not self._is_tuned(y):
             return super().jacobian(x, y, x_query)
         return self._answer(self._tuned.jacobian(*self._detached(x, y, x_query)), y)
 
     def df_curve(self, x: Tensor, y: Tensor, lengths: Sequence[int]) -> Tensor:
-        longest = max(lengths)
-        if self._tuned is None or longest > MAX_CONTEXT:
+        fits = [k <= (self.traits.max_n or k) for k in lengths]
+        if not (self.architecture.causal and any(fits) and self._is_tuned(y[: min(lengths)])):
             return super().df_curve(x, y, lengths)
-        x, labels = self._detached(x[:longest], y[:longest])
-        return self._answer(self._tuned.df_curve(x, labels, lengths), y)
+        within = list(itertools.compress(lengths, fits))
+        found = self._tuned.df_curve(*self._detached(x[: max(within)], y[: max(within)]), within)
+        curve = torch.full((len(lengths),), torch.nan, dtype=self._answer_type(y))
+        return curve.masked_scatter(torch.tensor(fits), self._answer(found, y))
 
     def pullback(
         self, x: Tensor, y: Tensor, x_query: Tensor, weights: Tensor
     ) -> tuple[Tensor, Tensor]:
-        if self._tuned is None:
+        if not self._is_tuned(y):
             return super().pullback(x, y, x_query, weights)
         predictions, products = self._tuned.pullback(*self._detached(x, y, x_query, weights))
         return self._answer(predictions, y), self._answer(products, y)
 
     @cached_property
-    def _tuned(self) -> tuned.TunedDecoder | None:
-        clamped = self.traits.task is not None and self.traits.task.has_binary_part
-        return (
-            tuned.TunedDecoder(self.network)
-            if tuned.suits(self.architecture) and not clamped
-            else None
-        )
+    def _tuned(self) -> tuned.TunedTransformer:
+        return tuned.TunedTransformer(self.network)
+
+    def _is_tuned(self, y: Tensor) -> bool:
+        """The tuned formulas leave out the clamp in `link`."""
+        clamped = self._clamps and is_binary(y, DIFFERENCE_STEP).any()
+        return tuned.suits(self.architecture) and not clamped
+
+    @property
+    def _clamps(self) -> bool:
+        """Trained by squared loss on both kinds of label, it can stray outside [0, 1]."""
+        task = self.traits.task
+        return self.architecture.link == "identity" and task is not None and task.has_binary_part
 
     def _detached(self, x: Tensor, y: Tensor, *others: Tensor) -> list[Tensor]:
         self.require_prompt(x, y)
@@ -189,8 +203,7 @@ class NetworkLearner(Batched, Activations, Saveable):
         output = output.to(self._answer_type(y))
         if self.architecture.link == "logistic":
             return output.sigmoid()
-        if self.traits.task is not None and self.traits.task.has_binary_part:
-            # Trained by squared loss on both kinds of label, so it can stray outside [0, 1].
+        if self._clamps:
             classes = is_binary(y, DIFFERENCE_STEP)[..., None]
             return torch.where(classes, output.clamp(0, 1), output)
         return output

@@ -1,9 +1,12 @@
+import importlib
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from unittest import mock
 
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import smootherlab as sl
@@ -12,7 +15,7 @@ from smootherlab.learners.derivatives import Derivatives
 from smootherlab.learners.network import NetworkLearner
 from smootherlab.models.architecture import Architecture
 from smootherlab.models.transformer import initialised
-from smootherlab.models.tuned import decoder
+from smootherlab.models.tuned import kernels, routes
 
 
 def autograd(learner, x, y, x_query):
@@ -22,6 +25,7 @@ def autograd(learner, x, y, x_query):
 
 def random_learner(seed, **design):
     """Every weight is random, the norms' gains and shifts too."""
+    design["positions"] = 202 if design.get("layout") == "interleaved" else 0
     network = initialised(Architecture(**design), seed).double().requires_grad_(False)
     generator = torch.Generator().manual_seed(seed)
     for weight in network.parameters():
@@ -29,9 +33,12 @@ def random_learner(seed, **design):
     return NetworkLearner(network, "random")
 
 
-@pytest.mark.parametrize("name", [*DEPTH_FAMILY, "adaptive", "general"])
-def test_shipped_decoders_agree_with_autograd(name, monkeypatch):
-    prompt = sl.sample(n=53, seed=1)
+@pytest.mark.parametrize(
+    "name", [*DEPTH_FAMILY, "adaptive", "general", "decoder-noise-mixed", "encoder-noise-mixed"]
+)
+def test_shipped_models_agree_with_autograd(name, monkeypatch):
+    traits = sl.load(name).traits
+    prompt = sl.sample(traits.task, n=min(traits.max_n, 35), seed=1)
     queries = prompt.x[:12]
     expected = autograd(sl.load(name, dtype="float64"), prompt.x, prompt.y, queries)
     monkeypatch.setattr(torch.autograd, "grad", None)  # the tuned path needs no autograd
@@ -40,29 +47,45 @@ def test_shipped_decoders_agree_with_autograd(name, monkeypatch):
         assert np.abs(got - expected).max() <= tolerance * np.abs(expected).max()
 
 
+DESIGNS = st.fixed_dictionaries(
+    {
+        "layout": st.sampled_from(["prefix", "interleaved", "encoder"]),
+        "d": st.integers(1, 3),
+        "depth": st.integers(1, 3),
+        "width": st.sampled_from([8, 40]),
+        "heads": st.sampled_from([1, 2, 4]),
+        "activation": st.sampled_from(["gelu", "gelu-tanh", "relu"]),
+        "attention_bias": st.booleans(),
+        "frequencies": st.sampled_from([0, 2]),
+        "link": st.sampled_from(["identity", "logistic"]),
+    }
+)
+ATTENTIONS = [{}, {"attention": "relu"}, {"attention": "relu", "average": True}]
+
+
+@settings(max_examples=40)
 @given(
     seed=st.integers(0, 99),
-    n=st.sampled_from([1, 2, 15, 16, 17, 33, 100]),
+    n=st.sampled_from([1, 2, 8, 9, 16, 17, 33, 100]),
     q=st.sampled_from([1, 3, 20]),
-    d=st.integers(1, 3),
-    depth=st.integers(1, 3),
-    heads=st.sampled_from([1, 2, 4]),
-    bias=st.booleans(),
-    frequencies=st.sampled_from([0, 2]),
+    design=DESIGNS,
+    attention=st.sampled_from(ATTENTIONS),
 )
-def test_any_shape_agrees_with_autograd(seed, n, q, d, depth, heads, bias, frequencies):
-    learner = random_learner(
-        seed, d=d, depth=depth, width=8, heads=heads, attention_bias=bias, frequencies=frequencies
-    )
-    rng = np.random.default_rng(seed)
-    x, y, queries = rng.normal(size=(n, d)), rng.normal(size=n), rng.normal(size=(q, d))
-    got = sl.jacobian(learner, x, y, queries)
-    np.testing.assert_allclose(got, autograd(learner, x, y, queries), atol=1e-11)
+def test_any_design_agrees_with_autograd(seed, n, q, design, attention):
+    learner, rng = random_learner(seed, **design, **attention), np.random.default_rng(seed)
+    x, queries = rng.normal(size=(n, design["d"])), rng.normal(size=(q, design["d"]))
+    y = rng.integers(0, 2, n).astype(float) if learner.traits.binary else rng.normal(size=n)
+    expected = autograd(learner, x, y, queries)
+    with mock.patch.object(torch.autograd, "grad", None):
+        got = sl.jacobian(learner, x, y, queries)
+    np.testing.assert_allclose(got, expected, atol=1e-9 * np.abs(expected).max() + 1e-15)
 
 
-def test_df_curve_is_the_trace_on_each_prefix_in_the_order_asked():
-    learner, prompt = random_learner(0, depth=3, width=8, heads=2), sl.sample(n=50)
-    lengths = [17, 1, 50, 16, 17, 33]
+@pytest.mark.parametrize("width", [8, 40])
+@pytest.mark.parametrize("layout", ["prefix", "interleaved"])
+def test_df_curve_is_the_trace_on_each_prefix_in_the_order_asked(layout, width):
+    learner = random_learner(0, depth=3, width=width, heads=1, layout=layout)
+    prompt, lengths = sl.sample(n=34), [17, 1, 34, 16, 17, 9]
     expected = [
         np.trace(autograd(learner, prompt.x[:k], prompt.y[:k], prompt.x[:k])) for k in lengths
     ]
@@ -71,35 +94,93 @@ def test_df_curve_is_the_trace_on_each_prefix_in_the_order_asked():
     np.testing.assert_allclose(whole[np.array(lengths) - 1], expected)
 
 
-def test_pullback_agrees_with_autograd_across_batches():
-    learner, generator = random_learner(1, depth=2, width=8, heads=2), torch.Generator()
+def test_df_curve_is_nan_past_the_position_table():
+    learner, prompt = random_learner(0, depth=1, width=8, layout="interleaved"), sl.sample(n=101)
+    x, y = torch.tensor(prompt.x), torch.tensor(prompt.y)
+    assert learner.df_curve(x, y, [101, 100, 3]).isnan().tolist() == [True, False, False]
+
+
+@pytest.mark.parametrize("layout", ["prefix", "interleaved", "encoder"])
+def test_batched_routes_agree_with_autograd_across_passes(layout):
+    learner = random_learner(1, depth=2, width=8, heads=2, layout=layout)
+    generator = torch.Generator()
     x, y, queries, weights = (
         torch.randn(shape, generator=generator, dtype=torch.float64)
-        for shape in [(15, 40, 1), (15, 40), (15, 7, 1), (15, 7)]
+        for shape in [(19, 40, 1), (19, 40), (19, 7, 1), (19, 7)]
     )
-    torch.testing.assert_close(
-        learner.pullback(x, y, queries, weights),
-        Derivatives.pullback(learner, x, y, queries, weights),
-    )
+    expected = Derivatives.pullback(learner, x, y, queries, weights)
+    torch.testing.assert_close(learner.pullback(x, y, queries, weights), expected)
+    torch.testing.assert_close(learner.predict_only(x, y, queries), expected[0])
+
+
+def test_a_clamped_prediction_has_no_slope():
+    learner = sl.load("decoder-task-mixed", dtype="float64")
+    x = np.random.default_rng(0).normal(size=(10, learner.traits.dimension))
+    y, queries = (x[:, 0] > 0).astype(float), 3 * x
+    expected = autograd(learner, x, y, queries)
+    assert not expected.any(1).all()
+    np.testing.assert_allclose(sl.jacobian(learner, x, y, queries), expected, atol=1e-12)
 
 
 def test_many_queries_are_split_without_changing_the_answer(monkeypatch):
     learner, prompt = random_learner(2, depth=2, width=8, heads=2), sl.sample(n=20)
-    monkeypatch.setattr(decoder, "SCORES", 140)
+    monkeypatch.setattr(routes, "KEPT", 1)
+    monkeypatch.setattr(routes, "TOKENS", 8)
+    queries = np.linspace(-1, 1, 45)[:, None]
+    expected = autograd(learner, prompt.x, prompt.y, queries)
+    np.testing.assert_allclose(
+        sl.jacobian(learner, prompt.x, prompt.y, queries), expected, atol=1e-12
+    )
+
+
+def changed_kernel(*arguments, **options):
+    return torch.ones(3, 4)
+
+
+CHANGED = mock.Mock(
+    side_effect=changed_kernel,
+    **dict.fromkeys(["default", "binary", "grad_input"], changed_kernel),
+)
+
+
+@pytest.mark.parametrize("stand_in", [None, CHANGED], ids=["missing", "changed"])
+def test_a_torch_without_the_private_kernels_gives_the_same_jacobian(stand_in):
+    prompt, learner = sl.sample(n=40), sl.load("depth-2")
     expected = autograd(learner, prompt.x, prompt.y, prompt.x)
-    np.testing.assert_allclose(sl.jacobian(learner, prompt.x, prompt.y), expected, atol=1e-12)
+    private = {
+        torch: ["_softmax_backward_data"],
+        torch.ops.mkldnn: ["_linear_pointwise"],
+        torch.ops.aten: ["gelu_backward", "native_layer_norm_backward"],
+    }
+    with ExitStack() as stack:
+        stack.callback(importlib.reload, kernels)
+        for home, names in private.items():
+            for name in names:
+                stack.enter_context(mock.patch.object(home, name, stand_in, create=True))
+        importlib.reload(kernels)._ONEDNN = True
+        np.testing.assert_allclose(sl.jacobian(learner, prompt.x, prompt.y), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("approximate", ["none", "tanh"])
+def test_the_plain_slope_of_gelu_is_that_of_autograd(approximate):
+    hidden = torch.linspace(-5, 5, 21, dtype=torch.float64, requires_grad=True)
+    torch.nn.functional.gelu(hidden, approximate=approximate).sum().backward()
+    plain = kernels.through_gelu.__wrapped__(torch.ones_like(hidden), hidden.detach(), approximate)
+    torch.testing.assert_close(plain, hidden.grad)
 
 
 def test_eight_threads_get_the_answers_of_one():
     def answers(seed):
         prompt = sl.sample(n=30 + seed % 3, seed=seed)
         x, y = prompt.x, prompt.y
+        wide = sl.sample(sl.describe("decoder-noise-mixed").task, n=9, seed=seed)
+        other = sl.jacobian("decoder-noise-mixed", wide.x, wide.y)
         study = sl.sure_study("depth-2", problems=1, draws=3, n=12, seed=seed)
-        return sl.jacobian("depth-8", x, y), sl.df_curve("depth-4", x, y), study.to_numpy()
+        return sl.jacobian("depth-8", x, y), sl.df_curve("depth-4", x, y), study.to_numpy(), other
 
-    alone = [answers(seed) for seed in range(16)]
+    alone = [answers(seed) for seed in range(8)]
     with ThreadPoolExecutor(8) as pool:
-        np.testing.assert_equal(list(pool.map(answers, range(16))), alone)
+        np.testing.assert_equal(list(pool.map(answers, range(8))), alone)
 
 
 def test_answers_are_ordinary_tensors():

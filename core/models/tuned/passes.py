@@ -9,6 +9,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from ..transformer import ACTIVATIONS
+from . import kernels
 from .weights import FoldedLayer
 
 EPSILON = 1e-5  # LayerNorm's
@@ -23,22 +25,7 @@ class Norm:
         self.stream, self.unit = stream, stream * self.scale
 
     def pull(self, gradient: Tensor) -> Tensor:
-        return norm_derivative(gradient, self.stream, self.scale)
-
-
-def norm_derivative(change: Tensor, stream: Tensor, scale: Tensor) -> Tensor:
-    """scale·(δ − u·mean(u·δ)), by LayerNorm's fused kernel."""
-    mean, only_input = torch.zeros_like(scale), [True, False, False]
-    result: Tensor = torch.ops.aten.native_layer_norm_backward.default(
-        change, stream, stream.shape[-1:], mean, scale, None, None, only_input
-    )[0]
-    return result
-
-
-def through_gelu(change: Tensor, hidden: Tensor) -> Tensor:
-    """change·gelu′(hidden), written over `change`."""
-    result: Tensor = torch.ops.aten.gelu_backward.grad_input(change, hidden, grad_input=change)
-    return result
+        return kernels.through_norm(gradient, self.stream, self.scale)
 
 
 @dataclass(frozen=True)
@@ -48,7 +35,9 @@ class Record:
     attention_norm: Norm
     query: Tensor
     key_value: Tensor
-    weights: Tensor  # (b·heads, t, keys)
+    own: Tensor | None  # each reader's own key and value, if it reads itself after the keys
+    weights: Tensor  # (b·heads, t, keys), and a last column for its own
+    slopes: Tensor  # ∂weight/∂score; for softmax, before it is normalised again
     mixed: Tensor  # weights·value
     mlp_norm: Norm
     hidden: Tensor  # before the activation
@@ -64,8 +53,9 @@ class Sensitivity:
     left: tuple[Tensor, Tensor]  # gradient of the scores, and the attention weights
     right: tuple[Tensor, Tensor]  # the query, and the gradient of `mixed`
 
-    def summed(self) -> Tensor:
-        return torch.stack([a.mT @ b for a, b in zip(self.left, self.right, strict=True)])
+    def summed(self, keys: int) -> Tensor:
+        pairs = zip(self.left, self.right, strict=True)
+        return torch.stack([left[..., :keys].mT @ right for left, right in pairs])
 
 
 def split(rows: Tensor, batch: int, heads: int, parts: int = 1) -> Tensor:
@@ -82,38 +72,81 @@ def merge(by_head: Tensor, heads: int) -> Tensor:
     return rows.reshape(sequences // heads * t, -1).contiguous()
 
 
+def through_activation(layer: FoldedLayer, change: Tensor, hidden: Tensor) -> Tensor:
+    """change·activation′(hidden), written over `change`."""
+    if layer.design.activation == "relu":
+        return change.mul_(hidden.sign().relu_())
+    approximate = "tanh" if layer.design.activation == "gelu-tanh" else "none"
+    return kernels.through_gelu(change, hidden, approximate)
+
+
 def keys_and_values(layer: FoldedLayer, norm: Norm, batch: int) -> Tensor:
-    return split(layer.key_value(norm.unit), batch, layer.heads, parts=2)
+    return split(layer.key_value(norm.unit), batch, layer.design.heads, parts=2)
 
 
 def forward(
-    layer: FoldedLayer, norm: Norm, key_value: Tensor, mask: Tensor | None
+    layer: FoldedLayer,
+    norm: Norm,
+    key_value: Tensor,
+    mask: Tensor | None,  # (t, keys), added to the scores
+    reads_itself: bool = False,
 ) -> tuple[Norm, Record]:
-    """`mask` (t, keys) is added to the scores. Returns the next layer's input."""
-    key, value = key_value
-    query = split(layer.query(norm.unit), len(key) // layer.heads, layer.heads)[0]
+    """The next layer's input, and this layer's record."""
+    heads, (key, value) = layer.design.heads, key_value
+    query = split(layer.query(norm.unit), len(key) // heads, heads)[0]
     scores = torch.bmm(query, key.mT)
-    weights = torch.softmax(scores if mask is None else scores.add_(mask), -1)  # slower in place
-    mixed = torch.bmm(weights, value)
-    mlp_norm = Norm(layer.out(merge(mixed[None], layer.heads), onto=norm.stream))
+    if mask is not None:
+        scores.add_(mask)
+    own = keys_and_values(layer, norm, len(key) // heads) if reads_itself else None
+    if own is not None:
+        scores = torch.cat([scores, (query * own[0]).sum(-1, keepdim=True)], -1)
+    weights, slopes = _attention(layer, scores)
+    mixed = _weighted(weights, value, None if own is None else own[1])
+    mlp_norm = Norm(layer.out(merge(mixed[None], heads), onto=norm.stream))
     hidden = layer.mlp_in(mlp_norm.unit)
-    stream = layer.mlp_out(torch.nn.functional.gelu(hidden), onto=mlp_norm.stream)
-    return Norm(stream), Record(norm, query, key_value, weights, mixed, mlp_norm, hidden)
+    stream = layer.mlp_out(ACTIVATIONS[layer.design.activation](hidden), onto=mlp_norm.stream)
+    record = Record(norm, query, key_value, own, weights, slopes, mixed, mlp_norm, hidden)
+    return Norm(stream), record
 
 
 def backward_to_scores(
     layer: FoldedLayer, record: Record, gradient: Tensor
 ) -> tuple[Tensor, Sensitivity]:
     """From the gradient after the layer: that before its MLP, and the sensitivity."""
-    hidden = through_gelu(layer.mlp_out.pull(gradient), record.hidden)
+    heads = layer.design.heads
+    hidden = through_activation(layer, layer.mlp_out.pull(gradient), record.hidden)
     gradient = record.mlp_norm.pull(layer.mlp_in.pull(hidden)).add_(gradient)
-    mixed = split(layer.out.pull(gradient), len(record.query) // layer.heads, layer.heads)[0]
+    mixed = split(layer.out.pull(gradient), len(record.query) // heads, heads)[0]
     scores = torch.bmm(mixed, record.key_value[1].mT)
-    torch._softmax_backward_data(scores, record.weights, -1, scores.dtype, grad_input=scores)
+    if record.own is not None:
+        scores = torch.cat([scores, (mixed * record.own[1]).sum(-1, keepdim=True)], -1)
+    if layer.design.attention == "softmax":
+        scores = kernels.through_softmax(scores, record.weights)
+    else:
+        scores.mul_(record.slopes)
     return gradient, Sensitivity((scores, record.weights), (record.query, mixed))
 
 
 def backward_to_unit(layer: FoldedLayer, record: Record, sensitivity: Sensitivity) -> Tensor:
-    """The gradient that reaches the attention norm's output through the layer's queries."""
-    query = torch.bmm(sensitivity.left[0], record.key_value[0])
-    return layer.query.pull(merge(query[None], layer.heads))
+    """The gradient that reaches the attention norm's output through the readers' own tokens."""
+    heads, (scores, weights) = layer.design.heads, sensitivity.left
+    if record.own is None:
+        return layer.query.pull(merge(torch.bmm(scores, record.key_value[0])[None], heads))
+    query = _weighted(scores, record.key_value[0], record.own[0])
+    key, value = scores[..., -1:] * record.query, weights[..., -1:] * sensitivity.right[1]
+    return layer.all_three.pull(merge(torch.stack([query, key, value]), heads))
+
+
+def _attention(layer: FoldedLayer, scores: Tensor) -> tuple[Tensor, Tensor]:
+    if layer.design.attention == "softmax":
+        weights = torch.softmax(scores, -1)  # slower in place
+        return weights, weights
+    keys = scores[0].isfinite().sum(-1, keepdim=True) if layer.design.average else 1
+    weights = scores.relu_().div_(keys)
+    return weights, weights.sign().div_(keys)
+
+
+def _weighted(weights: Tensor, of_keys: Tensor, own: Tensor | None) -> Tensor:
+    if own is None:
+        return torch.bmm(weights, of_keys)
+    return torch.bmm(weights[..., :-1], of_keys).addcmul_(weights[..., -1:], own)

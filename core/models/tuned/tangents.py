@@ -1,18 +1,29 @@
 """How a block of labels moves the context's keys and values, layer by layer.
 
-Label j reaches only the tokens from its own on, so a block starting at token `first` works
-on the last m tokens alone. Tangents of the stream are (m·labels, width), token by token.
+In a causal layout a label reaches only the tokens from its own on, so a block works on the last
+m tokens alone. Tangents of the stream are (m·labels, width), token by token.
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
-from .passes import Norm, Record, norm_derivative, through_gelu
+from . import kernels
+from .passes import Norm, Record, through_activation
 from .weights import FoldedLayer
 
 READERS = 48  # tokens whose attention is differentiated at once; they skip the later keys
+NARROW = 32  # up to this head width, an e × e matrix for each token is less work than the keys
+
+
+@dataclass(frozen=True)
+class LabelBlock:
+    rows: range  # of the prompt
+    tokens: slice  # that hold those rows' labels
+    first: int  # the first token that they can move
 
 
 class Linearised:
@@ -20,56 +31,66 @@ class Linearised:
 
     def __init__(self, layer: FoldedLayer, record: Record) -> None:
         self.layer, self.record = layer, record
-        self.slope = through_gelu(torch.ones_like(record.hidden), record.hidden)
-        self.weights_by_key = record.weights.mT.contiguous()
-        # An output moves with its query by the weighted covariance of the keys and values.
-        key, value = record.key_value
-        moments = record.weights @ (key[..., None] * value[..., None, :]).flatten(2)
-        means = (record.weights @ key)[..., None] * record.mixed[..., None, :]
-        self.covariance = moments.view_as(means).sub_(means)  # (heads, t, e, e)
+        self.mlp_slope = through_activation(layer, torch.ones_like(record.hidden), record.hidden)
+        self.slopes_by_key = record.slopes.mT.contiguous()
+        # Softmax normalises, so a raised score pulls the output from where it was to that value.
+        self.centre = record.mixed if layer.design.attention == "softmax" else None
+        self.covariance = _covariance(record, self.centre)
 
     def push(self, stream: Tensor, mixed: Tensor, first: int) -> Tensor:
         """The stream's tangent after the layer, from that before it and that of its attention."""
-        layer, slope = self.layer, self.slope[first:, None]
+        layer, slope = self.layer, self.mlp_slope[first:, None]
         stream = layer.out.push(mixed, onto=stream)
         hidden = layer.mlp_in.push(_through_norm(stream, self.record.mlp_norm, first))
         hidden.view(len(slope), -1, hidden.shape[1]).mul_(slope)
         return layer.mlp_out.push(hidden, onto=stream)
 
-    def first_attention(self, own: Tensor, first: int) -> Tensor:
+    def first_attention(self, own: Tensor, block: LabelBlock) -> Tensor:
         """`attention` for the first layer, where a label has moved only its own token so far.
 
         `own` (3, heads, labels, e) is the change in that token's query, key and value.
         """
-        record, labels = self.record, own.shape[2]
-        block = slice(first, first + labels)
-        weights = record.weights[:, first:, block, None]  # (heads, m, labels, 1)
-        scores = (record.query[:, first:] @ own[1].mT)[..., None]
-        gaps = record.key_value[1, :, None, block] - record.mixed[:, first:, None]
-        change = gaps.mul_(scores).add_(own[2, :, None]).mul_(weights)
-        change.diagonal(0, 1, 2).add_((own[0, :, :, None] @ self.covariance[:, block])[:, :, 0].mT)
-        return change.permute(1, 2, 0, 3).reshape(change.shape[1] * labels, -1)
+        record, (key, value) = self.record, self.record.key_value
+        readers, tokens = slice(block.first, None), block.tokens
+        as_key = (record.query[:, readers] @ own[1].mT).mul_(record.slopes[:, readers, tokens])
+        change = record.weights[:, readers, tokens, None] * own[2, :, None]  # (heads, m, labels, e)
+        change.addcmul_(as_key[..., None], value[:, None, tokens])
+        as_reader = (own[0] @ key.mT).mul_(record.slopes[:, tokens])
+        of_reader = as_reader @ value
+        if self.centre is not None:
+            change.addcmul_(as_key[..., None], self.centre[:, readers, None], value=-1)
+            of_reader.addcmul_(as_reader.sum(-1, keepdim=True), self.centre[:, tokens], value=-1)
+        _own_tokens(change.permute(1, 2, 0, 3), block).add_(of_reader.permute(0, 2, 1))
+        return change.permute(1, 2, 0, 3).reshape(change.shape[1] * len(block.rows), -1)
 
     def attention(self, projected: Tensor, first: int) -> Tensor:
-        """δo_t = C_t·δq_t + Σ_s p_ts·δv_s + Σ_s p_ts·(q_t·δk_s)·(v_s − o_t)."""
-        record = self.record
+        """δo_t = Σ_s p_ts·δv_s + Σ_s slope_ts·(δq_t·k_s + q_t·δk_s)·(v_s − centre_t)."""
+        record, (key, value) = self.record, self.record.key_value
         d_query, d_key, d_value = projected
         heads, m, labels, e = d_query.shape
-        covariance = self.covariance[:, first:].reshape(-1, e, e)
-        change = torch.bmm(d_query.view(-1, labels, e), covariance).view(heads, m, labels, e)
-        result = change.new_empty(m, labels, heads, e)
+        result = d_query.new_empty(m, labels, heads, e)
+        if self.covariance is not None:
+            covariance = self.covariance[:, first:].reshape(-1, e, e)
+            through_queries = torch.bmm(d_query.view(-1, labels, e), covariance).view_as(d_query)
         step = -(-m // -(-m // READERS))
         for start in range(0, m, step):
             stop = min(start + step, m)
-            readers, keys = slice(first + start, first + stop), slice(first, first + stop)
-            moved = torch.bmm(record.weights[:, readers, keys], d_value[:, :stop].flatten(2))
-            moved = moved.view(heads, -1, labels, e).add_(change[:, start:stop])
-            scores = torch.bmm(d_key[:, :stop].flatten(1, 2), record.query[:, readers].mT)
-            scores = scores.view(heads, stop, labels, -1)
-            scores.mul_(self.weights_by_key[:, keys, None, readers])
-            shifted = torch.bmm(scores.flatten(2).mT, record.key_value[1, :, keys])
-            shifted = shifted.view(heads, labels, -1, e)
-            shifted.addcmul_(scores.sum(1)[..., None], record.mixed[:, None, readers], value=-1)
+            seen = stop if self.layer.design.causal else m
+            readers, keys = slice(first + start, first + stop), slice(first, first + seen)
+            moved = torch.bmm(record.weights[:, readers, keys], d_value[:, :seen].flatten(2))
+            moved = moved.view(heads, -1, labels, e)
+            scores = torch.bmm(d_key[:, :seen].flatten(1, 2), record.query[:, readers].mT)
+            scores = scores.view(heads, seen, labels, -1)
+            if self.covariance is not None:
+                moved.add_(through_queries[:, start:stop])
+            else:  # a query's change also moves its scores with the keys that stand still
+                keys, asking = slice(first + seen), d_query[:, start:stop].transpose(1, 2)
+                scores = pad(scores, (0, 0, 0, 0, first, 0)) if first else scores
+                scores.flatten(2).baddbmm_(key[:, keys], asking.reshape(heads, -1, e).mT)
+            scores.mul_(self.slopes_by_key[:, keys, None, readers])
+            shifted = torch.bmm(scores.flatten(2).mT, value[:, keys]).view(heads, labels, -1, e)
+            if self.centre is not None:
+                shifted.addcmul_(scores.sum(1)[..., None], self.centre[:, None, readers], value=-1)
             torch.add(
                 moved.permute(1, 2, 0, 3), shifted.permute(2, 1, 0, 3), out=result[start:stop]
             )
@@ -81,29 +102,47 @@ def key_value_tangents(
     linearised: Sequence[Linearised],  # every layer but the last, whose output no query reads
     norms: Sequence[Norm],
     direction: Tensor,  # the embedding of a unit label
-    first: int,
-    labels: int,
-) -> Iterator[Tensor]:
-    """For each layer, (2, heads, tokens, labels, e), from `first` to the last token that moves."""
-    m, heads, block = len(norms[0].stream) - first, layers[0].heads, slice(first, first + labels)
+    block: LabelBlock,
+) -> Iterator[tuple[slice, Tensor]]:
+    """For each layer: the tokens that move, and their tangents (2, heads, tokens, labels, e)."""
+    first, labels, heads = block.first, len(block.rows), layers[0].design.heads
+    m, moving = len(norms[0].stream) - first, slice(first, len(norms[0].stream))
     stream = direction.new_zeros(m * labels, len(direction))
-    stream[: labels * labels : labels + 1] = direction
+    _own_tokens(stream.view(m, labels, -1), block).copy_(direction[:, None])
 
-    unit = norm_derivative(
-        direction.repeat(labels, 1), norms[0].stream[block], norms[0].scale[block]
-    )
+    at_labels = (part[block.tokens].contiguous() for part in (norms[0].stream, norms[0].scale))
+    unit = kernels.through_norm(direction.repeat(labels, 1), *at_labels)
     own = _by_head(layers[0].all_three.push(unit), 1, heads, 3)[:, :, 0]
-    yield torch.diag_embed(own[1:].mT, dim1=2, dim2=3)
+    yield block.tokens, torch.diag_embed(own[1:].mT, dim1=2, dim2=3)
     if not linearised:
         return
-    stream = linearised[0].push(stream, linearised[0].first_attention(own, first), first)
+    stream = linearised[0].push(stream, linearised[0].first_attention(own, block), first)
 
     for layer, norm in zip(linearised[1:], norms[1:], strict=False):
         unit = _through_norm(stream, norm, first)
         projected = _by_head(layer.layer.all_three.push(unit), m, heads, 3)
-        yield projected[1:]
+        yield moving, projected[1:]
         stream = layer.push(stream, layer.attention(projected, first), first)
-    yield _by_head(layers[-1].key_value.push(_through_norm(stream, norms[-1], first)), m, heads, 2)
+    unit = _through_norm(stream, norms[-1], first)
+    yield moving, _by_head(layers[-1].key_value.push(unit), m, heads, 2)
+
+
+def _covariance(record: Record, centre: Tensor | None) -> Tensor | None:
+    """(heads, t, e, e): an output moves with its query by Σ_s slope_ts·k_s·(v_s − centre_t)ᵀ."""
+    key, value = record.key_value
+    heads, t, e = key.shape
+    if e > NARROW:
+        return None
+    moments = record.slopes @ (key[..., None] * value[..., None, :]).flatten(2)
+    if centre is not None:
+        moments.sub_(((record.slopes @ key)[..., None] * centre[..., None, :]).flatten(2))
+    return moments.view(heads, t, e, e)
+
+
+def _own_tokens(tangent: Tensor, block: LabelBlock) -> Tensor:
+    """Of tangents (m, labels, …), a view (…, labels) of each label's own token."""
+    tokens = block.tokens
+    return tangent[tokens.start - block.first : tokens.stop - block.first : tokens.step].diagonal()
 
 
 def _through_norm(tangent: Tensor, norm: Norm, first: int) -> Tensor:
@@ -112,7 +151,7 @@ def _through_norm(tangent: Tensor, norm: Norm, first: int) -> Tensor:
     stream, scale = (
         part[first:, None].expand(shape).contiguous() for part in (norm.stream, norm.scale)
     )
-    return norm_derivative(tangent.view(shape), stream, scale).view_as(tangent)
+    return kernels.through_norm(tangent.view(shape), stream, scale).view_as(tangent)
 
 
 def _by_head(rows: Tensor, m: int, heads: int, parts: int) -> Tensor:

@@ -1,37 +1,27 @@
-"""The decoder's weights, rearranged so that its passes do less work."""
+"""A transformer's weights, rearranged so that its passes do less work."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 from torch import Tensor, nn
 
+from ..architecture import Architecture
 from ..transformer import Block
-
-# On processors with AVX-512, torch's own BLAS can run at half the rate of its oneDNN kernels.
-_ONEDNN = (
-    torch.backends.cpu.get_cpu_capability() == "AVX512"
-    and torch.backends.mkldnn.is_available()
-    and hasattr(torch.ops.mkldnn, "_linear_pointwise")
-)
-_WORTH_ONEDNN = 2**20  # multiplications; below this its overhead outweighs its speed
+from .kernels import product
 
 
-def product(
-    rows: Tensor, weight: Tensor, bias: Tensor | None = None, onto: Tensor | None = None
-) -> Tensor:
-    """rows·weightᵀ + bias + onto, for contiguous rows (r, in) and weight (out, in)."""
-    if _ONEDNN and rows.dtype == torch.float32 and rows.shape[0] * weight.numel() > _WORTH_ONEDNN:
-        if onto is None:
-            return torch.ops.mkldnn._linear_pointwise.default(rows, weight, bias, "none", [], "")
-        return torch.ops.mkldnn._linear_pointwise.binary(rows, onto, weight, bias, "add")
-    result = nn.functional.linear(rows, weight, bias)
-    return result if onto is None else result.add_(onto)
-
-
+@dataclass(frozen=True)
 class Affine:
-    def __init__(self, weight: Tensor, bias: Tensor, dtype: torch.dtype) -> None:
-        self.weight, self.bias = weight.to(dtype).contiguous(), bias.to(dtype)
-        self.transposed = self.weight.T.contiguous()
+    weight: Tensor
+    bias: Tensor
+
+    @cached_property
+    def transposed(self) -> Tensor:
+        return self.weight.T.contiguous()
+
+    def __getitem__(self, outputs: slice) -> "Affine":
+        return Affine(self.weight[outputs], self.bias[outputs])
 
     def __call__(self, rows: Tensor, onto: Tensor | None = None) -> Tensor:
         return product(rows, self.weight, self.bias, onto)
@@ -43,53 +33,50 @@ class Affine:
         return product(gradients, self.transposed, None, onto)
 
 
-def _parts(linear: nn.Linear) -> tuple[Tensor, Tensor]:
+def _parts(linear: nn.Linear, scale: float = 1.0) -> tuple[Tensor, Tensor]:
     weight = linear.weight.detach().double()
-    return weight, weight.new_zeros(
-        len(weight)
-    ) if linear.bias is None else linear.bias.detach().double()
+    bias = weight.new_zeros(len(weight)) if linear.bias is None else linear.bias.detach().double()
+    return scale * weight, scale * bias
 
 
-def reading(norm: nn.LayerNorm, *linears: nn.Linear, scale: float = 1.0) -> Affine:
-    """The linear maps side by side, with the norm's gain and shift folded in."""
-    weight, bias = (scale * torch.cat(part) for part in zip(*map(_parts, linears), strict=True))
+def reading(norm: nn.LayerNorm, first: nn.Linear, *more: nn.Linear, scale: float = 1.0) -> Affine:
+    """The linear maps side by side, with the norm's gain and shift folded in.
+
+    `scale` multiplies the first map.
+    """
+    weight, bias = map(torch.cat, zip(_parts(first, scale), *map(_parts, more), strict=True))
     gain, shift = norm.weight.detach().double(), norm.bias.detach().double()
-    return Affine(weight * gain, bias + weight @ shift, norm.weight.dtype)
+    return Affine((weight * gain).to(norm.weight), (bias + weight @ shift).to(norm.weight))
 
 
 def writing(linear: nn.Linear) -> Affine:
     """Every norm subtracts the stream's mean, so writes that have none make that step free."""
-    weight, bias = _parts(linear)
-    return Affine(weight - weight.mean(0), bias - bias.mean(), linear.weight.dtype)
+    weight, bias = ((part - part.mean(0)).to(linear.weight) for part in _parts(linear))
+    return Affine(weight.contiguous(), bias)
 
 
 @dataclass(frozen=True)
 class FoldedLayer:
+    design: Architecture
     query: Affine
     key_value: Affine
     all_three: Affine
     out: Affine
     mlp_in: Affine
     mlp_out: Affine
-    heads: int
 
 
 def folded(block: Block) -> FoldedLayer:
     design = block.architecture
     assert isinstance(block.out, nn.Linear)
     scale = (design.width // design.heads) ** -0.5 if design.scale_scores else 1.0
-    query = reading(block.attention_norm, block.query, scale=scale)
-    key_value = reading(block.attention_norm, block.key, block.value)
-    weight, bias = (
-        torch.cat([query.weight, key_value.weight]),
-        torch.cat([query.bias, key_value.bias]),
-    )
+    all_three = reading(block.attention_norm, block.query, block.key, block.value, scale=scale)
     return FoldedLayer(
-        query=query,
-        key_value=key_value,
-        all_three=Affine(weight, bias, weight.dtype),
+        design,
+        query=all_three[: design.width],
+        key_value=all_three[design.width :],
+        all_three=all_three,
         out=writing(block.out),
         mlp_in=reading(block.mlp_norm, block.mlp_in),
         mlp_out=writing(block.mlp_out),
-        heads=design.heads,
     )
