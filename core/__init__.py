@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 from .errors import InputError
 
 if TYPE_CHECKING:
-    from .api.outside import check
     from .constructions.api import construction_study, unroll
     from .diagnostics.api import degrees_of_freedom, df_curve, evaluate, jacobian, predict, tune
     from .diagnostics.bayes.api import bayes_tests, implied_prior, intervals, order_averaged
+    from .diagnostics.checks import check
     from .diagnostics.covariance import covariance_df
     from .diagnostics.leave_one_out import leave_one_out
     from .diagnostics.linearity import linearity
@@ -34,10 +34,10 @@ if TYPE_CHECKING:
 
 # module: its public names
 _API = {
-    "api.outside": "check",
     "constructions.api": "construction_study unroll",
     "diagnostics.api": "degrees_of_freedom df_curve evaluate jacobian predict tune",
     "diagnostics.bayes.api": "bayes_tests implied_prior intervals order_averaged",
+    "diagnostics.checks": "check",
     "diagnostics.covariance": "covariance_df",
     "diagnostics.leave_one_out": "leave_one_out",
     "diagnostics.linearity": "linearity",

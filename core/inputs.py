@@ -2,6 +2,8 @@
 
 import datetime
 import sys
+import warnings
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,11 +17,51 @@ Array = NDArray[np.float64]
 LARGEST_SQUARABLE = 1e140  # with room for sums
 
 
+@dataclass(frozen=True)
+class Columns:
+    """The names of a frame's columns, for models that pick columns by name."""
+
+    names: tuple[Any, ...]
+    types: tuple[Any, ...] = ()  # pandas' own
+    polars: bool = False
+
+    def frame(self, values: Array) -> Any:
+        """Whole numbers, truth values and categories get their types back, where they fit."""
+        import pandas as pd
+
+        frame = pd.DataFrame(values, columns=list(self.names))
+        for place, kind in enumerate(self.types):
+            column = values[:, place]
+            categories = getattr(kind, "categories", (0, 1) if kind.kind == "b" else None)
+            whole = kind.kind in "iu" and (column % 1 == 0).all() and abs(column).max() < 2**53
+            if whole or (categories is not None and np.isin(column, categories).all()):
+                frame.isetitem(place, frame.iloc[:, place].astype("int64" if whole else kind))
+        return sys.modules["polars"].from_pandas(frame) if self.polars else frame
+
+
+def columns_of(x: Any) -> Columns | None:
+    """None unless x is a frame."""
+    frame = _as_pandas(x)
+    if not hasattr(frame, "columns"):
+        return None
+    polars = type(x).__module__.startswith("polars")
+    return Columns(tuple(frame.columns), tuple(frame.dtypes), polars)
+
+
+def _as_pandas(values: Any) -> Any:
+    """Frames and series of Polars, Arrow, Dask and the like. Anything else is unchanged."""
+    for method in ("collect", "compute", "to_pandas"):
+        if hasattr(type(values), method):
+            values = getattr(values, method)()
+    return values
+
+
 def as_numbers(values: Any, name: str) -> Array:
     """A finite float64 copy. Dates become days since 1970, and durations days."""
     require(values is not None, f"{name} is missing. Pass a list or an array of numbers.")
+    values = _as_pandas(values)
     if hasattr(values, "columns") and len(values.columns):  # each column has a type of its own
-        return np.stack([as_numbers(column, name) for _, column in values.items()], 1)
+        return np.stack([as_numbers(v, f"Column {k!r} of {name}") for k, v in values.items()], 1)
     if hasattr(values, "detach"):
         require(not values.is_complex(), f"{name} holds complex numbers. Pass real ones.")
         values = values.detach().cpu().double().numpy()
@@ -65,6 +107,7 @@ def _as_dates(objects: NDArray[np.object_]) -> NDArray[np.datetime64]:
 
 def as_context(x: Any, y: Any) -> tuple[Array, Array]:
     """x as (n, d) and y as (n,)."""
+    x, y = _as_pandas(x), _as_pandas(y)
     inputs, labels = as_numbers(x, "x"), as_numbers(y, "y")
     require(inputs.ndim in (1, 2), f"x must have shape (n,) or (n, d), not {inputs.shape}.")
     if labels.ndim == 2 and labels.shape[1] == 1:
@@ -75,11 +118,23 @@ def as_context(x: Any, y: Any) -> tuple[Array, Array]:
         f"x has {len(inputs)} rows but y has {len(labels)}. Give one label for each row of x.",
     )
     require(inputs.size, "The context is empty. Give at least one row and one column.")
+    if _indexes_disagree(x, y):
+        warnings.warn(
+            "x and y have the same index in different orders, and their rows are paired "
+            "by position. To pair them by label, pass y.loc[x.index].",
+            stacklevel=3,
+        )
     return inputs.reshape(len(inputs), -1), labels
+
+
+def _indexes_disagree(x: Any, y: Any) -> bool:
+    indexed = hasattr(x, "iloc") and hasattr(y, "iloc")
+    return indexed and not x.index.equals(y.index) and set(x.index) == set(y.index)
 
 
 def as_prompt(x: Any, y: Any, x_query: Any = None) -> tuple[Array, Array, Array]:
     """The context, and the queries as (q, d). They default to x."""
+    x, x_query = _as_pandas(x), _as_pandas(x_query)
     inputs, labels = as_context(x, y)
     if x_query is None:
         return inputs, labels, inputs

@@ -1,5 +1,6 @@
 """Load, save and describe learners, from whatever a user passes for one."""
 
+import copy
 import os
 from dataclasses import dataclass
 from functools import lru_cache
@@ -7,14 +8,17 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torch import nn
 
 from . import catalog
-from .checkpoints import discovery, native
+from .checkpoints import discovery, native, onnx_file
 from .errors import InputError
+from .inputs import columns_of
 from .learners.base import Learner
-from .learners.external import scripts
+from .learners.capabilities import ReadsColumns
 from .learners.external.learner import OutsideLearner
 from .learners.rescaled import Rescaled
+from .scripts import defined_in
 from .settings import parse_spec, require, unknown
 from .tasks.bank import Sampled
 from .tasks.base import Task
@@ -29,6 +33,8 @@ def load_name(spec: str, /, **settings: Any) -> Learner:
     dtype = _dtype(settings.pop("dtype", None))
     if name not in catalog.shipped():
         return catalog.named(name, **settings)
+    if (step := settings.pop("step", None)) is not None:
+        return native.at_step(load_name(name, dtype=dtype, **settings), step)
     require(
         not settings,
         f"{name} is trained, so its only setting is dtype. Remove {', '.join(settings)}.",
@@ -36,21 +42,40 @@ def load_name(spec: str, /, **settings: Any) -> Learner:
     return _shipped(name, dtype)
 
 
-def load(source: str | os.PathLike[str], /, **settings: Any) -> Learner:
-    """A learner from a name, a file, a folder or a zip: `load("spline", df=6)`.
+def load(source: Any, /, **settings: Any) -> Learner:
+    """A learner from a name, a file, a folder, a zip, or your own module, function or estimator.
 
-    `dtype="float64"` suits any network. `smootherlab list` shows the names.
+    `load("spline", df=6)`, `load("model.onnx")`, `load(module, task=prior, trained_n=48)`.
+    `dtype="float64"` suits any torch network. `smootherlab list` shows the names.
     """
-    require(
-        isinstance(source, str | os.PathLike),
-        f"load takes a name or a path, not {type(source).__name__}. Try load('depth-8').",
-    )
+    if isinstance(source, Learner):
+        require(not settings, f"{source.label} is loaded already, so it takes no settings.")
+        return source
+    if not isinstance(source, str | os.PathLike):
+        require(
+            callable(source) or hasattr(source, "predict"),
+            f"load takes a name, a path or a model, not {type(source).__name__}. "
+            "Try load('depth-8').",
+        )
+        return _load_model(source, None, settings, prefer_batch=True)
     if isinstance(source, str) and source.partition(":")[0].strip() in catalog.names():
         return load_name(source, **settings)
     path, written = _path_and_settings(source)
     settings = written | settings
     dtype = _dtype(settings.pop("dtype", None))
     return discovery.open_path(path, settings, dtype)
+
+
+def _load_model(
+    model: Any, name: str | None, settings: dict[str, Any], prefer_batch: bool
+) -> Learner:
+    if (dtype := _dtype(settings.pop("dtype", None))) is not None:
+        require(isinstance(model, nn.Module), "dtype is a setting of an nn.Module. Leave it out.")
+        model = copy.deepcopy(model).to(dtype)
+    learner = OutsideLearner(model, name, settings, prefer_batch)
+    if isinstance(model, nn.Module) and learner.declared.difference_step is None:
+        learner.measure_limits()
+    return learner
 
 
 def _path_and_settings(source: str | os.PathLike[str]) -> tuple[Path, dict[str, Any]]:
@@ -75,17 +100,32 @@ def _path_and_settings(source: str | os.PathLike[str]) -> tuple[Path, dict[str, 
 
 def from_command_line(spec: str) -> Learner:
     """A learner as typed after a command. It may run code: never pass it text from a browser."""
-    file, separator, attribute = spec.rpartition("::")
-    if separator:
-        return scripts.learner_in(Path(os.path.expanduser(file)), attribute)
-    require(not spec.endswith(".py"), f"Say which name in the file to use, as in {spec}::learner.")
-    return load(spec)
+    file, separator, rest = spec.rpartition("::")
+    if not separator:
+        require(
+            not spec.endswith(".py"), f"Say which name in the file to use, as in {spec}::learner."
+        )
+        return load(spec)
+    path, (attribute, settings) = Path(os.path.expanduser(file)), parse_spec(rest)
+    model = defined_in(path, attribute)
+    if isinstance(model, Learner):
+        return load(model, **settings)
+    name = path.stem if attribute in ("learner", "model") else attribute
+    return _load_model(model, name, settings, prefer_batch=False)
 
 
 def save(learner: Any, path: str | os.PathLike[str]) -> None:
-    """Write a learner as one safetensors file, whole or not at all."""
+    """Write a learner as one file, whole or not at all: .safetensors, or .onnx for your module."""
     require(isinstance(path, str | os.PathLike), "save takes the learner first, then a path.")
-    native.save(as_learner(learner), Path(path).expanduser())
+    model, file = load(learner), Path(path).expanduser()
+    if file.suffix.lower() == ".onnx":
+        return onnx_file.save(model, file)
+    require(
+        not isinstance(model.inner if isinstance(model, Rescaled) else model, OutsideLearner),
+        f"{model.label} cannot be saved as {file.name}. A torch module is saved as ONNX: end the "
+        "name in .onnx. For any other model, keep the code that makes it.",
+    )
+    return native.save(model, file)
 
 
 def rescaled(learner: Any) -> Learner:
@@ -120,12 +160,20 @@ def describe(learner: Any) -> Description:
     )
 
 
-def as_learner(candidate: Any, x: Any = None) -> Learner:
-    if isinstance(candidate, Learner):
-        return candidate
-    if isinstance(candidate, str | os.PathLike):
-        return load(candidate)
-    return OutsideLearner(candidate)
+def as_learner(candidate: Any, x: Any = None, measured: bool = False) -> Learner:
+    """`x` is the user's own: a frame's column names go to a model that reads them.
+
+    `measured` finds the limits of a module, for a caller that draws the prompts itself.
+    """
+    if isinstance(candidate, Learner | str | os.PathLike):
+        learner = load(candidate)
+    elif measured:
+        learner = _load_model(candidate, None, {}, prefer_batch=False)
+    else:
+        learner = OutsideLearner(candidate)
+    reader = None if x is None else learner.capability(ReadsColumns)
+    columns = reader and columns_of(x)
+    return reader.with_columns(columns) if reader and columns else learner
 
 
 @lru_cache(maxsize=64)

@@ -15,14 +15,14 @@ from ..errors import InputError
 from ..learners.base import Learner
 from ..learners.derivatives import Derivatives
 from ..settings import require, whole
-from . import archives, container, limits, native
+from . import archives, container, limits, native, onnx_file
 from .archives import Entry
 from .foreign.config import Config, read_config
 from .foreign.convert import convert
 from .foreign.torch_file import HOW_TO_EXPORT, Stored, TorchFile, is_torch_zip, read_torch
 
 LATEST = ("state.pt", "model.safetensors", "state.safetensors")  # in order of preference
-WEIGHT_SUFFIXES = (".pt", ".pth", ".ckpt", ".bin", ".safetensors")
+WEIGHT_SUFFIXES = (".pt", ".pth", ".ckpt", ".bin", ".safetensors", ".onnx")
 CONFIG_SUFFIXES = (".yaml", ".yml")
 _SNAPSHOT = re.compile(r"model_(\d{1,12})\.pt")
 _LOOKALIKES = {
@@ -133,7 +133,7 @@ def _open_run(
     require(
         weights,
         f"{holder} holds no weights. A run has state.pt or model_<step>.pt beside its "
-        "config.yaml, or a model.safetensors from smootherlab. Add one of those.",
+        "config.yaml, or a .safetensors or .onnx file. Add one of those.",
     )
     folders = list(dict.fromkeys(entry.path.parent for entry in weights))
     require(
@@ -169,7 +169,10 @@ def _open(
     entry: Entry, beside: list[Entry], name: str, settings: Settings, dtype: torch.dtype | None
 ) -> Learner:
     settings, snapshots = dict(settings), _snapshots(beside)
-    if (step := settings.pop("step", None)) is not None:
+    step = settings.pop("step", None)
+    if step is not None and not snapshots and container.is_ours(entry.read(), entry.name):
+        return native.at_step(_open(entry, beside, name, settings, dtype), step)
+    if step is not None:
         require(
             whole(step, "step", least=0) in snapshots,
             f"{name} has no snapshot at step {step}. "
@@ -180,10 +183,13 @@ def _open(
     if container.is_ours(content, entry.name):
         require(
             not settings,
-            f"{entry.name} describes itself, so its only setting is dtype. "
+            f"{entry.name} describes itself, so its only settings are dtype and step. "
             f"Remove {', '.join(settings)}.",
         )
         return native.from_bytes(content, name, dtype, entry.name)
+    if onnx_file.is_onnx(content, entry.name):
+        require(dtype is None, f"{entry.name} runs in the precision of its export. Remove dtype.")
+        return onnx_file.from_bytes(content, entry.name, name, settings)
     weights = _foreign(content, entry.name)
     if weights.step is None:
         weights = dataclasses.replace(weights, step=_step_of(entry))
@@ -209,15 +215,17 @@ def _config(files: list[Entry]) -> Config | None:
 def _foreign(content: bytes, name: str) -> TorchFile:
     if container.is_safetensors(content):
         tensors = container.tensors_in(content, name)
-        return TorchFile({k: Stored(tuple(t.shape), t.detach) for k, t in tensors.items()})
+        return TorchFile({k: Stored(tuple(t.shape), t.dtype, t.detach) for k, t in tensors.items()})
     if content.startswith((b"PK", b"\x80")):
         return read_torch(content, name)
     found = next((v for k, v in _LOOKALIKES.items() if content.startswith(k)), None)
-    if name.lower().endswith(".onnx"):
-        found = "an ONNX graph, which can point at other files"
-    elif found is None and content:
-        text = re.fullmatch(rb"[\s -~]*", content[:200])
-        found = "text, not weights" if text else "damaged, or not a checkpoint of a known kind"
+    if found is None and content:
+        require(
+            not re.fullmatch(rb"[\s -~]*", content[:200]),
+            f"{name} is text, not weights. If it is a table, open it on the page /your-data, or "
+            "with smootherlab.read_table.",
+        )
+        found = "damaged, or not a checkpoint of a known kind"
     raise InputError(f"{name} is {found or 'empty'}. {HOW_TO_EXPORT}")
 
 

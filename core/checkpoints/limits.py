@@ -3,6 +3,7 @@
 from ..settings import require
 
 MAX_FILE_BYTES = 2 * 2**30  # one file of weights, unpacked
+MAX_GRAPH_BYTES = 2**29  # an ONNX file
 MAX_UPLOAD_BYTES = 2**30  # all the files of one upload
 MAX_UNPACKED_BYTES = 8 * 2**30  # the weights in one zip
 MAX_INDEX_BYTES = 32 * 2**20  # a header, or the pickle that lists the tensors

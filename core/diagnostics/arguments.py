@@ -33,7 +33,7 @@ def study(
     learner: Any, task: Any, n: Any = None, noise: Any = None
 ) -> tuple[Learner, Task, int, float | None]:
     """The learner, and the task, length and noise of the prompts to judge it on."""
-    model = as_learner(learner)
+    model = as_learner(learner, measured=True)
     prior = task_of(model) if task is None else task_from(task)
     if task is None and model.traits.task is None:
         warnings.warn(

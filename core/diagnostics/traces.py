@@ -9,6 +9,7 @@ import numpy as np
 from ..formatting import plus_minus
 from ..inputs import Array
 from ..learners.base import Learner
+from ..learners.capabilities import Budgeted
 from ..progress import track
 from ..settings import unknown, whole
 from ..statistics import Estimate, mean_and_error
@@ -26,11 +27,14 @@ def trace_estimate(
     """tr J from a few products with J, as `.value` and `.standard_error`.
 
     `method` is "hutchinson", or "xtrace", which is far more precise where J is nearly of low rank.
+    A model that was loaded with `max_calls` spends those on a sample of J's diagonal instead.
     """
     model, inputs, labels = arguments.context(learner, x, y)
     if not isinstance(method, str) or method not in METHODS:
         raise unknown("method", method, METHODS)
     count, rng = whole(products, "products", least=4), stream(arguments.seed(seed))
+    if budgeted := model.capability(Budgeted):
+        return budgeted.trace_within_budget(*basic.tensors(inputs, labels), rng)
     return METHODS[method](_cheapest_products(model, inputs, labels), len(labels), count, rng)
 
 

@@ -13,6 +13,7 @@ from ..formatting import counted
 from ..settings import format_spec, require
 from .capabilities import Saveable
 from .derivatives import Derivatives
+from .tensors import without_autocast
 from .traits import Traits
 
 Capability = TypeVar("Capability")
@@ -95,7 +96,8 @@ class Batched(Learner, Derivatives):
     def predict_batch(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor: ...
 
     def __call__(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
-        return self.predict_batch(*self.as_batch(x, y, x_query))[0]
+        with without_autocast():
+            return self.predict_batch(*self.as_batch(x, y, x_query))[0]
 
     def as_batch(self, x: Tensor, y: Tensor, x_query: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The arguments of a direct call as a batch of one, once their shapes are known to fit."""

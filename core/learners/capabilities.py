@@ -7,15 +7,18 @@ capability, faster derivatives, is in `derivatives.py`.
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from ..inputs import Array
+from ..inputs import Array, Columns
 from ..models.transformer import Hook
+from ..statistics import Estimate
 from .distributions import LabelDistribution
 
 if TYPE_CHECKING:
     from .base import Learner
+    from .external.checks import Checks
 
 
 class Predictive(ABC):
@@ -25,6 +28,8 @@ class Predictive(ABC):
 
 
 class Activations(ABC):
+    caveat = ""  # what a reader of its layers should know first
+
     @abstractmethod
     def run(self, x: Tensor, y: Tensor, x_query: Tensor, hook: Hook | None = None) -> Tensor:
         """Predictions (b, q) for a batch, with a hook that reads or edits named activations."""
@@ -55,6 +60,29 @@ class Tunes(ABC):
 
         k counts the settings that move smoothly with y.
         """
+
+
+class Checkable(ABC):
+    """A user's model, whose J is trusted only after checks."""
+
+    @abstractmethod
+    def checks(self, x: Tensor, y: Tensor) -> "Checks": ...
+
+    @abstractmethod
+    def jumps(self, x: Tensor, y: Tensor) -> bool:
+        """Whether its fit jumps as the labels move."""
+
+
+class ReadsColumns(ABC):
+    @abstractmethod
+    def with_columns(self, columns: Columns) -> "Learner":
+        """The same learner, for an x that came as a frame with these columns."""
+
+
+class Budgeted(ABC):
+    @abstractmethod
+    def trace_within_budget(self, x: Tensor, y: Tensor, rng: np.random.Generator) -> Estimate:
+        """tr J from no more calls than its user allowed."""
 
 
 class Saveable(ABC):

@@ -45,6 +45,7 @@ class Mapped:
     centre: Tensor | float = 0.0
     spread: Tensor | float = 1.0
     standardised: bool = False
+    level: float = 0.0  # the mean of the mapped labels
 
 
 class Rescaled(Wrapper, Predictive, Reorders, Saveable):
@@ -57,7 +58,6 @@ class Rescaled(Wrapper, Predictive, Reorders, Saveable):
     def __init__(self, inner: Learner, reorders: bool = True) -> None:
         super().__init__(inner, inner.label)
         self.reorders = reorders
-        self._label_scale = 1.0 if inner.traits.task is None else inner.traits.task.label_scale
 
     def __repr__(self) -> str:
         return f"rescaled({self.inner!r})"
@@ -86,6 +86,10 @@ class Rescaled(Wrapper, Predictive, Reorders, Saveable):
     def checkpoint(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
         tensors, header = checkpoint_of(self.inner)
         return tensors, header | {"rescaled": True}
+
+    def inner_context(self, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+        seen = self.mapped(x, y, x)
+        return seen.x, seen.y
 
     def batch_size(self, n: int, q: int) -> int:
         return self.inner.derivatives.batch_size(n, q)
@@ -129,7 +133,8 @@ class Rescaled(Wrapper, Predictive, Reorders, Saveable):
             return torch.ones_like(rows) * total / len(p.y)
         if p.standardised:
             through_mean = (total - rows.sum(1, keepdim=True)) / len(p.y)
-            through_spread = (output - rows @ p.y[:, None]) * p.y / (p.y @ p.y)
+            z = p.y - p.level
+            through_spread = (output - total * p.level - rows @ z[:, None]) * z / (z @ z)
             rows = rows + through_mean + through_spread
         return rows[:, p.order.argsort()]
 
@@ -145,12 +150,16 @@ class Rescaled(Wrapper, Predictive, Reorders, Saveable):
         x, x_query = (
             torch.where(reach > 0, (v - middle) / reach, 0.0) for v in (x[order], x_query)
         )
+        if task is not None and task.d == x.shape[1]:
+            middle, reach = (x.new_tensor(part) for part in task.x_units)
+            x, x_query = middle + reach * x, middle + reach * x_query
         if self.traits.binary or (task is not None and task.has_binary_part and is_binary(y)):
             return Mapped(x, y[order], x_query, order)
-        centre, deviation = _standardising(y)
-        spread = deviation / self._label_scale
-        labels = (y[order] - centre) / torch.where(spread > 0, spread, 1.0)
-        return Mapped(x, labels, x_query, order, centre, spread, standardised=True)
+        level, scale = (0.0, 1.0) if task is None else (task.label_centre, task.label_scale)
+        mean, deviation = _standardising(y)
+        spread = deviation / scale
+        labels = level + (y[order] - mean) / torch.where(spread > 0, spread, 1.0)
+        return Mapped(x, labels, x_query, order, mean - spread * level, spread, True, level)
 
 
 def _stacked(prompts: list[Mapped]) -> tuple[Tensor, Tensor, Tensor]:

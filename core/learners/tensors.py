@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import numpy as np
 import torch
@@ -12,9 +12,18 @@ from ..inputs import Array
 
 
 @contextmanager
+def without_autocast() -> Iterator[None]:
+    """A caller's `torch.autocast` would round a float32 model to half precision."""
+    with ExitStack() as stack:
+        for device in filter(torch.is_autocast_enabled, ("cpu", "cuda", "mps", "xpu")):
+            stack.enter_context(torch.autocast(device, enabled=False))
+        yield
+
+
+@contextmanager
 def differentiating() -> Iterator[None]:
-    """Gradients on, even when the caller turned them off."""
-    with torch.inference_mode(False), torch.enable_grad():
+    """Gradients on and autocast off, whatever the caller set."""
+    with torch.inference_mode(False), torch.enable_grad(), without_autocast():
         yield
 
 

@@ -12,7 +12,7 @@ from ...errors import InputError
 from ...models.architecture import Architecture
 from ...settings import require
 from .. import limits
-from .torch_file import HOW_TO_EXPORT, Stored
+from .torch_file import AS_ONNX, Stored
 
 Shape = tuple[int, ...]
 Tensors = dict[str, Tensor]
@@ -56,13 +56,15 @@ def recognise(saved: dict[str, Stored], name: str) -> tuple[CodeBase, dict[str, 
         else:
             raise InputError(
                 f"{name} holds {len(saved)} tensors of an unknown model ({_some(list(saved))}). "
-                "Files open from smootherlab.save, and from the gpt2 and EncoderTF models of "
-                f"Garg et al. and Bai et al. {HOW_TO_EXPORT}"
+                "Weights alone open only for the gpt2 and EncoderTF models of Garg et al. and "
+                f"Bai et al. {AS_ONNX}"
             )
     except InputError:
         raise
     except (KeyError, ValueError):
-        raise InputError(f"{name} lacks part of its embedding. {HOW_TO_EXPORT}") from None
+        raise InputError(f"{name} lacks part of its embedding. {AS_ONNX}") from None
+    # Counters and seeds, such as the n_averaged of an AveragedModel, are not weights.
+    tensors = {k: v for k, v in tensors.items() if v.dtype.is_floating_point or k in family.shapes}
     limits.require_numbers(name, sum(math.prod(stored.shape) for stored in tensors.values()))
     shapes = {key: stored.shape for key, stored in tensors.items()}
     for fault, keys in {
@@ -72,8 +74,7 @@ def recognise(saved: dict[str, Stored], name: str) -> tuple[CodeBase, dict[str, 
     }.items():
         require(
             not keys,
-            f"{name} resembles {family.title}, but {fault} {_some(keys)}. A changed "
-            "architecture needs its own code: pass it in Python, or as my_model.py::learner.",
+            f"{name} resembles {family.title}, but {fault} {_some(keys)}. {AS_ONNX}",
         )
     return family, tensors
 

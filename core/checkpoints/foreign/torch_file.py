@@ -18,9 +18,16 @@ from .. import limits
 from ..archives import ZIP_ERRORS, open_zip, read_member
 from .pickles import Call, Name, Pickle, Reference, read_pickle
 
+AS_ONNX = (
+    "A model of any architecture opens as an ONNX file. Where its nn.Module is defined and holds "
+    "its weights, run this, after pip install 'smootherlab[export]':\n"
+    "import smootherlab as sl\n"
+    "learner = sl.load(model)  # with task=sl.prior(function), the file keeps your prior\n"
+    'sl.save(learner, "model.onnx")'
+)
 HOW_TO_EXPORT = (
-    "Export the weights alone, with torch.save(model.state_dict(), 'weights.pt'). "
-    "For another architecture, pass the model in Python or as my_model.py::learner."
+    "A model of Garg et al. or Bai et al. opens from torch.save(model.state_dict(), 'weights.pt'). "
+    + AS_ONNX
 )
 OLD_FORMAT_MARK = 0x1950A86A20F9469CFC6C
 WRAPPERS = ("model_state_dict", "state_dict", "model")
@@ -36,13 +43,18 @@ _DTYPES = {
     "Char": torch.int8,
     "Byte": torch.uint8,
     "Bool": torch.bool,
+    "ComplexFloat": torch.complex64,
+    "ComplexDouble": torch.complex128,
 }
 _STORAGES = {f"torch.{kind}Storage": dtype for kind, dtype in _DTYPES.items()}
-# Ordinary company for weights. These are not run either; anything else suggests a file
-# whose meaning lies in code, which is refused rather than half understood.
+_STORAGES["torch.storage.UntypedStorage"] = torch.uint8  # of newer types, which each tensor names
+_NAMED_DTYPES = {str(kind): kind for kind in vars(torch).values() if isinstance(kind, torch.dtype)}
+# What is often saved beside weights. None of it is run. A file that names anything else
+# depends on code, so it is refused.
 _PLAIN_DATA = re.compile(
-    r"torch\._utils\._rebuild_(tensor_v2|parameter|parameter_with_state)"
-    r"|torch\.(\w+Storage|Size|device|b?float\d+|u?int\d+|bool|torch_version\.TorchVersion)"
+    r"torch\._utils\._rebuild_(tensor_v[23]|parameter|parameter_with_state)"
+    r"|torch\.((storage\.)?\w+Storage|Size|device|torch_version\.TorchVersion)"
+    r"|torch\.(b?float\d\w*|u?int\d+|complex\d+|bool)"
     r"|collections\.(OrderedDict|defaultdict|Counter|deque)"
     r"|(builtins|__builtin__)\.(set|frozenset|dict|list|tuple|int|long|float|complex|bytes"
     r"|bytearray|range|xrange|slice)"
@@ -57,6 +69,7 @@ class Stored:
     """A tensor that has not been read yet."""
 
     shape: tuple[int, ...]
+    dtype: torch.dtype
     read: Callable[[], Tensor]
 
 
@@ -109,6 +122,9 @@ def _read_zip(content: bytes, name: str) -> tuple[Any, Callable[[str], bytes]]:
     limits.require_size(
         f"The index of {name}", members["data.pkl"].file_size, limits.MAX_INDEX_BYTES
     )
+    if not any(info.CRC for info in archive.infolist()):  # after set_crc32_options(False)
+        for info in archive.infolist():
+            info.CRC = None  # type: ignore[assignment]  # zipfile then skips its check
     if archive.testzip() is not None:  # torch itself would load a flipped bit
         raise _damaged(name)
     if "byteorder" in members and archive.read(members["byteorder"]) != b"little":
@@ -192,6 +208,8 @@ def _stored(call: Call, storage: Callable[[str], Tensor], name: str) -> Stored:
         call = call.arguments[0]
     reference, offset, shape, strides = call.arguments[:4]
     dtype, key = _storage_of(reference)
+    if call.function.text.endswith("v3"):
+        dtype = _NAMED_DTYPES[call.arguments[6].text]
     if not len(shape) == len(strides) <= 8:
         raise TypeError
     if not all(isinstance(size, int) and 0 <= size < 2**62 for size in (offset, *shape, *strides)):
@@ -204,4 +222,4 @@ def _stored(call: Call, storage: Callable[[str], Tensor], name: str) -> Stored:
         except (KeyError, ValueError, RuntimeError):
             raise _damaged(name) from None
 
-    return Stored(tuple(shape), read)
+    return Stored(tuple(shape), dtype, read)

@@ -1,7 +1,7 @@
 """Finite differences of a black box y ↦ ŷ, at a step found from how it behaves.
 
-Too small a step measures rounding, and too large a one curvature. Neither the precision
-inside a model nor its smoothness can be read from its output, so both are measured.
+Too small a step measures rounding, and too large a one measures curvature. A model's precision
+and smoothness cannot be read from its output, so both are measured.
 """
 
 import itertools
@@ -13,12 +13,16 @@ from functools import cached_property
 import numpy as np
 from numpy.linalg import norm
 
-from ...errors import InputError
 from ...inputs import Array
+from ...labels import is_binary
 from ...progress import track
+
+Fits = Callable[[Array], Array]
+"""Labels (m, n) to fits (m, q), with NaN where the model refuses the labels."""
 
 SETTLED = 1e-6  # two slopes this close, relative to their size, are the same
 ROUGH = 0.05  # beyond this, differences have not found a derivative
+FAR = 100  # labels this many spreads from 0 lose digits in float32
 HALVINGS = 18
 
 
@@ -34,30 +38,72 @@ def label_scale(y: Array) -> float:
     return spread if spread > 1e-9 * size else size
 
 
-class Differences:
-    """The behaviour of `fit` near the labels y."""
+def mixed_direction(y: Array) -> Array:
+    """A random move of the labels. A detached mean shows along 1, and a detached spread along y."""
+    mixed = np.random.default_rng(0).standard_normal(len(y)) + 0.8
+    mixed += 0.6 * (y - y.mean()) / label_scale(y)
+    return mixed / np.sqrt(np.mean(mixed**2))
 
-    def __init__(self, fit: Callable[[Array], Array], y: Array, fitted: Array) -> None:
-        self.fit, self.y, self.fitted, self.scale = fit, y, fitted, label_scale(y)
-        # A detached mean shows along 1 and a detached spread along y, so both are mixed in.
-        mixed = np.random.default_rng(0).standard_normal(len(y)) + 0.8
-        mixed += 0.6 * (y - y.mean()) / self.scale
-        self.direction = mixed / np.sqrt(np.mean(mixed**2))
+
+def differences_at(fits: Fits, y: Array, fitted: Array, size: float | None) -> "Differences":
+    """Labels far from 0 are centred if the model's rounding needs it and its fit shifts along."""
+    found = Differences(fits, y, fitted, size)
+    if size or np.abs(y).max() < FAR * found.scale or found.step.error < 1e-4:
+        return found
+    rounded = y.astype(np.float32).astype(np.float64)
+    centre = float(np.median(rounded))
+    shifted = fits(rounded[None] - centre)[0]
+    rounding = 8 * float(np.spacing(np.float32(np.abs(y).max())))
+    if np.abs(shifted + centre - fitted).max() <= rounding and np.ptp(rounded) > 0:
+        return Differences(fits, rounded - centre, shifted)
+    return Differences(fits, y, fitted, wide=True)
+
+
+class Differences:
+    """The behaviour of a fit near the labels y. `size` fixes the step; `wide` allows large ones."""
+
+    def __init__(
+        self, fits: Fits, y: Array, fitted: Array, size: float | None = None, wide: bool = False
+    ) -> None:
+        self.fits, self.y, self.fitted, self.scale = fits, y, fitted, label_scale(y)
+        self.is_fixed = size is not None
+        if size is not None:
+            self.step = Step(size, 0.0)
         self._slopes: dict[float, Array] = {}
-        # Labels far from 0 lose digits, so they may need steps above their spread.
-        top = min(math.ceil(math.log10(max(np.abs(y).max() / self.scale / 100, 1))), 3)
-        self._sizes = [self.scale * 10.0**power for power in range(-6, top)]
+        top = min(math.ceil(math.log10(max(np.abs(y).max() / self.scale / FAR, 1))), 3)
+        self._sizes = [self.scale * 10.0**power for power in range(-6, top if wide else 0)]
+
+    @cached_property
+    def at_edge(self) -> bool:
+        """Whether the model refuses labels on one side of these, as with a count of 0."""
+        size = self._sizes[4]
+        slope = self.along(mixed_direction(self.y)[None], size)[0]
+        if np.isfinite(slope).all():
+            self._slopes[size] = slope
+        return size not in self._slopes
+
+    @cached_property
+    def direction(self) -> Array:
+        """Of the move whose slope is measured. At an edge, it points into the labels' range."""
+        mixed, middle = mixed_direction(self.y), (self.y.min() + self.y.max()) / 2
+        return np.where(self.y <= middle, 1, -1) * np.abs(mixed) if self.at_edge else mixed
 
     def slope(self, size: float) -> Array:
-        """The central difference along `direction`; NaN if the model refuses those labels."""
+        """J·direction, measured at this step; NaN if the model refuses those labels."""
+        measure = self._one_sided if self.at_edge else self.along
         if size not in self._slopes:
-            move = size * self.direction
-            try:
-                change = self.fit(self.y + move) - self.fit(self.y - move)
-            except InputError:
-                change = np.full_like(self.fitted, np.nan)
-            self._slopes[size] = change / (2 * size)
+            self._slopes[size] = measure(self.direction[None], size)[0]
         return self._slopes[size]
+
+    def along(self, moves: Array, size: float) -> Array:
+        """Central differences (m, q) along each of the moves (m, n)."""
+        up, down = np.split(self.fits(self.y + size * np.vstack([moves, -moves])), 2)
+        return (up - down) / (2 * size)
+
+    def _one_sided(self, moves: Array, size: float) -> Array:
+        """Of second order, like a central difference."""
+        near, far = np.split(self.fits(self.y + size * np.vstack([moves, 2 * moves])), 2)
+        return (4 * (near - self.fitted) - (far - self.fitted)) / (2 * size)
 
     @cached_property
     def step(self) -> Step:
@@ -66,7 +112,7 @@ class Differences:
         for smaller, larger in itertools.pairwise(self._sizes):
             slope = self.slope(larger)
             # No change at all means that the step fell between two representable numbers.
-            if self.slope(smaller).any() and slope.any():
+            if self.slope(smaller).any() and slope.any() and self._is_local(larger):
                 error = float(norm(self.slope(smaller) - slope) / norm(slope))
                 if error < best.error:
                     best = Step(larger, error)
@@ -76,10 +122,19 @@ class Differences:
                 break
         if best.error < ROUGH and not self._rounds_inside(best.size or self.scale):
             return best
-        if np.isin(self.y, (0, 1)).all():
+        if is_binary(self.y):
             return Step(None, math.inf)
         wide = self.scale / 10
         return Step(wide if self.slope(wide).any() else self.scale, math.inf)
+
+    def _is_local(self, size: float) -> bool:
+        """Whether a step above the labels' spread has the slope of a small one, up to rounding.
+
+        A huge step can have a steady slope of its own: a tree gives the moved label a leaf.
+        """
+        small = self._sizes[5]
+        rounding = 8 * np.spacing(np.float32(np.abs(self.y).max())) / small
+        return size <= small or np.abs(self.slope(size) - self.slope(small)).max() <= rounding
 
     def _rounds_inside(self, size: float) -> bool:
         """Whether steps this small reach only the mean and spread of y, and larger ones more.
@@ -99,23 +154,19 @@ class Differences:
         unseen /= unseen.std()
 
         def response(move: float) -> float:
-            """The quieter side's, since a kink or a single jump lies on one side only."""
-            sides = [centred + sign * move / self.scale * unseen for sign in (1, -1)]
-            fits = [self.fit(y.mean() + y.std() * side / side.std()) for side in sides]
-            return min(float(norm(fit - self.fitted)) for fit in fits) / move
+            """The smaller of the two sides, since a kink or a single jump lies on only one."""
+            sides = centred + np.outer([1, -1], move / self.scale * unseen)
+            fits = self.fits(y.mean() + y.std() * sides / sides.std(1, keepdims=True))
+            return float(norm(fits - self.fitted, axis=1).min()) / move
 
-        usual = float(norm(self.slope(size)))
-        try:
-            small = response(size / 10)
-            return small < usual / 100 and response(self.scale / 50) > 50 * small + usual / 1000
-        except InputError:
-            return False
+        usual, small = float(norm(self.slope(size))), response(size / 10)
+        return small < usual / 100 and response(self.scale / 50) > 50 * small + usual / 1000
 
     def gap(self, claim: Array, weights: Array | None = None) -> float:
         """How far a claimed J·direction, or weights·J·direction, is from the measured one."""
         if not np.isfinite(claim).all():
             return math.inf
-        fine = self._sizes[1]  # which settles most prompts without a search for the step
+        fine = self._sizes[1]  # this step settles most prompts without a search
         gap = self._gap_at(fine, claim, weights)
         if gap < SETTLED and self.slope(fine).any() and not self._rounds_inside(fine):
             return gap
@@ -134,33 +185,25 @@ class Differences:
         return miss / unit if unit > 0 else 0.0 if miss == 0 else math.inf
 
     def jacobian(self) -> Array:
-        """J (q, n), a column for each label."""
-        size, labels = self.step.size, track(range(len(self.y)))
-        return np.stack([self._column(j, size) if size else self._flip(j) for j in labels], 1)
-
-    def _moved(self, j: int, label: float) -> Array:
-        y = self.y.copy()
-        y[j] = label
-        try:
-            return self.fit(y) - self.fitted
-        except InputError as error:
-            raise type(error)(
-                f"J needs fits to labels on both sides of these, and with label {j} moved from "
-                f"{self.y[j]:g} to {label:g} there is none. Keep the labels off the edge of what "
-                f"the model accepts. {error}"
-            ) from error
-
-    def _flip(self, j: int) -> Array:
-        return self._moved(j, 1 - self.y[j]) / (1 - 2 * self.y[j])
-
-    def _column(self, j: int, size: float) -> Array:
-        up, down = (self._moved(j, self.y[j] + move) / move for move in (size, -size))
-        if self.step.error < ROUGH:
-            # A jump inside the step is a spike on its side, far above any whole slope.
-            calm, wild = sorted((up, down), key=lambda side: float(norm(side)))
-            if norm(wild) > 10 * max(norm(calm), norm(self.slope(size))):
-                return calm
-        return (up + down) / 2
+        """J (q, n), with NaN in the column of a label that cannot be moved either way."""
+        size, each = self.step.size, np.eye(len(self.y))
+        if size is None:
+            flips = 1 - 2 * self.y
+            return (self.fits(self.y + flips * each) - self.fitted).T / flips
+        up, down = (
+            (self.fits(self.y + move * each) - self.fitted) / move for move in track((size, -size))
+        )
+        columns = (up + down) / 2
+        if self.step.error < ROUGH and not self.is_fixed:
+            # A jump inside the step is a spike on one side, far above the slope of all labels.
+            for calm, wild in ((up, down), (down, up)):
+                usual = np.maximum(norm(calm, axis=1), norm(self.slope(size)))
+                spiked = norm(wild, axis=1) > 10 * usual
+                columns[spiked] = calm[spiked]
+        for side, move in ((up, size), (down, -size)):
+            if (edge := np.isfinite(side).all(1) & ~np.isfinite(columns).all(1)).any():
+                columns[edge] = self._one_sided(each[edge], move)
+        return columns.T
 
     @property
     def is_rough(self) -> bool:
@@ -168,20 +211,21 @@ class Differences:
         size = self.step.size
         return size is not None and self.step.error >= ROUGH and bool(self.slope(size).any())
 
+    @cached_property
     def jumps(self) -> bool:
         """Whether a change in the fit survives as the change in y that causes it is halved."""
-        if self.step.size is None or self.is_rough:
+        if self.is_fixed or self.step.size is None or self.is_rough:
             return self.is_rough
         trend = self.slope(self.step.size)
         floor = 1e-4 * float(np.abs(self.fitted).max() + self.scale) + 1e-3 * self.scale
 
         def surprise(t: float) -> tuple[float, Array]:
-            return t, self.fit(self.y + t * self.direction) - t * trend
+            return t, self.fits(self.y[None] + t * self.direction)[0] - t * trend
 
         def change(ends: tuple[tuple[float, Array], ...]) -> float:
             return float(np.abs(ends[0][1] - ends[1][1]).max())
 
-        ends = surprise(-0.5 * self.scale), surprise(0.4 * self.scale)
+        ends = surprise(0.0 if self.at_edge else -0.5 * self.scale), surprise(0.4 * self.scale)
         for _ in range(HALVINGS):
             if not change(ends) > floor:
                 return False

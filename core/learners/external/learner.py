@@ -1,158 +1,198 @@
-"""A user's model as a learner. Nothing that it claims is used before it is checked."""
+"""A user's function, module or estimator as a learner."""
 
+import copy
 import math
-import numbers
-import warnings
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
-from functools import partial
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from ...catalog import named
 from ...errors import InputError
-from ...inputs import Array
+from ...inputs import Array, Columns
 from ...progress import track
-from ...settings import parse_spec
-from ...tasks import Task, task_from
-from ..base import Learner
+from ...settings import require
+from ...statistics import Estimate
+from ...subsample import subsample
+from ..base import Capability, Learner
+from ..capabilities import Budgeted, Checkable, Predictive, ReadsColumns
 from ..classical.maps import Applied
-from ..derivatives import Derivatives
+from ..derivatives import Derivatives, require_room_for_jacobian
+from ..distributions import LabelDistribution
 from ..tensors import differentiating, values_of
-from ..traits import Traits
-from .adapters import CannotFit, Function, adapted
-from .differences import ROUGH
-from .evidence import Trial
+from ..traits import Cost, Traits
+from . import guard, survey
+from .adapter import Adapter
+from .batches import Batch
+from .checks import Checks, examine
+from .declared import attribute, declared_by
+from .functions import CannotFit, Function
+from .routes import Routes
+
+CHECKED_ROWS = 512
 
 
-class OutsideLearner(Learner, Derivatives):
-    """J comes from the model's own `jacobian`, else autograd, else finite differences.
+class OutsideLearner(Learner, Derivatives, Predictive, Checkable, ReadsColumns, Budgeted):
+    has_gradients = True  # False where finite differences are the expected route
 
-    The first two are held against a finite difference on every prompt, because a cut
-    gradient may show on some prompts only.
-    """
-
-    def __init__(self, model: Any, name: str | None = None) -> None:
-        declared = partial(_declared, model)
-        self.name = declared("name", str) or name or _name_of(model)
-        self.adapter = adapted(model, self.name)
-        self._own_jacobian = declared("jacobian", Callable)
-        task, reference = None, declared("reference", str | Learner)
-        with suppress(InputError):  # the attribute may mean something else to its owner
-            task = task_from(declared("task", str | Task))
-        if isinstance(reference, str):
-            name, settings = parse_spec(reference)
-            reference = named(name, **settings)
+    def __init__(
+        self,
+        model: Any,
+        name: str | None = None,
+        settings: Mapping[str, Any] | None = None,
+        prefer_batch: bool = False,
+    ) -> None:
+        self.declared = declared = declared_by(model, settings or {})
+        self.name = declared.name or name or _name_of(model)
+        self.adapter = Adapter(model, self.name, declared, prefer_batch)
+        own = attribute(model, "jacobian")
+        self._routes = Routes(self.adapter, own if callable(own) else None, self.has_gradients)
         self.traits = Traits(
-            task,
-            reference,
-            binary=self.adapter.classifier or bool(declared("binary", bool)),
-            wants_rescaling=bool(declared("wants_rescaling", bool)),
-            **{
-                size: declared(size, numbers.Integral)
-                for size in ("dimension", "trained_n", "max_n")
-            },
+            declared.task,
+            declared.reference,
+            dimension=declared.dimension,
+            max_n=declared.max_n,
+            trained_n=declared.trained_n,
+            binary=self.adapter.model.classifier or bool(declared.binary),
+            forecasts=bool(declared.forecasts),
+            wants_rescaling=bool(declared.wants_rescaling),
+            cost=Cost(by_differences=True),
         )
-        self._together: bool | None = None  # whether queries may share a call, once known
 
     def __repr__(self) -> str:
-        return f"<{self.name}: an outside model>"
+        return f"<{self.name}: a user's model>"
 
-    def trial(self, x: Tensor, y: Tensor, x_query: Tensor, recheck: bool = True) -> Trial:
-        """The model on one prompt. One sign of dependent queries counts for ever after."""
-        self.require_shape(*x.shape)
-        settled = self._together is False or not recheck
-        trial = Trial(self.adapter, x, y, x_query, self._together if settled else None)
-        if not trial.together or (self._together is None and trial.is_telling):
-            self._together = trial.together
-        return trial
+    def measure_limits(self) -> None:
+        """For a network: check it now, and find the columns and the rows that it takes."""
+        device = getattr(self.adapter.model, "device", torch.device("cpu"))
+        self.traits = survey.with_limits(self.adapter, self.traits, device.type == "cpu")
+        if self.adapter.findings.signature and self.declared.wants_rescaling is None:
+            self.traits = replace(self.traits, wants_rescaling=True)
+
+    def capability(self, kind: type[Capability]) -> Capability | None:
+        model = self.adapter.model
+        absent = {
+            Predictive: lambda: not survey.gives_distribution(self.adapter, self.traits),
+            Budgeted: lambda: self.declared.max_calls is None,
+            ReadsColumns: lambda: isinstance(getattr(model, "model", None), nn.Module),
+        }
+        return None if kind in absent and absent[kind]() else super().capability(kind)
+
+    def with_columns(self, columns: Columns) -> Learner:
+        learner = copy.copy(self)
+        vars(learner).pop("key", None)
+        learner.adapter, learner._routes = (
+            self.adapter.with_columns(columns),
+            copy.copy(self._routes),
+        )
+        learner._routes.adapter = learner.adapter
+        return learner
 
     def __call__(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
         return _Checked.apply(y if y.is_floating_point() else y.double(), self, x, x_query)
 
+    def fit(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
+        """Predictions in float64, without their derivatives."""
+        return torch.from_numpy(self.adapter.trial(*self._plain(x, y, x_query), False).fitted)
+
+    def distribution(self, x: Tensor, y: Tensor, x_query: Tensor) -> LabelDistribution:
+        return self.adapter.distribution(*self._plain(x, y, x_query))
+
+    def batch_size(self, n: int, q: int) -> int:
+        signature = self.adapter.findings.signature
+        if signature is None or not isinstance(self.adapter.model, Function):
+            return super().batch_size(n, q)
+        prompts = Batch(self.adapter.model, signature).size(n, q)
+        return min(prompts, 16) if signature.together else max(1, min(prompts // q, 4))
+
+    def predict_batch(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
+        if not y.requires_grad:  # otherwise each call carries its checked gradient
+            inputs, labels, queries = self._plain(x, y, x_query)
+            if batch := self.adapter.batch(inputs[0], labels[0], queries[0]):
+                return batch.predict(inputs, labels, queries).to(_precision(y))
+        return super().predict_batch(x, y, x_query)
+
+    def predict_next(self, x: Tensor, y: Tensor) -> Tensor:
+        if y.shape[1] > 1 and not (y.requires_grad or self.traits.forecasts):
+            self.require_shape(y.shape[1] - 1, x.shape[2])
+            xs, ys = _copies(x, y)
+            batch = self.adapter.batch(xs[0, :-1], ys[0, :-1], xs[0, -1:])
+            if batch and batch.signature.sequence:
+                return batch.predict_next(xs, ys).to(_precision(y))
+        return super().predict_next(x, y)
+
     def jacobian(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
-        return torch.from_numpy(self._jacobian(self.trial(x, y, x_query))).to(_precision(y))
+        return _answer(self._routes.jacobian(*self._plain(x, y, x_query)), y)
+
+    def trace_within_budget(self, x: Tensor, y: Tensor, rng: np.random.Generator) -> Estimate:
+        require_room_for_jacobian(len(y), len(y))
+        inputs, labels, _ = self._plain(x, y, x)
+        return self._routes.trace(inputs, labels, rng)
+
+    def degrees_of_freedom(self, x: Tensor, y: Tensor) -> Tensor:
+        trace = self.trace_within_budget(x, y, np.random.default_rng(0))
+        self._routes.warn_if_estimated(trace)
+        return torch.tensor(trace.value, dtype=torch.float64)
 
     def pullback(
         self, x: Tensor, y: Tensor, x_query: Tensor, weights: Tensor
     ) -> tuple[Tensor, Tensor]:
-        fitted, products, last = [], [], None
-        for i in track(range(len(y))):
-            trial = self.trial(x[i], y[i], x_query[i], recheck=False)
-            trial.require_repeatable()
-            row = weights[i].detach().double().numpy()
-            product = trial.autograd_product(row) if last is None else None
-            if product is None or not trial.confirms_product(product, row):
-                # A linear model has one J for all labels, which saves 2n fits a prompt.
-                if last is None or not trial.repeats_jacobian(last):
-                    last = self._jacobian(trial)
-                product = row @ last
-            fitted.append(trial.fitted)
-            products.append(product)
-        dtype = _precision(y)
-        return torch.from_numpy(np.stack(fitted)).to(dtype), torch.tensor(
-            np.stack(products), dtype=dtype
-        )
+        fits, products = self._routes.pullback(*self._plain(x, y, x_query), *_copies(weights))
+        return _answer(fits, y), _answer(products, y)
 
     def probe_trace(self, x: Tensor, y: Tensor, signs: Tensor) -> tuple[Tensor, Tensor]:
-        """Where the fit is smooth, a difference along z takes two fits, and a whole J 2n."""
-        trial = self.trial(x, y[0], x)
-        trial.require_repeatable()
-        step = trial.differences.step
-        if step.size is None or step.error >= ROUGH or trial.jumps:
-            return super().probe_trace(x, y, signs)
-        moves = step.size * np.array([0, 1, -1])[:, None]
-        fits = torch.tensor(
-            np.array(
-                [
-                    [trial.fit(labels) for labels in y[i].numpy() + moves * signs[i].numpy()]
-                    for i in track(range(len(y)))
-                ]
-            )
-        )
-        return fits[:, 0], ((fits[:, 1] - fits[:, 2]) * signs).sum(1) / (2 * step.size)
+        inputs, labels, _ = self._plain(x, y, x)
+        fits, forms = self._routes.probe_trace(inputs, labels, *_copies(signs))
+        return _answer(fits, y), _answer(forms, y)
 
     def df_curve(self, x: Tensor, y: Tensor, lengths: Sequence[int]) -> Tensor:
         """NaN where the model refuses the rows. A model that is at fault raises instead."""
-        self.require_shape(1, x.shape[1])
-        curve, fault = y.new_full((len(lengths),), math.nan), None
-        for index, k in enumerate(track(lengths)):
+        self._plain(x[:1], y[:1], x[:1])
+        curve = y.new_full((len(lengths),), math.nan)
+        # The longest first, since the checks of a model tell most on many rows.
+        for index in track(np.argsort(lengths)[::-1].tolist()):
+            k = lengths[index]
             try:
                 if k <= (self.traits.max_n or k):
-                    curve[index] = self.jacobian(x[:k], y[:k], x[:k]).trace()
-            except CannotFit:
-                continue
-            except InputError as error:  # a stray squeeze() fails on one row alone
-                fault = error if k > 1 else fault
-            if fault is not None:
-                raise fault
+                    curve[index] = self.degrees_of_freedom(x[:k], y[:k])
+            except InputError as error:
+                if k > 1 and not isinstance(error, CannotFit):  # a stray squeeze() fails on one row
+                    raise
         return curve
 
-    def claims(self, trial: Trial) -> Iterator[tuple[str, Array | None]]:
-        """Each fast route to J that the model offers, and its answer; None if it fails."""
-        if not isinstance(self.adapter, Function):
-            return
-        if self._own_jacobian is not None:
-            yield "jacobian", trial.declared_jacobian(self.adapter, self._own_jacobian)
-        yield "autograd", trial.autograd_jacobian()
+    def checks(self, x: Tensor, y: Tensor) -> Checks:
+        notes = [self.adapter.model.preparation] if self.adapter.model.preparation else []
+        if len(y) > CHECKED_ROWS:
+            notes.append(f"These checks use {CHECKED_ROWS} of the {len(y):,} rows.")
+            rows = torch.from_numpy(subsample(values_of(x), CHECKED_ROWS))
+            x, y = x[rows], y[rows]
+        queries = survey.next_places(x) if self.traits.forecasts else x
+        x, y, queries = self._plain(x, y, queries)
+        batch, q = self.adapter.batch(x, y, queries), len(queries)
+        if self.declared.difference_step or (batch and not batch.signature.together):
+            queries = queries[guard.watched_queries(q, 8)]
+        trial = self.adapter.trial(x, y, queries)
+        return examine(trial, self._routes.claims(trial), q, self.declared.max_calls, notes)
 
-    def _jacobian(self, trial: Trial) -> Array:
-        trial.require_repeatable()
-        for route, claim in self.claims(trial):
-            if claim is not None and trial.confirms(claim):
-                return claim
-            if route == "jacobian":
-                _warn(
-                    f"{self.name}.jacobian fails or disagrees with a finite difference, "
-                    "so it is not used."
-                )
-        jacobian = trial.differences.jacobian()
-        trial.require_repeatable()  # a model may drift as it is called
-        _warn(trial.fallback_warning())
-        return jacobian
+    def jumps(self, x: Tensor, y: Tensor) -> bool:
+        x, y, queries = self._plain(x, y, x)
+        if self.adapter.batch(x, y, queries) or self.declared.difference_step:
+            queries = queries[guard.watched_queries(len(x), 8)]
+        return self.adapter.trial(x, y, queries, recheck=False).differences.jumps
+
+    def _plain(self, x: Tensor, y: Tensor, x_query: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """One prompt or a batch, in float64, once it is known to be within the model's limits."""
+        self.require_shape(*x.shape[-2:])
+        inputs, labels, queries = _copies(x, y, x_query)
+        require(
+            not self.traits.forecasts or (queries[..., 0].amin(-1) > inputs[..., 0].amax(-1)).all(),
+            f"{self.name} is a forecaster: it answers only beyond the last x of its context. It "
+            "has no fit at its own x, so df, SURE and the other in-sample diagnostics do not "
+            "apply. Its kernel is J at later queries: smootherlab.jacobian(model, x, y, later).",
+        )
+        return inputs, labels, queries
 
 
 class _Checked(torch.autograd.Function):
@@ -160,7 +200,7 @@ class _Checked(torch.autograd.Function):
 
     @staticmethod
     def forward(y: Tensor, learner: OutsideLearner, x: Tensor, x_query: Tensor) -> Tensor:
-        return torch.from_numpy(learner.trial(x, y, x_query, recheck=False).fitted).to(y.dtype)
+        return learner.fit(x, y, x_query).to(y.dtype)
 
     @staticmethod
     def setup_context(state: Any, inputs: tuple, output: Tensor) -> None:
@@ -183,21 +223,19 @@ class _Checked(torch.autograd.Function):
         return products.to(weights.dtype), None, None, None
 
 
+def _copies(*tensors: Tensor) -> list[Tensor]:
+    with torch.inference_mode(False):
+        return [tensor.detach().cpu().to(torch.float64, copy=True) for tensor in tensors]
+
+
 def _precision(y: Tensor) -> torch.dtype:
     return y.dtype if y.is_floating_point() else torch.float64
 
 
-def _declared(model: Any, attribute: str, kind: Any) -> Any:
-    with suppress(Exception):  # a property of an unfitted model may raise anything
-        if isinstance(value := getattr(model, attribute), kind):
-            return value
-    return None
+def _answer(values: Array, y: Tensor) -> Tensor:
+    return torch.from_numpy(np.ascontiguousarray(values)).to(_precision(y))
 
 
 def _name_of(model: Any) -> str:
     name = getattr(getattr(model, "func", model), "__name__", type(model).__name__)
     return "your function" if name == "<lambda>" else str(name)
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, stacklevel=2)

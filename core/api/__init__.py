@@ -1,1 +1,0 @@
-"""The public functions: each checks its input, then calls one diagnostic."""

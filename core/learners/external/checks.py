@@ -1,0 +1,135 @@
+"""What the checks of a user's model found, as a result and as sentences."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from ...formatting import number, percent
+from ...inputs import Array
+from .batches import Batch
+from .costly import cost_in_words
+from .differences import ROUGH
+from .trial import Trial
+
+Claims = Iterable[tuple[str, Array | None]]
+"""Each fast route to J that a model offers, with its answer, or None where it fails."""
+
+ROUGH_J = (
+    "Small steps do not find its slope, so J is a rough average over a wide step. "
+    "If it computes in half precision, run it in float32. Centre labels that are far from 0."
+)
+
+
+@dataclass(frozen=True)
+class Checks:
+    """None marks a check that could not be made."""
+
+    learner: str
+    repeatable: bool
+    independent_queries: bool | None
+    autograd_agrees: bool | None  # with a finite difference; None where there is no gradient
+    route: str | None  # to J: "jacobian", "autograd", "differences", "flips"; None if refused
+    step: float | None  # of the differences, in the units of y
+    jumps: bool | None
+    covariance_df: float | None  # found only where the fit jumps
+    findings: tuple[str, ...]
+    calls: int | None = None  # that finite differences take for an exact J
+    seconds: float | None = None  # that those calls take here
+
+    def __str__(self) -> str:
+        return "\n".join(self.findings)
+
+
+def examine(
+    trial: Trial, claims: Claims, q: int, max_calls: int | None, notes: list[str]
+) -> Checks:
+    """`q` is the number of queries in the J whose cost is stated."""
+    name = trial.name
+    if drift := trial.drift():
+        refusal = (trial.not_repeatable(drift), *notes)
+        return Checks(name, False, None, None, None, None, None, None, refusal)
+    said = [f"{name} is repeatable: the same prompt gives the same predictions.", *notes]
+    sequence = isinstance(trial.model, Batch) and trial.model.signature.sequence
+    if sequence:
+        said.append("It is causal: no output reads its own label or a later row.")
+    elif trial.together:
+        said.append("Its queries are independent: one asked alone gets the same answer.")
+    else:
+        said.append("Its queries are not independent of each other, so each is answered alone.")
+    route, autograd_agrees = _fast_route(trial, claims, said)
+    step = calls = seconds = None
+    if route is None:
+        step = trial.differences.step.size
+        route = "flips" if step is None else "differences"
+        calls = (1 if step is None else 2) * len(trial.y) * (1 if trial.together else q)
+        seconds = calls * trial.seconds_per_call
+        said += [_differences(trial), f"It takes {cost_in_words(calls, trial.seconds_per_call)}."]
+        if max_calls is not None and calls > max_calls:
+            said.append(f"That is over max_calls = {max_calls}, so J is a noisy estimate.")
+    jumps = None if trial.differences.is_fixed else trial.differences.jumps
+    if jumps:
+        said.append("Its fit jumps as the labels move, and tr J misses what the jumps cost.")
+    found = trial.together or sequence, autograd_agrees, route, step, jumps
+    return Checks(name, True, *found, None, tuple(said), calls, seconds)
+
+
+def fallback_warning(trial: Trial) -> str:
+    differences = trial.differences
+    if differences.step.size is None:
+        return (
+            f"{trial.name} takes only 0/1 labels, so J comes from finite differences "
+            "across a whole flip of each label. It is not a derivative."
+        )
+    warning = (
+        f"{trial.name} gives no gradients in y that agree with its predictions, "
+        "so J comes from central finite differences."
+    )
+    if differences.is_rough:
+        warning += f" {ROUGH_J}"
+    if differences.jumps:
+        warning += (
+            " Its fit jumps as y moves, which derivatives miss: use the covariance df, "
+            "from smootherlab.covariance_df or smootherlab.check."
+        )
+    return warning
+
+
+def _fast_route(trial: Trial, claims: Claims, said: list[str]) -> tuple[str | None, bool | None]:
+    """The first route that a finite difference confirms, and whether autograd agrees."""
+    chosen = autograd_agrees = None
+    for route, claim in claims:
+        subject = "Autograd" if route == "autograd" else "Its own jacobian"
+        if claim is None:
+            said.append(f"{subject} gives no derivative in y.")
+            continue
+        agrees = trial.confirms(claim)
+        gap = trial.differences.gap(claim @ trial.differences.direction)
+        if agrees:
+            use = "" if chosen else ", so it gives J"
+            said.append(f"{subject} agrees with a finite difference to {_roughly(gap)}{use}.")
+            chosen = chosen or route
+        else:
+            by = f" by {percent(gap)}" if gap < 1 else ""
+            hint = ": part of the model may be detached" if route == "autograd" else ""
+            said.append(f"{subject} disagrees with a finite difference{by}{hint}.")
+        autograd_agrees = agrees if route == "autograd" else autograd_agrees
+    return chosen, autograd_agrees
+
+
+def _differences(trial: Trial) -> str:
+    differences, step = trial.differences, trial.differences.step
+    if step.size is None:
+        return fallback_warning(trial)
+    if differences.is_fixed:
+        return f"J comes from central finite differences with the given step, {number(step.size)}."
+    start = f"J comes from central finite differences with a step of {number(step.size, 1)}"
+    if differences.at_edge:
+        start += ", one-sided for labels at the edge of its range"
+    if step.error < ROUGH:
+        return f"{start}; a tenth of that step changes the slope by {percent(step.error)}."
+    if differences.is_rough:
+        return f"{start}. {ROUGH_J}"
+    return f"{start}. Its predictions do not move with these labels, so J is 0."
+
+
+def _roughly(gap: float) -> str:
+    return number(max(gap, 1e-15), 1)

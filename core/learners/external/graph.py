@@ -1,0 +1,150 @@
+"""An ONNX graph as a learner. Its J comes from central differences, taken in batches."""
+
+import hashlib
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ...errors import InputError
+from ...formatting import listed
+from ...settings import require
+from . import runner, survey
+from .functions import Function
+from .learner import OutsideLearner
+from .sandbox import OverLimit, process_for
+
+FLOATS = {"tensor(float)": "float32", "tensor(double)": "float64", "tensor(float16)": "float16"}
+DEVIATION = "standard_deviation"  # the name of a second output, which makes the first a normal mean
+HOW_TO_FREE = (
+    "Export it again with a free batch and length: smootherlab.save(model, 'model.onnx') does "
+    "that, and so does torch.onnx.export(…, dynamic_shapes=[{0: 'b', 1: 'n'}, {0: 'b', 1: 'n'}])."
+)
+SIGNATURES = (
+    "A model takes xs (b, n, d) and ys (b, n), or x (b, n, d), y (b, n) and x_query (b, q, d), "
+    "all as floats. Export it again from a module whose forward takes only those."
+)
+
+
+@dataclass(frozen=True)
+class Input:
+    name: str
+    type: str
+    shape: Sequence[int | str | None]
+
+    def __str__(self) -> str:
+        sizes = ", ".join(str(size or "?")[:20] for size in self.shape)
+        kind = "" if self.type in FLOATS else f" of {self.type}"
+        return f"{self.name[:40]} ({sizes}){kind}"
+
+
+class Graph:
+    """The bytes of a model that has been screened. It holds no process, so it can be copied."""
+
+    def __init__(self, content: bytes, file: str) -> None:
+        self.content, self.file = content, file
+        self.key = hashlib.sha256(content).hexdigest()
+        with process_for(content, self.key, file) as process:
+            found = process.description
+        self.weights, self.nodes, self.metadata = (
+            found["weights"],
+            found["nodes"],
+            found["metadata"],
+        )
+        self.inputs = in_order([Input(*each) for each in found["inputs"]], file)
+        self.outputs = [found["outputs"][0], *({DEVIATION} & set(found["outputs"][1:]))]
+        # The least size that was stopped, and why. Retries must not each wait for the limit.
+        self.stopped: tuple[int, str] | None = None
+
+    @property
+    def dimension(self) -> int | None:
+        return columns if isinstance(columns := self.inputs[0].shape[2], int) else None
+
+    def on_sequences(self, xs: Tensor, ys: Tensor) -> Any:
+        return self._run(xs, ys)
+
+    def with_queries(self, x: Tensor, y: Tensor, x_query: Tensor) -> Any:
+        return self._run(x, y, x_query)
+
+    def _run(self, *prompt: Tensor) -> Any:
+        length = prompt[1].shape[1]
+        if self.stopped and length >= self.stopped[0]:
+            raise OverLimit(self.stopped[1])
+        header, blobs = runner.packed(
+            [
+                part.detach().numpy().astype(FLOATS[each.type])
+                for part, each in zip(prompt, self.inputs, strict=True)
+            ]
+        )
+        header |= {"inputs": [each.name for each in self.inputs], "outputs": self.outputs}
+        try:
+            with process_for(self.content, self.key, self.file) as process:
+                outputs = runner.unpacked(*process.ask(header, blobs))
+        except OverLimit as error:
+            self.stopped = length, str(error)
+            raise
+        mean, *deviation = (torch.from_numpy(np.array(output)) for output in outputs)
+        return torch.distributions.Normal(mean, deviation[0], False) if deviation else mean
+
+
+class GraphLearner(OutsideLearner):
+    has_gradients = False
+
+    def __init__(self, graph: Graph, name: str, settings: Mapping[str, Any]) -> None:
+        call = graph.on_sequences if len(graph.inputs) == 2 else graph.with_queries
+        known = {"dimension": graph.dimension, "batched": True}
+        super().__init__(call, name, {**known, **settings})
+        assert isinstance(self.adapter.model, Function)
+        self.graph, self.adapter.model.weights = graph, graph.weights
+        self.key = f"{graph.key} {self.name} {self.declared}"
+        task = self.traits.task
+        require(
+            task is None or graph.dimension in (None, task.d),
+            f"{graph.file} takes x of dimension {graph.dimension}, and its task {task} has "
+            "another. Give the task that it was trained on.",
+        )
+        self._require_free_sizes()
+        self.measure_limits()
+
+    def _require_free_sizes(self) -> None:
+        """An exporter may call an axis free, and still write its size into the graph."""
+        n, d = survey.first_size(self.adapter, self.traits) or (survey.ROWS, self.traits.dimension)
+        for rows in (n, n - 1):
+            error = survey.refusal(self.adapter, self.traits, max(rows, 1), d or 1)
+            if isinstance(error, OverLimit):
+                raise error
+            if error is not None and error.__cause__ is None:  # it ran, and gave another shape
+                raise InputError(f"{error} {SIGNATURES}")
+            if error is not None:
+                raise InputError(
+                    f"{self.graph.file} fails on a small prompt ({error.__cause__}). Its batch "
+                    f"size or its length may have been fixed when it was traced. {HOW_TO_FREE}"
+                )
+
+
+def in_order(inputs: list[Input], file: str) -> list[Input]:
+    """x, y and perhaps x_query, since some exporters sort the inputs by name."""
+    labels = [each for each in inputs if len(each.shape) == 2]
+    tables = [each for each in inputs if len(each.shape) == 3]
+    require(
+        len(labels) == 1
+        and len(tables) == len(inputs) - 1 in (1, 2)
+        and all(each.type in FLOATS for each in inputs),
+        f"{file} has the inputs {listed(inputs) or 'none'}. {SIGNATURES}",
+    )
+    rows = labels[0].shape[1]
+    tables.sort(
+        key=lambda each: (each.shape[1] != rows, bool(re.search("(?i)quer|test|new", each.name)))
+    )
+    ordered = [tables[0], labels[0], *tables[1:]]
+    for each in ordered:
+        for axis, size in zip(("batch size", "length"), each.shape, strict=False):
+            require(
+                not isinstance(size, int),
+                f"{file} has a fixed {axis} of {size}, in its input {each}. {HOW_TO_FREE}",
+            )
+    return ordered
