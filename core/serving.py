@@ -1,13 +1,19 @@
-"""What `serve` and `explore` hand to the dashboard, which runs in the same process."""
+"""What `serve` and `explore` share: the options that they hand to the dashboard, and its port."""
 
 import os
+import socket
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from .errors import InputError
+from .settings import whole
+
 if TYPE_CHECKING:
     from .learners.base import Learner
     from .tasks import Task
+
+LOOPBACK, USUAL_PORT = "127.0.0.1", 8501
 
 
 @dataclass(frozen=True)
@@ -16,6 +22,7 @@ class Offered:
 
     learner: "Learner"
     source: str  # what to pass to `load` to get it again
+    in_memory: bool = False  # then `source` is the name of a variable
 
 
 def _read_only_by_environment() -> bool:
@@ -33,3 +40,17 @@ class ServerOptions:
 
 
 OPTIONS = ServerOptions()
+
+
+def free_port(host: str, wanted: int | None, setting: str) -> int:
+    """`wanted`, or else the first free port from the usual one. Messages name `setting`."""
+    usual = range(USUAL_PORT, USUAL_PORT + 100)
+    for port in usual if wanted is None else [whole(wanted, setting, most=65535)]:
+        try:
+            socket.create_server((host, port)).close()
+        except (OSError, TypeError) as error:
+            reason = str(getattr(error, "strerror", error)).partition(" (")[0]
+        else:
+            return port
+    others = "" if host == LOOPBACK else " or --host"
+    raise InputError(f"Cannot listen on {host}:{port}: {reason}. Choose another {setting}{others}.")

@@ -12,6 +12,7 @@ SECTIONS = {
         ("degrees_of_freedom.py", "Degrees of freedom", "degrees-of-freedom"),
         ("risk.py", "Risk", "risk"),
         ("compare.py", "Compare", "compare"),
+        ("prior.py", "Prior", "prior"),
     ],
     "Look inside": [
         ("training.py", "Training", "training"),
@@ -26,10 +27,17 @@ SECTIONS = {
     ],
 }
 
-pages = {
-    section: [
-        st.Page(file, title=title, url_path=path, default=not path) for file, title, path in entries
-    ]
-    for section, entries in SECTIONS.items()
-}
-frame.run(st.navigation(pages, position="top"))
+
+def main() -> None:
+    pages = {
+        section: [
+            st.Page(file, title=title, url_path=path, default=not path)
+            for file, title, path in entries
+        ]
+        for section, entries in SECTIONS.items()
+    }
+    frame.run(st.navigation(pages, position="top"))
+
+
+if __name__ == "__main__":  # `explore` imports the function instead
+    main()

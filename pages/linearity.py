@@ -1,39 +1,27 @@
 """The fit against its linear approximation, on the same labels and on fresh ones."""
 
-from smootherlab.diagnostics import linearity as tests
-from smootherlab.plots.linearity import linearity
-from smootherlab.ui import figures, picker, sidebar, text
-from smootherlab.ui.service.compute import compute
+import streamlit as st
 
-PROMPTS = 32
+from smootherlab.ui import sidebar, text, url
+from smootherlab.ui.pages import linearity
 
 text.introduce(
     "Is it a linear smoother?",
-    "If so, J foretells every fit and all points lie on the dashed line. The left test is easy: "
-    "any learner that standardises y passes it. The others ask one J about labels y′ that it "
-    "has not seen.",
-    r"\hat y(y) \overset{?}{=} Jy + b, \quad b = \hat y(0), \qquad "
-    r"\hat y(y') \overset{?}{=} \hat y(y) + J(y' - y)",
+    "If so, one J predicts the fit on any labels, and every point lies on the dashed line.",
 )
 view = sidebar.view()
-table = compute(tests.linearity, view.learner, view.task, PROMPTS, view.n, view.noise, view.seed)
-pairs = tests.comparisons(table)
+with st.sidebar:
+    prompts = url.slider("Prompts", "prompts", 2, 64, 32, 1)
 
-figures.show(
-    linearity(pairs, view.name),
-    "linearity",
-    table,
-    f"table = sl.linearity({picker.code(view.name)}, task={str(view.task)!r}, "
-    f"prompts={PROMPTS}, n={view.n}, noise={view.noise}, seed={view.seed})",
-    f"A point for each row of {PROMPTS} prompts. R² is about the dashed line; no line is fitted.",
-    wide=True,
+answer = st.container(key="answer")
+table = linearity.show_tests(view, prompts)
+with answer:
+    linearity.state_result(view, table)
+text.prose(
+    "The first test is easy: any learner that standardises y passes it. "
+    "The others use the same J on labels y′ that it has not seen."
 )
-scores = {name: tests.r_squared(*pair) for name, pair in pairs.items()}
-missed = [f"{name} (R² = {score:.3f})" for name, score in scores.items() if score < 0.99]
-verdict = (
-    f"falls under 0.99 on: {'; '.join(missed)}" if missed else "is at least 0.99 in every test"
-)
-text.finding(
-    f"For {text.plain(view.name)}, b is **{tests.offset_share(table):.1%}** of the fit's size "
-    f"(root mean square), and R² {verdict}."
+st.latex(
+    r"\hat y(y) \overset{?}{=} Jy + b, \quad b = \hat y(0), \qquad "
+    r"\hat y(y') \overset{?}{=} \hat y(y) + J(y' - y)"
 )

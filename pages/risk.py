@@ -1,14 +1,28 @@
 """SURE against the true risk, over many noise draws."""
 
-from smootherlab.ui import sidebar, text
-from smootherlab.ui.pages import risk as risk_sections
+import streamlit as st
+
+from smootherlab.ui import sidebar, text, url
+from smootherlab.ui.pages import risk
 
 text.introduce(
     "Can it tell its own error without the truth?",
-    "Stein's estimate needs only the residuals, tr J and the noise level σ, never the true "
-    "function. Black means should sit on the line, since SURE is unbiased. The grey cloud shows "
-    "how far one estimate can stray, even below zero.",
-    r"\mathrm{SURE} = \tfrac1n \lVert \hat y - y \rVert^2 - \sigma^2"
-    r" + \tfrac{2\sigma^2}{n} \operatorname{tr} J",
+    "SURE estimates the risk from the residuals, tr J and σ alone. "
+    "If it is unbiased, the means lie on the dashed line.",
 )
-risk_sections.state_bias(risk_sections.show_study(sidebar.view()))
+view = sidebar.view()
+with st.sidebar:
+    problems = url.slider("Functions", "problems", 2, 64, 16, 1)
+
+answer = st.container(key="answer")
+study = risk.show_study(view, problems, close_up=True)
+with answer:
+    risk.state_bias(study)
+text.prose(
+    "Stein's unbiased risk estimate never sees the true function $f$. The true risk is "
+    r"$\frac1n \lVert \hat y - f \rVert^2$, averaged over the draws of the noise."
+)
+st.latex(
+    r"\mathrm{SURE} = \tfrac1n \lVert \hat y - y \rVert^2 - \sigma^2"
+    r" + \tfrac{2\sigma^2}{n} \operatorname{tr} J"
+)

@@ -50,7 +50,6 @@ def server(browser):
 
     with serving() as running:
         yield running
-        assert "Traceback" not in running.output, running.output
 
 
 @pytest.fixture
@@ -60,6 +59,6 @@ def tab(browser, server):
 
     visitor = Tab(browser, server)
     yield visitor
-    faults = visitor.faults
+    faults = visitor.faults + server.new_faults()
     visitor.page.close()
     assert faults == []

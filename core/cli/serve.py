@@ -1,6 +1,7 @@
-"""Open the dashboard, with any learners or sweep folders that you name."""
+"""Open the dashboard, with any learners, sweep folders or priors that you name."""
 
 import argparse
+import importlib
 import socket
 import threading
 import time
@@ -8,11 +9,7 @@ import webbrowser
 from pathlib import Path
 
 from ..assets import ROOT
-from ..errors import InputError
-from ..serving import OPTIONS, Offered
-from ..settings import whole
-
-LOOPBACK, USUAL_PORT = "127.0.0.1", 8501
+from ..serving import LOOPBACK, OPTIONS, Offered, free_port
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -21,6 +18,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
         nargs="*",
         metavar="LEARNER",
         help="a name such as spline:df=6, a checkpoint, a run or sweep folder, or FILE.py::NAME",
+    )
+    parser.add_argument(
+        "--task",
+        action="append",
+        default=[],
+        help="a prior for the Task list, as FILE.py::NAME or FILE.py::NAME:noise=0.2; repeatable",
     )
     parser.add_argument("--port", type=int, metavar="N", help="default: the first free from 8501")
     parser.add_argument("--no-browser", action="store_true", help="do not open a browser")
@@ -31,10 +34,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    port = _free_port(arguments.host, arguments.port)
+    port = free_port(arguments.host, arguments.port, "--port")
     OPTIONS.read_only |= arguments.read_only
     for spec in arguments.learners:
         _offer(spec)
+    for spec in arguments.task:
+        _offer_task(spec)
+    _get_ready()
     local = LOOPBACK if arguments.host == "0.0.0.0" else arguments.host
     if not arguments.no_browser:
         threading.Thread(target=_open_when_ready, args=(local, port), daemon=True).start()
@@ -61,16 +67,22 @@ def _offer(spec: str) -> None:
         OPTIONS.learners[name] = Offered(learner, str(source))
 
 
-def _free_port(host: str, wanted: int | None) -> int:
-    usual = range(USUAL_PORT, USUAL_PORT + 100)
-    for port in usual if wanted is None else [whole(wanted, "--port", most=65535)]:
-        try:
-            socket.create_server((host, port)).close()
-        except (OSError, TypeError) as error:
-            reason = str(getattr(error, "strerror", error)).partition(" (")[0]
-        else:
-            return port
-    raise InputError(f"Cannot listen on {host}:{port}: {reason}. Choose another --port or --host.")
+def _offer_task(spec: str) -> None:
+    from .. import catalog
+    from ..tasks import TASKS, trusted_task
+
+    task = trusted_task(spec)
+    taken = [*OPTIONS.tasks, *(TASKS if "::" in spec else ())]
+    OPTIONS.tasks[catalog.unused_name(str(task), taken)] = task
+
+
+def _get_ready() -> None:
+    """Before the port opens, so that the first visitor waits for no import."""
+    from ..ui.service.pool import server_pool
+
+    pool = server_pool()
+    importlib.import_module("..ui.startup", __package__)  # while the workers import theirs
+    pool.wait_until_ready()
 
 
 def _open_when_ready(host: str, port: int) -> None:

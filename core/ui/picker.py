@@ -62,6 +62,8 @@ def learner(name: str) -> Learner:
 def code(name: str) -> str:
     """Python that gets this learner."""
     source = _offered()[name].source if name in _offered() else name
+    if name in _offered() and _offered()[name].in_memory:
+        return f"sl.load({source})"
     return _in_file(source) or f"sl.load({source!r})"
 
 

@@ -1,4 +1,4 @@
-"""Work done once, before the first visitor."""
+"""What a server needs beside its pages, and the work done once before the first visitor."""
 
 import asyncio
 import gc
@@ -7,55 +7,53 @@ import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-import joblib
-import psutil
 import torch
+from starlette.middleware import Middleware
 from threadpoolctl import threadpool_limits
 
-from .service import disk
+from .live.route import SCRIPTS
+from .service import disk, process
 from .service.compute import SERVICE
-from .service.pool import Pool
+from .service.pool import server_pool
+from .service.visitors import Visitors
 from .service.worker import import_pages
 
-MOST_CORES = 8
-BYTES_A_CORE = 2**30  # of the computer's memory, for each core that is used
+ROUTES, MIDDLEWARE = [SCRIPTS], [Middleware(Visitors)]
+
+_LOG = logging.getLogger(__name__)
 
 
-def worker_count() -> int:
-    """One for each core and one to spare, unless SMOOTHERLAB_WORKERS says how many."""
-    if (chosen := os.environ.get("SMOOTHERLAB_WORKERS", "")).isdecimal():
-        return int(chosen)
-    return 1 + int(
-        min(joblib.cpu_count(), MOST_CORES, psutil.virtual_memory().total / BYTES_A_CORE)
-    )
-
-
-def _prepare() -> None:
-    if count := worker_count():
-        SERVICE.pool = Pool(count)
+def start_service() -> None:
+    """Start the workers and open the disk cache. Without either, the pages are only slower."""
+    pool = server_pool()
     try:
         SERVICE.disk = disk.Disk(disk.cache_folder(), disk.code_version())
     except disk.FAILURES as error:
-        logging.getLogger(__name__).warning(
+        _LOG.warning(
             "Results will not be kept on disk (%s). Delete %s, or set SMOOTHERLAB_CACHE to "
             "another folder.",
             error,
             disk.cache_folder(),
         )
     import_pages()
-    gc.freeze()  # or every collection walks all of torch
+    if not pool.wait_until_ready():
+        pool.close()
+        _LOG.warning("No worker process could start, so jobs have no limit of memory.")
+    elif pool.size:
+        SERVICE.pool = pool
 
 
 def use_one_thread() -> None:
     """For a process that only serves: its cores go to different visitors."""
+    os.environ.update(process.ENVIRONMENT)  # for libraries that are loaded later
     torch.set_num_threads(1)
     threadpool_limits(1)
 
 
 @asynccontextmanager
 async def lifespan(app: object) -> AsyncIterator[None]:
-    await asyncio.to_thread(_prepare)
+    await asyncio.to_thread(start_service)
     use_one_thread()
+    gc.freeze()  # or every collection walks all of torch
     yield
-    if SERVICE.pool is not None:
-        SERVICE.pool.close()
+    server_pool().close()

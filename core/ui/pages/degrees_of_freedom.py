@@ -1,16 +1,23 @@
 """The figures of the degrees-of-freedom page, which the tour shows too."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
+from typing import Any
 
 import pandas as pd
 
-from ...diagnostics import basic, df_studies
-from ...diagnostics.evaluation import mean_and_error
+import smootherlab as sl
+
+from ...diagnostics.budget import exact_rows
+from ...diagnostics.df_studies import spaced_lengths
 from ...errors import InputError
+from ...formatting import fixed
+from ...learners.base import Learner
 from ...plots import df as plots
-from ...tasks.legendre import Legendre
-from .. import figures, picker, text
+from ...statistics import mean_and_error
+from ...tasks import Task
+from .. import drafts, figures, text
+from ..calls import Call
 from ..service.compute import compute
 from ..view import View
 
@@ -22,94 +29,111 @@ BY_NOISE = {  # {} stands for the true noise
     "Bayes, σ unknown": "bayes-mixture",
     KNOWS_NOISE: "bayes:noise={}",
 }
-_STACK = "table = pd.DataFrame(rows, columns=['learner', 'prompt', {!r}, 'df'])"
+JACOBIANS_A_CURVE = 3  # the shorter lengths together cost about two more
+
+
+def df_curves(
+    learners: Mapping[str, Learner],
+    prompts: Sequence[int],
+    lengths: list[int],
+    task: Task,
+    noise: float,
+    seed: int,
+) -> pd.DataFrame:
+    rows = []
+    for i in prompts:
+        p = sl.sample(task, n=lengths[-1], noise=noise, seed=seed + i)
+        for name, learner in learners.items():
+            curve = sl.df_curve(learner, p.x, p.y, lengths)
+            rows += [(name, i, k, df) for k, df in zip(lengths, curve, strict=True)]
+    return pd.DataFrame(rows, columns=["learner", "prompt", "n", "df"])
+
+
+def df_by_noise(
+    specs: Mapping[str, str], prompts: Sequence[int], noises: Sequence[float], n: int, seed: int
+) -> pd.DataFrame:
+    rows = [
+        (name, i, noise, sl.degrees_of_freedom(spec.format(noise), p.x, p.y))
+        for i in prompts
+        for name, spec in specs.items()
+        for noise in noises
+        for p in [sl.sample("legendre", n=n, noise=noise, seed=seed + i)]
+    ]
+    return pd.DataFrame(rows, columns=["learner", "prompt", "noise", "df"])
 
 
 def show_by_length(view: View, prompts: int) -> pd.DataFrame:
-    study = (view.task, prompts, view.n, view.noise, view.seed)
-    curves = {
-        name: compute(df_studies.df_by_length, m, *study) for name, m in view.with_reference.items()
-    }
-    table = df_studies.stacked(curves)
-    if curves[view.name].df.isna().all():
-        # One fit alone raises the reason, which a curve hides behind NaN.
-        compute(basic.degrees_of_freedom, view.learner, view.prompt.x, view.prompt.y)
-        raise InputError(f"{view.name} can fit none of these prompts. Try other settings.")
-    figures.show(
-        plots.by_length(
-            table,
-            view.name,
-            view.reference_name,
-            view.task.df_ceiling,
-            view.learner.traits.trained_n,
-        ),
-        "df-by-length",
+    traits, learners = view.learner.traits, view.learners
+    study = (spaced_lengths(view.n), view.task, view.noise, view.seed)
+    table = Call(df_curves, learners, list(range(prompts)), *study)
+    drafts.require_affordable(view, table, JACOBIANS_A_CURVE * prompts)
+    marks = (view.name, view.reference_name, view.task.df_ceiling, traits.trained_n)
+    place = figures.placeholder("df-by-length")
+    found = drafts.fill_in(
         table,
-        f"{view.learners_code(curves)}"
-        f"prompts = [{view.sample_code(f'{view.seed} + i')} for i in range({prompts})]\n"
-        f"lengths = {df_studies.spaced_lengths(view.n)}\n"
-        "rows = [\n    (name, i, k, df)\n"
-        "    for name, m in learners.items()\n    for i, p in enumerate(prompts)\n"
-        "    for k, df in zip(lengths, sl.df_curve(m, p.x, p.y, lengths))\n]\n"
-        + _STACK.format("n"),
-        f"Means over {prompts} prompts, with bands of one standard deviation."
-        + (" A gap is a length that the learner cannot fit." if table.df.isna().any() else ""),
+        df_curves,
+        [({name: learners[name]}, [i], *study) for i in range(prompts) for name in learners],
+        lambda part: plots.by_length(part, *marks),
+        place,
+        "df-by-length",
+        least=len(learners),
     )
-    return table
+    if found.df[found.learner == view.name].isna().all():
+        # One fit alone raises the reason, which a curve hides behind NaN.
+        compute(sl.degrees_of_freedom, view.learner, view.prompt.x, view.prompt.y)
+        raise InputError(f"{view.name} can fit none of these prompts. Try other settings.")
+    caption = f"Means over {prompts} prompts, with bands of one standard deviation."
+    if found.df.isna().any():
+        caption += " A gap is a length that the learner cannot fit."
+    if view.n > (most := exact_rows(view.learner, view.n, view.task.d)):
+        caption += f" Past n = {most}, tr J is estimated from random probes."
+    figures.plot("df-by-length", Call(plots.by_length, table, *marks), table, caption, place=place)
+    return found
 
 
 def state_ordering(view: View, table: pd.DataFrame) -> None:
     """The df at the full length, and whether it falls with each step in depth."""
     last = table[table.n == view.n].pivot(index="prompt", columns="learner", values="df")
     means = last.mean()[table.learner.unique()].dropna()
-    listed = ", ".join(f"{text.plain(name)} **{df:.1f}**" for name, df in means.items())
-    names, verdict = list(view.family), ""
-    if len(names) > 1:
-        falls = {(a, b): mean_and_error(last[a] - last[b]) for a, b in pairwise(names)}
-        unclear = [
-            f"{a} and {b}" for (a, b), (fall, error) in falls.items() if abs(fall) <= 2 * error
-        ]
-        rises = [f"{a} to {b}" for (a, b), (fall, error) in falls.items() if fall < -2 * error]
-        verdict = "" if unclear or rises else " Each deeper model uses fewer."
-        verdict += f" It rises from {', and from '.join(rises)}." if rises else ""
-        verdict += (
-            f" These prompts do not separate {', or '.join(unclear)} (paired, two standard errors)."
-            if unclear
-            else ""
-        )
+    if means.empty:
+        text.finding(f"No prompt of n = {view.n} could be fitted.")
+        return
+    listed = ", ".join(f"{text.plain(name)} **{fixed(df)}**" for name, df in means.items())
+    falls = {(a, b): mean_and_error(last[a] - last[b]) for a, b in pairwise(view.family)}
+    unclear = [f"{a} and {b}" for (a, b), (fall, error) in falls.items() if abs(fall) <= 2 * error]
+    rises = [f"{a} to {b}" for (a, b), (fall, error) in falls.items() if fall < -2 * error]
+    verdict = " Each deeper model uses fewer." if falls and not unclear and not rises else ""
+    if rises:
+        verdict += f" It rises from {', and from '.join(rises)}."
+    if unclear:
+        verdict += f" These prompts do not separate {', or '.join(unclear)}."
     text.finding(f"At n = {view.n}, mean df: {listed}.{verdict}")
 
 
-def by_noise(
-    specs: dict[str, str], noises: Sequence[float], prompts: int, n: int, seed: int
-) -> tuple[pd.DataFrame, str]:
-    """df on Legendre prompts for learners written as in `BY_NOISE`, and Python for that table."""
-    study, tables = (Legendre(), prompts, n, noises, seed), {}
-    for name, spec in specs.items():
-        learners = [picker.learner(spec.format(noise)) for noise in noises]
-        tables[name] = compute(df_studies.df_by_noise, learners, *study)
-    return df_studies.stacked(tables), (
-        f"learners = {specs}\n"
-        "rows = [\n    (name, i, noise, sl.degrees_of_freedom(spec.format(noise), p.x, p.y))\n"
-        "    for name, spec in learners.items()\n"
-        f"    for noise in {noises}\n    for i in range({prompts})\n"
-        f"    for p in [sl.sample('legendre', n={n}, noise=noise, seed={seed} + i)]\n]\n"
-        + _STACK.format("noise")
-    )
-
-
-def show_by_noise(n: int, seed: int, prompts: int) -> None:
+def show_by_noise(
+    n: int,
+    seed: int,
+    prompts: int,
+    specs: Mapping[str, str] = BY_NOISE,
+    noises: Sequence[float] = NOISES,
+    **style: Any,
+) -> pd.DataFrame:
     """Trained with one noise level or with many, against the rules that know σ or infer it."""
-    table, code = by_noise(BY_NOISE, NOISES, prompts, n, seed)
-    figures.show(
-        plots.by_noise(table, KNOWS_NOISE),
-        "df-by-noise",
+    table = Call(df_by_noise, specs, list(range(prompts)), noises, n, seed)
+    place = figures.placeholder("df-by-noise")
+    found = drafts.fill_in(
         table,
-        code,
-        f"Legendre prompts of n = {n}: means over {prompts}, with bands of one standard deviation. "
-        "With fewer rows, the noise matters more.",
+        df_by_noise,
+        [({name: specs[name]}, [i], noises, n, seed) for i in range(prompts) for name in specs],
+        lambda part: plots.by_noise(part, KNOWS_NOISE, **style),
+        place,
+        "df-by-noise",
+        least=len(specs),
     )
-    state_changes(table)
+    caption = f"Mean ± one standard deviation over {prompts} Legendre prompts of n = {n}."
+    figure = Call(plots.by_noise, table, KNOWS_NOISE, **style)
+    figures.plot("df-by-noise", figure, table, caption, place=place)
+    return found
 
 
 def state_changes(table: pd.DataFrame) -> None:
@@ -117,7 +141,7 @@ def state_changes(table: pd.DataFrame) -> None:
     means = table.groupby(["learner", "noise"]).df.mean()
     low, high = table.noise.min(), table.noise.max()
     changes = "; ".join(
-        f"{name} **{means[name, low]:.1f} → {means[name, high]:.1f}**"
+        f"{name} **{fixed(means[name, low])} → {fixed(means[name, high])}**"
         for name in table.learner.unique()
     )
     text.finding(f"As σ rises from {low:g} to {high:g}, df goes: {changes}.")

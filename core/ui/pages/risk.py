@@ -1,63 +1,72 @@
 """The SURE study, which the risk page and the tour show."""
 
-import time
-
 import pandas as pd
+import streamlit as st
 
-from ...diagnostics.evaluation import mean_and_error
+import smootherlab as sl
+
 from ...diagnostics.sure import study_problem
+from ...formatting import counted, number, percent, plus_minus
 from ...plots.risk import sure_against_risk
-from ...reports.blocks import plus_minus
-from .. import figures, picker, text
-from ..service.compute import compute
+from ...statistics import mean_and_error
+from .. import drafts, figures, text
+from ..calls import Call
 from ..view import View
 
-REDRAW_SECONDS = 0.4
+PREVIEW_DRAWS = 6
 
 
-def show_study(view: View, problems: int = 16, draws: int = 40) -> pd.DataFrame:
-    """Fills in a problem at a time. Each redraw is also where a moved slider ends it."""
-    place, parts, drawn = figures.placeholder("risk"), [], time.monotonic()
-    for problem in range(problems):
-        size = (draws, view.n, view.noise, view.seed)
-        parts.append(compute(study_problem, view.learner, view.task, problem, *size, exact=False))
-        if time.monotonic() - drawn > REDRAW_SECONDS and len(parts) < problems:
-            draft = sure_against_risk(pd.concat(parts))
-            draft.add_annotation(
-                text=f"{len(parts)} of {problems} problems…",
-                xref="paper",
-                yref="paper",
-                x=0.02,
-                y=1,
-            )
-            figures.draft(place, draft, "risk")
-            drawn = time.monotonic()
-    study = pd.concat(parts, ignore_index=True)
-    figures.show(
-        sure_against_risk(study),
+def show_study(
+    view: View, problems: int = 16, draws: int = 40, close_up: bool = False
+) -> pd.DataFrame:
+    """It fills in a problem at a time. `close_up` adds a second figure, of the means alone."""
+    size = {"n": view.n, "noise": view.noise, "seed": view.seed}
+    table = Call(sl.sure_study, view.learner, problems, draws, **size, task=view.task)
+    drafts.require_affordable(view, table, 2 * problems)
+
+    def piece(problem: int, count: int) -> drafts.Piece:
+        return view.learner, view.task, problem, count, *size.values(), False
+
+    left, *right = st.columns(2) if close_up else [st.container()]
+    with left:
+        place = figures.placeholder("risk")
+    study = drafts.fill_in(
+        table,
+        study_problem,
+        [piece(problem, draws) for problem in range(problems)],
+        lambda part: sure_against_risk({view.name: part}),
+        place,
         "risk",
-        study,
-        f"table = sl.sure_study({picker.code(view.name)}, problems={problems}, draws={draws}, "
-        f"n={view.n}, noise={view.noise}, seed={view.seed}, task={str(view.task)!r})",
-        f"{problems} problems × {draws} noise draws. Bars are two standard errors of a mean.",
-        place=place,
+        preview=piece(0, PREVIEW_DRAWS),
     )
+    with left:
+        caption = f"{counted(problems, 'function')}, each under {draws} draws of the noise."
+        figures.plot(
+            "risk", Call(sure_against_risk, {view.name: table}), table, caption, place=place
+        )
+    for column in right:
+        with column:
+            means = Call(sure_against_risk, {view.name: table}, draws=False)
+            figures.plot("risk-means", means, table, "The same means, close up.")
     return study
 
 
 def state_bias(study: pd.DataFrame) -> None:
-    bias, error = mean_and_error(study.sure - study.loss)
-    risk = study.loss.mean()
-    agree = abs(bias) <= 2 * error + 1e-6 * risk + 1e-20
+    gaps, risk = study.sure - study.loss, study.loss.mean()
+    bias, error = mean_and_error(gaps)
+    if gaps.abs().max() <= 1e-6 * risk + 1e-20:
+        text.finding(f"With no noise, SURE is the true risk itself, **{number(risk)}**.")
+        return
+    if abs(bias) <= 2 * error:
+        verdict = "as chance allows."
+    elif abs(bias) <= 3.5 * error:
+        verdict = "over two standard errors, as one seed in twenty gives. Try New prompt."
+    else:
+        verdict = "too much for chance. The fit may jump as labels move, which tr J cannot see."
+    negative = (study.sure < 0).mean()
     text.finding(
-        f"Mean SURE is **{study.sure.mean():.3g}** and the true risk **{risk:.3g}**: "
-        f"they differ by {plus_minus(bias, error)} (one standard error), "
-        + (
-            "as chance allows. "
-            if agree
-            else "more than two standard errors. That happens on one "
-            "seed in twenty, and whenever a learner jumps, which tr J cannot see. "
-        )
-        + f"A single draw is typically off by {(study.sure - study.loss).std():.2g}, "
-        f"and {(study.sure < 0).mean():.0%} of draws are negative."
+        f"Mean SURE is **{number(study.sure.mean())}** and the true risk **{number(risk)}**. "
+        f"They differ by {plus_minus(bias, error)}, {verdict} "
+        f"One draw is typically off by {number(gaps.std(), 2)}"
+        + (f", and {percent(negative)} of draws are negative." if negative else ".")
     )

@@ -39,7 +39,7 @@ def fingerprint(value: Any) -> bytes:
     elif isinstance(value, bytes):
         parts = [value]
     elif isinstance(
-        value, str | int | float | range | PurePath | datetime.date | np.generic | None
+        value, str | int | float | range | slice | PurePath | datetime.date | np.generic | None
     ):
         parts = [repr(value).encode()]
     elif dataclasses.is_dataclass(value) and not isinstance(value, type):

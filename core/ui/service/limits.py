@@ -1,10 +1,13 @@
 """What one computation may cost on the dashboard. The library itself has no such limits."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from ...errors import InputError
 from ...formatting import number
-from ...learners.base import Learner
+
+if TYPE_CHECKING:
+    from ...learners.base import Learner
 
 MB = 2**20
 REMEDY = "Lower n or the learner's settings, or run it in Python, which has no limit."
@@ -18,8 +21,12 @@ class Limit:
 
 # Where a learner can estimate its cost, a view past these is refused beforehand.
 ONE_JACOBIAN, VIEW_SECONDS = Limit(10, 250 * MB), 120
-# Every job is stopped when it reaches one of these. The second is for users' tables and models.
-PUBLIC_JOB, PRIVATE_JOB = Limit(120, 500 * MB), Limit(900, 2048 * MB)
+PUBLIC_JOB = Limit(120, 400 * MB)  # a job is stopped when it reaches its limit
+
+
+def private_job(size: int) -> Limit:
+    """The limit of a job on a visitor's own table or model, which takes `size` bytes packed."""
+    return Limit(900, 1024 * MB + 8 * size)
 
 
 class TooCostly(InputError):
@@ -38,7 +45,7 @@ def too_large() -> TooCostly:
     return TooCostly(f"This view was stopped because it took too much memory. {REMEDY}")
 
 
-def require_affordable(learner: Learner, n: int, d: int, code: str, jacobians: int = 1) -> None:
+def require_affordable(learner: "Learner", n: int, d: int, code: str, jacobians: int = 1) -> None:
     """Refuse at once a view that needs this many Jacobians on n rows and d columns."""
     if (estimate := learner.traits.cost.estimate) is not None:
         require_within_limits(estimate(n, d), code, jacobians)

@@ -1,6 +1,7 @@
-"""Work in the server's own process takes turns, and the earliest request goes first."""
+"""Each run of a page has a place in line. Work in the server's own process takes turns by it."""
 
 import bisect
+import math
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -17,14 +18,18 @@ class Ticket:
 
     issued: float = field(default_factory=time.monotonic)
     used: float = 0.0  # seconds of work since then
-    long: bool = False  # its jobs have held up short ones, so they now go last
+    total: float = 0.0  # seconds of work in worker processes
     called: threading.Event = field(default_factory=threading.Event)
 
-    def charge(self, seconds: float, turn: float) -> None:
-        """Count work done. After `turn` seconds of it, go to the back of the line."""
-        self.used += seconds
-        if self.used > turn:
-            self.issued, self.used = time.monotonic(), 0.0
+    @property
+    def level(self) -> int:
+        """0 in its first second of work in workers, and one more each time that doubles."""
+        return int(math.log2(1 + self.total))
+
+    @property
+    def rank(self) -> tuple[int, float]:
+        """The least goes first: a page that has had little time, and then the earliest."""
+        return self.level, self.issued
 
 
 class Turns:
@@ -32,10 +37,6 @@ class Turns:
         self.places, self.seconds = places, seconds
         self._line: list[Ticket] = []  # the first `places` of them are working
         self._lock = threading.Lock()
-
-    @property
-    def busy(self) -> bool:
-        return bool(self._line)
 
     @contextmanager
     def turn(
@@ -49,7 +50,8 @@ class Turns:
         since = 0.0
 
         def queue() -> float:
-            ticket.charge(0.0, self.seconds)
+            if ticket.used > self.seconds:
+                ticket.issued, ticket.used = time.monotonic(), 0.0
             self._move(ticket, rejoin=True)
             while not ticket.called.wait(0.25):
                 while_waiting(self._line.index(ticket))

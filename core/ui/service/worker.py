@@ -1,103 +1,112 @@
-"""A process that computes one job at a time, and the server's handle on it.
+"""What runs in a worker process: it reads jobs from one pipe and writes answers to another.
 
-It is a plain subprocess: `multiprocessing` would run the user's script or the page again.
+A request is (number, packed job), or (number, None) to stop that job. An answer is (number, the
+share done), and at last (number, the packed result or an exception).
 """
 
 import ctypes
+import gc
 import importlib
 import os
 import pickle
 import pkgutil
-import queue
 import signal
-import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable
+import warnings
 from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import IO, Any
 
-import psutil
-
+from ...diagnostics import basic, prompts
 from ...errors import InputError
+from ...loading import load_name
 from ...progress import listening
+from . import pickling
+from .process import Stopped, write
 
 REPORT_SECONDS = 0.1  # between reports of progress
+HEAD_START_SECONDS = 1.0  # for which a new job has the core to itself
+INTERRUPT_SECONDS = 0.3  # for a job to stop at a tracked loop, before it is interrupted
 HEAVY_SECONDS = 1.0
-ONE_THREAD = dict.fromkeys(
-    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
-)
 
 
-class Stopped(BaseException):
-    """The job ended early, because the server asked or the process died."""
+@dataclass
+class _Job:
+    packed: pickling.Packed
+    started: float = field(default_factory=time.monotonic)
+    share: float = 0.0
+    stop_asked: float | None = None
+    outcome: bytes | BaseException = field(default_factory=Stopped)
 
 
-class Worker:
-    """Making one waits until its process is ready, and raises `Stopped` if it cannot start."""
+class _Jobs:
+    """Each job has a thread that computes, and one that reports on it and can interrupt it."""
 
-    def __init__(self) -> None:
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-c", f"import {__name__} as worker; worker.main()"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env=os.environ | ONE_THREAD | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
-            start_new_session=True,  # Ctrl-C is for the server, and its end ends the workers
-        )
-        self._sending = threading.Lock()
-        # On Windows, a virtual environment's Python is a launcher with another process id.
-        self._interpreter = psutil.Process(self._receive())
-        self._idle_size = self._interpreter.memory_info().rss
-        self.alive = True
+    def __init__(self, answers: IO[bytes]) -> None:
+        self._answers, self._writing = answers, threading.Lock()
+        self._running: dict[int, _Job] = {}
 
-    @property
-    def growth(self) -> int:
-        """The bytes that it holds beyond those that it started with."""
-        with suppress(psutil.Error):
-            return int(self._interpreter.memory_info().rss - self._idle_size)
-        return 0
+    def handle(self, number: int, packed: pickling.Packed | None) -> None:
+        if packed is not None:
+            self._running[number] = _Job(packed)
+            threading.Thread(target=self._supervise, args=[number]).start()
+        elif job := self._running.get(number):
+            job.stop_asked = time.monotonic()
 
-    def run(self, number: int, job: bytes, report: Callable[[float], None]) -> bytes:
-        """The packed result. It raises what the job raised."""
-        self._send((number, job))
-        while isinstance(answer := self._receive(), float):
-            report(answer)
-        if isinstance(answer, BaseException):
-            raise answer
-        return bytes(answer)
+    def _supervise(self, number: int) -> None:
+        job = self._running[number]
+        thread = threading.Thread(target=self._compute, args=[job])
+        thread.start()
+        thread.join(REPORT_SECONDS)
+        while thread.is_alive():
+            self._answer(number, float(job.share))
+            if job.stop_asked and time.monotonic() - job.stop_asked > INTERRUPT_SECONDS:
+                _interrupt(thread)
+                job.stop_asked = time.monotonic()
+            thread.join(REPORT_SECONDS)
+        del self._running[number]
+        self._answer(number, job.outcome)
+        if time.monotonic() - job.started > HEAVY_SECONDS:
+            return_freed_memory()
 
-    def ask_to_stop(self, number: int) -> None:
-        """The job stops at the next step of any tracked loop."""
-        self._send((number, None))
+    def _compute(self, job: _Job) -> None:
+        def report(share: float) -> None:
+            job.share = share
+            while job.stop_asked is None and self._has_newcomer(job):
+                time.sleep(0.01)
+            if job.stop_asked is not None:
+                raise SystemExit
 
-    def kill(self) -> None:
-        self.alive = False
-        with suppress(psutil.Error):
-            self._interpreter.kill()
-
-    def close(self) -> None:
-        with suppress(OSError), self._process:  # closes the pipes, and waits for its end
-            pass
-
-    def _send(self, message: Any) -> None:
-        with self._sending, suppress(OSError, ValueError):  # `_receive` notices a dead process
-            _write(self._process.stdin, message)
-
-    def _receive(self) -> Any:
-        assert self._process.stdout is not None
         try:
-            return pickle.load(self._process.stdout)
-        except (EOFError, OSError, pickle.UnpicklingError):
-            self.alive = False
-            self.close()
-            raise Stopped from None
+            function, args, kwargs = pickling.unpack_job(job.packed)
+            with listening(report):
+                job.outcome = pickling.pack_result(function(*args, **kwargs))
+        except Exception as error:
+            job.outcome = _picklable(error)
+
+    def _has_newcomer(self, job: _Job) -> bool:
+        since = max(job.started, time.monotonic() - HEAD_START_SECONDS)
+        return any(other.started > since for other in list(self._running.values()))
+
+    def _answer(self, number: int, answer: Any) -> None:
+        with self._writing, suppress(OSError):  # the server has ended
+            write(self._answers, (number, answer))
 
 
-def _write(pipe: IO[bytes] | None, message: Any) -> None:
-    assert pipe is not None
-    pipe.write(pickle.dumps(message))
-    pipe.flush()
+def _interrupt(thread: threading.Thread) -> None:
+    """End it at its next line of Python, as Ctrl-C would. A thread exits silently on SystemExit."""
+    identity = ctypes.c_ulong(thread.ident or 0)
+    ctypes.pythonapi.PyThreadState_SetAsyncExc(identity, ctypes.py_object(SystemExit))
+
+
+def _picklable(error: Exception) -> BaseException:
+    """A copy without its traceback, which would keep the job's arrays alive."""
+    with suppress(Exception):
+        copy: BaseException = pickle.loads(pickle.dumps(error))
+        return copy
+    return InputError(str(error)) if isinstance(error, InputError) else RuntimeError(repr(error))
 
 
 def return_freed_memory() -> None:
@@ -114,74 +123,26 @@ def import_pages() -> None:
             importlib.import_module(module.name)
 
 
-def main() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    # The pipes leave descriptors 0 and 1, where a library could read or print into them.
-    requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)
-    jobs: queue.SimpleQueue[tuple[int, bytes]] = queue.SimpleQueue()
-    stopped = [-1]  # the number of the last job that the server asked to stop
-
-    def listen() -> None:
-        with suppress(EOFError, OSError, pickle.UnpicklingError):
-            while True:
-                number, job = pickle.load(requests)
-                if job is None:
-                    stopped[0] = number
-                else:
-                    jobs.put((number, job))
-                del job
-        os._exit(0)  # the server has ended
-
-    def answer(number: int, job: bytes) -> None:
-        started = reported = time.monotonic()
-
-        def report(share: float) -> None:
-            nonlocal reported
-            if stopped[0] == number:
-                raise Stopped
-            if time.monotonic() - reported > REPORT_SECONDS:
-                reported = time.monotonic()
-                _write(answers, float(share))
-
-        _write(answers, _outcome(job, report))
-        if time.monotonic() - started > HEAVY_SECONDS:
+def _forget_models() -> None:
+    while True:
+        time.sleep(pickling.MODEL_SECONDS / 2)
+        if pickling.forget_unused_models():
+            gc.collect()
             return_freed_memory()
 
-    threading.Thread(target=listen, daemon=True).start()
-    _warm_up()
-    with suppress(BrokenPipeError):
-        _write(answers, os.getpid())
-        while True:
-            answer(*jobs.get())
-    os._exit(0)
 
-
-def _outcome(job: bytes, report: Callable[[float], None]) -> bytes | BaseException:
-    from .pickling import pack, unpack
-
-    try:
-        function, args, kwargs = unpack(job)
-        with listening(report):
-            return pack(function(*args, **kwargs)).data
-    except Stopped:
-        return Stopped()
-    except Exception as error:
-        with suppress(Exception):
-            copy: BaseException = pickle.loads(pickle.dumps(error))
-            return copy
-        return (
-            InputError(str(error)) if isinstance(error, InputError) else RuntimeError(repr(error))
-        )
-
-
-def _warm_up() -> None:
-    import gc
-
-    import smootherlab as sl
-
+def main(requests: IO[bytes], answers: IO[bytes]) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the server
+    warnings.simplefilter("ignore", UserWarning)  # the pages say such things in their own words
     import_pages()
-    prompt = sl.sample(n=8)
-    sl.jacobian("depth-1", prompt.x, prompt.y)  # the first call is slow
+    prompt = prompts.sample(n=8)
+    basic.jacobian(load_name("depth-1"), prompt.x, prompt.y)  # the first call is slow
     gc.freeze()  # or every collection walks all of torch
+    sys.setswitchinterval(0.001)  # a short job would wait 5 ms for the lock at every call to torch
+    threading.Thread(target=_forget_models).start()
+    jobs = _Jobs(answers)
+    with suppress(EOFError, OSError, pickle.UnpicklingError):
+        write(answers, os.getpid())
+        while True:
+            jobs.handle(*pickle.load(requests))
+    os._exit(0)  # the server has ended

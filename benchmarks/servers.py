@@ -1,0 +1,41 @@
+"""This checkout's dashboard and release 0c525d0's, as real servers on loopback."""
+
+import io
+import subprocess
+import sys
+import tarfile
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+CHECKOUT = Path(__file__).resolve().parents[1]
+RELEASE = "0c525d0"
+
+sys.path.append(str(CHECKOUT / "tests"))
+from browser_support import Server, Tab, chromium, serving  # noqa: E402
+from visitor_support import Visitor, view  # noqa: E402
+
+__all__ = ["Server", "Tab", "Visitor", "chromium", "current", "release", "view"]
+
+
+@contextmanager
+def current(*arguments: str, cache: Path | None = None) -> Iterator[Server]:
+    """With a worker for each core. Its disk cache is the folder `cache`, or else empty."""
+    env = {"SMOOTHERLAB_WORKERS": ""} | ({"SMOOTHERLAB_CACHE": str(cache)} if cache else {})
+    with serving(*arguments, env=env) as server:
+        yield server
+
+
+@contextmanager
+def release(*arguments: str) -> Iterator[Server]:
+    """Unpacked from the git history, and run with this environment's libraries."""
+    archive = subprocess.check_output(["git", "archive", RELEASE], cwd=CHECKOUT)
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        tarfile.open(fileobj=io.BytesIO(archive)) as files,
+    ):
+        files.extractall(folder, filter="data")
+        Path(folder, "core").rename(Path(folder, "smootherlab"))
+        with serving(*arguments, cwd=folder, env={"PYTHONPATH": folder}) as server:
+            yield server

@@ -1,0 +1,39 @@
+"""Jobs for a worker process to run in the tests. They touch `started` to show that they run."""
+
+import hashlib
+import os
+import time
+
+import numpy as np
+
+from smootherlab.progress import track
+
+
+def tracked_until(started, finish):
+    started.touch()
+    while not finish.exists():
+        for _ in track(range(10)):
+            time.sleep(0.001)
+    return "finished"
+
+
+def untracked(started):
+    started.touch()
+    while True:
+        time.sleep(0.001)
+
+
+def stuck_in_c(started):
+    started.touch()
+    hashlib.pbkdf2_hmac("sha256", b"", b"", 2**30)
+
+
+def greedy():
+    held = np.ones(2**25)  # 256 MB
+    while held.size:
+        time.sleep(0.01)
+
+
+def process_id(_=None):
+    print("A job may print.")
+    return os.getpid()

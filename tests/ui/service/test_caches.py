@@ -1,0 +1,137 @@
+"""Results in memory and on disk: keyed by content, bounded, and private where they must be."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from pages_support import open_page
+
+import smootherlab as sl
+from smootherlab.serving import OPTIONS, Offered
+from smootherlab.ui.service import disk
+from smootherlab.ui.service.cache import Store, fingerprint
+from smootherlab.ui.service.compute import SERVICE
+
+
+def test_fingerprints_follow_content():
+    large = np.zeros(600_000)
+    changed = large.copy()
+    changed[123_457] = 1e-300
+    assert fingerprint((sl.load("bayes"), large)) == fingerprint((sl.load("bayes"), large.copy()))
+    different = [
+        *(
+            large,
+            changed,
+            large.reshape(2, -1),
+            1,
+            1.0,
+            "1",
+            True,
+            (1,),
+            ((1,),),
+            sl.predict,
+            sl.sure,
+        ),
+        *(sl.load("depth-1"), sl.load("depth-1", dtype="float64"), sl.rescaled("depth-1")),
+        *(sl.load("bayes"), sl.load("bayes", noise=0.2)),
+    ]
+    assert len(set(map(fingerprint, different))) == len(different)
+    with pytest.raises(TypeError):
+        fingerprint(lambda: 0)
+
+
+def test_the_least_recently_used_result_goes_first():
+    store = Store(32_000)
+    for key in (b"a", b"b", b"c"):
+        store.put(key, np.zeros(1000))
+    store.get(b"a")
+    store.put(b"d", np.zeros(1000))
+    store.put(b"huge", np.zeros(5000))
+    kept = [key for key in (b"a", b"b", b"c", b"d", b"huge") if store.get(key)]
+    assert kept == [b"a", b"c", b"d"]
+    assert 24_000 < store.size <= 32_000
+
+
+@pytest.mark.parametrize("cancelled", [False, True])
+def test_equal_requests_are_computed_once_and_survive_a_cancelled_owner(cancelled):
+    store, waiting, calls = Store(10**6), set(), []
+    everyone_waits = threading.Event()
+
+    def note_waiting():
+        waiting.add(threading.get_ident())
+        if len(waiting) == 7:
+            everyone_waits.set()
+
+    def work():
+        calls.append(1)
+        assert everyone_waits.wait(60)
+        if cancelled and len(calls) == 1:
+            raise InterruptedError
+        store.put(b"k", 42)
+        return 42
+
+    with ThreadPoolExecutor(8) as pool:
+        futures = [pool.submit(store.once, b"k", work, note_waiting) for _ in range(8)]
+    assert [f.result() for f in futures if not f.exception()] == [42] * (8 - cancelled)
+    assert len(calls) == 1 + cancelled
+
+
+def test_the_disk_serves_only_its_own_version_and_undamaged_results(tmp_path):
+    result = bytes(range(256)) * 400  # large enough for a file of its own
+    disk.Disk(tmp_path, b"one").put(b"key", result)
+    assert disk.Disk(tmp_path, b"one").get(b"key") == result
+    assert disk.Disk(tmp_path, b"two").get(b"key") is None
+    [file] = tmp_path.rglob("*.val")
+    file.write_bytes(file.read_bytes()[:-1] + b"?")
+    assert disk.Disk(tmp_path, b"one").get(b"key") is None
+
+
+def test_the_disk_is_bounded(tmp_path):
+    kept = disk.Disk(tmp_path, b"", capacity=2_000_000)
+    for key in range(60):
+        kept.put(bytes([key]), bytes(100_000))
+    assert sum(file.stat().st_size for file in tmp_path.rglob("*.val")) <= 2_000_000
+    assert kept.get(bytes([59])) and not kept.get(bytes([0]))
+
+
+def test_the_version_follows_the_code(tmp_path, monkeypatch):
+    monkeypatch.setattr(disk, "_PACKAGE", tmp_path)
+    versions = []
+    for source in ("a = 1", "a = 2", "a = 1"):
+        (tmp_path / "module.py").write_text(source)
+        versions.append(disk.code_version())
+    assert versions[0] == versions[2] != versions[1]
+
+
+@pytest.fixture
+def fresh_service(tmp_path, monkeypatch):
+    monkeypatch.setattr(SERVICE, "disk", disk.Disk(tmp_path, b""))
+    monkeypatch.setattr(SERVICE, "store", Store(10**8))
+    monkeypatch.setattr(SERVICE, "private", set())
+
+
+def test_a_page_comes_from_the_disk_after_a_restart(fresh_service, monkeypatch):
+    view = {"learner": "spline:df=4", "n": 8, "prompts": 2}
+    first = open_page("linearity.py", **view)
+    monkeypatch.setattr(SERVICE, "store", Store(10**8))
+    monkeypatch.setattr(type(sl.load("spline")), "predict_batch", None)  # it cannot compute now
+    assert open_page("linearity.py", **view).table("linearity").equals(first.table("linearity"))
+
+
+@pytest.mark.parametrize("kind", ["weights", "code"])
+def test_a_visitors_results_never_reach_the_disk_and_leave_with_them(
+    kind, fresh_service, monkeypatch, tmp_path
+):
+    sl.save("depth-1", tmp_path / "mine.safetensors")
+    mine = (
+        tmp_path / "mine.safetensors"
+        if kind == "weights"
+        else lambda x, y, q: y.mean() + 0 * q[:, 0]
+    )
+    monkeypatch.setattr(OPTIONS, "learners", {"mine": Offered(sl.load(mine), "mine")})
+    open_page("linearity.py", n=6, prompts=2)
+    assert len(SERVICE.disk._kept) == 0 and SERVICE.store.size > 0
+    [visitor] = SERVICE.private
+    SERVICE.forget(visitor)
+    assert SERVICE.store.size == 0
