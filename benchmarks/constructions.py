@@ -1,6 +1,7 @@
 """Time and memory of each construction's Jacobian, beside backward passes through the plain pass.
 
 Run `python benchmarks/constructions.py`. The target is 2 s and 1 GB at the page's defaults.
+The estimate is `traits.cost.estimate`, by which the dashboard refuses a view beforehand.
 """
 
 from functools import partial
@@ -31,9 +32,10 @@ def row(kind: str, n: int, d: int, with_plain: bool) -> list[str]:
     setup, names = SETUP.format(kind=kind, n=n, d=d), dict[str, Any]()
     exec(setup, names)
     learner, prompt = names["learner"], names["prompt"]
-    ours = seconds(partial(sl.jacobian, learner, prompt.x, prompt.y))
+    ours = seconds(partial(sl.jacobian, learner, prompt.x, prompt.y), repeats=3)
     _, peak = peak_megabytes(setup, "sl.jacobian(learner, prompt.x, prompt.y)")
-    cells = [kind, f"{n}, {d}", f"{1000 * ours:.0f}", f"{peak:.0f}"]
+    estimate = learner.traits.cost.estimate(n, d)[0]
+    cells = [kind, f"{n}, {d}", f"{1000 * ours:.0f}", f"{1000 * estimate:.0f}", f"{peak:.0f}"]
     if not with_plain:
         return [*cells, "", ""]
     x, y = torch.tensor(prompt.x), torch.tensor(prompt.y)
@@ -45,7 +47,15 @@ if __name__ == "__main__":
     torch.set_num_threads(1)
     print(machine(), "one thread\n", sep=", ")
     print_table(
-        ["Construction", "n, d", "J (ms)", "Peak (MB)", "Plain pass (ms)", "Ratio"],
+        [
+            "Construction",
+            "n, d",
+            "J (ms)",
+            "Estimate (ms)",
+            "Peak (MB)",
+            "Plain pass (ms)",
+            "Ratio",
+        ],
         [row(kind, USUAL_N, USUAL_D, with_plain=True) for kind in TITLES]
         + [row(kind, 256, 5, with_plain=False) for kind in TITLES],
     )

@@ -15,7 +15,8 @@ PARTS = {
 
 st.title("How do the weights do it?", anchor=False)
 view = sidebar.view()
-activations_of(view.learner)  # refuses a learner without layers, and says why
+if caveat := activations_of(view.learner).caveat:  # raises for a learner without layers
+    st.caption(caveat)
 part = url.tabs(  # the instruments offer different layers, so each starts from its own
     "Instrument", "part", list(PARTS), "Layers", then=lambda new: url.choose(part=new, layer=None)
 )

@@ -17,7 +17,9 @@ def unroll(learner: Any, x: Any, y: Any, x_query: Any = None) -> unrolled.Unroll
 
     By layer: `.residual`, with `.slots` and `.roles` as its names, and `.matrices(layer)`.
     By step: `.iterates`, `.plain_iterates`, `.error`, `.bound`, `.df`, `.df_theory`, `.table()`.
-    At the end: `.predictions`, `.plain_predictions`, and `.selection` and `.gate` or None.
+    At the end: `.predictions` and `.plain_predictions`. A construction that selects also has
+    `.selection`, and `.validation_losses` or the label test's `.statistic` and `.gate`.
+    `.bound` is steps·ε plus round-off, and NaN where no bound holds.
     """
     model = as_learner(learner)
     if (construction := model.capability(RunsWeights)) is None:

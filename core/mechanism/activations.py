@@ -127,10 +127,7 @@ def anatomy(learner: Learner, d: int | None = None) -> Anatomy:
         shapes[name][layer] = value.shape
         return value
 
-    n, d = (
-        learner.traits.trained_n or min(8, learner.traits.max_n or 8),
-        learner.traits.dimension or d or 1,
-    )
+    n, d = min(8, learner.traits.max_n or 8), learner.traits.dimension or d or 1
     x, y, x_query = (
         torch.zeros(shape, dtype=torch.float64) for shape in ((1, n, d), (1, n), (1, 2, d))
     )

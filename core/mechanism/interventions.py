@@ -28,6 +28,7 @@ class Derived(Wrapper):
     def __init__(self, inner: Learner, name: str) -> None:
         super().__init__(inner, name)
         self._inside = activations_of(inner)
+        self._anatomies: dict[int, Anatomy] = {}  # by d, on which the width may depend
 
     @cached_property
     def traits(self) -> Traits:
@@ -44,19 +45,21 @@ class Derived(Wrapper):
     def predict_batch(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
         n, q = y.shape[1], x_query.shape[1]
         groups = chunks(q, QUERIES_AT_ONCE)
+        together = self._anatomy(x.shape[2]).batch_size(n, min(q, QUERIES_AT_ONCE))
         return torch.cat(
             [
                 torch.cat([self.answer(x[b], y[b], x_query[b, k]) for k in groups], 1)
-                for b in track(chunks(len(y), self.batch_size(n, min(q, QUERIES_AT_ONCE))))
+                for b in track(chunks(len(y), together))
             ]
         )
 
     def batch_size(self, n: int, q: int) -> int:
-        return self._anatomy.batch_size(n, q)
+        return self._anatomy(self.traits.max_columns or task_of(self).d).batch_size(n, q)
 
-    @cached_property
-    def _anatomy(self) -> Anatomy:
-        return anatomy(self.inner, task_of(self.inner).d)
+    def _anatomy(self, d: int) -> Anatomy:
+        if d not in self._anatomies:
+            self._anatomies[d] = anatomy(self.inner, d)
+        return self._anatomies[d]
 
 
 class Intervened(Derived, Activations):

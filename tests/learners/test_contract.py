@@ -5,7 +5,9 @@ import dataclasses
 import numpy as np
 import pytest
 import torch
+from modules_support import Causal, Kernel
 from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
 
 import smootherlab as sl
 from smootherlab import catalog
@@ -13,7 +15,7 @@ from smootherlab.diagnostics import basic, budget, prompts
 from smootherlab.learners.capabilities import Activations, Predictive
 from smootherlab.learners.traits import Traits
 from smootherlab.loading import as_learner
-from smootherlab.mechanism.anatomy import anatomy
+from smootherlab.mechanism.activations import anatomy
 
 N = 7
 
@@ -22,7 +24,16 @@ def kernel_average(x, y, x_query):
     return (-2 * (x_query - x.T) ** 2).softmax(1) @ y.tanh()
 
 
-USERS = {"function": kernel_average, "estimator": Ridge(alpha=2.0)}
+# learners/external/test_estimators.py holds their df against closed forms, on awkward data.
+USERS = {
+    "function": kernel_average,
+    "estimator": Ridge(alpha=2.0),
+    "fitted-pipeline": make_pipeline(Ridge(alpha=2.0)).fit([[0], [1]], [5, 9]),
+    "sequence-module": Causal().double(),
+    "module-with-queries": Kernel().double(),
+    "distribution": Kernel(lambda fit: torch.distributions.Normal(fit, 0.3)).double(),
+    "quantiles": Kernel(lambda fit: {0.05: fit - 1, 0.5: fit, 0.95: fit + 1}).double(),
+}
 SETTINGS = {"spline": "spline:df=4", "polynomial": "polynomial:degree=2", "knn": "knn:k=3"}
 LEARNERS = [*catalog.names(), "spline:df=gcv", *USERS]
 

@@ -140,6 +140,16 @@ def test_the_ranking_equals_erasing_each_head_in_turn(layout):
         np.testing.assert_allclose([cost, error], [rise.mean(), rise.std(ddof=1) / 12**0.5])
 
 
+@pytest.mark.slow
+def test_the_smoother_is_ranked_and_probed_on_several_columns():
+    setting = {"task": "linear:d=2", "n": 8, "layers": [1], "prompts": 20}
+    assert (sl.rank_heads("smoother", **setting).cost != 0).all()
+    direction = sl.probe("smoother", noise=(0.05, 1), **setting).direction(1)
+    plain = sl.predict("smoother", X, Y)
+    np.testing.assert_allclose(sl.predict(sl.without_heads("smoother", []), X, Y), plain, atol=1e-4)
+    assert not np.allclose(sl.predict(sl.pushed("smoother", 1, direction), X, Y), plain, atol=1e-4)
+
+
 def test_the_ranking_finds_the_read_out_and_not_an_idle_head():
     table = sl.rank_heads("constructed-ridge:steps=4", n=32)
     assert table.layer[:2].tolist() == [5, 5]

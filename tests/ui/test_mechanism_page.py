@@ -1,7 +1,10 @@
+import numpy as np
 import pytest
 from pages_support import open_page
 
+import smootherlab as sl
 from smootherlab.formatting import plus_minus
+from smootherlab.serving import OPTIONS
 
 RIDGE = {"learner": "constructed-ridge:steps=3", "n": 12}
 TRAINED = {"depth": 1, "n": 8}
@@ -71,3 +74,19 @@ def test_it_says_why_an_instrument_does_not_apply(view, reason):
     page = open_page("mechanism.py", **view)
     assert reason in page.text
     assert not page.charts
+
+
+def years(rng, n):
+    x = rng.uniform(1900, 2000, n)
+    return x, 500 + 40 * np.sin(rng.uniform(1, 4) * (x - 1950) / 50)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("part", ["Layers", "Attention"])
+def test_the_smoother_is_opened_on_a_users_prior(part, monkeypatch):
+    monkeypatch.setattr(OPTIONS, "tasks", {"years": sl.prior(years, noise=5).bank})
+    page = open_page("mechanism.py", learner="smoother", task="years", n=8, part=part)
+    assert len(page.charts) >= 2
+    assert "pilot fits" in page.text
+    assert not page.app.warning
+    assert "nan" not in page.text

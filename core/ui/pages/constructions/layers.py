@@ -14,7 +14,6 @@ from ....constructions.landscape import Landscape, landscape
 from ....constructions.unrolled import Unrolled, jacobians_by_step
 from ....formatting import counted, fixed, number
 from ....inputs import Array
-from ....plots import kernels
 from ... import figures, live, text, url
 from ...calls import Call, script
 from ...service.limits import require_affordable, require_within_limits
@@ -185,7 +184,7 @@ def _show_error_and_df(choice: Choice, layer: int, follows: dict[str, Any]) -> N
             "jacobian",
             lambda layer: Call(plots.kernel, choice.run, jacobians, run.steps_after(layer)),
             Call(kernel_table, jacobians, run.steps_after(layer)),
-            f"Colours are set by the last step. {kernels.CLIPPING}",
+            "Colours suit the last step, and clip beyond.",
             **follows,
         )
 

@@ -14,7 +14,6 @@ from ....mechanism import figures as plots
 from ....mechanism import findings
 from ....mechanism.activations import anatomy, spread
 from ....mechanism.readouts import KINDS, PROMPTS, Kind, Readouts
-from ....plots import kernels as kernel_plots
 from ... import figures, live, text, url
 from ...calls import Call, script
 from ...service.compute import compute
@@ -55,8 +54,8 @@ def show(view: View) -> None:
         "layer-kernel",
         lambda layer: Call(plots.layer_kernels, found, [layer], kind),
         Call(kernel_entries, found, [layer], kind),
-        f"Stop after a layer, and read a prediction from the query's hidden state. This is that "
-        f"read-out's J. Colours are set by the whole model. {kernel_plots.CLIPPING}",
+        "Stop after a layer, and read a prediction from the query's hidden state. This is that "
+        "read-out's J. Colours suit the whole model, and clip beyond.",
         ahead={"layer": layer},
     )
     live.finding("layer", lambda layer: _at_layer(rows, layer), ahead={"layer": layer})
