@@ -28,8 +28,8 @@ def current(*arguments: str, cache: Path | None = None) -> Iterator[Server]:
 
 
 @contextmanager
-def release(*arguments: str) -> Iterator[Server]:
-    """Unpacked from the git history, and run with this environment's libraries."""
+def released_package() -> Iterator[str]:
+    """A folder to import the release from, unpacked from the git history."""
     archive = subprocess.check_output(["git", "archive", RELEASE], cwd=CHECKOUT)
     with (
         tempfile.TemporaryDirectory() as folder,
@@ -37,5 +37,14 @@ def release(*arguments: str) -> Iterator[Server]:
     ):
         files.extractall(folder, filter="data")
         Path(folder, "core").rename(Path(folder, "smootherlab"))
-        with serving(*arguments, cwd=folder, env={"PYTHONPATH": folder}) as server:
-            yield server
+        yield folder
+
+
+@contextmanager
+def release(*arguments: str) -> Iterator[Server]:
+    """Run with this environment's libraries."""
+    with (
+        released_package() as folder,
+        serving(*arguments, cwd=folder, env={"PYTHONPATH": folder}) as server,
+    ):
+        yield server

@@ -4,22 +4,20 @@ import streamlit as st
 
 from smootherlab.serving import OPTIONS
 from smootherlab.ui import sidebar, text, url
-from smootherlab.ui.pages.training import history as history_sections
-from smootherlab.ui.pages.training import sweeps
+from smootherlab.ui.pages.training import history, sweeps
 
-text.introduce(
-    "How does it learn its smoother?",
-    "Training asks for each label given those before it, and no learner can beat the Bayes rule "
-    "at that. See how near each model gets to that floor, then watch its kernel take shape.",
-    r"\text{loss} = \tfrac1n \textstyle\sum_t \big(y_t - \hat y(x_t \mid x_{<t}, y_{<t})\big)^2",
-)
-view = sidebar.view()
+st.title("How does it learn its smoother?", anchor=False)
+with st.container(key="lede"):
+    text.prose(
+        "Training only asks for good predictions on prompts drawn from a prior. Press Play, and "
+        "watch a kernel form."
+    )
+    view = sidebar.view()
 with text.section():
-    history_sections.show_losses(view)
-    st.header("The kernel forming", anchor=False)
-    history_sections.show_kernel_forming(view)
+    history.show_kernel_forming(view)
+    history.show_losses(view)
 with text.section():
-    history_sections.show_risks(view)
+    history.show_risks(view)
 with text.section():
     sweeps.show_pool_study()
 for folder in OPTIONS.sweeps:

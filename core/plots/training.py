@@ -7,11 +7,11 @@ import plotly.graph_objects as go
 from ..inputs import Array
 from ..training.history import TrainingLog
 from . import theme
-from .kernels import colour_limit, sorted_ticks
+from .panels import padded, side_by_side
 
 
-def loss_curves(curves: dict[str, pd.DataFrame], chosen: str = "") -> go.Figure:
-    """Each table has step, loss and floor. The learners saw the same batches, so share a floor."""
+def loss_curves(curves: dict[str, pd.DataFrame], chosen: str = "", height: int = 380) -> go.Figure:
+    """Each table has step, loss and floor. The learners saw the same batches, and one floor."""
     colours = theme.colours(list(curves))
     traces = [
         theme.line(c.step.to_numpy(), c.loss.to_numpy(), name, colours[name])
@@ -26,65 +26,47 @@ def loss_curves(curves: dict[str, pd.DataFrame], chosen: str = "") -> go.Figure:
     settled = pd.concat([c[c.step >= 0.04 * c.step.max()] for c in curves.values()])[
         ["loss", "floor"]
     ]
-    low, high = max(settled.min().min(), 1e-12), max(settled.max().max(), 1e-12)
-    return theme.figure(
-        traces,
-        height=380,
-        xaxis=theme.axis("step"),
-        yaxis=theme.axis(
-            "loss", type="log", range=np.log10([0.95 * low, 1.1 * high]).tolist(), tickformat=".2~r"
-        ),
+    low, high = settled.min().min(), settled.max().max()
+    scale = (
+        {"type": "log", "range": np.log10([0.95 * low, 1.1 * high]).tolist(), "tickformat": ".2~r"}
+        if low > 0
+        else {"range": padded(np.array([low, high]), 0.05)}
     )
+    return theme.figure(traces, height, xaxis=theme.axis("step"), yaxis=theme.axis("loss", **scale))
 
 
 def kernel_forming(
-    log: TrainingLog, name: str, reference_slice: Array | None, reference_df: float | None
+    log: TrainingLog, name: str, reference: tuple[Array, float] | None, step: int
 ) -> go.Figure:
-    """The origin's row of J at each snapshot, over the reference's; beside it, df."""
-    order, ticks = sorted_ticks(log.x)
-    rows, labels = log.slices[:, order], [f"{step:,}" for step in log.snapshots.step]
-    shown = list(range(len(rows) - 1, -1, -4))
-    if reference_slice is not None:
-        rows = np.vstack([rows, np.full(len(order), np.nan), *[reference_slice[order]] * 2])
-        labels, shown = [*labels, "", "", "reference"], [len(rows) - 1, *shown]
-    limit = colour_limit([rows[np.isfinite(rows)]])
-    bar = {"title": {"text": "∂ŷ/∂y"}, "thickness": 14, "x": 0.5}
-    steps, on = log.snapshots.step.to_numpy(), {"xaxis": "x2", "yaxis": "y2"}
-    traces = [
-        {
-            "type": "heatmap",
-            "z": rows,
-            "colorscale": theme.SIGNED,
-            "zmin": -limit,
-            "zmax": limit,
-            "colorbar": bar,
-        },
-        theme.line(
-            steps,
-            log.snapshots.df.to_numpy(),
-            name,
-            theme.colours([name])[name],
-            mode="lines+markers",
-        )
-        | on,
+    """One row of J after `step` steps; beside it, df over the steps.
+
+    `reference` is the same row and the df of the learner's reference.
+    """
+    snapshots, colour = log.snapshots, theme.colours([name])[name]
+    steps, now = snapshots.step.to_numpy(), int(np.flatnonzero(snapshots.step == step)[0])
+    one_column = log.x.shape[1] == 1
+    order = np.argsort(log.x[:, 0]) if one_column else np.arange(len(log.x))
+    at = log.x[order, 0] if one_column else order + 1
+    marks = {"mode": "lines+markers" if one_column else "markers", "marker": {"color": colour}}
+    weights = [theme.line(at, log.slices[now, order], name, colour, **marks)]
+    dfs = [
+        theme.line(steps, snapshots.df.to_numpy(), name, colour),
+        theme.points([step], [snapshots.df.iloc[now]], name, colour, 16, showlegend=False),
     ]
-    if reference_df is not None:
-        traces.append(theme.line(steps[[0, -1]], [reference_df] * 2, "reference") | on)
-    return theme.figure(
-        traces,
-        height=420,
-        xaxis=theme.axis(
-            "label's x" if log.x.shape[1] == 1 else "label's row", domain=[0, 0.5], **ticks
-        ),
-        yaxis=theme.axis(
-            "step",
-            tickvals=shown,
-            ticktext=[labels[i] for i in shown],
-            autorange="reversed",
-            showgrid=False,
-            zeroline=False,
-        ),
-        xaxis2=theme.axis("step", domain=[0.69, 1], type="log", anchor="y2", dtick=1),
-        yaxis2=theme.axis("df = tr J", anchor="x2"),
-        legend={"x": 0.69},
+    if snapshots.mean_df.notna().all():
+        mean, error = snapshots.mean_df.to_numpy(), snapshots.mean_df_se.to_numpy()
+        dfs.insert(0, theme.band(steps, mean - error, mean + error, theme.GREY))
+        dfs.insert(1, theme.line(steps, mean, "mean over prompts", theme.GREY))
+    late = log.slices[len(steps) // 2 :].ravel()  # an early spike would flatten the rest
+    if reference is not None:
+        weights.append(theme.line(at, reference[0][order], "reference"))
+        dfs.append(theme.line(steps[[0, -1]], [reference[1]] * 2, "reference"))
+        late = np.append(late, reference[0])
+    across = theme.axis("label's x" if one_column else "label's row", zeroline=False)
+    return side_by_side(
+        [
+            (weights, across, theme.axis("weight", range=padded(late, 0.1))),
+            (dfs, theme.axis("step", type="log", dtick=1), theme.axis("df = tr J")),
+        ],
+        gap=0.11,
     )

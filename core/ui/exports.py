@@ -6,7 +6,6 @@ from typing import Any
 import pandas as pd
 
 from ..inputs import Array
-from ..training import history
 
 
 def learners_code(sources: Mapping[str, str]) -> str:
@@ -54,13 +53,4 @@ def stacked_code(columns: str, condition: str = "") -> str:
     return (
         f"table = pd.concat(\n    pd.DataFrame({{'learner': name, {columns}}})\n"
         f"    for name, r in reports.items(){condition and f' if {condition}'}\n)"
-    )
-
-
-def losses_code(learner: str, steps: int, indent: str = "") -> str:
-    """Python that leaves the table of `history.smoothed` in `means`."""
-    return (
-        f"{indent}losses = sl.training_log({learner}).losses.set_index('step')\n"
-        f"{indent}means = losses.rolling({history.WINDOW}, min_periods=1).mean().reset_index()\n"
-        f"{indent}means = means[::-{history.stride(steps)}][::-1]\n"
     )

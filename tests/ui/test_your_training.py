@@ -56,6 +56,13 @@ def test_a_model_trains_and_its_file_recomputes_the_figures(tmp_path, monkeypatc
     page.check_exports()
 
 
+def test_each_trained_model_is_in_the_picker_once():
+    page = click(small_page(), "Train")
+    page.slider("Steps").set_value(100)
+    own = click(page.run(), "Train a new model").app.session_state["own_learners"]
+    assert [len(sl.training_log(offered.learner).losses) for offered in own.values()] == [50, 100]
+
+
 def test_a_run_ends_at_the_time_limit(monkeypatch):
     monkeypatch.setattr(training_run, "MAX_SECONDS", 1e-9)
     page = click(small_page(), "Train")

@@ -1,37 +1,38 @@
 """The loss, kernel and fit of a model in training, beside the Bayes rule's."""
 
-from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
 
-from ....diagnostics import kernel as diagnostics
-from ....diagnostics import prompts
-from ....diagnostics.kernel import Kernel
+import smootherlab as sl
+
+from ....diagnostics.kernel import distance, entries
+from ....formatting import counted, fixed, percent
+from ....inputs import Array
 from ....learners.base import Learner
-from ....plots import kernels as kernel_plots
+from ....plots.kernels import CLIPPING
 from ....plots.training import loss_curves
-from ....training import history
+from ....training.history import WINDOW
 from ....training.recipe import Recipe
-from ... import exports, figures, text
-from ...service.compute import compute
+from ... import figures, text
+from ...calls import Call
+from ..kernels import fit, fits_figure, fits_table, heatmaps_figure, weights
+from ..training.history import loss_curve
 from .visit import NAME
 
-FILE = f"{NAME}.safetensors"
 BAYES = "Bayes"
 HEIGHT = 300
-GRID = diagnostics.grid(1.0)
+SPAN = (-1.0, 1.0)
 
 _STYLE = (Path(__file__).parent / "training.css").read_text(encoding="utf-8")
 
 
-@dataclass(frozen=True)
-class Drawing:
-    figure: go.Figure
-    table: pd.DataFrame
-    code: str
+class Drawing(NamedTuple):
+    figure: Call[go.Figure]
+    table: Call[pd.DataFrame]
     caption: str
 
 
@@ -40,8 +41,7 @@ class Watch:
 
     def __init__(self, recipe: Recipe) -> None:
         task = recipe.task
-        self.prompt = prompts.sample(task, recipe.n, None, 0)
-        self.sample_code = f"sl.sample({str(task)!r}, n={recipe.n})"
+        self.prompt = Call(sl.sample, task, n=recipe.n)
         bayes = task.reference()
         assert bayes is not None  # the page offers only the Legendre task
         self.bayes = bayes
@@ -56,8 +56,8 @@ class Watch:
 
     def update(self, model: Learner) -> None:
         self.places, self.previous = self.previous, self.places
-        for name, drawing in self._drawings(model, self._kernels(model)).items():
-            figures.draft(self.places[name], drawing.figure, name)
+        for name, drawing in self._drawings(model, self._each(weights, model)).items():
+            figures.draft(self.places[name], drawing.figure.run_here(), name)
 
     def clear_previous(self) -> None:
         """Call it once the browser has had time to draw the update."""
@@ -72,68 +72,53 @@ class Watch:
                 "Press **Train**, and the loss will fall here. The model's kernel will form "
                 "beside that of the Bayes rule, which is the best that it could learn."
             )
-        kernels = self._kernels(model)
-        for name, drawing in self._drawings(model, kernels).items():
+        matrices = self._each(weights, model)
+        for name, drawing in self._drawings(model, matrices).items():
             with self.areas[name]:
-                figures.show(
-                    drawing.figure,
-                    name,
-                    drawing.table,
-                    drawing.code,
-                    drawing.caption,
-                    place=self.places[name],
-                )
+                figures.plot(name, *drawing, place=self.places[name])
         if model is not None:
             with self.verdict:
-                text.finding(_verdict(model, kernels[NAME], kernels[BAYES]))
+                text.finding(_verdict(model, matrices[NAME].result, matrices[BAYES].result))
 
-    def _kernels(self, model: Learner | None) -> dict[str, Kernel]:
-        x, y = self.prompt.x, self.prompt.y
-        # A passing model would only crowd the cache that all visitors share.
-        ours = {} if model is None else {NAME: diagnostics.kernel(model, x, y, GRID)}
-        return ours | {BAYES: compute(diagnostics.kernel, self.bayes, x, y, GRID)}
+    def _each(self, function: Any, model: Learner | None, *more: Any) -> dict[str, Call[Array]]:
+        ours = {} if model is None else {NAME: _uncached(Call(function, model, self.prompt, *more))}
+        return ours | {BAYES: Call(function, self.bayes, self.prompt, *more)}
 
-    def _drawings(self, model: Learner | None, kernels: dict[str, Kernel]) -> dict[str, Drawing]:
-        matrices = {name: kernel.jacobian for name, kernel in kernels.items()}
-        curves = {name: kernel.curve for name, kernel in kernels.items()}
-        sources = {NAME: FILE, BAYES: self.bayes.label}
-        setup = exports.learners_code({name: f"sl.load({sources[name]!r})" for name in kernels})
-        setup += exports.prompt_code(self.sample_code)
+    def _drawings(
+        self, model: Learner | None, matrices: dict[str, Call[Array]]
+    ) -> dict[str, Drawing]:
+        curves = self._each(fit, model, SPAN)
+        style = {"chosen": NAME, "reference": BAYES, "height": HEIGHT}
         drawings = {
             "my-kernel": Drawing(
-                kernel_plots.heatmaps(self.prompt.x, matrices),
-                diagnostics.entries(matrices),
-                setup + exports.kernels_code(len(self.prompt.y)),
-                f"J on one prompt; the largest {kernel_plots.CLIPPED_SHARE:.1%} are clipped.",
+                Call(heatmaps_figure, self.prompt, matrices),
+                Call(entries, matrices),
+                f"J on one prompt. {CLIPPING}",
             ),
             "my-fit": Drawing(
-                kernel_plots.fits(self.prompt, GRID, curves, NAME, BAYES),
-                pd.DataFrame({"x": GRID} | curves),
-                setup + exports.curves_code(GRID),
+                Call(fits_figure, self.prompt, curves, SPAN, **style),
+                Call(fits_table, curves, SPAN),
                 "The same prompt, which is not among those of the training.",
             ),
-        } | ({} if model is None else {"my-loss": _loss(model)})
-        for drawing in drawings.values():
-            drawing.figure.layout.height = HEIGHT
+        }
+        if model is not None:
+            losses = _uncached(Call(loss_curve, model))
+            figure = Call(loss_curves, {NAME: losses}, height=HEIGHT)
+            drawings["my-loss"] = Drawing(figure, losses, f"Means of {WINDOW} steps.")
         return drawings
 
 
-def _verdict(model: Learner, ours: Kernel, best: Kernel) -> str:
-    last = history.training_log(model).losses.tail(history.WINDOW)
+def _uncached(call: Call[Any]) -> Call[Any]:
+    """A model that changes every second would only crowd the cache that all visitors share."""
+    call.known(call.run_here())
+    return call
+
+
+def _verdict(model: Learner, ours: Array, best: Array) -> str:
+    last = sl.training_log(model).losses.tail(WINDOW)
     return (
-        f"Over the last {len(last)} steps, the loss is "
-        f"**{last.loss.mean() / last.floor.mean():.2f}** times the Bayes floor. The kernel is "
-        f"**{diagnostics.distance(ours.jacobian, best.jacobian):.0%}** away from the Bayes "
-        f"rule's, with df **{ours.df:.1f}** against **{best.df:.1f}**."
-    )
-
-
-def _loss(model: Learner) -> Drawing:
-    losses = history.training_log(model).losses
-    means = history.smoothed(losses)
-    return Drawing(
-        loss_curves({NAME: means}),
-        means,
-        exports.losses_code(f"sl.load({FILE!r})", len(losses)) + "table = means",
-        f"Means of {history.WINDOW} steps.",
+        f"Over the last {counted(len(last), 'step')}, the loss is "
+        f"**{fixed(last.loss.mean() / last.floor.mean(), 2)}** times the Bayes floor. The kernel "
+        f"is **{percent(distance(ours, best))}** away from the Bayes rule's, with df "
+        f"**{fixed(ours.trace())}** against **{fixed(best.trace())}**."
     )

@@ -6,15 +6,16 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from ....checkpoints import native
-from ....learners.network import NetworkLearner
+from ....learners.base import Learner
 from ....models.architecture import Architecture
 from ....serving import OPTIONS
 from ....tasks.legendre import Legendre
 from ....training.recipe import Recipe
 from ... import picker, sidebar, text, url
-from .drawing import FILE, Watch
+from .drawing import Watch
 from .visit import MAX_SECONDS, NAME, Run
 
+FILE = f"{NAME}.safetensors"
 N = 32
 RUN, WANTED = "training_run", "training_wanted"
 PAGES = {"Kernels": "kernels.py", "Degrees of freedom": "degrees_of_freedom.py", "Risk": "risk.py"}
@@ -42,7 +43,7 @@ def show() -> None:
         with notice, text.section():
             _train(run, watch, row.empty())
         buttons.empty()
-    model = None if run is None or run.trainer.step == 0 else run.learner()
+    model = None if run is None or run.trainer.step == 0 else _offered(run)
     with buttons.container(horizontal=True, vertical_alignment="center"):
         _show_buttons(recipe, run, model)
     watch.finish(model)
@@ -84,16 +85,23 @@ def _train(run: Run, watch: Watch, status: DeltaGenerator) -> None:
                 break
             report(f"Step {run.trainer.step:,} of {run.recipe.steps:,}")
             if bursts % 2 == 0:
-                watch.update(run.learner())
+                watch.update(_offered(run))
             else:
                 watch.clear_previous()
+
+
+def _offered(run: Run) -> Learner:
+    """The model as it stands, which takes its earlier form's place in the picker."""
+    model = run.learner()
+    run.listed_as = picker.add(model, NAME, FILE, replaces=run.listed_as)
+    return model
 
 
 def _start(recipe: Recipe) -> None:
     st.session_state.update({RUN: Run(recipe), WANTED: True})
 
 
-def _show_buttons(recipe: Recipe, run: Run | None, model: NetworkLearner | None) -> None:
+def _show_buttons(recipe: Recipe, run: Run | None, model: Learner | None) -> None:
     play = ":material/play_arrow:"
     if run is None or model is None:
         st.button("Train", type="primary", icon=play, on_click=_start, args=(recipe,))
@@ -111,11 +119,12 @@ def _show_buttons(recipe: Recipe, run: Run | None, model: NetworkLearner | None)
     )
     page = st.menu_button("Open it on…", list(PAGES), type="primary")
     if page is not None:
-        sidebar.switch_to(picker.add(model, NAME, FILE))
+        sidebar.switch_to(run.listed_as or NAME)
         st.switch_page(PAGES[page])
     ending = f", at the limit of {MAX_SECONDS:.0f} s" if run.out_of_time else ""
     step, steps = run.trainer.step, run.recipe.steps
     st.markdown(
         (f"Finished {steps:,} steps." if step == steps else f"Stopped at step {step:,}{ending}.")
+        + f" Every page's picker has it as {run.listed_as}."
         + ("" if recipe == run.recipe else " The sliders are for a new model.")
     )

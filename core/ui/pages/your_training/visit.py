@@ -1,14 +1,11 @@
 """A visitor's training run, which goes on only while their page is drawing it."""
 
-import copy
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-import torch
-
-from ....learners.network import NetworkLearner, network_from
+from ....learners.base import Learner
 from ....settings import require
 from ....training.recipe import Recipe
 from ....training.trainer import Trainer
@@ -27,6 +24,7 @@ _ONE_CORE = Turns(places=1, seconds=BURST_SECONDS)  # all the runs share it; pag
 class Run:
     def __init__(self, recipe: Recipe) -> None:
         self.recipe, self.trainer = recipe, Trainer(recipe)
+        self.listed_as: str | None = None  # in the picker
         # After a click, the script's old thread works on until it next draws.
         self._lock = threading.RLock()
 
@@ -63,10 +61,6 @@ class Run:
                 if time.monotonic() > until:
                     break
 
-    def learner(self) -> NetworkLearner:
-        """The model as it stands, which later steps leave unchanged."""
-        recipe, trainer = self.recipe, self.trainer
+    def learner(self) -> Learner:
         with self._lock:
-            network = network_from(recipe.model, trainer.network.state_dict(), torch.float32, NAME)
-            history = {"recipe": recipe.to_settings(), "log": copy.deepcopy(trainer.log)}
-        return NetworkLearner(network, NAME, recipe.task, recipe.n, history)
+            return self.trainer.learner(NAME)
