@@ -1,4 +1,4 @@
-"""Time `smootherlab reproduce`, and copy its table into docs/claims.md."""
+"""Time `smootherlab reproduce`, and copy its verdicts into docs/claims.md."""
 
 import subprocess
 import sys
@@ -17,6 +17,9 @@ if __name__ == "__main__":
         command = [sys.executable, "-m", "smootherlab", "reproduce", "--out", str(out)]
         taken = seconds(partial(subprocess.check_call, command), 1, warm_up=False)
         table = pd.read_csv(out / "claims.csv")
-    rows = [[cell.replace("|", r"\|") for cell in row] for row in table.itertuples(index=False)]
-    replace_table(ROOT / "docs" / "claims.md", list(table.columns), rows)
+    page, table = ROOT / "docs" / "claims.md", table.replace(r"\|", r"\\|", regex=True)
+    holds = table.Verdict == "holds"
+    replace_table(page, list(table.columns), table[~holds].to_numpy().tolist())
+    papers = table[holds].groupby("Paper", sort=False).Claim
+    replace_table(page, ["Paper", "Claims that hold"], [[k, ". ".join(v) + "."] for k, v in papers])
     print(f"{taken:.0f} s on {machine()}")

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import pandas as pd
 
 from ..reports.blocks import Block, Heading
-from . import constructed, smoothing, trained
+from . import constructed, footnote, smoothing, trained
 from .claim import Claim, Section
 
 TITLE = "Two papers, measured again"
@@ -15,6 +15,7 @@ SOURCES = {
 }
 SECTIONS: dict[str, tuple[Section, ...]] = {
     "Olson": smoothing.SECTIONS,
+    "Olson's footnote": footnote.SECTIONS,
     "Bai": (*constructed.SECTIONS, *trained.SECTIONS),
 }
 

@@ -4,7 +4,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ..reports.blocks import Block, plus_minus
+from ..formatting import plus_minus
+from ..reports.blocks import Block
+from ..statistics import Estimate
 
 SEED = 0
 
@@ -13,8 +15,8 @@ SEED = 0
 class Claim:
     claim: str
     measured: str
-    test: str
-    cases: Iterable[Any]  # whether each passed the test
+    test: str  # the criterion, in words
+    cases: Iterable[Any]  # whether each case met it
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "cases", tuple(map(bool, self.cases)))
@@ -24,10 +26,10 @@ class Claim:
         return "fails" if not any(self.cases) else "holds" if all(self.cases) else "partly holds"
 
 
-Count = Callable[[int], int]  # from the usual number of prompts to the number to use
+Count = Callable[[int], int]  # scales a number of prompts, for a quicker run
 Section = Callable[[Count], Iterator[Claim | Block]]  # its docstring is its title
 
 
-def listed(estimates: Mapping[str, tuple[float, float]]) -> str:
+def with_errors(estimates: Mapping[str, Estimate]) -> str:
     """Named values with their standard errors."""
     return "; ".join(f"{name} {plus_minus(*pair)}" for name, pair in estimates.items())

@@ -11,8 +11,10 @@ from ..constructions import guarantees
 from ..constructions.unrolled import ROUND_OFF, Unrolled, unroll
 from ..constructions.validation import ConstructedValidation
 from ..diagnostics.prompts import samples, task_of
-from ..reports.blocks import Block, plus_minus
-from .claim import SEED, Claim, Count, listed
+from ..formatting import number, plus_minus
+from ..reports.blocks import Block
+from ..statistics import Estimate, log_log_slope
+from .claim import SEED, Claim, Count, with_errors
 
 BARS = "Bars are one standard error over the prompts."
 
@@ -27,36 +29,31 @@ def _runs(name: str, count: Count) -> list[Unrolled]:
     return [unroll(learner, p.x, p.y, p.x[:1]) for p in prompts]  # type: ignore[arg-type]
 
 
-def _equals_its_loop(claim: str, runs: list[Unrolled]) -> Claim:
+def _matches_plain_loop(claim: str, runs: list[Unrolled]) -> Claim:
     worst = max(run.error.max() for run in runs)
     return Claim(
         claim,
-        f"Largest gap from a plain loop, over all layers of {len(runs)} prompts: {worst:.0e}",
-        f"under {ROUND_OFF:g}",
+        f"Largest gap from a plain loop, in any layer of {len(runs)} prompts: {number(worst, 1)}",
+        f"under {number(ROUND_OFF)}",
         [worst < ROUND_OFF],
     )
 
 
-def _slope(rows: pd.DataFrame) -> tuple[float, float]:
-    """Of a study's mean on log-log axes, with its standard error."""
-    across, mean = (rows.iloc[:, column].to_numpy(float) for column in (1, 2))
-    centred = np.log(across) - np.log(across).mean()
-    weights = centred / (centred @ centred)
-    return float(weights @ np.log(mean)), float(
-        np.linalg.norm(weights * rows.standard_error / mean)
-    )
+def _slope(rows: pd.DataFrame) -> Estimate:
+    """A study's second column is what it varies, and its third is the mean that it measures."""
+    return log_log_slope(rows.iloc[:, 1], rows.iloc[:, 2], rows.standard_error)
 
 
 def gradient_descent(count: Count) -> Iterator[Claim | Block]:
     """Gradient descent."""
-    yield _equals_its_loop(
+    yield _matches_plain_loop(
         "One attention layer takes one gradient step", _runs("constructed-ridge", count)
     )
     table = _study("steps", count)
     yield Claim(
         "2κ·log(BxBw/2ε) steps reach accuracy ε",
         f"Largest error ÷ ε, for κ from {table.condition.min()} to {table.condition.max()}: "
-        f"{(table.worst / table.theory).max():.1e}",
+        f"{number((table.worst / table.theory).max(), 2)}",
         "at most 1 for each κ and ε",
         table.worst <= table.theory,
     )
@@ -69,13 +66,13 @@ def smooth_losses(count: Count) -> Iterator[Claim | Block]:
     slopes = {link: _slope(rows) for link, rows in table.groupby("series")}
     yield Claim(
         "More heads represent a loss's derivative better",
-        f"Log-log slope of the error against the heads: {listed(slopes)}",
+        f"Log-log slope of the error against the heads: {with_errors(slopes)}",
         "−0.5 or steeper for each link",
         (slope <= -0.5 for slope, _ in slopes.values()),
     )
     yield Claim(
         "On a convex loss, errors add up at most linearly",
-        f"Largest error ÷ (steps·ε): {table.worst_share_of_bound.max():.2g}",
+        f"Largest error ÷ (steps·ε): {number(table.worst_share_of_bound.max(), 2)}",
         "at most 1 for each link and number of heads",
         table.worst_share_of_bound <= 1,
     )
@@ -88,11 +85,13 @@ def two_layer_network(count: Count) -> Iterator[Claim | Block]:
     series = dict(list(table.groupby("series", sort=False)))
     growth = {name: _slope(rows[rows.step >= 5]) for name, rows in series.items()}
     ends = {
-        name: (rows.error.iloc[-1], rows.standard_error.iloc[-1]) for name, rows in series.items()
+        name: Estimate(rows.error.iloc[-1], rows.standard_error.iloc[-1])
+        for name, rows in series.items()
     }
     yield Claim(
         "Without convexity, the error compounds",
-        f"Error after {table.step.max()} steps: {listed(ends)}. Log-log slope against the step: "
+        f"Error after {table.step.max()} steps: {with_errors(ends)}. "
+        "Log-log slope against the step: "
         + "; ".join(f"{name} {slope:.2f}" for name, (slope, _) in growth.items()),
         "faster than linear (slope above 1) for the network at each rate",
         (slope > 1 for name, (slope, _) in growth.items() if name.startswith("network")),
@@ -102,17 +101,17 @@ def two_layer_network(count: Count) -> Iterator[Claim | Block]:
 
 def lasso(count: Count) -> Iterator[Claim | Block]:
     """The lasso."""
-    yield _equals_its_loop(
+    yield _matches_plain_loop(
         "An MLP soft-thresholds exactly, so layers run proximal gradient",
         _runs("constructed-lasso", count),
     )
     table = _study("lasso", count)
     ends = table[table.step == table.step.max()]
-    gaps = {row.series: (row.gap, row.standard_error) for row in ends.itertuples()}
+    gaps = {row.series: Estimate(row.gap, row.standard_error) for row in ends.itertuples()}
     yield Claim(
         "On sparse prompts with d > n it converges linearly",
-        f"Objective above its minimum after {table.step.max()} steps: {listed(gaps)}; the 1/t "
-        f"bound is {ends.theory.min():.2g} or more",
+        f"Objective above its minimum after {table.step.max()} steps: {with_errors(gaps)}; the 1/t "
+        f"bound is {number(ends.theory.min(), 2)} or more",
         "a thousand times under the 1/t bound at each n",
         ends.gap < ends.theory / 1000,
     )
@@ -126,7 +125,7 @@ def classical_risks(count: Count) -> Iterator[Claim | Block]:
     ratio = table.excess_risk / table.classical
     yield Claim(
         "The classical risks carry over",
-        f"Log-log slope against n: {listed(slopes)}. Risk ÷ the classical estimator's: "
+        f"Log-log slope against n: {with_errors(slopes)}. Risk ÷ the classical estimator's: "
         f"{ratio.min():.2f} to {ratio.max():.2f}",
         "slope −0.8 or steeper, and within 10% of the classical estimator",
         [*(slope <= -0.8 for slope, _ in slopes.values()), *(ratio <= 1.1)],
@@ -143,8 +142,9 @@ def validation(count: Count) -> Iterator[Claim | Block]:
     off, tolerance = np.abs(weights.sum(1) - 1).max(), ConstructedValidation().tolerance
     yield Claim(
         "Three layers mix the candidates, and pick a near-minimiser",
-        f"Over {len(runs)} prompts: least weight {weights.min():.1g}; sum off 1 by {off:.1g}; "
-        f"validation loss above the least by {regret:.1g}",
+        f"Over {len(runs)} prompts: least weight {number(weights.min(), 1)}; "
+        f"their sum is {number(off, 1)} from 1; "
+        f"validation loss above the least by {number(regret, 1)}",
         f"non-negative, summing to 1, and within γ = {tolerance:g}",
         [weights.min() > -ROUND_OFF, off < ROUND_OFF, regret <= tolerance],
     )

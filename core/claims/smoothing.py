@@ -9,38 +9,40 @@ import pandas as pd
 from ..catalog import DEPTH_FAMILY
 from ..diagnostics import basic, df_studies, kernel
 from ..diagnostics import linearity as linear
-from ..diagnostics.evaluation import evaluate, mean_and_error, ratio_and_error
-from ..diagnostics.locality import locality
+from ..diagnostics.evaluation import evaluate
+from ..diagnostics.kernel import locality
 from ..diagnostics.prompts import samples
 from ..diagnostics.sure import sure_study
+from ..formatting import plus_minus
 from ..loading import load_name
 from ..plots import df as df_plots
 from ..plots import kernels as kernel_plots
 from ..plots.linearity import linearity as linearity_plot
 from ..plots.risk import sure_against_risk
 from ..plots.training import loss_curves
-from ..reports.blocks import Block, plus_minus
+from ..reports.blocks import Block
+from ..statistics import Estimate, mean_and_error, ratio_and_error
 from ..tasks.legendre import Legendre
 from ..training import history
-from .claim import SEED, Claim, Count, listed
+from .claim import SEED, Claim, Count, with_errors
 
 TASK, N, NOISE = Legendre(), 64, 0.1
 DEEPEST, BAYES = DEPTH_FAMILY[-1], "bayes"
 EVERYONE = (*DEPTH_FAMILY, BAYES)
-PRINTED_FLOOR = 0.0732
+PRINTED_FLOOR = 0.0732  # the Bayes rule's loss, as the paper gives it
 
 
 def _clearly_falls(table: pd.DataFrame, names: tuple[str, ...]) -> list[bool]:
-    """For each name and the next, on paired prompts, by more than two standard errors."""
+    """Whether each column exceeds the next by over two standard errors, on paired prompts."""
     falls = (mean_and_error(table[first] - table[second]) for first, second in pairwise(names))
     return [fall > 2 * error for fall, error in falls]
 
 
-def _means(table: pd.DataFrame) -> dict[str, tuple[float, float]]:
+def _means(table: pd.DataFrame) -> dict[str, Estimate]:
     return {str(name): mean_and_error(column) for name, column in table.items()}
 
 
-def _share_of(table: pd.DataFrame, top: pd.Series, bottom: pd.Series) -> tuple[float, float]:
+def _share_of(table: pd.DataFrame, top: pd.Series, bottom: pd.Series) -> Estimate:
     """Σ top²/Σ bottom², with the standard error over prompts."""
     return ratio_and_error(*(part.pow(2).groupby(table.prompt).mean() for part in (top, bottom)))
 
@@ -48,41 +50,43 @@ def _share_of(table: pd.DataFrame, top: pd.Series, bottom: pd.Series) -> tuple[f
 def linearity(count: Count) -> Iterator[Claim | Block]:
     """Linearity."""
     tables = {
-        name: linear.linearity(load_name(name), TASK, count(32), N, NOISE, SEED)
+        name: linear.linearity(name, task=TASK, prompts=count(32), n=N, noise=NOISE, seed=SEED)
         for name in DEPTH_FAMILY
     }
 
-    def fits(actual: str, foretold: str) -> dict[str, tuple[float, float]]:
+    def r_squared(actual: str, predicted: str) -> dict[str, Estimate]:
         missed = {
-            name: _share_of(t, t[actual] - t[foretold], t[actual] - t[actual].mean())
+            name: _share_of(t, t[actual] - t[predicted], t[actual] - t[actual].mean())
             for name, t in tables.items()
         }
-        return {name: (1 - share, error) for name, (share, error) in missed.items()}
+        return {name: Estimate(1 - share, error) for name, (share, error) in missed.items()}
 
-    same, fresh = fits("fit", "affine"), fits("new_function_fit", "new_function_linear")
+    same, fresh = r_squared("fit", "affine"), r_squared("new_function_fit", "new_function_linear")
     yield Claim(
         "The fit is close to Jy + b",
-        f"R²: {listed(same)}",
+        f"R²: {with_errors(same)}",
         "R² ≥ 0.99 at each depth",
         (r >= 0.99 for r, _ in same.values()),
     )
     yield Claim(
         "It is nearly a linear smoother, so one J also serves a new function's labels",
-        f"R²: {listed(fresh)}",
+        f"R²: {with_errors(fresh)}",
         "R² ≥ 0.99 at each depth",
         (r >= 0.99 for r, _ in fresh.values()),
     )
     squares = {name: _share_of(t, t.offset, t.fit) for name, t in tables.items()}
-    sizes = {name: (100 * s**0.5, 50 * error / s**0.5) for name, (s, error) in squares.items()}
+    sizes = {
+        name: Estimate(100 * s**0.5, 50 * error / s**0.5) for name, (s, error) in squares.items()
+    }
     yield Claim(
         "b is small",
-        f"Size of b, in % of the fit's: {listed(sizes)}",
+        f"Size of b, in % of the fit's: {with_errors(sizes)}",
         "under 5% at each depth",
         (s < 5 for s, _ in sizes.values()),
     )
     for name, table in tables.items():
         yield f"{name}, a point for each row of {count(32)} prompts:"
-        yield linearity_plot(linear.comparisons(table), name)
+        yield linearity_plot({name: table})
 
 
 def kernels(count: Count) -> Iterator[Claim | Block]:
@@ -102,14 +106,14 @@ def kernels(count: Count) -> Iterator[Claim | Block]:
     )
     yield Claim(
         "Shallow models are more local than Bayes, and depth spreads the kernel",
-        f"% of |J| on the nearest tenth of the rows: {listed(_means(near))}",
+        f"% of |J| on the nearest tenth of the rows: {with_errors(_means(near))}",
         "falls at each step, and again to Bayes from depth 2, by two standard errors",
         _clearly_falls(near, DEPTH_FAMILY) + _clearly_falls(near, (DEPTH_FAMILY[1], BAYES)),
     )
     x, y = prompts[0].x, prompts[0].y
     yield kernel_plots.heatmaps(x, {name: each[0] for name, each in found.items()})
     rows = {name: kernel.slice_at(load_name(name), x, y, 0.0) for name in EVERYONE}
-    yield kernel_plots.slices(x, rows, "", BAYES, 0.0)
+    yield kernel_plots.slices(x, rows, BAYES, 0.0)
     yield (
         "J and its row at the origin, on one prompt. The largest "
         f"{kernel_plots.CLIPPED_SHARE:.1%} of entries are clipped."
@@ -132,13 +136,13 @@ def degrees_of_freedom(count: Count) -> Iterator[Claim | Block]:
     rises = {(a, b): _means((at[b] - at[a])[list(DEPTH_FAMILY)]) for a, b in steps}
     yield Claim(
         "df rises with n",
-        ". ".join(f"From n = {a} to {b}: {listed(rise)}" for (a, b), rise in rises.items()),
+        ". ".join(f"From n = {a} to {b}: {with_errors(rise)}" for (a, b), rise in rises.items()),
         "each rise exceeds two standard errors",
         (rise > 2 * error for each in rises.values() for rise, error in each.values()),
     )
     yield Claim(
         "Deeper models use fewer degrees of freedom",
-        f"df at n = {N}: {listed(_means(at[N]))}",
+        f"df at n = {N}: {with_errors(_means(at[N]))}",
         "falls at each step in depth, by two standard errors",
         _clearly_falls(at[N], DEPTH_FAMILY),
     )
@@ -156,13 +160,13 @@ def degrees_of_freedom(count: Count) -> Iterator[Claim | Block]:
 def risk_estimates(count: Count) -> Iterator[Claim | Block]:
     """SURE."""
     studies = {
-        name: sure_study(load_name(name), TASK, count(16), count(40), N, NOISE, SEED, False)
+        name: sure_study(name, count(16), count(40), N, NOISE, SEED, task=TASK)
         for name in DEPTH_FAMILY
     }
     ratios = {name: ratio_and_error(s.sure, s.loss) for name, s in studies.items()}
     yield Claim(
         "SURE is unbiased",
-        f"Mean SURE ÷ true risk: {listed(ratios)}",
+        f"Mean SURE ÷ true risk: {with_errors(ratios)}",
         "within three standard errors of 1 at each depth",
         (abs(ratio - 1) <= 3 * error for ratio, error in ratios.values()),
     )
@@ -174,9 +178,9 @@ def risk_estimates(count: Count) -> Iterator[Claim | Block]:
         "One SURE can be well off",
         f"Its error's standard deviation ÷ the risk, at {DEEPEST}: {plus_minus(*spread)}",
         "above 0.5",
-        [spread[0] > 0.5],
+        [spread.value > 0.5],
     )
-    yield sure_against_risk(study)
+    yield sure_against_risk({DEEPEST: study}, draws=False)
     yield (
         f"{DEEPEST}: {count(16)} problems × {count(40)} noise draws; bars are two standard errors."
     )
@@ -192,13 +196,11 @@ def training(count: Count) -> Iterator[Claim | Block]:
             ratio_and_error(part.loss, part.floor)
             for part in (log[-2 * tenth : -tenth], log[-tenth:])
         )
-        drops[name] = (
-            100 * (1 - last[0] / before[0]),
-            100 * np.hypot(before[1], last[1]) / before[0],
-        )
+        error = np.hypot(before.standard_error, last.standard_error) / before.value
+        drops[name] = Estimate(100 * (1 - last.value / before.value), 100 * error)
     yield Claim(
         "Training has converged",
-        f"Fall of loss ÷ floor between the last two tenths of the steps, in %: {listed(drops)}",
+        f"Fall of loss ÷ floor over the last tenth of the steps, in %: {with_errors(drops)}",
         "under 1% at each depth",
         (drop < 1 for drop, _ in drops.values()),
     )
@@ -215,7 +217,7 @@ def training(count: Count) -> Iterator[Claim | Block]:
     }
     yield Claim(
         "A deep model gets close to the Bayes rule",
-        f"{DEEPEST}: {listed(ratios)}",
+        f"{DEEPEST}: {with_errors(ratios)}",
         "each under 1.1",
         (r < 1.1 for r, _ in ratios.values()),
     )

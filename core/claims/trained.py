@@ -8,15 +8,20 @@ import pandas as pd
 from ..assets import POOL_STUDY
 from ..diagnostics import selection
 from ..diagnostics.df_studies import stacked
-from ..diagnostics.evaluation import mean_and_error
+from ..diagnostics.prompts import task_of, usual_n
+from ..formatting import plus_minus
+from ..inputs import Array
+from ..learners.base import Learner
 from ..loading import load_name
 from ..plots import pool as pool_plots
 from ..plots import selection as plots
-from ..reports.blocks import Block, plus_minus
+from ..reports.blocks import Block
+from ..statistics import Estimate, log_log_slope, mean_and_error
 from ..training.sweep import read_results
-from .claim import SEED, Claim, Count, listed
+from .claim import SEED, Claim, Count, with_errors
 
 PROMPTS = 1000
+NOISELESS = "encoder-noiseless"
 SINGLE_TASK = (
     "encoder-noise-low",
     "encoder-noise-high",
@@ -26,36 +31,28 @@ SINGLE_TASK = (
 )
 
 
+def _errors(name: str, learner: Learner, count: Count) -> Array:
+    """A learner's errors on the task and length that the shipped model `name` was trained on."""
+    model = load_name(name)
+    return selection.errors(learner, task_of(model), usual_n(model), count(PROMPTS), SEED)
+
+
 def single_tasks(count: Count) -> Iterator[Claim | Block]:
     """Trained on one task."""
     ratios = {}
     for name in SINGLE_TASK:
-        learner = load_name(name)
-        assert learner.traits.task is not None and learner.traits.trained_n is not None
-        study, baselines = (
-            (learner.traits.task, learner.traits.trained_n, count(PROMPTS), SEED),
-            learner.traits.task.baselines(),
-        )
-        found = {
-            key: selection.errors(each, *study)
-            for key, each in (baselines | {name: learner}).items()
-        }
+        model = load_name(name)
+        baselines = task_of(model).baselines()
+        found = {k: _errors(name, each, count) for k, each in (baselines | {name: model}).items()}
         row = selection.scores(found, list(baselines)).iloc[-1]
-        ratios[name] = row.ratio, row.ratio_se
-    exact = load_name("encoder-noiseless")
-    assert exact.traits.task is not None and exact.traits.trained_n is not None
-    error = mean_and_error(
-        100
-        * selection.errors(exact, exact.traits.task, exact.traits.trained_n, count(PROMPTS), SEED)[
-            0
-        ]
-    )
+        ratios[name] = Estimate(row.ratio, row.ratio_se)
+    error = mean_and_error(100 * _errors(NOISELESS, load_name(NOISELESS), count))
     yield Claim(
         "A trained encoder matches its task's best baseline",
-        f"Error ÷ the best baseline's: {listed(ratios)}. Noiseless: {plus_minus(*error)}% of "
+        f"Error ÷ the best baseline's: {with_errors(ratios)}. Noiseless: {plus_minus(*error)}% of "
         "the variance",
         "under 1.1; noiseless under 1%",
-        [*(ratio < 1.1 for ratio, _ in ratios.values()), error[0] < 1],
+        [*(ratio < 1.1 for ratio, _ in ratios.values()), error.value < 1],
     )
 
 
@@ -76,9 +73,9 @@ def mixtures(count: Count) -> Iterator[Claim | Block]:
             model, part = models[row.learner], experiment.task.components[row.part]
             where = f"{row.learner} on {selection.part_name(part)}:"
             if model.traits.trained_n is not None and model.traits.task == experiment.task:
-                mixed[where] = row.ratio, row.ratio_se
+                mixed[where] = Estimate(row.ratio, row.ratio_se)
             elif model.traits.trained_n is not None and model.traits.task != part:
-                other[where] = row.ratio, row.ratio_se
+                other[where] = Estimate(row.ratio, row.ratio_se)
         beyond = ", ".join(plots.beyond_axes(scores)) or "none"
         figures += [
             f"{experiment.title}, {count(PROMPTS)} prompts a part; bars are one standard error. "
@@ -90,13 +87,13 @@ def mixtures(count: Count) -> Iterator[Claim | Block]:
         ratios = {name: pair for name, pair in mixed.items() if name.startswith(family)}
         yield Claim(
             f"One {family} nears the best estimator on each part of a mixture",
-            f"{target}: {listed(ratios)}",
+            f"{target}: {with_errors(ratios)}",
             "under 1.15 on each part",
             (r < 1.15 for r, _ in ratios.values()),
         )
     yield Claim(
         "A single-task model falls short on the other part",
-        f"{target}: {listed(other)}",
+        f"{target}: {with_errors(other)}",
         "above 1.15",
         (r > 1.15 for r, _ in other.values()),
     )
@@ -130,7 +127,7 @@ def penalties(count: Count) -> Iterator[Claim | Block]:
     yield Claim(
         "The mixture model selects its ridge for each prompt",
         f"Rise in log₁₀ of the penalty nearest to J, from σ = {low:g} to {high:g}: "
-        f"{listed(rises)}; knowing σ gives {2 * np.log10(high / low):.2f}",
+        f"{with_errors(rises)}; knowing σ gives {2 * np.log10(high / low):.2f}",
         "a greater rise than each single-task model's, by two standard errors",
         (lead > 2 * error for lead, error in leads),
     )
@@ -141,8 +138,8 @@ def penalties(count: Count) -> Iterator[Claim | Block]:
 def pretraining(count: Count) -> Iterator[Claim | Block]:
     """The number of pretraining prompts."""
     table = read_results(POOL_STUDY)
-    slopes = [pool_plots.slope(pool_plots.by_pool(rows).gap) for _, rows in table.groupby("seed")]
-    slope, error = mean_and_error(np.array(slopes))
+    slopes = [log_log_slope(runs.pool, runs.gap).value for _, runs in table.groupby("seed")]
+    slope, error = mean_and_error(slopes)
     yield Claim(
         "The gap between test and training loss falls at least like 1/√(prompts)",
         f"Log-log slope {plus_minus(slope, error)} over {len(slopes)} seeds, on pools of "

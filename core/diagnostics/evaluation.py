@@ -10,7 +10,6 @@ from ..learners.base import Learner
 from ..learners.capabilities import Predictive
 from ..progress import track
 from ..settings import require
-from ..statistics import mean_and_error, ratio_and_error  # noqa: F401
 from ..tasks import Prompts, Task
 from . import basic
 from .bayes import posterior

@@ -94,7 +94,7 @@ def _covariance_df(s: _Subject) -> CovarianceDf:
 
 
 def _match(s: _Subject) -> Match:
-    fixed = fixed_rows(s.learner, s.reference, implied=True)
+    fixed = fixed_rows(s.learner, s.reference, s.x.shape[1], implied=True)
     return ranked(s.learner.label, [s], fixed, s.summary.n)
 
 

@@ -144,7 +144,7 @@ def match(
         prompts, usual = [(p.x, p.y) for p in drawn], reference_for(model, prior, level)
     targets = [target_of(model, *prompt) for prompt in track(prompts)]
     reference = usual if reference is None else as_learner(reference)
-    others = fixed_rows(model, reference, checked(implied, bool, "implied"))
+    others = fixed_rows(model, reference, prompts[0][0].shape[1], checked(implied, bool, "implied"))
     return ranked(model.label, targets, others, len(prompts[0][1]))
 
 
@@ -154,9 +154,11 @@ def target_of(learner: Learner, x: Array, y: Array) -> Target:
     return Target(x, y, basic.predict(learner, x, y), basic.jacobian(learner, x, y))
 
 
-def fixed_rows(learner: Learner, reference: Learner | None, implied: bool) -> dict[str, Learner]:
+def fixed_rows(
+    learner: Learner, reference: Learner | None, d: int, implied: bool
+) -> dict[str, Learner]:
     """The candidates that are no family: its reference, and the Bayes rule of its implied prior."""
-    rows = {REFERENCE: reference, IMPLIED: implied_rule(learner) if implied else None}
+    rows = {REFERENCE: reference, IMPLIED: implied_rule(learner, d) if implied else None}
     return {k: one for k, one in rows.items() if one is not None and one.key != learner.key}
 
 

@@ -3,6 +3,7 @@ from functools import partial
 
 import pandas as pd
 import plotly.graph_objects as go
+import pytest
 
 from smootherlab import claims
 from smootherlab.assets import ROOT
@@ -15,6 +16,7 @@ def test_a_verdict_follows_from_the_cases():
     assert verdicts == ["holds", "partly holds", "fails", "fails"]
 
 
+@pytest.mark.slow
 def test_the_command_measures_every_claim_that_the_manual_lists(tmp_path, monkeypatch):
     blocks, whole = [], partial(claims.reproduce, share=0.02)
 
@@ -30,8 +32,10 @@ def test_the_command_measures_every_claim_that_the_manual_lists(tmp_path, monkey
         path.read_text(encoding="utf-8")
         for path in (ROOT / "docs" / "claims.md", tmp_path / "report.html")
     )
-    assert all(f"| {claim} |" in manual for claim in table.index)
+    assert all(claim in manual for claim in table.index)
     assert table.Verdict["One attention layer takes one gradient step"] == "holds"
+    assert table.Verdict["A deep model's J gives back its training prior"] == "holds"
+    assert table.Verdict["A deep model does exact Bayesian inference"] == "fails"
     assert not table.Measured.str.contains("nan").any()
     figures = [go.Figure(block.to_dict()) for block in blocks if isinstance(block, go.Figure)]
     assert page.count('class="plotly-graph-div"') == len(figures) > 15

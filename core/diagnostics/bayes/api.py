@@ -4,13 +4,13 @@ from typing import Any
 
 import pandas as pd
 
-from ...inputs import as_noise, as_prompt
+from ...inputs import as_noise
 from ...learners.base import Learner
 from ...learners.order_averaged import OrderAveraged
 from ...loading import as_learner
-from ...settings import checked, require, unknown, whole
-from ...tasks import task_from
-from ..prompts import task_of
+from ...settings import unknown, whole
+from .. import arguments
+from ..order import as_given
 from . import conditions, implied
 from . import intervals as bounds
 from .conditions import BayesTests
@@ -33,17 +33,11 @@ def intervals(
     that of the learner's task, or else an estimate. `attrs["method"]` says where the width came
     from, and `attrs["notes"]` reports any subsample, interpolation or NaN.
     """
-    model, prompt = as_learner(learner), as_prompt(x, y, x_query)
+    model, inputs, labels, queries = arguments.prompt(learner, x, y, x_query)
     if of not in ("label", "function"):
         raise unknown("kind of interval", of, ("label", "function"))
     sigma = None if noise is None else as_noise(noise)
-    return bounds.intervals(model, *prompt, as_level(level), of, sigma)
-
-
-def as_level(level: Any) -> float:
-    share: float = checked(level, float, "level")
-    require(0 < share < 1, f"level must lie strictly between 0 and 1, such as 0.9, not {share:g}.")
-    return share
+    return bounds.intervals(model, inputs, labels, queries, arguments.level(level), of, sigma)
 
 
 def implied_prior(
@@ -55,13 +49,8 @@ def implied_prior(
     The result has `covariance(x)`, `sample(x)`, `eigenvalues` (of K/σ²), `unexplained` with its
     `standard_error`, a `verdict`, its Bayes rule as `learner`, and the task's own prior as `truth`.
     """
-    model = as_learner(learner)
-    return implied.implied_prior(
-        model,
-        task_of(model) if task is None else task_from(task),
-        None if noise is None else as_noise(noise),
-        whole(seed, "seed", least=0),
-    )
+    model, prior, _, sigma = arguments.study(learner, task, None, noise)
+    return implied.implied_prior(model, prior, sigma, arguments.seed(seed))
 
 
 def bayes_tests(
@@ -79,15 +68,10 @@ def bayes_tests(
     learner was trained on. The result has a `table`, a `verdict`, and in `averaging` the share of
     its distance from Bayes that `order_averaged` removes.
     """
-    model = as_learner(learner)
-    return conditions.bayes_tests(
-        model,
-        task_of(model) if task is None else task_from(task),
-        None if n is None else whole(n, "n", least=2, most=2048),
-        None if noise is None else as_noise(noise),
-        whole(prompts, "prompts", least=4, most=10_000),
-        whole(seed, "seed", least=0),
-    )
+    model, prior, _, sigma = arguments.study(learner, task, None, noise)
+    rows = None if n is None else whole(n, "n", least=2, most=2048)
+    count = whole(prompts, "prompts", least=4, most=10_000)
+    return conditions.bayes_tests(model, prior, rows, sigma, count, arguments.seed(seed))
 
 
 def order_averaged(learner: Any, orders: int = conditions.ORDERS, seed: int = 0) -> Learner:
@@ -96,4 +80,6 @@ def order_averaged(learner: Any, orders: int = conditions.ORDERS, seed: int = 0)
     It costs that many fits, and the order in which the rows are given no longer matters.
     """
     count = whole(orders, "orders", most=1024)
-    return OrderAveraged(as_learner(learner), count, whole(seed, "seed", least=0, most=2**32 - 1))
+    return OrderAveraged(
+        as_given(as_learner(learner)), count, whole(seed, "seed", least=0, most=2**32 - 1)
+    )

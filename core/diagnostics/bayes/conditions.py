@@ -18,6 +18,7 @@ from ...progress import track
 from ...statistics import mean_and_error, ratio_and_error
 from ...tasks import Prompt, Task
 from .. import basic
+from ..order import as_given
 from ..prompts import usual_n
 from . import martingale, posterior, setting
 from .coverage import LEVEL, covered
@@ -80,14 +81,15 @@ class BayesTests:
         failed = self.table[self.table.result == FAILS]
         general = failed.test[~failed.test.isin(["dependence on y", "coverage"])]
         found = self.table.value.iloc[-1]
-        intervals = f"Its {LEVEL:.0%} intervals cover {percent(found)} of the true values"
+        intervals = f"{LEVEL:.0%} intervals cover {percent(found)} of the true values"
         miscalibrated = "coverage" in set(failed.test)
         if len(general):
-            tests = f"{listed(general)} test{'s' * (len(general) > 1)}"
-            calibration = "" if miscalibrated else ", which is within sampling error of that"
-            return f"It is not exactly Bayesian: it fails the {tests}. {intervals}{calibration}."
+            its = "Its" if miscalibrated else "Yet its"
+            return f"It is not exactly Bayesian: it fails on {listed(general)}. {its} {intervals}."
         if miscalibrated:
-            return f"It may be Bayesian, but not under this task's prior and noise. {intervals}."
+            return (
+                f"It may be Bayesian, but not under this task's prior and noise. Its {intervals}."
+            )
         linear = self.table.set_index("test").value["dependence on y"] <= Condition.tolerance
         kind = "a Gaussian prior" if linear else "a prior that is not Gaussian, or an unknown σ"
         return f"It passes as a Bayes rule would, for {kind}. Passing is not proof."
@@ -145,8 +147,8 @@ def _measure(
     jacobian = basic.jacobian(learner, x, y)
     size = float(np.linalg.norm(jacobian)) or 1.0
     eigenvalues = np.linalg.eigvalsh(jacobian + jacobian.T)
-    orders = np.array([np.arange(n), *(rng.permutation(n) for _ in range(SHUFFLES - 1))])
-    fits = basic.predict_batch(learner, x[orders], y[orders], x)
+    orders = np.array([rng.permutation(n) for _ in range(SHUFFLES)])
+    fits = basic.predict_batch(as_given(learner), x[orders], y[orders], x)
     # A user's prior cannot draw a new function at these x, so there only the noise is new.
     other = task.values_at(rng, x[None])[0] if task.free_design else f
     again = basic.jacobian(learner, x, other + noise * rng.standard_normal(n))
@@ -156,7 +158,12 @@ def _measure(
         np.sqrt(fits.var(0, ddof=1).mean()) / max(noise, 0.01 * np.abs(y).max()),
         martingale.drift(learner, x, y, prompt.x[n:], noise),
         float(np.linalg.norm(again - jacobian)) / size,
-        covered(fits[0], f, posterior.relative_variance_at_rows(jacobian.diagonal()), noise),
+        covered(
+            basic.predict(learner, x, y),
+            f,
+            posterior.relative_variance_at_rows(jacobian.diagonal()),
+            noise,
+        ),
     ]
 
 
@@ -190,7 +197,7 @@ def _averaging(learner: Learner, rule: Learner | None, drawn: list[Prompt], n: i
 
     before, after = (
         pd.DataFrame([distances(model, prompt) for prompt in track(drawn)])
-        for model in (learner, OrderAveraged(learner, ORDERS, 0))
+        for model in (learner, OrderAveraged(as_given(learner), ORDERS, 0))
     )
     rows = []
     for name in before:

@@ -8,7 +8,7 @@ from ...inputs import Array
 from ...learners.base import Learner
 from ...progress import track
 from ...statistics import mean_and_error
-from ...tasks import Prompt, Task
+from ...tasks import Prompt, Task, task_from
 from .. import basic
 from . import posterior
 from .setting import held_out_prompts
@@ -25,14 +25,14 @@ def covered(fit: Array, truth: Array, relative_variance: Array, noise: float) ->
 
 
 def coverage(
-    learner: Learner, task: Task, n: int, noise: float | None, prompts: int, seed: int
+    learner: Learner, task: Task | str, n: int, noise: float | None, prompts: int, seed: int
 ) -> pd.DataFrame:
     """The coverage of two kinds of 95% interval for f, at the rows and at new x.
 
     The posterior interval is that of `intervals`. The noise-only band is ±1.96σ‖row of J‖, which
     is the spread of the fit over the noise, and leaves out its bias.
     """
-    drawn = held_out_prompts(task, prompts, n, ROWS_ASKED, noise, seed)
+    drawn = held_out_prompts(task_from(task), prompts, n, ROWS_ASKED, noise, seed)
     shares = pd.DataFrame([_on_one_prompt(learner, prompt, n) for prompt in track(drawn)])
     rows = [(*key, *mean_and_error(shares[key])) for key in shares]
     return pd.DataFrame(rows, columns=["where", "interval", "coverage", "standard_error"])

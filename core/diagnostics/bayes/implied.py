@@ -70,8 +70,12 @@ class ImpliedPrior(Prior):
     @property
     def overlap(self) -> float:
         """The share of the task's leading eigenspace that as many of its eigenfunctions span."""
-        rank = max(self.truth.rank, 1)
-        return float(np.square(self.directions(rank).T @ self.truth.directions(rank)).sum() / rank)
+        return self.overlap_of(max(self.truth.rank, 1))
+
+    def overlap_of(self, count: int) -> float:
+        """The mean squared cosine between the two spans of `count` leading eigenfunctions."""
+        ours = self.directions(count)[:, self.eigenvalues[:count] > 0]
+        return float(np.square(ours.T @ self.truth.directions(count)).sum() / count)
 
     @property
     def verdict(self) -> str:

@@ -52,9 +52,8 @@ def held_out_prompts(
 
     Those are chosen at random, since the last rows of a sorted prompt lie beyond the others.
     """
-    noise_level(task, noise)
     for_task, for_rows = np.random.default_rng([seed, STREAM, 1]).spawn(2)
-    drawn, prompts = task.draw(for_task, count, n + new, noise), []
+    drawn, prompts = task.draw(for_task, count, n + new, noise_level(task, noise)), []
     for index in range(count):
         p, rows = drawn[index], for_rows.permutation(n + new)
         rows[:n].sort()

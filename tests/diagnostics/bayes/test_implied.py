@@ -1,5 +1,6 @@
 """Implied priors against the kernels that made the learners."""
 
+import json
 import pickle
 
 import numpy as np
@@ -7,10 +8,10 @@ import pytest
 import torch
 
 import smootherlab as sl
-from smootherlab.diagnostics import basic
-from smootherlab.diagnostics.bayes import own
+from smootherlab.diagnostics.bayes import parts
 from smootherlab.tasks import task_from
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*has no task of its own")
 GRID = np.linspace(-1, 1, 41)[:, None]
 
 
@@ -125,7 +126,7 @@ def test_the_fit_finds_a_kernel_where_one_row_is_refused():
 
 @pytest.mark.slow
 def test_depth_8_learned_its_training_prior():
-    found = own.own_prior(sl.load("depth-8"))
+    found = parts.prior_on(sl.load("depth-8"), task_from("legendre"))
     assert error(found.covariance(GRID), legendre_kernel(GRID)) < 0.15
     assert found.rank == 5 and found.explains and found.bounded
     assert 0 < found.standard_error < found.unexplained < 0.1
@@ -157,13 +158,24 @@ def test_the_bank_of_a_users_prior_supplies_the_prompts_and_the_truth():
     assert not found.truth_is_exact and error(found.truth.covariance(x), kernel(x, x)) < 0.15
 
 
-def test_the_rule_for_the_match_follows_rescaling():
-    x = np.linspace(1900, 2000, 30)[:, None]
-    y, rescaled = 500 + 40 * np.sin(x[:, 0] / 20), sl.rescaled("bayes")
-    ours, theirs = (basic.jacobian(each, x, y) for each in (own.implied_rule(rescaled), rescaled))
-    np.testing.assert_allclose(ours, theirs, atol=1e-8)
-    assert own.implied_rule(sl.load("knn")) is None
-    assert own.implied_rule(sl.load("encoder-classification")) is None
+def test_its_bayes_rule_is_a_candidate_in_the_match_and_follows_rescaling():
+    x = np.linspace(1900, 2000, 30)
+    y = 500 + 40 * np.sin(x / 20)
+    table = sl.match(sl.rescaled("depth-1"), x, y).table.set_index("family")
+    rule = parts.prior_on(sl.load("depth-1"), task_from("legendre")).learner
+    ours, theirs = (sl.jacobian(sl.rescaled(each), x, y) for each in ("depth-1", rule))
+    assert table.unexplained["implied prior"] == pytest.approx(error(theirs, ours) ** 2)
+    assert parts.implied_rule(sl.load("knn"), 1) is None
+    assert parts.implied_rule(sl.load("encoder-classification"), 5) is None
+
+
+def test_the_report_has_the_prior_and_the_tests():
+    p = sl.sample(n=12)
+    report = sl.inspect("bayes", p.x, p.y, parts=["implied_prior", "bayes_tests"])
+    assert "effective rank 5" in repr(report) and "martingale" in repr(report)
+    entries = json.loads(report.to_json())
+    assert entries["implied_prior"]["rank"] == 5 and entries["bayes_tests"]["n"] == 16
+    assert "Functions from the implied prior" in report.to_html()
 
 
 @pytest.mark.parametrize(

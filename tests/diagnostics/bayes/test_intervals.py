@@ -120,4 +120,4 @@ def test_the_log_score_nears_that_of_the_noise():
 def test_evaluate_covers_by_leverage_where_there_is_no_distribution():
     table = sl.evaluate("ols:intercept=false", task="linear:d=3,noise=0.5", n=6, prompts=1000)
     assert table.coverage.mean() == pytest.approx(0.9, abs=0.03) and "log_score" not in table
-    assert "coverage" not in sl.evaluate("ols", prompts=2, level=None)
+    assert "coverage" not in sl.evaluate("bayes", prompts=2, level=None)
