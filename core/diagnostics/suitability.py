@@ -81,8 +81,8 @@ def out_of_range(learner: Learner, x: Array, y: Array) -> str:
     size, usual_size = _size(y - task.label_centre), task.label_scale
     too_small = enough and 0 < size < usual_size / FAR**2
     if size > FAR * np.hypot(usual_size, task.noise_range[1]) or too_small:
-        usual = _span(task.label_centre - 2 * usual_size, task.label_centre + 2 * usual_size)
-        faults.append(f"y runs {_span(y.min(), y.max())}, not about {usual}")
+        about = f" around {number(task.label_centre)}" if task.label_centre else ""
+        faults.append(f"y has size {number(size)}{about}, not about {number(usual_size)}")
     if not faults:
         return ""
     return (

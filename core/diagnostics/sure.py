@@ -20,6 +20,8 @@ MAX_LABELS = 10**8  # held at once, for one problem
 USUAL_NOISE = 0.1
 # Perturbations of the labels, in units of σ. This size raises the noise by only 4%.
 PERTURBATION = 0.3
+# The first draws of a study show how far J moves, and so what share of the rest to probe.
+PILOT_DRAWS, LEAST_SHARE, TRACE_ERROR = 5, 0.25, 0.25
 LEAST_JUMP = 0.1  # a smaller change in the whole fit is put down to curvature
 PAIRS, PAIRS_IN_A_STUDY = 16, 2
 NO_SURE_FOR_BINARY = (
@@ -51,12 +53,12 @@ def sure_study(
     exact: bool = False,
     task: Any = None,
 ) -> pd.DataFrame:
-    """SURE beside the true loss, a row per noise draw: problem, draw, sure, loss, df, tuning_df.
+    """SURE beside the true loss, a row per noise draw: problem, draw, sure, loss, df.
 
     Problems come from `task`, or else from the learner's own. n defaults to 64, or the trained
     length if that is less. `noise` defaults to 0.1, or on a user's prior to its own level.
-    `df` is what SURE used: tr J plus `tuning_df`. With `exact`, tr J comes from a whole J per
-    draw, not from an unbiased estimate.
+    `df` is what SURE used, so it includes any cost of tuning. With `exact`,
+    tr J comes from a whole J per draw, not from an unbiased estimate.
     """
     model, prior, rows, level = arguments.study(learner, task, n, noise)
     if level is None:
@@ -126,8 +128,7 @@ def study_problem(
 ) -> pd.DataFrame:
     """One function under `draws` draws of the noise.
 
-    Unless `exact`, tr J is taken as tr J₀ + zᵀ(J − J₀)z, with J₀ the first draw's Jacobian and z
-    random signs. That is unbiased, and precise because J barely moves between draws.
+    Unless `exact`, tr J is an unbiased estimate.
     """
     require(not (learner.traits.binary or task.has_binary_part), NO_SURE_FOR_BINARY)
     require(
@@ -144,10 +145,7 @@ def study_problem(
         fitted = basic.predict_batch(learner, x, y)
         df = np.array([basic.degrees_of_freedom(learner, x, labels) for labels in track(list(y))])
     else:
-        anchor = traces.approximate_jacobian(learner, x, y[0])
-        signs = traces.signs(for_signs, draws, n)
-        fitted, forms = basic.probe_trace(learner, x, y, signs)
-        df = np.trace(anchor) + forms - (signs @ anchor * signs).sum(1)
+        fitted, df = _fits_and_traces(learner, x, y, for_signs)
     tuning = np.zeros(draws)
     if noise and chooses(learner, x, y[0]):
         pairs = pairs_for(learner, x) if exact else PAIRS_IN_A_STUDY
@@ -160,6 +158,33 @@ def study_problem(
             "sure": stein_estimate(y, fitted, df + tuning, noise),
             "loss": np.mean((fitted - prompt.f) ** 2, 1),
             "df": df + tuning,
-            "tuning_df": tuning,
         }
     )
+
+
+def _fits_and_traces(
+    learner: Learner, x: Array, y: Array, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """For draws y (b, n): the fits, and an unbiased estimate of each draw's tr J.
+
+    It is tr J₀ + zᵀ(J − J₀)z, with J₀ the first draw's Jacobian and z random signs. Where J barely
+    moves, only a random share p of the draws take that backward pass, and count it 1/p times.
+    """
+    anchor = traces.approximate_jacobian(learner, x, y[0])
+    signs, fitted, moves = traces.signs(rng, *y.shape), np.empty_like(y), np.zeros(len(y))
+
+    def probe(draws: Array) -> None:
+        if len(draws):
+            fitted[draws], forms = basic.probe_trace(learner, x, y[draws], signs[draws])
+            moves[draws] = forms - (signs[draws] @ anchor * signs[draws]).sum(1)
+
+    pilot, rest = np.split(np.arange(len(y)), [PILOT_DRAWS])
+    probe(pilot)
+    spread = np.sum(moves**2) / (PILOT_DRAWS - 1)
+    share = float(np.clip(spread / TRACE_ERROR**2, LEAST_SHARE, 1))
+    probed = rng.random(len(rest)) < share
+    probe(rest[probed])
+    moves[rest] /= share
+    if not probed.all():
+        fitted[rest[~probed]] = basic.predict_batch(learner, x, y[rest[~probed]])
+    return fitted, np.trace(anchor) + moves

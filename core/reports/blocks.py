@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import pandas as pd
 import plotly.graph_objects as go
 
-from ..formatting import cell, plus_minus  # noqa: F401
+from ..formatting import cell
 
 
 @dataclass(frozen=True)

@@ -125,8 +125,7 @@ class Report(Inspection):
             summary.about_bands(self),
             Heading("The kernel"),
             kernels.heatmaps(self.study_x, matrices),
-            f"Each row is one prediction. The largest {percent(kernels.CLIPPED_SHARE)} of entries "
-            "are clipped.",
+            kernels.HOW_TO_READ,
             Heading("Spectrum"),
             spectrum.values(spectra, other),
             spectrum.vectors(self.study_x, spectra, other),

@@ -28,18 +28,21 @@ MAX_D = 128  # of a task in the URL; the weights of a construction grow like d²
 MAX_SEED = 10**9
 
 
-def view() -> View:
+def view(usual_n: int = 64) -> View:
     """Draw the sidebar, and say above the figures what to bear in mind."""
     with st.sidebar:
         name = learner_picker()
         learner = picker.learner(name)
         task = _task_picker(name, learner)
         max_n = min(learner.traits.max_n or MAX_N, task.max_n or MAX_N, MAX_N)
-        chosen = View(name, learner, task, *prompt_controls(task, prompts.usual_n(learner), max_n))
+        n = prompts.usual_n(learner, max(usual_n, min(64, learner.traits.shortest_trained_n)))
+        chosen = View(name, learner, task, *prompt_controls(task, n, max_n))
     require_affordable(learner, chosen.n, task.d, _jacobian_code(chosen))
     with st.container():  # always there, so that a warning does not remount the figures below
         for warning in outside_training(chosen):
             st.info(warning, icon=":material/explore:")
+        if tuning := suitability.held_fixed(learner):
+            st.caption(text.plain(f"{tuning} SURE counts it."))
         if isinstance(task, Bank):
             st.caption(_about_bank(task, chosen.seed))
         if checks := compute(findings, learner, chosen.prompt.x, chosen.prompt.y):

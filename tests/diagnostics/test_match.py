@@ -1,5 +1,7 @@
 """The match names a smoother from its answers alone, and says when none fits."""
 
+import re
+
 import numpy as np
 import plotly.graph_objects as go
 import pytest
@@ -8,8 +10,10 @@ from sklearn.neighbors import KNeighborsRegressor
 
 import smootherlab as sl
 from smootherlab.diagnostics import match as matching
-from smootherlab.loading import as_learner
+from smootherlab.formatting import percent
 from smootherlab.plots.match import ranking
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*no task of its own")
 
 
 def black_box(learner):
@@ -67,9 +71,35 @@ def test_single_precision_does_not_favour_a_richer_family():
 
 def test_the_bayes_rule_is_a_polynomial_ridge():
     result = sl.match("bayes", problems=2)
-    assert result.verdict == "nearest to a degree-4 polynomial ridge, under 0.1% of J unexplained"
+    assert result.verdict.startswith("nearest to a degree-4 polynomial ridge, under 0.1% of J")
     assert result.best == sl.load("polynomial:degree=4,penalty=0.01,domain=-1/1")
     assert result.table["setting"][0] == "degree 4, penalty 0.01 on [-1, 1]"
+
+
+def share_left(learner, candidate, p):
+    jacobian = sl.jacobian(learner, p.x, p.y)
+    return np.sum((jacobian - sl.jacobian(candidate, p.x, p.y)) ** 2) / np.sum(jacobian**2)
+
+
+@pytest.mark.parametrize(("name", "seed"), [("depth-8", 0), ("depth-8", 1), ("depth-4", 0)])
+def test_a_polynomial_is_not_called_a_gaussian_process(name, seed):
+    p = sl.sample(seed=seed)
+    result = sl.match(name, p.x, p.y, implied=False)
+    shares = result.table.set_index("family").unexplained
+    assert shares["gp"] < shares["polynomial"]  # by a little, at its flat limit
+    assert result.verdict.startswith("nearest to a degree-4 polynomial,")
+    assert result.best == sl.load("polynomial:degree=4") and "Gaussian" not in result.verdict
+    assert shares["reference"] == pytest.approx(share_left(name, "bayes", p))
+    for typed, share in zip(result.table.learner, shares, strict=True):
+        assert share_left(name, typed, p) == pytest.approx(share, rel=1e-6)
+
+
+def test_the_learner_in_a_verdict_leaves_the_share_beside_it():
+    name, task = "encoder-noise-mixed", "linear:d=20,noise=0.3"
+    verdict = sl.match(name, problems=3, task=task, implied=False).verdict
+    stated, typed = re.search(r"\((\S+) as the one learner (\S+)\)", verdict).groups()
+    shares = [share_left(name, typed, sl.sample(task, 20, seed=seed)) for seed in range(3)]
+    assert stated == percent(np.mean(shares)) and "mean over 3 prompts" in verdict
 
 
 @pytest.fixture(scope="module")
@@ -113,15 +143,12 @@ def test_the_figure_shows_the_table(triangular):
 
 
 def test_a_simpler_family_within_the_spread_is_named():
-    p = sl.sample(n=24)
+    first = torch.tensor(sl.sample(n=24).x)
 
     def two_faced(x, y, x_query):
-        return sl.load("nadaraya-watson:bandwidth=0.2" if y[0] > 0 else "spline:df=5")(
-            x, y, x_query
-        )
+        return sl.load("knn:k=3" if (x == first).all() else "gp:length_scale=0.3")(x, y, x_query)
 
-    prompts = [(p.x, np.full(24, sign)) for sign in (-1.0, -1.0, 1.0)]
-    result = matching.match(as_learner(two_faced), prompts)
+    result = sl.match(two_faced, problems=3, n=24)
     assert result.verdict.startswith("nearest to ")
     assert " is within the spread, at " in result.verdict
 
@@ -139,7 +166,15 @@ def test_families_that_do_not_apply_are_skipped():
         set(sl.match("knn", problems=1, n=16, task=task).table["family"])
         for task in ("linear", "classification")
     )
-    assert regression == {"ols", "ridge", "lasso", "knn", "nadaraya-watson", "local-linear", "gp"}
+    assert regression - {"reference"} == {
+        "ols",
+        "ridge",
+        "lasso",
+        "knn",
+        "nadaraya-watson",
+        "local-linear",
+        "gp",
+    }
     assert classes == regression | {"logistic"}
 
 

@@ -10,9 +10,8 @@ from toolkit_support import Matrix, Pointwise
 
 import smootherlab as sl
 from smootherlab.diagnostics import leave_one_out, traces
-from smootherlab.diagnostics.locality import locality
+from smootherlab.diagnostics.kernel import locality, spectrum
 from smootherlab.diagnostics.order import order_sensitivity
-from smootherlab.diagnostics.spectrum import spectrum
 from smootherlab.diagnostics.summary import summarise
 
 
@@ -145,6 +144,18 @@ def test_a_decoder_sees_order_from_depth_two_on():
     one, two = (order_sensitivity(sl.load(f"depth-{k}"), p.x, p.y, 6, 3, rng) for k in (1, 2))
     assert not one.matters and len(one.df) == 0
     assert two.matters and two.df_spread > 1e-3
+
+
+def test_rescaling_does_not_hide_the_networks_sensitivity_to_order():
+    p = sl.sample(n=16)
+    x, y = 1900 + 50 * p.x, 800 + 100 * p.y
+    found = sl.inspect(sl.rescaled("depth-2"), x, y, parts=["order"])
+    mapped = (x - (x.max() + x.min()) / 2) / (np.ptp(x) / 2), (y - y.mean()) / y.std()
+    by_hand = sl.inspect("depth-2", *mapped, parts=["order"]).order
+    assert found.order.fit_spread == pytest.approx(y.std() * by_hand.fit_spread, rel=1e-3)
+    assert found.order.matters and np.ptp(found.order.df) > 0.01 and len(found.order.df) == 8
+    assert "always feeds the rows in one order" in " ".join(str(found).split())
+    assert not sl.inspect(sl.rescaled("spline"), x, y, parts=["order"]).order.matters
 
 
 def test_leverage_is_reported_by_position():

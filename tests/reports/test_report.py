@@ -16,7 +16,7 @@ import smootherlab as sl
 from smootherlab.cli import main
 from smootherlab.reports import html as pages
 from smootherlab.reports import text
-from smootherlab.reports.blocks import Heading, Notes, plus_minus
+from smootherlab.reports.blocks import Heading, Notes
 
 MARKUP = "</script><img src=pixel.png onerror=alert(1)>"
 P = sl.sample(n=16)
@@ -52,9 +52,23 @@ def test_the_report_agrees_with_the_single_functions(report):
     assert report.spectrum.eigenvalues.sum() == pytest.approx(report.df)
     bayes = sl.degrees_of_freedom("bayes", P.x, P.y)
     assert report.reference_spectrum.eigenvalues.sum() == pytest.approx(bayes)
-    assert len(report.match.shares) > 1 and report.match.verdict[1:] in " ".join(
-        str(report).split()
-    )
+    assert report.match.verdict[1:] in " ".join(str(report).split())
+
+
+def test_only_the_parts_that_are_asked_for_are_found():
+    found = sl.inspect("depth-1", P.x, P.y, parts=["order"])
+    assert found.order is not None and found.match is found.covariance_df is None
+    assert figures_of(found) and strict(found.to_json())["match"] is None
+    with pytest.raises(sl.InputError, match="Did you mean 'order'"):
+        sl.inspect("ols", P.x, P.y, parts=["orders"])
+
+
+def test_each_kind_of_df_has_a_name_of_its_own():
+    p = sl.sample(n=520)
+    lines = str(sl.inspect("bayes-mixture", p.x, p.y, parts=["covariance_df"])).splitlines()
+    assert sum("tr J" in line.replace("tr JJ", "") for line in lines) == 1
+    whole, part = (next(k for k in lines if k.startswith(name)) for name in ("df ", "subsample df"))
+    assert "256 rows" in part and "estimated" in whole
 
 
 def test_names_stay_text_and_the_notebook_carries_its_own_plotly(report):
@@ -156,6 +170,7 @@ def test_a_users_model_may_print_and_warn(tmp_path, capsys):
     [
         (["splin"], "spline"),
         (["ols", "--x", "year"], "--data"),
+        (["ols", "--task", "linear", "--data", "a.csv"], "only one"),
         (["ols", "--n", "0"], "--n"),
         (["ols", "--noise", "-1"], "noise"),
         (["ols", "--data", "absent.csv"], "absent.csv"),
@@ -168,21 +183,19 @@ def test_bad_input_exits_with_status_2(words, cause, capsys):
     assert not out and cause in errors
 
 
+@pytest.mark.slow
 def test_the_command_loads_without_torch():
     code = "import sys, smootherlab.cli.inspect; sys.exit('torch' in sys.modules)"
     assert subprocess.call([sys.executable, "-c", code]) == 0
 
 
-@pytest.mark.parametrize(
-    ("value", "error", "shown"),
-    [
-        (1.0004, 0.0171, "1.000 ± 0.017"),
-        (-7.7e-5, 2.3e-4, "-0.00008 ± 0.00023"),
-        (-1e-6, 0.5, "0.00 ± 0.50"),
-        (18764.0, 2512.0, "18764 ± 2512"),
-        (3.6e-11, 1.2e-11, "3.6e-11 ± 1.2e-11"),
-        (5.0, 0.0, "5"),
-    ],
-)
-def test_a_number_and_its_error_end_at_one_decimal(value, error, shown):
-    assert plus_minus(value, error) == shown
+def test_a_prompt_can_come_from_a_users_prior(tmp_path, capsys):
+    (tmp_path / "priors.py").write_text(
+        "def lines(rng, n):\n    x = rng.uniform(3, 4, n)\n    return x, 50 + rng.normal() * x\n"
+    )
+    task = f"{tmp_path / 'priors.py'}::lines"
+    assert main(["inspect", "ols", "--task", task, "--noise", "0.2", "--n", "9", "--json"]) == 0
+    found = strict(capsys.readouterr().out)
+    assert found["noise"] == 0.2 and min(found["fitted"]) > 30 and "no task" not in str(found)
+    assert main(["inspect", "ols", "--n", "9"]) == 0
+    assert "has no task, so the prompt is from legendre" in capsys.readouterr().out

@@ -6,7 +6,6 @@ from pages_support import open_page
 
 import smootherlab as sl
 from smootherlab import catalog
-from smootherlab.diagnostics import selection
 
 DIAGNOSING = ["kernels.py", "linearity.py", "degrees_of_freedom.py", "risk.py", "training.py"]
 
@@ -110,19 +109,3 @@ def test_presentation_hides_prose_and_enlarges_type():
     page = open_page("kernels.py", n=3, present=1)
     assert "narrow blue band" not in page.text
     assert page.charts[0]["layout"]["font"]["size"] == 20
-
-
-@pytest.mark.parametrize("experiment", ["noise-small", "labels"])
-def test_selection_exports_code_that_gives_its_data(experiment):
-    page = open_page("algorithm_selection.py", experiment=experiment, prompts=50, noise=0.5)
-    assert set(selection.EXPERIMENTS[experiment].models) < set(
-        page.table("selection-errors").learner
-    )
-    assert not page.app.warning
-    page.check_exports()
-
-
-def test_the_nearest_ridge_to_a_ridge_is_itself():
-    p = sl.sample("linear:d=6", n=9)
-    jacobian = sl.jacobian("ridge:penalty=0.07,intercept=false", p.x, p.y)
-    assert selection.nearest_penalty(jacobian, p.x) == pytest.approx(0.07, rel=0.03)

@@ -78,7 +78,7 @@ class Classical(Batched, Tunes):
         for rows, smoother in self._smoothers(x, y, x_query):
             moved = labels[rows] if self.traits.linear else labels[rows] - labels[rows].detach()
             part = Applied.apply(moved, partial(_times, smoother), smoother.transposed_times)
-            if not self.traits.linear:  # the part so far is 0, but carries the derivative
+            if not self.traits.linear:  # `part` is 0 in value, and carries the gradient
                 part = part + torch.from_numpy(smoother.prediction(values_of(labels[rows][0])))
             parts.append(part)
         return torch.cat(parts).to(y.dtype if y.is_floating_point() else torch.float64)
@@ -112,7 +112,7 @@ def _all_alike(batch: Tensor) -> bool:
 
 
 def _finite(values: Array, name: str) -> Array:
-    return values if np.isfinite(values).all() else as_numbers(values, name)  # which says where
+    return values if np.isfinite(values).all() else as_numbers(values, name)  # which raises
 
 
 def _times(smoother: Smoother, labels: Array) -> Array:

@@ -1,4 +1,4 @@
-"""An orthonormal basis for the columns of x that no offset, unit or collinearity can spoil."""
+"""An orthonormal basis for the columns of x, accurate at any offset, scale or collinearity."""
 
 import math
 from dataclasses import dataclass
@@ -100,7 +100,7 @@ class Design:
         return LowRank(self.coordinates(x_query) / (1 + self.stiffness(ridge)), self.basis)
 
     def log_ridges(self, step: float) -> Array:
-        """From a ridge that removes every slope to one that leaves them all."""
+        """A grid of log ridges, from one that shrinks every slope to 0 to one that shrinks none."""
         logs = 2 * np.log(self.singular[np.isfinite(self.singular)])
         high, low = (logs.max(), logs.min()) if len(logs) else (0.0, 0.0)
         return falling(min(high + 12, 690), max(min(low, 690) - 18, -690), step)

@@ -68,11 +68,11 @@ class GaussianProcess(Classical):
         )
 
     def _kernel(self, x: Array, x_query: Array) -> ByRows:
-        """At amplitude 1."""
+        """The kernel between the queries and x, at amplitude 1."""
         length = spread(x) if self.length_scale == "auto" else float(self.length_scale)
 
         def rows(queries: Array) -> Array:
-            # Far points get exactly 0, for arithmetic near underflow is very slow.
+            # Far points get exactly 0, because arithmetic near underflow is very slow.
             gaps = np.minimum(distances(queries, x), 21 * length) / length
             return np.exp(-0.5 * gaps**2) * (gaps < 20)
 
@@ -82,7 +82,7 @@ class GaussianProcess(Classical):
 @dataclass(frozen=True)
 class _Posterior(Smoother):
     kernel: ByRows
-    factor: Array  # Cholesky's, of the context's kernel plus noise
+    factor: Array  # the Cholesky factor of K + noise²·I
 
     def _solved(self, sides: Array) -> Array:
         from scipy.linalg import lapack

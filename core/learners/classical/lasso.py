@@ -14,7 +14,7 @@ from .design import Centring, Design, standardised
 from .maps import LowRank, Smoother
 from .search import Path, refitting, size_of
 
-MAX_KNOTS = 100  # that a search finds; below them it tries a grid
+MAX_KNOTS = 100  # that a search finds exactly; smaller penalties are tried on a grid
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Lasso(Classical):
         return float(np.abs(left @ inputs).max()) / len(x)
 
     def path(self, setting: str, x: Array, y: Array) -> Path:
-        """On each active set RSS falls with the penalty, so only the lowest can be best."""
+        """One penalty for each active set: its lowest, which has the least RSS at that df."""
         columns, _ = standardised(x, x, self.standardise)
         inputs, labels = (Centring.of(values, self.intercept)(values) for values in (columns, y))
         penalties = 1.001 * _knots(inputs, labels) / len(x)

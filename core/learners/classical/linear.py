@@ -27,7 +27,10 @@ class LeastSquares(Classical):
 
 @dataclass(frozen=True)
 class Ridge(Classical):
-    """Minimises |y − Xw|²/2n + penalty·|w|²/2. An intercept is not penalised."""
+    """Minimises |y − Xw|²/2n + penalty·|w|²/2. An intercept is not penalised.
+
+    `standardise` centres and scales each column first, so the fit does not depend on its units.
+    """
 
     penalty: float | Gcv = 0.1
     intercept: bool = False

@@ -39,7 +39,7 @@ class _Local(Classical):
 
 
 def _log_weights(x_query: Array, x: Array, width: float) -> Array:
-    """Relative to the nearest point's, so that in a gap they do not all underflow."""
+    """Log weights relative to the nearest point's, so that in a gap they do not all underflow."""
     gaps = distances(x_query, x)
     with np.errstate(over="ignore"):
         nearest = gaps.min(1, keepdims=True)
@@ -48,7 +48,7 @@ def _log_weights(x_query: Array, x: Array, width: float) -> Array:
 
 
 def _exp(logs: Array) -> Array:
-    """Weights too small to matter become 0, for arithmetic near underflow is very slow."""
+    """Weights too small to matter become 0, because arithmetic near underflow is very slow."""
     return np.exp(np.maximum(logs, -200.0)) * (logs > -200)
 
 
@@ -102,10 +102,11 @@ class LocalLinear(_Local):
 
 
 def _graded_rows(logs: Array, points: Array, queries: Array, rounding: float) -> Array:
-    """The same rows where a few points hold nearly all the weight, and the rest set the slope.
+    """Rows of S where the weights differ so much that the normal equations are ill-conditioned.
 
-    Axes are chosen one at a time from the nearest point, each towards the point that says most
-    about a new direction. Points on the earlier axes get exactly 0 on it, so its normal equation
+    Axes are chosen one at a time from the nearest point, each towards the point with the largest
+    weighted distance from the axes so far.
+    Points on the earlier axes get exactly 0 on it, so its normal equation
     can be divided by that point's weight, however small.
     """
     each, origin = np.arange(len(queries)), points[logs.argmax(1)]

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...errors import InputError
+from ...formatting import number
 from ...inputs import Array
+from ...labels import DIFFERENCE_STEP
 from ...settings import require
 from ..traits import Traits
 from .base import Classical, Gcv, require_at_least
@@ -14,7 +16,6 @@ from .design import Design, standardised
 from .maps import LowRank, Smoother
 from .search import Path
 
-SLACK = 0.05  # labels may stray this far outside [0, 1], so that finite differences work
 SATURATED = 15.0  # log-odds beyond this call for a test of separation
 
 
@@ -56,9 +57,9 @@ def _sigmoid(log_odds: Array) -> Array:
 
 def _fit(design: Design, y: Array, x_query: Array, ridge: float) -> LowRank:
     require(
-        y.min() >= -SLACK and y.max() <= 1 + SLACK,
-        f"logistic takes binary labels, 0 or 1, but y runs from {y.min():g} to {y.max():g}. "
-        "Recode the classes as 0 and 1, or choose another learner.",
+        y.min() >= -DIFFERENCE_STEP and y.max() <= 1 + DIFFERENCE_STEP,
+        f"logistic takes binary labels, 0 or 1, but y runs from {number(y.min())} to "
+        f"{number(y.max())}. Recode the classes as 0 and 1, or choose another learner.",
     )
     if design.intercept and ridge and not (y.any() and (1 - y).any()):
         ones = np.ones((len(x_query), 1))  # one class: the limit as the intercept grows
@@ -104,7 +105,7 @@ def _newton(basis: Array, y: Array, stiffness: Array, penalised: bool) -> tuple[
             break
         weights, current = weights - step, trial
     raise InputError(
-        "Logistic regression did not converge: the classes are all but separated. "
+        "Logistic regression did not converge: the classes are nearly separated. "
         "Use a larger penalty."
     )
 

@@ -95,7 +95,7 @@ class _Ranked:
 
 @dataclass(frozen=True)
 class _EveryCount(Path):
-    """Criteria are jagged in k, so all are tried. One sort of each row serves them all."""
+    """Criteria are not smooth in k, so every k is tried, from one sort of the distances."""
 
     x: Array
 

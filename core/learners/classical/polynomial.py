@@ -97,10 +97,10 @@ def _orthonormal(x: Array, x_query: Array, degree: int) -> tuple[Array, Array]:
     context, queries = index[: len(x)], index[len(x) :]
     values = np.full((degree + 1, len(points)), len(x) ** -0.5)
     on_x = np.full((degree + 1, len(x)), len(x) ** -0.5)
-    with np.errstate(over="ignore", invalid="ignore"):  # at far queries alone
+    with np.errstate(over="ignore", invalid="ignore"):  # only distant queries can overflow
         for k in range(1, degree + 1):
             new = points * values[k - 1]
-            for _ in range(2):  # once more removes what rounding left
+            for _ in range(2):  # a second pass restores orthogonality lost to rounding
                 new -= (on_x[:k] @ new[context]) @ values[:k]
             values[k] = new / np.linalg.norm(new[context])
             on_x[k] = values[k, context]

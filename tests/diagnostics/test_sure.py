@@ -1,0 +1,100 @@
+"""SURE counts what it costs to choose a setting, a subset or a split."""
+
+import numpy as np
+import pytest
+from scipy.stats import norm
+from sklearn.tree import DecisionTreeRegressor
+from toolkit_support import Pointwise
+
+import smootherlab as sl
+from smootherlab.diagnostics.sure import tuning_df
+from smootherlab.learners.base import Learner
+
+
+def divergence(learner, x, y, step=0.004):
+    moves = step * np.eye(len(y))
+    fits = [sl.predict(learner, x, y + m) - sl.predict(learner, x, y - m) for m in moves]
+    return np.trace(fits) / (2 * step)
+
+
+@pytest.mark.parametrize(
+    ("name", "task"),
+    [
+        ("spline:df=gcv", "legendre"),
+        ("nadaraya-watson:bandwidth=gcv", "legendre"),
+        ("ridge:penalty=gcv", "linear:d=8"),
+        pytest.param("gp:length_scale=gcv,noise=gcv", "curves", marks=pytest.mark.slow),
+    ],
+)
+def test_a_smooth_choice_is_differentiated(name, task):
+    p, learner = sl.sample(task, n=20, noise=0.4, seed=1), sl.load(name)
+    held, total = sl.degrees_of_freedom(learner, p.x, p.y), divergence(learner, p.x, p.y)
+    found = tuning_df(learner, p.x, p.y, 0.01, 2)  # so little noise reaches no other minimum
+    assert found.value == pytest.approx(total - held, rel=0.03) and total - held > 0.05
+
+
+@pytest.mark.parametrize(
+    ("name", "task", "draws"),
+    [
+        ("ridge:penalty=gcv", "linear:d=12", 150),
+        pytest.param("lasso:penalty=gcv", "sparse:d=4", 60, marks=pytest.mark.slow),
+        pytest.param("polynomial:degree=gcv", "legendre", 150, marks=pytest.mark.slow),
+        pytest.param("knn:k=gcv", "legendre", 200, marks=pytest.mark.slow),
+    ],
+)
+def test_sure_is_unbiased_after_tuning(name, task, draws):
+    n, noise = 24, 0.7
+    study = sl.sure_study(name, problems=2, draws=draws, n=n, noise=noise, task=task)
+    squares, traces = [], []
+    for problem in range(2):
+        p, stream = sl.sample(task, n, 0.0, problem), np.random.default_rng([0, problem, 1])
+        errors = noise * stream.spawn(1)[0].standard_normal((draws, n))
+        squares += list(np.mean(errors**2, 1))
+        traces += [sl.degrees_of_freedom(name, p.x, p.f + error) for error in errors]
+    # The noise's own sum of squares has a known mean, and is most of SURE's variance.
+    misses, added = study.sure - study.loss - (np.array(squares) - noise**2), study.df - traces
+    assert abs(misses.mean()) < 3 * misses.sem() and added.mean() > 3 * added.sem()
+
+
+def test_the_jumps_of_hard_thresholding_cost_what_theory_says():
+    hard, rng = Pointwise(lambda y: y * (y.abs() > 2)), np.random.default_rng(0)
+    x = np.arange(200.0)[:, None]
+    found = [tuning_df(hard, x, rng.standard_normal(200), 1.0, 1, rng).value for _ in range(60)]
+    assert np.mean(found) == pytest.approx(200 * 4 * norm.pdf(2), rel=0.15)
+
+
+@pytest.mark.filterwarnings("ignore:.*finite diff")
+@pytest.mark.parametrize("learner", ["knn:k=gcv", DecisionTreeRegressor(max_leaf_nodes=4)], ids=str)
+def test_the_report_and_sure_agree_and_say_what_is_held_fixed(learner):
+    p = sl.sample(n=24, noise=1.0)
+    found = sl.inspect(learner, p.x, p.y, 1.0, parts=[])
+    assert found.sure == pytest.approx(sl.sure(learner, p.x, p.y, 1.0))
+    df = found.df + found.tuning_df.value
+    assert found.sure == pytest.approx(found.training_error - 1 + 2 * df / 24)
+    assert df != found.df and "SURE counts it" in " ".join(found.notes)
+    assert "tuning df" in str(found) and '"tuning_df": {"value"' in found.to_json()
+
+
+def test_a_fixed_learner_pays_nothing_for_tuning():
+    p = sl.sample(n=12)
+    assert sl.inspect("spline", p.x, p.y, parts=[]).tuning_df is None
+    np.testing.assert_allclose(sl.sure_study("spline:df=4", 1, 3, 12, task="legendre").df, 4)
+
+
+def test_a_study_runs_at_the_models_own_length():
+    usual, stated = (sl.sure_study("decoder-noise-mixed", 1, 2, n) for n in (None, 10))
+    n = sl.describe("decoder-noise-mixed").trained_n
+    assert usual.equals(sl.sure_study("decoder-noise-mixed", 1, 2, n)) and len(stated) == 2
+
+
+def test_probing_a_share_of_the_draws_leaves_each_trace_unbiased():
+    class Bent(Learner):  # J is diagonal, so a probe gives its trace exactly
+        def __call__(self, x, y, x_query):
+            return (y / 2 + y**2 / 10)[(x_query - x.T).abs().argmin(1)]
+
+    study = sl.sure_study(Bent(), problems=1, draws=800, n=4, task="legendre")
+    exact = sl.sure_study(Bent(), problems=1, draws=800, n=4, task="legendre", exact=True)
+    estimated, true = (part.df - exact.df[0] for part in (study, exact))
+    assert 0.6 < np.isclose(estimated, 0).mean() < 0.9
+    assert (estimated @ true) / (true @ true) == pytest.approx(1, abs=0.25)
+    np.testing.assert_allclose(study.loss, exact.loss)
