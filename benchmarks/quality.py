@@ -19,8 +19,8 @@ from smootherlab import catalog
 from smootherlab.assets import QUALITY, ROOT
 from smootherlab.checkpoints.container import digest
 from smootherlab.diagnostics import selection
-from smootherlab.diagnostics.evaluation import mean_and_error, ratio_and_error
 from smootherlab.learners.base import checkpoint_of
+from smootherlab.statistics import mean_and_error, ratio_and_error
 from smootherlab.tasks import Task
 
 SEED, PROMPTS = 0, 4000

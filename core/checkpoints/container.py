@@ -1,6 +1,7 @@
 """Our file format: safetensors, with one JSON header under the metadata key `smootherlab`."""
 
 import json
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -15,15 +16,26 @@ from ..learners.tensors import digest
 from . import limits
 from .archives import on_disk
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 KEY = "smootherlab"
 _REMEDY = "Copy or download it again, or save it anew with smootherlab.save."
 
 
 def pack(tensors: Mapping[str, Tensor], header: Mapping[str, Any]) -> bytes:
     plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
-    header = {**header, "format_version": FORMAT_VERSION, "sha256": digest(plain)}
+    header = {**header, "format_version": _least_version(plain, header), "sha256": digest(plain)}
     return safetensors.torch.save(plain, {KEY: json.dumps(header, separators=(",", ":"))})
+
+
+def _least_version(tensors: Mapping[str, Tensor], header: Mapping[str, Any]) -> int:
+    """1 where a reader of version 1 can open the file."""
+    new = (
+        (header.get("architecture") or {}).get("layout") == "cells"
+        or re.search(r'"name": "(bank|tables)"', json.dumps(header.get("task")))
+        or (header.get("recipe") or {}).get("snapshots")
+        or any(name.startswith("snapshots/") for name in tensors)
+    )
+    return 2 if new else 1
 
 
 def write(path: Path, tensors: Mapping[str, Tensor], header: Mapping[str, Any]) -> None:

@@ -1,6 +1,7 @@
 """Learners to and from our own checkpoints. docs/formats.md defines the header."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +11,15 @@ from torch import Tensor
 from ..catalog import defined_at, named
 from ..errors import InputError
 from ..learners.base import Learner, checkpoint_of
-from ..learners.network import NetworkLearner, network_from
+from ..learners.capabilities import Saveable
+from ..learners.cells import CellLearner
+from ..learners.network import NetworkLearner, frozen
 from ..learners.rescaled import Rescaled
 from ..models.architecture import Architecture
+from ..models.cells.network import CellArchitecture, CellNetwork
+from ..models.transformer import Transformer
 from ..settings import build, require, whole
-from ..tasks import task_from
+from ..tasks import Task, task_from
 from . import container, limits
 
 Tensors = dict[str, Tensor]
@@ -31,29 +36,67 @@ def precision_for(tensors: Tensors, wanted: torch.dtype | None, name: str) -> to
     return wanted or (torch.float64 if torch.float64 in stored else torch.float32)
 
 
-def _transformer(tensors: Tensors, header: Header, name: str, dtype: torch.dtype | None) -> Learner:
-    architecture = build(Architecture, header["architecture"], f"the model in {name}")
+def without_prefix(tensors: Tensors, prefix: str) -> Tensors:
+    """The tensors whose names start with `prefix`, under the rest of their names."""
+    return {k.removeprefix(prefix): v for k, v in tensors.items() if k.startswith(prefix)}
+
+
+def network_learner(
+    architecture: Architecture | CellArchitecture,
+    tensors: Tensors,
+    name: str,
+    task: Task | None,
+    trained_n: int | None,
+    history: Header,
+    dtype: torch.dtype | None = None,
+) -> Learner:
+    """A trained network. Tensors named `snapshots/STEP/…` are its weights at earlier steps."""
+    weights: Tensors = {}
+    earlier: dict[int, Tensors] = {}
+    for key, tensor in tensors.items():
+        if match := re.fullmatch(r"snapshots/(\d+)/(.+)", key):
+            earlier.setdefault(int(match[1]), {})[match[2]] = tensor
+        else:
+            weights[key] = tensor
+    snapshots = {
+        step: network_learner(
+            architecture, earlier[step], f"{name}:step={step}", task, trained_n, {}, dtype
+        )
+        for step in sorted(earlier)
+    }
+    dtype = precision_for(weights, dtype, name)
+    if isinstance(architecture, CellArchitecture):
+        cells = frozen(CellNetwork, architecture, weights, dtype, name)
+        return CellLearner(cells, name, task, trained_n, history, snapshots)
+    network = frozen(Transformer, architecture, weights, dtype, name)
+    return NetworkLearner(network, name, task, trained_n, history, snapshots)
+
+
+def _network(tensors: Tensors, header: Header, name: str, dtype: torch.dtype | None) -> Learner:
+    architecture = architecture_from(header["architecture"], f"the model in {name}")
     depth = architecture.depth
     require(depth <= limits.MAX_DEPTH, f"{name} has {depth} layers, over {limits.MAX_DEPTH}.")
     limits.require_numbers(name, depth * architecture.width * architecture.mlp_width)
-    network = network_from(architecture, tensors, precision_for(tensors, dtype, name), name)
     task = None if header["task"] is None else task_from(header["task"])
     require(
-        task is None or task.d == architecture.d,
+        task is None or isinstance(architecture, CellArchitecture) or task.d == architecture.d,
         f"In {name}, the task and the model differ in d. Save it again with smootherlab.save.",
     )
     trained_n = None if header["trained_n"] is None else whole(header["trained_n"], "trained_n")
     history: Header = {key: header[key] for key in ("recipe", "log") if key in header}
-    return NetworkLearner(network, name, task, trained_n, history)
+    return network_learner(architecture, tensors, name, task, trained_n, history, dtype)
+
+
+def architecture_from(settings: Mapping[str, Any], owner: str) -> Architecture | CellArchitecture:
+    if settings.get("layout") == "cells":
+        return build(CellArchitecture, settings, owner)
+    return build(Architecture, settings, owner)
 
 
 def _unfinished_run(
     tensors: Tensors, header: Header, name: str, dtype: torch.dtype | None
 ) -> Learner:
-    weights = {
-        k.removeprefix("network/"): v for k, v in tensors.items() if k.startswith("network/")
-    }
-    return _transformer(weights, header, name, dtype)
+    return _network(without_prefix(tensors, "network/"), header, name, dtype)
 
 
 def _named(tensors: Tensors, header: Header, name: str, dtype: torch.dtype | None) -> Learner:
@@ -68,7 +111,7 @@ def _construction(
 
 
 KINDS: dict[str, Callable[[Tensors, Header, str, torch.dtype | None], Learner]] = {
-    "transformer": _transformer,
+    "transformer": _network,
     "run": _unfinished_run,
     "named": _named,
     "construction": _construction,
@@ -92,9 +135,35 @@ def from_bytes(
     return Rescaled(learner) if header.get("rescaled") else learner
 
 
+def at_step(learner: Learner, step: Any) -> Learner:
+    """The snapshot that a run kept at this step. At its last step, the model itself."""
+    last = len(learner.traits.history.get("log", {}).get("loss", ()))
+    kept = dict(learner.traits.snapshots) | ({last: learner} if last else {})
+    require(
+        whole(step, "step", least=0) in kept,
+        f"{learner.label} has no snapshot at step {step}. "
+        + (
+            f"Choose from: {', '.join(map(str, kept))}."
+            if learner.traits.snapshots
+            else "To keep some, train it with a line such as snapshots = 10 in its recipe."
+        ),
+    )
+    return kept[step]
+
+
+def contents(learner: Learner) -> tuple[Tensors, Header]:
+    """The tensors and header of its file, with the weights of its snapshots."""
+    tensors, header = checkpoint_of(learner)
+    for step, snapshot in learner.traits.snapshots.items():
+        if header["kind"] == "transformer" and snapshot.capability(Saveable):
+            weights = checkpoint_of(snapshot)[0]
+            tensors = tensors | {f"snapshots/{step}/{key}": w for key, w in weights.items()}
+    return tensors, header
+
+
 def to_bytes(learner: Learner) -> bytes:
-    return container.pack(*checkpoint_of(learner))
+    return container.pack(*contents(learner))
 
 
 def save(learner: Learner, path: Path) -> None:
-    container.write(path, *checkpoint_of(learner))
+    container.write(path, *contents(learner))

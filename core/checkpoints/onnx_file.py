@@ -79,8 +79,12 @@ def save(learner: Learner, path: Path) -> None:
         model, levels = onnx.ModelProto.FromString(inner.graph.content), inner.declared.quantiles
     else:
         model, levels = _exported(inner)
-    header = {"format_version": FORMAT_VERSION, "rescaled": inner is not learner}
-    header["settings"] = _settings(inner) | {"quantiles": levels}
+    settings = _settings(inner) | {"quantiles": levels}
+    header = {
+        "format_version": FORMAT_VERSION,
+        "rescaled": inner is not learner,
+        "settings": settings,
+    }
     onnx.helper.set_model_props(model, {METADATA_KEY: json.dumps(header)})
     content = model.SerializeToString()
     _require_same(inner, from_bytes(content, path.name, inner.label, {}))

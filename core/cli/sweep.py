@@ -3,8 +3,12 @@
 import argparse
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ..settings import require, whole
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -13,12 +17,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
     where = parser.add_mutually_exclusive_group()
     where.add_argument("--scheduler", metavar="ADDRESS", help="run the jobs on this Dask cluster")
     where.add_argument(
-        "--processes", type=int, metavar="N", help="local jobs at once (default: one a core)"
+        "--processes", type=int, metavar="N", help="local jobs at once (default: one a core or GPU)"
+    )
+    parser.add_argument(
+        "--device", default="cpu", help="cpu (default), mps, cuda:N, or cuda to use every GPU"
     )
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from ..training.sweep import RESULTS, grid_columns, run_sweep
+    from ..training.sweep import RESULTS, SUMMARY, grid_columns, over_seeds, run_sweep
     from ..training.sweep_file import read_sweep
 
     require(arguments.scheduler != "", "--scheduler needs an address, like tcp://127.0.0.1:8786.")
@@ -30,11 +37,17 @@ def run(arguments: argparse.Namespace) -> int:
         arguments.scheduler,
         arguments.processes,
         lambda line: print(line, file=sys.stderr, flush=True),
+        arguments.device,
     )
     failed = table["error"].notna()
     if not failed.all():
-        shown = table.loc[~failed, [*grid_columns(table), "test_loss", "gap", "risk", "df"]]
-        print(shown.dropna(axis=1, how="all").to_string(index=False, max_rows=60, na_rep=""))
+        means = over_seeds(table)
+        if means is None:
+            print(_shown(table[~failed], grid_columns(table)))
+            print("Each ± is a standard error over fresh prompts.")
+        else:
+            print(_shown(means, list(means.loc[:, :"seeds"])))
+            print(f"Each ± is a standard error over seeds, as in {arguments.out / SUMMARY}")
         print(f"Open the models with: smootherlab serve {arguments.out}")
     print(f"The table is in {arguments.out / RESULTS}")
     if failed.any():
@@ -44,3 +57,13 @@ def run(arguments: argparse.Namespace) -> int:
             file=sys.stderr,
         )
     return int(failed.any())
+
+
+def _shown(table: "pd.DataFrame", settings: list[str]) -> str:
+    from ..formatting import plus_minus
+
+    shown = table[settings].copy()
+    for score in ("test_loss", "gap", "risk", "df"):
+        if score in table and table[score].notna().any():
+            shown[score] = list(map(plus_minus, table[score], table[f"{score}_se"]))
+    return str(shown.to_string(index=False, max_rows=60))

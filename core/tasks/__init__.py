@@ -12,13 +12,23 @@ from .curves import Curves
 from .legendre import Legendre, LegendreUnknownNoise
 from .linear import Classification, Linear, Sparse
 from .mixture import Mixture
+from .tables import Tables
 from .user_prior import prior_in_file
 
 __all__ = ["TASKS", "Prompt", "Prompts", "Task", "task_from", "trusted_task"]
 
 TASKS: dict[str, type[Task]] = {
     task.name: task
-    for task in (Legendre, LegendreUnknownNoise, Curves, Linear, Sparse, Classification, Mixture)
+    for task in (
+        Legendre,
+        LegendreUnknownNoise,
+        Curves,
+        Tables,
+        Linear,
+        Sparse,
+        Classification,
+        Mixture,
+    )
 }
 
 

@@ -16,8 +16,8 @@ WINDOW = 200
 @dataclass(frozen=True)
 class TrainingLog:
     losses: pd.DataFrame  # a row per step: step, loss, floor (the Bayes rule on the same batch)
-    snapshots: pd.DataFrame  # at log-spaced steps: step, df
-    slices: Array  # (snapshots, n): the row of J at the origin
+    snapshots: pd.DataFrame  # at log-spaced steps: step, df; mean_df and mean_df_se over prompts
+    slices: Array  # (snapshots, n): the row of J at the centre of x
     x: Array  # the fixed prompt of the snapshots
     y: Array
     seconds: float
@@ -40,8 +40,14 @@ def training_log(learner: Any) -> TrainingLog:
         return TrainingLog(
             pd.DataFrame({"step": np.arange(1, len(loss) + 1), "loss": loss, "floor": floor}),
             pd.DataFrame(
-                [(int(s["step"]), float(s["df"])) for s in snapshots], columns=["step", "df"]
-            ),
+                [
+                    # Older files have df on the fixed prompt alone.
+                    (s["step"], s["df"], s.get("mean_df"), s.get("mean_df_se"))
+                    for s in snapshots
+                ],
+                columns=["step", "df", "mean_df", "mean_df_se"],
+                dtype=float,
+            ).astype({"step": int}),
             np.array([s["slice"] for s in snapshots], dtype=float).reshape(len(snapshots), len(y)),
             x.reshape(len(y), -1),
             y,
@@ -57,8 +63,4 @@ def smoothed(losses: pd.DataFrame) -> pd.DataFrame:
     """Moving averages over `WINDOW` steps, thinned to what a plot can show."""
     averaged = losses[["loss", "floor"]].rolling(WINDOW, min_periods=1).mean()
     averaged.insert(0, "step", losses.step)
-    return averaged.iloc[:: -stride(len(losses))].iloc[::-1]
-
-
-def stride(steps: int) -> int:
-    return max(1, steps // 400)
+    return averaged.iloc[:: -max(1, len(losses) // 400)].iloc[::-1]

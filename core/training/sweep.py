@@ -5,19 +5,19 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import filelock
 import pandas as pd
 
 from ..assets import POOL_STUDY
 from ..atomic import write_atomically
 from ..errors import InputError
 from ..settings import require
-from .folder import LOCK, MODEL
+from ..statistics import mean_and_error
+from .folder import MODEL, claimed
 from .sweep_file import Job, as_cell
-from .sweep_job import SCORES
-from .sweep_runners import run_locally, run_on_cluster, usable_cores
+from .sweep_job import ERRORS, SCORES
+from .sweep_runners import devices_for, run_locally, run_on_cluster
 
-RESULTS, JOBS, SCORES_FILE = "results.csv", "jobs", "scores.json"
+RESULTS, SUMMARY, JOBS, SCORES_FILE = "results.csv", "over-seeds.csv", "jobs", "scores.json"
 
 
 def run_sweep(
@@ -26,31 +26,31 @@ def run_sweep(
     scheduler: str | None = None,
     processes: int | None = None,
     say: Callable[[str], None] = lambda line: None,
+    device: str = "cpu",
 ) -> pd.DataFrame:
     """Run the jobs that `out` lacks. Returns the table, which is rewritten after each job."""
-    with _claimed(out):
+    devices = devices_for(device, processes) if scheduler is None else []
+    require(
+        (out / JOBS).is_dir() or not (out / RESULTS).exists(),
+        f"{out} holds a {RESULTS} that no sweep there wrote. Choose another folder.",
+    )
+    with claimed(out / JOBS, "Another sweep is running"):
         folders = {job.digest: _folder(job, out) for job in jobs if job.recipe is not None}
         names, work = {}, {}
         for job in jobs:
             if job.recipe is None:
                 say(f"{job.name} failed: {job.error}")
             elif _scores(folder := folders[job.digest]) is None:
-                names[folder], work[folder] = job.name, job.recipe.to_settings()
+                names[folder], work[folder] = job.name, job.settings
         say(f"{len(work)} job(s) to run; {len(folders) - len(work)} finished earlier.")
         status = {
             folder: _scores(folder) or {"error": "Not run yet."} for folder in folders.values()
         }
-
-        def write_table() -> pd.DataFrame:
-            table = _table(jobs, folders, status)
-            write_atomically(out / RESULTS, table.to_csv(index=False, lineterminator="\n").encode())
-            return table
-
-        table = write_table()
+        blocked = _write(_table(jobs, folders, status), out)
         if scheduler is None or not work:
-            outcomes = run_locally(work, processes or usable_cores())
+            outcomes = run_locally(work, devices)
         else:
-            outcomes = run_on_cluster(work, scheduler, say)
+            outcomes = run_on_cluster(work, scheduler, device, say)
         for done, (folder, outcome) in enumerate(outcomes, 1):
             if outcome.error:
                 status[folder], report = {"error": outcome.error}, f" failed: {outcome.error}"
@@ -59,9 +59,46 @@ def run_sweep(
                 write_atomically(folder / SCORES_FILE, json.dumps(outcome.scores).encode())
                 status[folder] = outcome.scores
                 report = f": test loss {outcome.scores['test_loss']:.4g}"
-            table = write_table()
+            blocked = _write(_table(jobs, folders, status), out)
             say(f"[{done}/{len(work)}] {names[folder]}{report}")
-        return table
+        require(
+            not blocked,
+            f"Every job's model and scores are kept, but {blocked} cannot be written. If it is "
+            "open in Excel, close it. Then run the same command, which writes it at once.",
+        )
+        return _table(jobs, folders, status)
+
+
+def _write(table: pd.DataFrame, out: Path) -> Path | None:
+    """Returns the file that could not be replaced, as happens on Windows while it is open."""
+    for name, content in {RESULTS: table, SUMMARY: over_seeds(table)}.items():
+        try:
+            if content is not None:
+                write_atomically(
+                    out / name, content.to_csv(index=False, lineterminator="\n").encode()
+                )
+            elif (out / name).exists():  # from an earlier grid
+                (out / name).unlink()
+        except (InputError, OSError):
+            return out / name
+    return None
+
+
+def over_seeds(table: pd.DataFrame) -> pd.DataFrame | None:
+    """Each score's mean and standard error over the finished seeds, if the grid has several."""
+    settings = grid_columns(table)
+    if "seed" not in settings or table.seed.nunique() < 2:
+        return None
+    settings.remove("seed")
+    done = table.dropna(subset="model")
+    groups = done.groupby(settings, sort=False, dropna=False) if settings else [((), done)]
+    scores = [score for score in SCORES if done[score].notna().any()]
+    rows = [
+        [*point, len(runs), *(part for score in scores for part in mean_and_error(runs[score]))]
+        for point, runs in groups
+    ]
+    columns = [name for score in scores for name in (score, f"{score}_se")]
+    return pd.DataFrame(rows, columns=[*settings, "seeds", *columns])
 
 
 def read_results(folder: Path) -> pd.DataFrame:
@@ -94,20 +131,6 @@ def models_in(folder: Path) -> dict[str, Path]:
     return {job: path for job, path in paths.items() if path.is_file()}
 
 
-def _claimed(out: Path) -> Any:
-    require(
-        (out / JOBS).is_dir() or not (out / RESULTS).exists(),
-        f"{out} holds a {RESULTS} that no sweep there wrote. Choose another folder.",
-    )
-    try:
-        (out / JOBS).mkdir(parents=True, exist_ok=True)
-        return filelock.FileLock(out / JOBS / LOCK).acquire(timeout=0)
-    except filelock.Timeout:
-        raise InputError(f"Another sweep is running in {out}. Choose another folder.") from None
-    except OSError as error:
-        raise InputError(f"Cannot write in {out}: {error.strerror}. Choose another.") from None
-
-
 def _folder(job: Job, out: Path) -> Path:
     """Named by the recipe's digest too, so that a changed recipe never replaces a model."""
     earlier = (out / JOBS).glob(f"*_{job.digest}")
@@ -136,4 +159,4 @@ def _table(
             if "error" not in row:
                 row["model"] = f"{JOBS}/{folder.name}/{MODEL}"
         rows.append(row)
-    return pd.DataFrame(rows, columns=["job", *jobs[0].point, *SCORES, "model", "error"])
+    return pd.DataFrame(rows, columns=["job", *jobs[0].point, *SCORES, "model", "error", *ERRORS])

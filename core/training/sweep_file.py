@@ -12,12 +12,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..assets import CHECKPOINTS
 from ..errors import InputError
 from ..models.architecture import Architecture
 from ..settings import require, unknown
-from ..tasks import TASKS, task_from
-from .recipe import Recipe, read_toml, recipe_from
+from ..tasks import TASKS, trusted_task
+from .recipe import Recipe, read_toml, recipe_from, recipe_path
 
 MAX_JOBS = 10_000
 
@@ -42,6 +41,12 @@ class Job:
         written = json.dumps(self.recipe.to_settings(), sort_keys=True)
         return hashlib.sha256(written.encode()).hexdigest()[:10]
 
+    @property
+    def settings(self) -> dict[str, Any]:
+        """Plain data from which another process makes the recipe."""
+        assert self.recipe is not None
+        return self.recipe.to_settings() | {"task": self.recipe.task.to_recipe()}
+
 
 def as_cell(value: Any) -> Any:
     return json.dumps(value, default=str) if isinstance(value, list | dict) else value
@@ -55,7 +60,7 @@ def read_sweep(path: Path) -> list[Job]:
         f"{path} has no grid. Add a [grid] heading, and under it lines such as seed = [0, 1, 2].",
     )
     if "base" in settings:
-        settings = _merged(read_toml(_base_path(settings.pop("base"), path)), settings)
+        settings = _merged(_base(str(settings.pop("base")), path.parent), settings)
     axes = dict(_flattened(grid))
     for key, values in axes.items():
         require(
@@ -71,16 +76,17 @@ def read_sweep(path: Path) -> list[Job]:
     places = {key: _place(key) for key in axes}
     require(len(set(places.values())) == len(places), "The grid names a setting twice.")
     points = (dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values()))
-    jobs = [_job(settings, point, places) for point in points]
+    jobs = [_job(settings, point, places, path.parent) for point in points]
     require(any(job.recipe for job in jobs), f"No job of {path} can run. {jobs[0].error}")
     return jobs
 
 
-def _base_path(base: Any, sweep: Path) -> Path:
-    shipped = {path.stem: path for path in sorted(CHECKPOINTS.glob("*.toml"))}
-    if str(base) not in shipped and not Path(str(base)).suffix:
-        raise InputError(f"{unknown('base recipe', base, shipped)} Or give a TOML file.")
-    return shipped.get(str(base), sweep.parent / str(base))
+def _base(source: str, folder: Path) -> dict[str, Any]:
+    path = recipe_path(source, folder, "base recipe")
+    base = read_toml(path)
+    if "::" in str(base.get("task")):  # its prior's file lies beside it, not beside the sweep
+        base["task"] = trusted_task(base["task"], path.parent).to_recipe()
+    return base
 
 
 def _merged(base: dict[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
@@ -115,17 +121,19 @@ def _place(key: str) -> tuple[str, ...]:
     return known[key]
 
 
-def _job(base: dict[str, Any], point: dict[str, Any], places: dict[str, tuple[str, ...]]) -> Job:
+def _job(
+    base: dict[str, Any], point: dict[str, Any], places: dict[str, tuple[str, ...]], folder: Path
+) -> Job:
     settings = copy.deepcopy(base)
     try:
         for key in sorted(point, key=lambda key: len(places[key])):  # a task before its settings
             *owner, name = places[key]
             value = None if point[key] == "none" else copy.deepcopy(point[key])
             if owner == ["task"] and isinstance(settings.get("task"), str):
-                settings["task"] = task_from(settings["task"]).to_settings()
+                settings["task"] = trusted_task(settings["task"], folder).to_recipe()
             table = settings.setdefault(owner[0], {}) if owner else settings
             if isinstance(table, dict):  # if not, the recipe says what is wrong
                 table[name] = value
-        return Job(point, recipe_from(settings))
+        return Job(point, recipe_from(settings, folder))
     except InputError as error:
         return Job(point, None, str(error))

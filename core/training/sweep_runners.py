@@ -5,42 +5,53 @@ import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from multiprocessing.connection import wait
 from pathlib import Path
 from typing import Any
 
+import joblib
+
 from ..errors import InputError
+from .devices import usable_devices
 from .sweep_job import Outcome, failure, run_job
 
 Work = Mapping[Path, dict[str, Any]]  # a job's folder: its recipe's settings
 CONNECT_SECONDS = 15
 
 
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+def devices_for(device: str, processes: int | None) -> list[str]:
+    """A device for each process. By default there is a process for each core, or each GPU."""
+    devices = usable_devices(device)
+    count = processes or (joblib.cpu_count() if device == "cpu" else len(devices))
+    return [devices[index % len(devices)] for index in range(count)]
 
 
-def run_locally(work: Work, processes: int) -> Iterator[tuple[Path, Outcome]]:
-    """The standard pools lose every job when one process dies, say for memory; this loses one."""
+def run_locally(work: Work, devices: Sequence[str]) -> Iterator[tuple[Path, Outcome]]:
+    """One process for each item of `devices`.
+
+    The standard pools lose every job when one process dies, say for memory; this loses one.
+    """
     context = multiprocessing.get_context("spawn")
     waiting, started = list(work), []
+    unused, device_of = list(devices), {}
     idle: list[Any] = []
     busy: dict[Any, Path] = {}
     try:
         while waiting or busy:
-            while waiting and len(busy) < processes:
+            while waiting and len(busy) < len(devices):
                 if not idle:
                     ours, theirs = context.Pipe()
                     started.append(context.Process(target=_serve, args=(theirs,), daemon=True))
                     started[-1].start()
                     theirs.close()
                     idle.append(ours)
+                    device_of[ours] = unused.pop(0)
                 pipe, folder = idle.pop(), waiting.pop(0)
                 busy[pipe] = folder
                 with suppress(OSError):  # a dead process shows below
-                    pipe.send((work[folder], folder))
+                    pipe.send((work[folder], folder, device_of[pipe]))
             ready: list[Any] = wait(list(busy))
             for pipe in ready:
                 try:
@@ -48,6 +59,7 @@ def run_locally(work: Work, processes: int) -> Iterator[tuple[Path, Outcome]]:
                     idle.append(pipe)
                 except (EOFError, OSError):
                     outcome = Outcome(error="Its process died, perhaps for lack of memory.")
+                    unused.append(device_of[pipe])
                 yield busy.pop(pipe), outcome
     finally:
         for process in started:
@@ -68,7 +80,7 @@ def _serve(pipe: Any) -> None:
 
 
 def run_on_cluster(
-    work: Work, address: str, say: Callable[[str], None]
+    work: Work, address: str, device: str, say: Callable[[str], None]
 ) -> Iterator[tuple[Path, Outcome]]:
     """Models come back over the connection. The scheduler reruns the job of a lost worker."""
     try:
@@ -88,7 +100,10 @@ def run_on_cluster(
     with client:
         if not client.nthreads():
             say(f"Waiting for a worker. Start one with: dask worker {address}")
-        folders = {client.submit(run_job, work[folder], pure=False): folder for folder in work}
+        folders = {
+            client.submit(run_job, work[folder], None, device, pure=False): folder
+            for folder in work
+        }
         for future in as_completed(list(folders), loop=client.loop):
             try:
                 outcome = future.result()

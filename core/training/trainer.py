@@ -9,25 +9,23 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..checkpoints.native import Header, Tensors, network_learner, without_prefix
 from ..errors import InputError
-from ..learners.network import NetworkLearner
-from ..models.transformer import initialised
+from ..learners.base import Learner
+from ..models import transformer
+from ..models.cells import network as cells
+from ..statistics import mean_and_error
+from .cell_objective import CellObjective
+from .devices import has_fast_bfloat16
 from .muon import Muon
 from .objective import Objective
 from .recipe import Recipe
 
-SNAPSHOTS = 25
+LOGGED_STEPS = 25  # at which df is measured
 
 
-def snapshot_steps(steps: int) -> set[int]:
-    return {round(step) for step in np.geomspace(1, steps, SNAPSHOTS)}
-
-
-def _fast_bfloat16(device: torch.device) -> bool:
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    native = getattr(torch.cpu, "_is_avx512_bf16_supported", None)
-    return device.type == "cpu" and native is not None and bool(native())
+def log_spaced(steps: int, count: int) -> set[int]:
+    return {round(step) for step in np.geomspace(1, steps, count)}
 
 
 class Trainer:
@@ -35,10 +33,16 @@ class Trainer:
 
     def __init__(self, recipe: Recipe, device: str = "cpu") -> None:
         self.recipe, self.device = recipe, torch.device(device)
-        self.objective = Objective(recipe)
-        self.pool = self.objective.pool()
-        self.network = initialised(recipe.model, recipe.seed).to(self.device)
-        automatic = recipe.precision == "auto" and _fast_bfloat16(self.device)
+        self.objective: Objective | CellObjective
+        self.network: transformer.Transformer | cells.CellNetwork
+        if isinstance(recipe.model, cells.CellArchitecture):
+            self.objective = CellObjective(recipe)
+            self.network = cells.initialised(recipe.model, recipe.seed)
+        else:
+            self.objective = Objective(recipe)
+            self.network = transformer.initialised(recipe.model, recipe.seed)
+        self.network.to(self.device)
+        automatic = recipe.precision == "auto" and has_fast_bfloat16(self.device)
         self.bfloat16 = automatic or recipe.precision == "bfloat16"
         matrices = [weight for weight in self.network.blocks.parameters() if weight.ndim == 2]
         others = [w for w in self.network.parameters() if all(w is not m for m in matrices)]
@@ -48,7 +52,7 @@ class Trainer:
                 others, betas=(0.9, 0.98), weight_decay=0.0, fused=self.device.type != "mps"
             ),
         ]
-        prompt = recipe.task.draw(np.random.default_rng(0), 1, recipe.n)[0]
+        prompt = recipe.task.draw(np.random.default_rng(0), 1, recipe.measured_n)[0]
         self.log: dict[str, Any] = {
             "loss": [],
             "floor": [],
@@ -59,7 +63,9 @@ class Trainer:
             "prompt": {"x": prompt.x.tolist(), "y": prompt.y.tolist()},
             "snapshots": [],
         }
-        self._snapshot_steps = snapshot_steps(recipe.steps)
+        self._earlier_weights: Tensors = {}  # named as in a checkpoint
+        self._logged_steps = log_spaced(recipe.steps, LOGGED_STEPS)
+        self._kept_steps = log_spaced(recipe.steps, recipe.snapshots + 1) - {recipe.steps}
 
     @property
     def step(self) -> int:
@@ -72,13 +78,12 @@ class Trainer:
 
     def advance(self) -> None:
         started = time.perf_counter()
-        prompts = self.objective.prompts(self.step, self.pool)
         with torch.enable_grad():
             with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16):
-                loss = self.objective.loss(self.network, prompts)
+                loss, floor = self.objective.at_step(self.network, self.step)  # type: ignore[arg-type]
             self.network.zero_grad()
             loss.backward()
-        size = torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1.0, foreach=True)
+        size = torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1.0)
         if not math.isfinite(loss.item() + size.item()):
             raise InputError(
                 f"Training diverged at step {self.step + 1}. Lower the recipe's learning_rate."
@@ -88,10 +93,15 @@ class Trainer:
                 group["lr"] = self._rate()
             optimiser.step()
         self.log["loss"].append(_short(loss.item()))
-        if (floor := self.objective.floor(prompts)) is not None:
+        if floor is not None:
             self.log["floor"].append(_short(floor))
-        if self.step in self._snapshot_steps:
-            self.log["snapshots"].append(self._snapshot())
+        if self.step in self._logged_steps:
+            self.log["snapshots"].append(self._measure())
+        if self.recipe.snapshots and self.step in self._kept_steps:
+            self._earlier_weights |= {
+                f"snapshots/{self.step}/{name}": weight.to("cpu", copy=True)
+                for name, weight in self.network.state_dict().items()
+            }
         self.log["seconds"] += time.perf_counter() - started
 
     def _rate(self) -> float:
@@ -99,52 +109,53 @@ class Trainer:
         rising, falling = (self.step + 1) / warmup, (steps - self.step) / max(1.0, steps - warmup)
         return self.recipe.learning_rate * min(rising, falling, 1.0)
 
-    def _snapshot(self) -> dict[str, Any]:
-        """df and the row of J at the origin, on the log's fixed prompt."""
-        x, y = (torch.tensor(self.log["prompt"][part]) for part in "xy")
-        network = self.network if self.device.type == "cpu" else copy.deepcopy(self.network).cpu()
-        with torch.no_grad():
-            queries = torch.cat([x, torch.zeros_like(x[:1])])
-            rows = NetworkLearner(network, "training", self.recipe.task).jacobian(x, y, queries)
+    def _measure(self) -> dict[str, Any]:
+        """df and the central row of J on the log's prompt, and the mean df over other prompts."""
+        task, n = self.recipe.task, self.recipe.measured_n
+        routes = self._learner("training", self.network.state_dict(), {}).derivatives
+        x, y = (torch.tensor(self.log["prompt"][part], dtype=torch.float64) for part in "xy")
+        rows = routes.jacobian(x, y, torch.cat([x, torch.from_numpy(task.x_units[0])[None]]))
+        others = task.draw(np.random.default_rng(1), min(8, max(3, 1024 // n)), n)
+        prompts = zip(torch.from_numpy(others.x), torch.from_numpy(others.y), strict=True)
+        mean, error = mean_and_error([routes.degrees_of_freedom(*p).item() for p in prompts])
         return {
             "step": self.step,
             "df": _short(rows[:-1].trace().item()),
+            "mean_df": _short(mean),
+            "mean_df_se": _short(error),
             "slice": [_short(weight) for weight in rows[-1].tolist()],
         }
 
-    def state(self) -> dict[str, Tensor]:
+    def learner(self, name: str = "model") -> Learner:
+        """The model as it stands, with its log and snapshots. Later steps leave it unchanged."""
+        history = {"recipe": self.recipe.to_settings(), "log": copy.deepcopy(self.log)}
+        return self._learner(name, self.network.state_dict() | self._earlier_weights, history)
+
+    def _learner(self, name: str, tensors: Tensors, history: Header) -> Learner:
+        recipe = self.recipe
+        return network_learner(recipe.model, tensors, name, recipe.task, recipe.trained_n, history)
+
+    def state(self) -> Tensors:
         """Weights and optimiser moments: with the log, all that a run needs to go on."""
-        tensors = {f"network/{name}": w for name, w in self.network.state_dict().items()}
+        weights = self.network.state_dict() | self._earlier_weights
+        tensors = {f"network/{name}": weight for name, weight in weights.items()}
         for number, optimiser in enumerate(self.optimisers):
             for index, moments in optimiser.state_dict()["state"].items():
                 tensors |= {f"{number}/{index}/{name}": m for name, m in moments.items()}
         return tensors
 
-    def restore(self, tensors: dict[str, Tensor], log: dict[str, Any]) -> None:
-        weights: dict[str, Tensor] = {}
-        moments: list[dict[int, dict[str, Tensor]]] = [{} for _ in self.optimisers]
-        for key, tensor in tensors.items():
-            owner, *path = key.split("/")
-            if owner == "network":
-                weights[path[0]] = tensor
-            else:
-                moments[int(owner)].setdefault(int(path[0]), {})[path[1]] = tensor.clone()
-        self.network.load_state_dict(weights)
-        for optimiser, state in zip(self.optimisers, moments, strict=True):
-            optimiser.load_state_dict(optimiser.state_dict() | {"state": state})
-        self.log = log
-
-    def header(self) -> dict[str, Any]:
-        """The checkpoint header of the model as it stands."""
-        recipe = self.recipe.to_settings()
-        return {
-            "kind": "transformer",
-            "architecture": recipe["model"],
-            "task": recipe["task"],
-            "trained_n": self.recipe.trained_n,
-            "recipe": recipe,
-            "log": self.log,
-        }
+    def restore(self, tensors: Tensors, log: dict[str, Any]) -> None:
+        weights = without_prefix(tensors, "network/")
+        self.network.load_state_dict(
+            {name: weights.pop(name) for name in self.network.state_dict()}
+        )
+        for number, optimiser in enumerate(self.optimisers):
+            moments: dict[int, dict[str, Tensor]] = {}
+            for key, tensor in without_prefix(tensors, f"{number}/").items():
+                index, name = key.split("/")
+                moments.setdefault(int(index), {})[name] = tensor.clone()
+            optimiser.load_state_dict(optimiser.state_dict() | {"state": moments})
+        self.log, self._earlier_weights = log, weights
 
 
 def _short(value: float) -> float:

@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import json
 import os
 import pickle
 import shutil
@@ -10,6 +11,7 @@ import zipfile
 
 import numpy as np
 import pytest
+import safetensors.torch
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -153,16 +155,18 @@ def test_any_header_opens_or_is_refused(data, value):
     tensors, header = container.unpack(OURS, "ours")
     table = data.draw(st.sampled_from([header, header["architecture"]]))
     table[data.draw(st.sampled_from([*table, "log"]))] = value
+    content = safetensors.torch.save(tensors, {container.KEY: json.dumps(header)})
     with contextlib.suppress(sl.InputError):
-        assert sl.predict(opened(container.pack(tensors, header)), X, Y).shape == (2,)
+        assert sl.predict(opened(content), X, Y).shape == (2,)
 
 
 def test_a_training_folder_opens_finished_or_not(tmp_path):
     trainer, run = Trainer(read_recipe("depth-1", 2)), tmp_path / "mine"
-    container.write(run / "state.safetensors", trainer.state(), trainer.header() | {"kind": "run"})
+    header = native.contents(trainer.learner())[1]
+    container.write(run / "state.safetensors", trainer.state(), header | {"kind": "run"})
     assert not sl.load(run).history["log"]["loss"]
     trainer.advance()
-    container.write(run / "model.safetensors", trainer.network.state_dict(), trainer.header())
+    sl.save(trainer.learner(), run / "model.safetensors")
     for source in (run, run / "model.safetensors", shutil.make_archive(run, "zip", run)):
         learner = sl.load(source)
         assert learner.label == "mine" and len(learner.history["log"]["loss"]) == 1

@@ -116,6 +116,28 @@ def test_ordinary_wrappers_open(tmp_path, saved, options):
     assert_is_gpt2(sl.load(tmp_path / "weights.ckpt", heads=2))
 
 
+@pytest.mark.parametrize("zip_format", [True, False])
+@pytest.mark.parametrize("dtype", [torch.int64, torch.uint32, torch.uint16])
+def test_an_averaged_model_opens_with_its_counters(tmp_path, zip_format, dtype):
+    state = {f"module.{key}": value for key, value in GPT2.items()}
+    state["n_averaged"] = torch.tensor(3, dtype=dtype)
+    others = {"seed": torch.ones(2, dtype=dtype), "scales": torch.ones(2).to(torch.float8_e5m2)}
+    saved = {"model_state_dict": state} | others
+    torch.save(saved, tmp_path / "w.pt", _use_new_zipfile_serialization=zip_format)
+    safetensors.torch.save_file(state, tmp_path / "w.safetensors")
+    for name in ("w.pt", "w.safetensors"):
+        assert_is_gpt2(sl.load(tmp_path / name, heads=2))
+
+
+def test_a_file_without_checksums_opens(tmp_path):
+    torch.serialization.set_crc32_options(False)
+    try:
+        torch.save(GPT2, tmp_path / "w.pt")
+    finally:
+        torch.serialization.set_crc32_options(True)
+    assert_is_gpt2(sl.load(tmp_path / "w.pt", heads=2))
+
+
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float64])
 def test_other_precisions_open_in_either_format(tmp_path, dtype):
     weights = {key: value.to(dtype) for key, value in GPT2.items()}

@@ -24,6 +24,20 @@ def test_files_of_every_released_format_open(file):
     np.testing.assert_allclose(got, STORED["predictions"][file], rtol=1e-4, atol=1e-6)
 
 
+def test_a_file_of_format_2_keeps_its_snapshots_and_its_prior():
+    learner = sl.load(DATA / "formats" / "v2-bank.safetensors")
+    assert list(learner.traits.snapshots) == [1, 2]
+    prompt = sl.sample(sl.describe(learner).task, n=20)
+    rates = np.linspace(2, 6, 4001)  # of the prior's sines
+    assert np.abs(np.sin(prompt.x * rates) - prompt.f[:, None]).max(0).min() < 1e-3
+
+
+def test_a_file_that_needs_nothing_new_is_still_of_format_1(tmp_path):
+    for name, version in (("depth-1", 1), ("smoother", 2)):
+        sl.save(name, tmp_path / "mine.safetensors")
+        assert container.read(tmp_path / "mine.safetensors")[1]["format_version"] == version
+
+
 @pytest.mark.parametrize(
     "make",
     [

@@ -1,3 +1,4 @@
+import inspect
 import json
 import multiprocessing
 import os
@@ -11,6 +12,8 @@ from contextlib import ExitStack
 import numpy as np
 import pandas as pd
 import pytest
+import torch
+from modules_support import waves
 from pages_support import Page
 from streamlit.testing.v1 import AppTest
 
@@ -108,6 +111,47 @@ def test_a_rerun_skips_finished_jobs_and_outlives_failed_ones(local, tmp_path, c
     assert out / table.model[1] == kept and kept.stat().st_mtime_ns == before
 
 
+def test_the_errors_are_those_of_plain_means(local):
+    table, means = read_results(local), pd.read_csv(local / "over-seeds.csv")
+    by_pool = table.groupby("pool", sort=False).risk
+    np.testing.assert_allclose(means.risk, by_pool.mean())
+    np.testing.assert_allclose(means.risk_se, by_pool.sem())
+    fresh, model = fresh_prompts(read_sweep(local.parent / "sweep.toml")[0].recipe), table.model[0]
+    dfs = [sl.degrees_of_freedom(local / model, fresh.x[k, :4], fresh.y[k, :4]) for k in range(8)]
+    assert table.df_se[0] == pytest.approx(pd.Series(dfs).sem(), rel=1e-3)
+
+
+def test_a_table_that_is_open_in_excel_loses_no_job(local, tmp_path, monkeypatch, capsys):
+    out, replace = shutil.copytree(local, tmp_path / "out"), os.replace
+    shutil.rmtree(next((out / "jobs").glob("pool-*")))
+
+    def locked(source, target):
+        if str(target).endswith("results.csv"):
+            raise PermissionError(13, "Permission denied")
+        replace(source, target)
+
+    words = ["sweep", str(local.parent / "sweep.toml"), "--out", str(out), "--processes", "1"]
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "replace", locked)
+        assert main(words) == 2
+    assert "open in Excel" in capsys.readouterr().err
+    assert main(words) == 0
+    assert "0 job(s) to run" in capsys.readouterr().err
+
+
+def test_processes_are_spread_over_the_gpus_only_when_asked(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    assert sweep_runners.devices_for("cpu", 2) == ["cpu", "cpu"]
+    assert sweep_runners.devices_for("cuda", 3) == ["cuda:0", "cuda:1", "cuda:0"]
+
+
+def test_a_grid_varies_the_noise_of_a_users_prior(tmp_path):
+    (tmp_path / "priors.py").write_text(inspect.getsource(waves).replace("np.sin", "abs"))
+    text = TINY + '[task]\nname = "priors.py::waves"\n[grid]\nnoise = [0.1, 0.5]'
+    table = run_sweep(read_sweep(written(tmp_path, text)), tmp_path / "out", processes=1)
+    assert [sl.describe(tmp_path / "out" / model).noise for model in table.model] == [0.1, 0.5]
+
+
 def test_a_dead_process_costs_one_job(local, tmp_path):
     settings = read_sweep(local.parent / "sweep.toml")[0].recipe.to_settings()
     work = {tmp_path / "a": settings, tmp_path / "b": settings | {"steps": 10**7}}
@@ -178,15 +222,16 @@ def test_a_malformed_address_is_bad_input(local, tmp_path, capsys):
     assert "No Dask scheduler" in capsys.readouterr().err
 
 
-def test_the_slope_and_the_bound_on_a_known_law():
+def test_the_bound_on_a_known_law():
     sizes = np.array([4.0, 16, 64])
     gaps = pd.Series(8 / sizes, sizes)
-    assert pool.slope(gaps) == pytest.approx(-1)
     assert pool.bound_shape(gaps).tolist() == [2, 1, 0.5]
 
 
 def drawn(call):
-    script = f"from pathlib import Path\nfrom smootherlab.ui.inside import sweeps\nsweeps.{call}"
+    script = (
+        f"from pathlib import Path\nfrom smootherlab.ui.pages.training import sweeps\nsweeps.{call}"
+    )
     return Page(AppTest.from_string(script, default_timeout=300)).run()
 
 

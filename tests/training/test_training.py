@@ -1,4 +1,6 @@
+import os
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -8,13 +10,16 @@ import filelock
 import numpy as np
 import pytest
 import torch
+from torch.nn.utils import clip_grad
 
 import smootherlab as sl
 from smootherlab.checkpoints import container
 from smootherlab.cli import main
-from smootherlab.training import run
+from smootherlab.training import devices
+from smootherlab.training.folder import LOCK, MODEL, STATE
 from smootherlab.training.muon import orthogonalised
 from smootherlab.training.recipe import read_recipe
+from smootherlab.training.trainer import Trainer
 
 FORMATS = Path(__file__).parents[1] / "data" / "formats"
 RECIPE = (
@@ -22,8 +27,8 @@ RECIPE = (
     "[task]\nterms = 2\n[model]\ndepth = 1\nwidth = 16\nheads = 2\n"
 )
 SAVES_OFTEN = (
-    "import sys; from smootherlab.training import run; from smootherlab.cli import main;"
-    "run.SAVE_EVERY = 0; sys.exit(main())"
+    "import sys; from smootherlab.training import folder; from smootherlab.cli import main;"
+    "folder.SAVE_EVERY = 0; sys.exit(main())"
 )
 
 
@@ -64,13 +69,13 @@ def test_it_learns_and_logs_its_own_kernel(unbroken):
 
 def test_a_killed_run_ends_with_the_same_weights(recipe, unbroken, tmp_path):
     words = [sys.executable, "-c", SAVES_OFTEN, "train", str(recipe), "--out", str(tmp_path)]
-    state = tmp_path / run.STATE
+    state = tmp_path / STATE
     with subprocess.Popen(words, stderr=subprocess.DEVNULL) as process:
         while not state.exists() or len(container.read(state)[1]["log"]["loss"]) < 20:
             assert process.poll() is None
             time.sleep(0.005)
         process.kill()
-    assert not (tmp_path / run.MODEL).exists()
+    assert not (tmp_path / MODEL).exists()
     assert train(recipe, tmp_path) == 0
     assert weights(tmp_path) == weights(unbroken)
     assert sl.training_log(sl.load(tmp_path)).losses.equals(
@@ -79,15 +84,15 @@ def test_a_killed_run_ends_with_the_same_weights(recipe, unbroken, tmp_path):
 
 
 def test_another_run_is_never_overwritten(recipe, unbroken, capsys):
-    before = (unbroken / run.MODEL).read_bytes()
+    before = (unbroken / MODEL).read_bytes()
     assert train(recipe, unbroken, "--steps", "5") == 2
     assert "holds another run: it differs in steps" in capsys.readouterr().err
     assert train(recipe, unbroken) == 0
-    assert (unbroken / run.MODEL).read_bytes() == before
+    assert (unbroken / MODEL).read_bytes() == before
 
 
 def test_a_folder_in_use_is_refused(recipe, tmp_path, capsys):
-    with filelock.FileLock(tmp_path / run.LOCK):
+    with filelock.FileLock(tmp_path / LOCK):
         assert train(recipe, tmp_path) == 2
     assert "Another process" in capsys.readouterr().err
 
@@ -126,9 +131,89 @@ def test_muon_steps_are_near_the_polar_factor():
     torch.testing.assert_close(in_basis, torch.eye(8).expand(3, 8, 8), atol=0.35, rtol=0)
 
 
-def test_a_run_of_format_1_goes_on(tmp_path):
-    shutil.copy(FORMATS / "v1-run.safetensors", tmp_path / run.STATE)
-    stored = container.read(tmp_path / run.STATE)[1]["log"]["loss"]
-    run.train(read_recipe(FORMATS / "v1-run.toml"), tmp_path)
+@pytest.mark.parametrize("name", ["v1-run", "v2-run"])
+def test_a_run_of_every_format_goes_on(name, tmp_path):
+    shutil.copy(FORMATS / f"{name}.safetensors", tmp_path / STATE)
+    stored = container.read(tmp_path / STATE)[1]["log"]["loss"]
+    assert train(FORMATS / f"{name}.toml", tmp_path) == 0
     losses = sl.training_log(sl.load(tmp_path)).losses.loss
     assert (list(losses[: len(stored)]), len(losses)) == (stored, 8)
+
+
+def test_ctrl_c_saves_the_run(recipe, unbroken, tmp_path, monkeypatch, capsys):
+    advance = Trainer.advance
+
+    def interrupted(trainer):
+        if trainer.step == 30:
+            signal.raise_signal(signal.SIGINT)
+        advance(trainer)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Trainer, "advance", interrupted)
+        assert train(recipe, tmp_path) == 130
+    assert "The same command resumes it" in capsys.readouterr().err
+    assert len(container.read(tmp_path / STATE)[1]["log"]["loss"]) == 31
+    assert train(recipe, tmp_path) == 0
+    assert weights(tmp_path) == weights(unbroken)
+
+
+def test_a_failed_save_says_that_the_run_resumes(recipe, tmp_path, monkeypatch, capsys):
+    def full(*_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(os, "replace", full)
+    assert train(recipe, tmp_path) == 2
+    said = capsys.readouterr().err
+    assert "No space left" in said and "it resumes" in said and "another path" not in said
+
+
+def test_a_snapshot_is_the_model_at_its_step(recipe, tmp_path):
+    (tmp_path / "kept.toml").write_text("snapshots = 3\n" + RECIPE)
+    assert train(tmp_path / "kept.toml", tmp_path, "--steps", "27") == 0
+    trainer, prompt = Trainer(read_recipe(recipe, 27)), sl.sample(n=8)
+    sl.save(sl.load(tmp_path), tmp_path / "copy.safetensors")
+    for step in (1, 3, 9, 27):
+        while trainer.step < step:
+            trainer.advance()
+        kept = sl.load(tmp_path / "copy.safetensors", step=step)
+        fits = (sl.predict(model, prompt.x, prompt.y) for model in (kept, trainer.learner()))
+        np.testing.assert_array_equal(*fits)
+    with pytest.raises(sl.InputError, match="Choose from: 1, 3, 9, 27"):
+        sl.load(tmp_path, step=2)
+    assert (sl.training_log(sl.load(tmp_path)).snapshots.mean_df_se[1:] > 0).all()
+
+
+def test_a_model_of_a_users_prior_opens_without_its_code(tmp_path):
+    (tmp_path / "priors.py").write_text(
+        "def slopes(rng, n):\n    x = rng.uniform(2, 3, n)\n    return x, rng.normal() * x\n"
+    )
+    task = "name = 'priors.py::slopes'\nnoise = 0.2"
+    (tmp_path / "mine.toml").write_text(RECIPE.replace("terms = 2", task))
+    assert train(tmp_path / "mine.toml", tmp_path / "run", "--steps", "5") == 0
+    (tmp_path / "priors.py").unlink()
+    assert str(tmp_path).encode() not in (tmp_path / "run" / MODEL).read_bytes()
+    prompt = sl.sample(sl.describe(sl.load(tmp_path / "run")).task, n=8)
+    assert prompt.noise == 0.2 and ((prompt.x >= 2) & (prompt.x <= 3)).all()
+    assert np.ptp(prompt.f / prompt.x[:, 0]) < 1e-5
+
+
+def test_the_device_is_the_one_asked_for(recipe, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: False)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 0)
+    assert train(recipe, tmp_path, "--device", "mps") == 2
+    assert "Choose from: cpu." in capsys.readouterr().err
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
+    assert devices.best_device() == "mps"
+    assert train(recipe, tmp_path, "--steps", "2", "--device", "cpu") == 0
+    assert container.read(tmp_path / MODEL)[1]["log"]["device"] == "cpu"
+
+
+def test_a_step_needs_no_kernel_that_apple_lacks(recipe, monkeypatch):
+    """torch is made to treat the CPU as it treats `mps`, which has no foreach kernels."""
+    monkeypatch.setattr(clip_grad, "_has_foreach_support", lambda *_: False)
+    monkeypatch.setattr(clip_grad, "_device_has_foreach_support", lambda _: False)
+    trainer = Trainer(read_recipe(recipe))
+    trainer.advance()
+    assert trainer.step == 1
+    with pytest.raises(RuntimeError, match="foreach"):
+        clip_grad.clip_grad_norm_(trainer.network.parameters(), 1.0, foreach=True)

@@ -139,7 +139,8 @@ class TunedTransformer:
         inputs, no_queries = network.features(x), torch.arange(0)
         tokens = LAYOUTS[self.design.layout](inputs, network.labels(y), inputs[:, :0], no_queries)
         mask = None if tokens.visible is None else _mask(tokens.visible, y)
-        norms, key_values, records = [_centred(network.embedded(tokens))], [], []
+        norms, key_values = [_centred(network.embedded(tokens))], []
+        records: list[passes.Record] = []
         for layer in self.layers:
             key_values.append(passes.keys_and_values(layer, norms[-1], batch))
             if layer is not self.layers[-1]:

@@ -1,0 +1,140 @@
+"""A trained cell network, such as `smoother`, as a learner."""
+
+import dataclasses
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ..models.cells.jacobian import jacobian
+from ..models.cells.network import MAX_COLUMNS, CellNetwork, Prediction
+from ..models.transformer import Hook
+from ..progress import track
+from ..tasks import Task
+from .base import Batched, Learner
+from .capabilities import Activations, Predictive, Saveable
+from .distributions import GaussianMixture
+from .tensors import chunks, differentiating, digest
+from .traits import Cost, Traits
+
+MAX_ROWS = 1024
+CELLS_AT_ONCE = 8192  # in one pass; a backward pass keeps about 30 kB for each
+
+
+def seconds_to_fit(n: int, d: int) -> float:
+    """Roughly, on one thread, with the rows as queries."""
+    return 0.005 + n * d * (2.5e-5 + 6e-8 * n)
+
+
+def _cost_of_jacobian(n: int, d: int) -> tuple[float, float]:
+    return n * seconds_to_fit(n, d), 3e4 * n * d + 1e4 * n + 100 * n**2
+
+
+class CellLearner(Batched, Activations, Predictive, Saveable):
+    """It standardises x and y itself, so it takes data in any units."""
+
+    caveat = (
+        "This model corrects closed-form pilot fits, which are part of its input. So its first "
+        "layer already fits well, and switching heads off removes only the correction."
+    )
+
+    def __init__(
+        self,
+        network: CellNetwork,
+        name: str,
+        task: Task | None = None,
+        trained_n: int | None = None,
+        history: Mapping[str, Any] | None = None,
+        snapshots: Mapping[int, Learner] | None = None,
+    ) -> None:
+        self.network, self.name = network, name
+        self.architecture = network.architecture
+        self.traits = Traits(
+            task,
+            max_columns=MAX_COLUMNS,
+            max_n=MAX_ROWS,
+            trained_n=trained_n,
+            ignores_order=True,
+            cost=Cost(exact_rows=150, estimate=_cost_of_jacobian, of_fit=seconds_to_fit),
+            history=dict(history or {}),
+            snapshots=snapshots or {},
+        )
+
+    def __repr__(self) -> str:
+        design = self.architecture
+        return f"<{self.name}: {design.depth} layers of width {design.width}, a token per cell>"
+
+    @cached_property
+    def key(self) -> str:
+        weights = digest(self.network.state_dict())
+        return f"{self.name} {self.architecture} {self.traits.task} {weights}"
+
+    def checkpoint(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
+        return self.network.state_dict(), dict(self.traits.history) | {
+            "kind": "transformer",
+            "architecture": dataclasses.asdict(self.architecture),
+            "task": None if self.traits.task is None else self.traits.task.to_settings(),
+            "trained_n": self.traits.trained_n,
+        }
+
+    def batch_size(self, n: int, q: int) -> int:
+        return max(1, 2048 // (n + q))
+
+    def predict_batch(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
+        return self._predict(x, y, x_query).mean
+
+    def distribution(self, x: Tensor, y: Tensor, x_query: Tensor) -> GaussianMixture:
+        return GaussianMixture(*(part[0] for part in self._predict(*self.as_batch(x, y, x_query))))
+
+    def jacobian(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
+        self.require_shape(*x.shape)
+        with differentiating():
+            # J does not depend on the labels' size, which float32 gradients might not hold.
+            labels = y.double() / (float(y.abs().max()) or 1.0)
+            copies = (part.detach().double().clone() for part in self.as_batch(x, labels, x_query))
+            return jacobian(self.network, *copies).to(_answer_type(y))
+
+    def run(self, x: Tensor, y: Tensor, x_query: Tensor, hook: Hook | None = None) -> Tensor:
+        """A hook can read a head's attention or scale it as a whole, but not move it."""
+        self.require_shape(*x.shape[1:])
+        found = self.network(x.double(), y.double(), x_query.double(), hook)
+        return found.mean[:, y.shape[1] :].to(_answer_type(y))
+
+    def as_read(self, states: Tensor) -> Tensor:
+        width = self.architecture.width
+        return torch.nn.functional.layer_norm(states.unflatten(-1, (-1, width)), [width]).flatten(
+            -2
+        )
+
+    def label_units(self, y: Tensor) -> tuple[Tensor, Tensor]:
+        spread = y.std(1, correction=0, keepdim=True)
+        return y.mean(1, keepdim=True), torch.where(spread > 0, spread, 1.0)
+
+    def _predict(self, x: Tensor, y: Tensor, x_query: Tensor) -> Prediction:
+        """The network's answers, in passes of a modest size."""
+        (b, n, d), q = x.shape, x_query.shape[1]
+        self.require_shape(n, d)
+        queries = max(n, min(2048, CELLS_AT_ONCE // d))
+        prompts = max(1, min(self.batch_size(n, q), CELLS_AT_ONCE // ((n + q) * d)))
+
+        def one_pass(these: slice, asked: slice) -> list[Tensor]:
+            read = self.network.read(
+                x[these].double(), y[these].double(), x_query[these, asked].double()
+            )
+            found = self.network.answer(*read)
+            return [part.to(_answer_type(y)) for part in found]
+
+        def joined(passes: list[list[Tensor]], axis: int) -> list[Tensor]:
+            return [torch.cat(parts, axis) for parts in zip(*passes, strict=True)]
+
+        by_prompts = [
+            joined([one_pass(these, asked) for asked in track(chunks(q, queries))], 1)
+            for these in track(chunks(b, prompts))
+        ]
+        return Prediction(*joined(by_prompts, 0))
+
+
+def _answer_type(y: Tensor) -> torch.dtype:
+    return y.dtype if y.is_floating_point() else torch.float64
