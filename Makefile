@@ -13,7 +13,7 @@ run: .venv/installed
 test: .venv/installed-test
 	$(PYTEST) -m 'not slow' $(ARGS)
 
-test-slow: .venv/installed-test
+test-slow: .venv/installed-test .venv/installed-pretrained
 	$(PYTEST) -m slow $(ARGS)
 
 # mypy cannot see through the editable install, so it reads `core` by a link named `smootherlab`.

@@ -39,6 +39,36 @@ class Gaussian(LabelDistribution):
 
 
 @dataclass(frozen=True)
+class GaussianMixture(LabelDistribution):
+    """Component k has mean `mean + offsets[:, k]`. The offsets average to 0."""
+
+    mean: Tensor  # (q,)
+    log_weights: Tensor  # (q, k)
+    offsets: Tensor
+    deviations: Tensor
+
+    def quantile(self, level: float) -> Tensor:
+        """By bisection, between the least and the greatest of the components' quantiles."""
+        each = self.offsets + self.deviations * torch.special.ndtri(self.mean.new_tensor(level))
+        low, high = each.amin(1), each.amax(1)
+        for _ in range(50):
+            middle = (low + high) / 2
+            shares = torch.special.ndtr((middle[:, None] - self.offsets) / self.deviations)
+            below = (self.log_weights.exp() * shares).sum(1) < level
+            low, high = torch.where(below, middle, low), torch.where(below, high, middle)
+        return self.mean + (low + high) / 2
+
+    def prediction(self) -> Tensor:
+        return self.mean
+
+    def log_density(self, labels: Tensor) -> Tensor | None:
+        if (self.deviations == 0).any():  # the context's labels were all equal
+            return None
+        each = Gaussian(self.offsets, self.deviations).log_density((labels - self.mean)[:, None])
+        return (self.log_weights + each).logsumexp(1)
+
+
+@dataclass(frozen=True)
 class InOtherUnits(LabelDistribution):
     """The distribution of centre + spread·z, where z follows `inner`."""
 

@@ -18,7 +18,7 @@ from ..progress import track
 from ..tasks import Task
 from .base import Batched, Learner
 from .capabilities import Activations, Saveable
-from .tensors import chunks, digest
+from .tensors import chunks, digest, without_autocast
 from .traits import Cost, Traits, typical_fit
 
 MAX_CONTEXT = 4096
@@ -135,25 +135,30 @@ class NetworkLearner(Batched, Activations, Saveable):
         ]
         return self.link(torch.cat(parts), y)
 
+    @without_autocast()
     def predict_only(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
         if not self._is_tuned(y):
             return super().predict_only(x, y, x_query)
         return self._answer(self._tuned.predict(*self._detached(x, y, x_query)), y)
 
+    @without_autocast()
     def jacobian(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
         if not self._is_tuned(y):
             return super().jacobian(x, y, x_query)
         return self._answer(self._tuned.jacobian(*self._detached(x, y, x_query)), y)
 
+    @without_autocast()
     def df_curve(self, x: Tensor, y: Tensor, lengths: Sequence[int]) -> Tensor:
         fits = [k <= (self.traits.max_n or k) for k in lengths]
         if not (self.architecture.causal and any(fits) and self._is_tuned(y[: min(lengths)])):
             return super().df_curve(x, y, lengths)
         within = list(itertools.compress(lengths, fits))
-        found = self._tuned.df_curve(*self._detached(x[: max(within)], y[: max(within)]), within)
+        inputs, labels = self._detached(x[: max(within)], y[: max(within)])
+        found = self._tuned.df_curve(inputs, labels, within)
         curve = torch.full((len(lengths),), torch.nan, dtype=self._answer_type(y))
         return curve.masked_scatter(torch.tensor(fits), self._answer(found, y))
 
+    @without_autocast()
     def pullback(
         self, x: Tensor, y: Tensor, x_query: Tensor, weights: Tensor
     ) -> tuple[Tensor, Tensor]:

@@ -75,7 +75,7 @@ class Adapter:
                 found = find_signature(function, prompt[0], prompt[1], prompt[2], batched, prefer)
             if found is not None:
                 findings.signature, findings.rows = found, rows_to_tell(y)
-        return findings.signature and Batch(function, findings.signature)
+        return None if findings.signature is None else Batch(function, findings.signature)
 
     def trial(self, x: Tensor, y: Tensor, x_query: Tensor, recheck: bool = True) -> Trial:
         """The model on one prompt. One sign of dependent queries counts from then on."""

@@ -59,7 +59,8 @@ class Batch:
         For J each query gets its own copy of y, so that one backward pass serves them all.
         None if the model gives no gradient.
         """
-        fits, rows = [], []
+        fits: list[Tensor] = []
+        rows = []
         # The graph may be cut, or the model may refuse labels that carry one, in any way.
         with suppress(InputError, RuntimeError), differentiating():
             for inputs, labels, queries in self.parts(x, y.detach(), x_query, weights is None):

@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -73,7 +73,7 @@ class OutsideLearner(Learner, Derivatives, Predictive, Checkable, ReadsColumns, 
 
     def capability(self, kind: type[Capability]) -> Capability | None:
         model = self.adapter.model
-        absent = {
+        absent: dict[type, Callable[[], bool]] = {
             Predictive: lambda: not survey.gives_distribution(self.adapter, self.traits),
             Budgeted: lambda: self.declared.max_calls is None,
             ReadsColumns: lambda: isinstance(getattr(model, "model", None), nn.Module),

@@ -1,0 +1,199 @@
+"""Modules with a batch axis, in both signatures, as their authors wrote them."""
+
+import warnings
+
+import numpy as np
+import pytest
+import torch
+from modules_support import Causal, Kernel, by_hand, close, kernel_jacobian, waves
+from torch import nn
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_map
+
+import smootherlab as sl
+from smootherlab.diagnostics import basic
+
+TASK = sl.prior(waves, noise=0.2)
+PROMPT = sl.sample(TASK, n=12)
+X, Y = PROMPT.x, PROMPT.y
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+@pytest.mark.parametrize("loaded", [True, False])
+def test_a_sequence_model_has_the_jacobian_of_a_plain_loop(loaded):
+    module = Causal()
+    learner = sl.load(module) if loaded else module
+    jacobian, curve = sl.jacobian(learner, X, Y), sl.df_curve(learner, X, Y, [1, 5, 12])
+    fitted = sl.predict(learner, X, Y)
+    assert module.training
+    close(fitted, by_hand(module, X, Y)[0], 1e-5)
+    close(jacobian, by_hand(module, X, Y)[1], 1e-5)
+    close(curve, [by_hand(module, X[:k], Y[:k])[1].trace() for k in (1, 5, 12)], 1e-5)
+    assert "causal" in str(sl.check(learner, X, Y))
+
+
+@pytest.mark.parametrize(("n", "d", "q"), [(12, 1, 12), (3, 3, 3), (1, 1, 1), (4, 2, 1)])
+@pytest.mark.parametrize("answer", [lambda f: f, lambda f: f[..., None], torch.squeeze])
+def test_a_model_with_queries_at_sizes_that_could_be_confused(n, d, q, answer):
+    prompt = sl.sample(f"linear:d={d}", n=n + q)
+    x, y, queries = prompt.x[:n] / 3, prompt.y[:n], prompt.x[n:] / 3
+    close(sl.jacobian(Kernel(answer), x, y, queries), kernel_jacobian(x, y, queries), 1e-5)
+
+
+def test_load_finds_the_limits_of_a_module_and_takes_settings():
+    learner = sl.load(Causal(d=3, longest=21), trained_n=16, name="mine", dtype="float64")
+    found = sl.describe(learner)
+    assert (found.d, found.trained_n, learner.traits.max_n, learner.label) == (3, 16, 20, "mine")
+    assert sl.describe(sl.load(Kernel())).d is None
+    assert len(sl.sure_study(Causal(longest=9), 1, 2, task=TASK)) == 2
+    with pytest.raises(sl.InputError, match="Did you mean 'trained_n'"):
+        sl.load(Kernel(), train_n=3)
+
+
+class ReadsAllLabels(Causal):
+    def forward(self, xs, ys):
+        return super().forward(xs, ys - ys.mean(1, keepdim=True))
+
+
+class ReadsAllX(Causal):
+    def forward(self, xs, ys):
+        return super().forward(xs / xs.std(1, keepdim=True), ys)
+
+
+@pytest.mark.parametrize(
+    "module", [Causal(masked=False), Causal(read_at=1), ReadsAllLabels(), ReadsAllX()]
+)
+def test_a_model_that_looks_ahead_is_refused(module):
+    for ask in (sl.load, lambda m: sl.degrees_of_freedom(m, X, Y), lambda m: sl.df_curve(m, X, Y)):
+        with pytest.raises(sl.InputError, match="not causal"):
+            ask(module)
+
+
+def test_an_optional_third_argument_is_not_taken_for_the_queries():
+    class WithIndices(Causal):
+        def forward(self, xs, ys, inds=None):
+            return super().forward(xs, ys)
+
+    close(sl.jacobian(WithIndices(), X, Y), by_hand(Causal(), X, Y)[1], 1e-5)
+
+
+def test_queries_and_prompts_that_affect_each_other_are_sent_alone():
+    class Mixing(Kernel):
+        def forward(self, x, y, x_query):
+            return super().forward(x, y, x_query.mean(1, keepdim=True) + 0 * x_query) + y.mean()
+
+    learner, wanted = sl.load(Mixing()), kernel_jacobian(X, Y) + 1 / 12
+    close(sl.jacobian(learner, X, Y), wanted, 1e-5)
+    fits = basic.predict_batch(learner, X, np.stack([Y, Y + 1]))
+    close(fits[0], sl.predict(Kernel(), X, Y) + Y.mean(), 1e-5)
+
+
+def test_a_function_that_runs_either_way_with_two_meanings_is_announced():
+    def either(x, y, x_query):
+        weights = (-8 * (x_query - x.mT) ** 2).softmax(-1)
+        return (weights @ y.tanh()[..., None])[..., 0] * x.shape[1]
+
+    with pytest.warns(UserWarning, match="batched=True"):
+        close(sl.jacobian(either, X, Y), kernel_jacobian(X, Y), 1e-9)
+    close(sl.jacobian(sl.load(either, batched=True), X, Y), 12 * kernel_jacobian(X, Y), 1e-9)
+
+
+def test_the_guard_finds_a_fault_that_shows_on_a_later_prompt():
+    class Sometimes(Kernel):
+        def forward(self, x, y, x_query):
+            mean = y.mean(1, keepdim=True)
+            return super().forward(x, y, x_query) + torch.where(mean > 0.9, mean.detach(), mean)
+
+    class Peeks(Causal):
+        def forward(self, xs, ys):
+            return super().forward(xs, ys) + torch.where(ys > 5, ys, 0)
+
+    learner, peeking = sl.load(Sometimes()), sl.load(Peeks())
+    close(sl.jacobian(learner, X, Y), kernel_jacobian(X, Y) + 1 / 12, 1e-5)
+    with pytest.warns(UserWarning, match="finite differences"):
+        close(sl.jacobian(learner, X, Y + 2), kernel_jacobian(X, Y + 2) + 1 / 12, 5e-3)
+        products = basic.pullback(learner, X, np.stack([Y, Y + 2]), np.ones((2, 12)))[1]
+    close(products[1], kernel_jacobian(X, Y + 2).sum(0) + 1, 5e-3)
+    sl.jacobian(peeking, X, Y)
+    with pytest.raises(sl.InputError, match="not causal"):
+        sl.jacobian(peeking, X, Y + 10)
+
+
+@pytest.mark.parametrize("module", [Causal().eval(), Kernel().eval()], ids=["sequence", "queries"])
+def test_the_batch_axis_is_used_and_the_full_checks_run_once(module):
+    calls = []
+    module.register_forward_pre_hook(lambda _, prompt: calls.append(len(prompt[0])))
+
+    def count(work):
+        calls.clear()
+        work()
+        return len(calls)
+
+    assert count(lambda: sl.jacobian(module, X, Y)) > 6
+    assert count(lambda: sl.jacobian(module, X, -Y)) <= 3 and calls[0] == 12
+    learner = sl.load(module, task=TASK)
+    assert count(lambda: sl.df_curve(learner, X, Y, [4, 8, 12])) <= 25
+    assert count(lambda: sl.sure_study(learner, 1, 40, n=12, noise=0.2)) <= 40
+
+
+def test_a_study_of_a_sequence_model_matches_one_call_at_a_time():
+    module = Causal().eval()
+
+    def one_prompt(x, y, x_query):
+        ys = torch.cat([y, y[:1]]).float()[None]
+        return torch.cat(
+            [module(torch.cat([x, q[None]]).float()[None], ys)[:, -1] for q in x_query]
+        )
+
+    for study in (
+        lambda model: sl.sure_study(model, 1, 3, n=5, task=TASK).df,
+        lambda model: sl.evaluate(model, task=TASK, prompts=2, n=5, sequential=True).error,
+    ):
+        close(study(sl.load(module)), study(one_prompt), 1e-3)
+
+
+def test_a_failure_names_both_ways_of_calling():
+    with pytest.raises(sl.InputError, match=r"As a batch.*shapes cannot be multiplied"):
+        sl.predict(lambda x, y, q: nn.Linear(3, 1).double()(q[:, :, :])[..., 0], X, Y)
+
+
+class OnStandIn(torch.Tensor):
+    """A tensor on a device that, like Apple's GPUs, has no float64."""
+
+    def __new__(cls, values):
+        assert values.dtype != torch.float64, "the device has no float64"
+        layout = {"strides": values.stride(), "dtype": values.dtype, "device": "meta"}
+        return cls._make_wrapper_subclass(cls, values.shape, **layout)
+
+    def __init__(self, values):
+        self.values = values
+
+    @classmethod
+    def __torch_dispatch__(cls, operation, types, args=(), kwargs=None):
+        raise AssertionError("only inside StandIn")
+
+
+class StandIn(TorchDispatchMode):
+    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+        there = []
+
+        def unwrap(value):
+            there.append(isinstance(value, OnStandIn))
+            return value.values if there[-1] else value
+
+        args, kwargs = tree_map(unwrap, (args, kwargs or {}))
+        target = kwargs["device"].type if kwargs.get("device") else None
+        result = operation(*args, **kwargs | ({"device": torch.device("cpu")} if target else {}))
+        if any(there) and target == "cpu":
+            assert result.dtype != torch.float64, "the device has no float64"
+        if target == "meta" or (any(there) and target is None):
+            return tree_map(lambda v: OnStandIn(v) if isinstance(v, torch.Tensor) else v, result)
+        return result
+
+
+def test_a_module_on_a_device_without_float64_keeps_its_gradients():
+    module = Kernel().eval()
+    del module.rate
+    module.register_buffer("rate", OnStandIn(torch.tensor(8.0)))
+    with StandIn(), warnings.catch_warnings(action="error"):
+        close(sl.jacobian(module, X, Y), kernel_jacobian(X, Y), 1e-5)
