@@ -11,8 +11,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 
-import psutil
-from servers import Server, Visitor, current, release, view
+from servers import Server, Visitor, cores_in_use, current, gigabytes, release, view
 from timing import machine, print_table
 from websockets.exceptions import WebSocketException
 
@@ -28,26 +27,6 @@ COSTLY = {
         f"kernels?learner=constructed-ridge:d={d},steps=1&n=2" for d in range(1000, 1004)
     ],
 }
-
-
-def _total(server: Server, measure: Callable[[psutil.Process], float]) -> float:
-    total = 0.0
-    with suppress(psutil.Error):
-        parent = psutil.Process(server.process.pid)
-        for process in [parent, *parent.children(recursive=True)]:
-            with suppress(psutil.Error):
-                total += measure(process)
-    return total
-
-
-def gigabytes(server: Server) -> float:
-    return _total(server, lambda process: process.memory_info().rss / 1e9)
-
-
-def cores_in_use(server: Server) -> float:
-    before = _total(server, lambda process: sum(process.cpu_times()[:2]))
-    time.sleep(0.5)
-    return (_total(server, lambda process: sum(process.cpu_times()[:2])) - before) / 0.5
 
 
 @contextmanager

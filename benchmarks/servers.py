@@ -5,9 +5,12 @@ import subprocess
 import sys
 import tarfile
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+import psutil
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 RELEASE = "0c525d0"
@@ -48,3 +51,23 @@ def release(*arguments: str) -> Iterator[Server]:
         serving(*arguments, cwd=folder, env={"PYTHONPATH": folder}) as server,
     ):
         yield server
+
+
+def _total(server: Server, measure: Callable[[psutil.Process], float]) -> float:
+    total = 0.0
+    with suppress(psutil.Error):
+        parent = psutil.Process(server.process.pid)
+        for process in [parent, *parent.children(recursive=True)]:
+            with suppress(psutil.Error):
+                total += measure(process)
+    return total
+
+
+def gigabytes(server: Server) -> float:
+    return _total(server, lambda process: process.memory_info().rss / 1e9)
+
+
+def cores_in_use(server: Server) -> float:
+    before = _total(server, lambda process: sum(process.cpu_times()[:2]))
+    time.sleep(0.5)
+    return (_total(server, lambda process: sum(process.cpu_times()[:2])) - before) / 0.5

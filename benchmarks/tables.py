@@ -1,11 +1,17 @@
-"""Read two columns of a 100,000-row table, beside pandas told exactly how it is written."""
+"""Reading long tables beside pandas, and the first view of /your-data beside the release.
+
+python benchmarks/tables.py [read] [page]
+"""
 
 import io
+import sys
+import time
 from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 import pandas as pd
+from servers import Server, cores_in_use, current, release, view
 from timing import machine, print_table, seconds
 
 import smootherlab as sl
@@ -13,36 +19,63 @@ import smootherlab as sl
 ROWS = 100_000
 
 
-def compared(name: str, content: bytes, x: str, peer: Callable[..., pd.DataFrame]) -> list[str]:
+def compared(name: str, content: bytes, peer: Callable[..., pd.DataFrame]) -> list[str]:
+    """pandas is told exactly how the file is written."""
+
     def ours() -> pd.DataFrame:
-        return sl.read_table(io.BytesIO(content), [x, "y"])
+        return sl.read_table(io.BytesIO(content))
 
     def theirs() -> pd.DataFrame:
-        return peer(io.BytesIO(content), usecols=[x, "y"])
+        return peer(io.BytesIO(content))
 
     pd.testing.assert_frame_equal(ours().reset_index(drop=True), theirs(), check_dtype=False)
     we, they = (seconds(read, repeats=3, warm_up=False) for read in (ours, theirs))
-    return [name, f"{len(content) / 1e6:.1f}", f"{we:.2f}", f"{they:.2f}", f"{we / they:.1f}"]
+    return [name, f"{we:.2f}", f"{they:.2f}", f"{we / they:.1f}"]
 
 
-def main() -> None:
-    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(ROWS, 3)), columns=["x", "y", "z"])
-    frame.insert(0, "when", pd.date_range("2000-01-01", periods=ROWS, freq="h"))
+def reading() -> None:
+    rng = np.random.default_rng(0)
+    numbers = pd.DataFrame(rng.normal(size=(ROWS, 11))).add_prefix("x")
+    dated = numbers.iloc[:, :3].assign(when=pd.date_range("2000-01-01", periods=ROWS, freq="h"))
     german = {"sep": ";", "decimal": ",", "date_format": "%d.%m.%Y %H:%M"}
-    frame.to_excel(book := io.BytesIO(), index=False)
+    dated[: ROWS // 5].to_excel(book := io.BytesIO(), index=False)
     cases = [
-        ("CSV", frame.to_csv(index=False).encode(), "x", pd.read_csv),
+        ("CSV, 100,000 × 11, all digits", numbers.to_csv(index=False).encode(), pd.read_csv),
+        ("The same, four decimals", numbers.round(4).to_csv(index=False).encode(), pd.read_csv),
         (
-            "CSV with decimal commas and day-first dates",
-            frame.to_csv(index=False, **german).encode(),
-            "when",
+            "CSV, 100,000 × 4, decimal commas and day-first dates",
+            dated.to_csv(index=False, **german).encode(),
             partial(pd.read_csv, parse_dates=["when"], **german),
         ),
-        ("xlsx", book.getvalue(), "when", pd.read_excel),
+        ("xlsx, 20,000 × 4", book.getvalue(), pd.read_excel),
     ]
-    print(f"{ROWS:,} rows on {machine()}\n")
-    print_table(["File", "MB", "Ours (s)", "pandas (s)", "Ratio"], [compared(*c) for c in cases])
+    print_table(["File", "Ours (s)", "pandas (s)", "Ratio"], [compared(*case) for case in cases])
+    too_large = b"a,b,c,d,e,f,g,h,i,j,k\n" + b"1.5,2.5,3,4,5,6,7,8,9,1,2\n" * 920_000
+    started = time.perf_counter()
+    try:
+        sl.read_table(io.BytesIO(too_large))
+    except sl.InputError as error:
+        print(f"Refused in {time.perf_counter() - started:.2f} s: {error}\n")
+
+
+def cold_view(server: Server) -> list[str]:
+    """On a new server with an empty cache, once it has finished starting."""
+    view(server, "your-checkpoint")  # a visit stops the release from warming its pages
+    while cores_in_use(server) > 0.05:
+        pass
+    run = view(server, "your-data")
+    return [f"{run.first_figure:.2f}", f"{run.seconds:.2f}"]
+
+
+def page() -> None:
+    rows = []
+    for name, start in (("Now", current), ("Release", release)):
+        with start() as server:
+            rows.append([name, *cold_view(server)])
+    print_table(["/your-data, mcycle, cold", "First figure (1 s)", "All (5 s)"], rows)
 
 
 if __name__ == "__main__":
-    main()
+    print(f"{machine()}\n")
+    for part in sys.argv[1:] or ["read", "page"]:
+        {"read": reading, "page": page}[part]()

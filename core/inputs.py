@@ -13,6 +13,7 @@ from .errors import InputError
 from .settings import checked, require
 
 Array = NDArray[np.float64]
+Indices = NDArray[np.intp]
 
 LARGEST_SQUARABLE = 1e140  # with room for sums
 

@@ -7,16 +7,17 @@ from smootherlab.ui.pages import degrees_of_freedom as df
 
 LONGEST_FOR_NOISE = 64  # the training length of the models in the second figure
 
-text.introduce(
-    "How many parameters does it spend?",
-    r"$\mathrm{df} = \operatorname{tr} J = \sum_i \partial \hat y_i / \partial y_i$. "
-    "For least squares it is the number of coefficients, and for a fit through every point, n.",
-)
-view = sidebar.view()
+st.title("How many parameters does it spend?", anchor=False)
+with st.container(key="lede"):
+    view = sidebar.view()
+    text.prose(
+        r"$\mathrm{df} = \operatorname{tr} J = \sum_i \partial \hat y_i / \partial y_i$. "
+        "For least squares it is the number of coefficients, and for a fit through every point, n."
+    )
 with st.sidebar:
     prompts = url.slider("Prompts", "prompts", 2, 32, 8 if view.n <= 96 else 3, 1)  # J costs n³
 
-answer = st.container(key="answer")
+answer = st.container()
 with text.section():
     by_length = df.show_by_length(view, prompts)
     with answer:

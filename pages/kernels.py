@@ -7,11 +7,13 @@ from smootherlab.ui.pages import kernels
 
 st.title("Which labels move this prediction?", anchor=False)
 with st.container(key="lede"):  # a notice takes this sentence's place, so the figures stay put
+    view = sidebar.view()
     text.prose(
         "A narrow blue band means that a learner leans on near neighbours; a broad pattern, that "
         "it pools all the data."
+        if view.task.d == 1
+        else "A dark diagonal means that each prediction leans on its own label."
     )
-    view = sidebar.view()
 kernels.show(view)
 text.prose(
     "The heatmaps show the Jacobian J: how far each prediction moves when one label does. For a "

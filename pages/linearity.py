@@ -5,15 +5,16 @@ import streamlit as st
 from smootherlab.ui import sidebar, text, url
 from smootherlab.ui.pages import linearity
 
-text.introduce(
-    "Is it a linear smoother?",
-    "If so, one J predicts the fit on any labels, and every point lies on the dashed line.",
-)
-view = sidebar.view()
+st.title("Is it a linear smoother?", anchor=False)
+with st.container(key="lede"):
+    view = sidebar.view()
+    text.prose(
+        "If so, one J predicts the fit on any labels, and every point lies on the dashed line."
+    )
 with st.sidebar:
     prompts = url.slider("Prompts", "prompts", 2, 64, 32, 1)
 
-answer = st.container(key="answer")
+answer = st.container()
 table = linearity.show_tests(view, prompts)
 with answer:
     linearity.state_result(view, table)

@@ -5,16 +5,17 @@ import streamlit as st
 from smootherlab.ui import sidebar, text, url
 from smootherlab.ui.pages import risk
 
-text.introduce(
-    "Can it tell its own error without the truth?",
-    "SURE estimates the risk from the residuals, tr J and σ alone. "
-    "If it is unbiased, the means lie on the dashed line.",
-)
-view = sidebar.view()
+st.title("Can it tell its own error without the truth?", anchor=False)
+with st.container(key="lede"):
+    view = sidebar.view()
+    text.prose(
+        "SURE estimates the risk from the residuals, tr J and σ alone. "
+        "If it is unbiased, the means lie on the dashed line."
+    )
 with st.sidebar:
     problems = url.slider("Functions", "problems", 2, 64, 16, 1)
 
-answer = st.container(key="answer")
+answer = st.container()
 study = risk.show_study(view, problems, close_up=True)
 with answer:
     risk.state_bias(study)

@@ -40,11 +40,10 @@ STEPS = [
     Step(
         "SURE",
         "Can we know a fit's error without knowing the truth?",
-        r"A fit chases the noise $\sigma$ in its labels, so on average its training error is lower "
-        r"than its error on new labels, by $2\sigma^2\,\text{df}/n$. Add that back and take away "
-        "the new labels' own noise, and you have **Stein's unbiased risk estimate** of the error "
-        r"against the true curve: $\text{SURE} = \text{training error} + "
-        r"2\sigma^2\,\text{df}/n - \sigma^2$.",
+        r"A fit chases the noise $\sigma$, so its training error is on average "
+        r"$2\sigma^2\,\text{df}/n$ below its error on new labels at the same $x$. Add that back, "
+        r"and take off the labels' own $\sigma^2$: this is **Stein's unbiased risk estimate** "
+        "(SURE) of its error on the true curve.",
         risk_steps.correct_the_training_error,
     ),
     Step(
@@ -52,7 +51,7 @@ STEPS = [
         "Does the same formula work for a transformer?",
         "SURE needs only the residuals, the noise level and df, and $J$ gives us df. So it should "
         "work with no idea of the algorithm inside. Here we know the true curves, and can check: "
-        "each black dot is one curve, and on the line SURE is right on average.",
+        "each large dot is one curve's mean, and on the line SURE is right on average.",
         risk_steps.trust_sure,
     ),
     Step(
@@ -76,7 +75,7 @@ STEPS = [
         "What does it believe before it sees any data?",
         "A Bayesian's weights follow from a **prior**, the curves that they expect to see. So we "
         "can work backwards: measure $J$ on many prompts, find the prior that gives those weights, "
-        "and draw curves from it. The training curves take no part in that search.",
+        "and draw curves from it. The search is told nothing about polynomials.",
         prior_step.read_the_prior,
     ),
 ]

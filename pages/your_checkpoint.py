@@ -23,9 +23,6 @@ if not ready:  # another model's kernel could pass for the visitor's
 with right:
     sections.state_contents(view)
 
-kernels = kernel_sections.kernels_of(view)
-kernel_sections.show_heatmaps(view, kernels)
-kernel_sections.state_distances(view, kernels)
-kernel_sections.show_fits(view, kernels)
+kernels = kernel_sections.show(view)
 with text.section():
     sections.show_training(view, kernels)

@@ -1,5 +1,7 @@
 """Learners and classical smoothers on a sample or on the visitor's own table."""
 
+import streamlit as st
+
 from smootherlab.ui import text
 from smootherlab.ui.pages.your_data import answer, controls, details, download, preview
 from smootherlab.ui.pages.your_data import fits as table_fits
@@ -15,4 +17,7 @@ if (chosen := controls.choose_table()) is not None:
         preview.show(chosen.table, chosen.data)
     fits = answer.show_fit(table_fits.choose_learners(chosen))
     answer.show_held_out(fits)
-    download.offer_fits(fits, details.show(fits))
+    above_details = st.container()
+    summaries = details.show(fits)
+    with above_details:
+        download.offer_fits(fits, summaries)

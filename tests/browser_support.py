@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import shutil
 import socket
 import subprocess
@@ -10,8 +11,10 @@ import tempfile
 import time
 from contextlib import contextmanager
 from pathlib import Path
+from unittest import mock
 from urllib.parse import urlsplit
 
+import plotly.io
 from playwright.sync_api import sync_playwright
 from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 
@@ -95,6 +98,21 @@ def chromium():
             yield browser
         finally:
             browser.close()
+
+
+@contextmanager
+def offline_images():
+    """For `figure.write_image`, whose browser would otherwise fetch MathJax."""
+    with tempfile.TemporaryDirectory() as folder:
+        browser, script = Path(folder, "browser"), Path(folder, "empty.js")
+        browser.write_text(f'#!/bin/sh\nexec {shlex.join([CHROMIUM, *QUIET])} "$@"\n')
+        browser.chmod(0o700)
+        script.touch()
+        with (
+            mock.patch.dict(os.environ, BROWSER_PATH=str(browser)),
+            mock.patch.object(plotly.io.defaults, "mathjax", script.as_uri()),
+        ):
+            yield
 
 
 class Tab:

@@ -18,6 +18,13 @@ torch.set_num_threads(1)  # the models are small, and the tests run side by side
 MAIN = sys.modules["__main__"]
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "browser" in item.fixturenames:
+            item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(autouse=True)
 def restore_main():
     """AppTest leaves a page as `__main__`, which a spawned process would then run."""

@@ -1,9 +1,11 @@
 """Open a page with AppTest, and check what it drew and exported."""
 
+import base64
 import json
 from dataclasses import dataclass, field
 from unittest import mock
 
+import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 from streamlit.testing.v1 import AppTest
@@ -11,27 +13,54 @@ from streamlit.util import calc_hash
 
 from smootherlab.assets import ROOT
 from smootherlab.ui import figures
+from smootherlab.ui.live.frames import as_json
 
 
-def figure_json(element):
-    """Of a chart, live or not; None for any other element."""
+def named_figure(element):
+    """The name and JSON of a chart, live or not; None for any other element."""
     if element.type == "bidi_component" and '"kind": "chart"' in element.proto.json:
-        return json.loads(element.proto.json)["content"]
-    return element.proto.spec if element.type == "plotly_chart" else None
+        sent = json.loads(element.proto.json)
+        return sent["name"], json.loads(sent["content"])
+    if element.type == "plotly_chart":
+        return element.proto.id.partition("-figure_")[2], json.loads(element.proto.spec)
+    return None
+
+
+def decoded(node):
+    """Plotly's base64 record as an array; anything else as it is."""
+    if not (isinstance(node, dict) and "bdata" in node):
+        return node
+    flat = np.frombuffer(base64.b64decode(node["bdata"]), node["dtype"])
+    return flat.reshape([int(size) for size in node.get("shape", "-1").split(",")])
+
+
+def assert_alike(ours, theirs, where=""):
+    """Two figures' JSON, up to rounding."""
+    ours, theirs = decoded(ours), decoded(theirs)
+    if isinstance(ours, np.ndarray | float) or isinstance(theirs, np.ndarray):
+        ours, theirs = np.asarray(ours, float), np.asarray(theirs, float)
+        room = 1e-3 * np.nanmax(np.abs(ours), initial=1e-6)
+        np.testing.assert_allclose(ours, theirs, atol=room, err_msg=where)
+    elif isinstance(ours, dict | list):
+        assert len(ours) == len(theirs), where
+        for key in ours if isinstance(ours, dict) else range(len(ours)):
+            assert_alike(ours[key], theirs[key], f"{where}.{key}")
+    else:
+        assert ours == theirs, where
 
 
 @dataclass
 class Page:
     app: AppTest
-    exports: dict = field(default_factory=dict)  # name: (table or its builder, code)
+    exports: dict = field(default_factory=dict)  # name: (the table's call, code)
 
     def run(self):
         """Run the script again, such as after `page.slider("Noise").set_value(0.3)`."""
         real, self.exports = figures.export, {}
 
-        def record(name, table, code, **options):
-            self.exports[name] = (table, code)
-            real(name, table, code, **options)
+        def record(name, table, figure=None):
+            self.exports[name] = (table, figures.python(table, figure))
+            real(name, table, figure)
 
         with mock.patch.object(figures, "export", record):
             self.app.run()
@@ -45,7 +74,7 @@ class Page:
     @property
     def charts(self):
         """Each chart's JSON, once Plotly has found every property valid."""
-        specs = [json.loads(spec) for element in self.app.main if (spec := figure_json(element))]
+        specs = [spec for _, spec in filter(None, map(named_figure, self.app.main))]
         for spec in specs:
             go.Figure(spec)
         return specs
@@ -57,24 +86,26 @@ class Page:
         return "\n".join(e.value for e in elements).replace("\\", "").replace("\u2060", "")
 
     def table(self, name):
-        table = self.exports[name][0]
-        return table() if callable(table) else table
+        return self.exports[name][0].result
 
     def check_exports(self):
-        """Every chart has an export, whose lines of Python give the data of its CSV."""
+        """Every chart has an export, whose lines of Python give its CSV and draw it again."""
         assert len(self.exports) >= len(self.charts) > 0
+        drawn = dict(filter(None, map(named_figure, self.app.main)))
         for name, (_, code) in self.exports.items():
             namespace = {}
             with mock.patch.object(go.Figure, "show", autospec=True) as show:
-                exec(figures.script(code), namespace)
-            if "figure.show()" in code:
-                assert go.Figure(show.call_args.args[0].to_dict()).data, name
+                exec(code, namespace)
+            if name in drawn:
+                assert code.endswith("figure.show()"), name
+                assert_alike(as_json(show.call_args.args[0])["data"], drawn.pop(name)["data"], name)
             ours, theirs = (
                 t.reset_index(drop=True) for t in (self.table(name), namespace["table"])
             )
             pd.testing.assert_frame_equal(
                 ours, theirs, check_dtype=False, rtol=1e-3, atol=1e-5, obj=name
             )
+        assert not drawn
 
 
 def open_page(file, **parameters):

@@ -14,6 +14,7 @@ class Run:
     """What one run of a page sent, and how long it took."""
 
     seconds: float = 0.0
+    first_figure: float | None = None  # seconds until it was sent
     elements: dict = field(default_factory=dict)  # by their place in the page
 
     def of_kind(self, kind):
@@ -80,6 +81,8 @@ class Visitor:
             self.visit = message.new_session.initialize.session_id or self.visit
             if message.delta.HasField("new_element"):
                 run.elements[tuple(message.metadata.delta_path)] = message.delta.new_element
+                if run.first_figure is None and run.figures:
+                    run.first_figure = run.seconds
             if message.HasField("script_finished"):
                 return run
 

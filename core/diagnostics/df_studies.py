@@ -17,7 +17,7 @@ def spaced_lengths(n: int) -> list[int]:
 
 
 def df_by_length(
-    learner: Learner, task: Task, prompts: int, n: int, noise: float, seed: int
+    learner: Learner, task: Task, prompts: int, n: int, noise: float | None, seed: int
 ) -> pd.DataFrame:
     """A row per prompt and length: prompt, n, df."""
     lengths = spaced_lengths(n)

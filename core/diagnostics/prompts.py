@@ -1,5 +1,7 @@
 """Which prompts to judge a learner on, and against what."""
 
+from collections.abc import Container
+
 import numpy as np
 
 from ..inputs import as_noise
@@ -50,6 +52,13 @@ def own_reference(learner: Learner) -> Learner | None:
     own = learner.traits.reference
     usual = None if learner.traits.task is None else learner.traits.task.reference()
     return None if own is None or (usual is not None and usual.key == own.key) else own
+
+
+def reference_name(reference: Learner | None, taken: Container[str]) -> str:
+    """For a legend. It differs from the names `taken`, since results are kept by name."""
+    label = "" if reference is None else reference.label
+    name = "Bayes" if label.startswith("bayes") else f"reference ({label.partition(':')[0]})"
+    return f"{name} (reference)" if name in taken else name
 
 
 def reference_for(learner: Learner, task: Task, noise: float | None) -> Learner | None:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..inputs import Array, as_noise
+from ..inputs import Array, Indices, as_noise
 from ..learners.base import Learner
 from ..learners.capabilities import Tunes
 from ..progress import track
@@ -173,7 +173,7 @@ def _fits_and_traces(
     anchor = traces.approximate_jacobian(learner, x, y[0])
     signs, fitted, moves = traces.signs(rng, *y.shape), np.empty_like(y), np.zeros(len(y))
 
-    def probe(draws: Array) -> None:
+    def probe(draws: Indices) -> None:
         if len(draws):
             fitted[draws], forms = basic.probe_trace(learner, x, y[draws], signs[draws])
             moves[draws] = forms - (signs[draws] @ anchor * signs[draws]).sum(1)

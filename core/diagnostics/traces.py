@@ -34,7 +34,8 @@ def trace_estimate(
         raise unknown("method", method, METHODS)
     count, rng = whole(products, "products", least=4), stream(arguments.seed(seed))
     if budgeted := model.capability(Budgeted):
-        return budgeted.trace_within_budget(*basic.tensors(inputs, labels), rng)
+        context = basic.tensors(inputs, labels)
+        return budgeted.trace_within_budget(context[0], context[1], rng)
     return METHODS[method](_cheapest_products(model, inputs, labels), len(labels), count, rng)
 
 

@@ -22,8 +22,8 @@ def progress(rows: pd.DataFrame, model_risk: float) -> str:
     close = rows.layer[rows.risk <= 2 * model_risk]
     reached = f"Layer **{close.iloc[0]}** is the first" if len(close) else "No layer shown is"
     course = (
-        f"From layer {first.layer} to {last.layer}, its risk goes from **{number(first.risk)}** to "
-        f"**{number(last.risk)}**, and its df from **{fixed(first.df)}** to **{fixed(last.df)}**."
+        f"From layer {first.layer} to {last.layer}, risk goes from **{number(first.risk)}** to "
+        f"**{number(last.risk)}**, and df from **{fixed(first.df)}** to **{fixed(last.df)}**."
         if len(rows) > 1
         else f"Its risk is **{number(first.risk)}**, and its df **{fixed(first.df)}**."
     )

@@ -18,6 +18,7 @@ from .panels import DAY, Trace, axis_suffix, padded, panel_title
 CLIPPED_SHARE = 0.02
 CLIPPING = f"The largest {CLIPPED_SHARE:.0%} of entries are clipped."
 HOW_TO_READ = f"Each row is one prediction; raising a blue label raises it. {CLIPPING}"
+FORECASTS = 16  # rows in a forecaster's heatmap
 Span = tuple[float, float]
 
 # Fixed margins keep each slice under its heatmap, and save Plotly a second drawing.
@@ -25,6 +26,12 @@ _SIDES = {"l": 66, "r": 70, "autoexpand": False}
 _FIXED = {"fixedrange": True, "automargin": False}
 _GAP = 0.06  # between panels, as a share of the room for one
 _DIVISORS = np.array([1, 2, 3, 5, 10, 20, 50, 100, 1000])
+
+
+def forecast_span(span: Span) -> Span:
+    """Where to ask a forecaster: up to a fifth of the range of x beyond its end."""
+    ahead = 0.2 * (span[1] - span[0])
+    return span[1] + ahead / FORECASTS, span[1] + ahead
 
 
 def fits(
@@ -60,9 +67,10 @@ def fits(
         height,
         margin={"l": _SIDES["l"], "r": 26, "t": 30, "b": 26},
         showlegend=True,
+        legend={"xref": "container", "x": 0.02},
         xaxis={"range": padded(np.append(x, grid), 0.01)},
         annotations=[{"text": "x", "xanchor": "left", "yanchor": "top", "xshift": 10} | corner],
-        yaxis=theme.axis("y", range=padded(seen, 0.08)),
+        yaxis=theme.axis("y", range=padded(seen, 0.08), nticks=height // 45),
         shapes=[] if query is None else [theme.rule("x", query)],
     )
 
@@ -93,7 +101,9 @@ def against(
     if reference in values:
         traces[list(values).index(reference)]["marker"]["symbol"] = "x-thin-open"
     ends = [float(horizontal.min()), float(horizontal.max())]
-    equal = theme.line(ends, ends, "equal") | {"line": {"color": theme.GREY, "width": 2.5}}
+    equal = theme.line(ends, ends, "equal", showlegend=False) | {
+        "line": {"color": theme.GREY, "width": 2.5}
+    }
     if step > 1:
         x_title += f" (one entry in {step})"
     x_axis, y_axis = (theme.axis(theme.plain(title)) for title in (x_title, y_title))
@@ -115,7 +125,7 @@ def cells(x: Array, span: Span | None = None) -> tuple[Any, Array]:
     rows share it. With several, cells are rows.
     """
     if x.shape[1] > 1:
-        return np.arange(len(x)), np.arange(len(x) + 1) - 0.5
+        return np.arange(len(x)), np.linspace(-0.5, len(x) - 0.5, len(x) + 1)
     distinct, counts = np.unique(x[:, 0], return_counts=True)
     low, high = padded(distinct, 0.5 / max(len(distinct) - 1, 1))
     if span is not None:
@@ -213,16 +223,17 @@ def slices(
     drawn = (weights / divisors[..., None]).astype(np.float32)
     low, high = drawn.min((0, -1), initial=0), drawn.max((0, -1), initial=0)
     pad = np.where(high > low, 0.08 * (high - low), 1.0)
+    sparse = len(at) <= 24 or np.diff(at).max() > 0.15 * np.ptp(edges)  # so show where labels are
     traces: list[Trace] = []
     notes, shapes = [], []
     for index, name in enumerate(rows):
         axis, colour = f"x{axis_suffix(index)}", colours.get(name)
-        on = {"xaxis": axis, "hoverinfo": "skip", "showlegend": False}
+        on: dict[str, Any] = {"xaxis": axis, "hoverinfo": "skip", "showlegend": False}
         fill = theme.translucent(colour or theme.GREY, 0.25)
         line = theme.line(at, drawn[index], name, colour, fill="tozeroy", fillcolor=fill, **on)
         line["line"]["width"] = 2.5
         few = {"mode": "lines+markers", "marker": {"size": 6}}
-        traces.append(line | (few if len(at) <= 24 else {}))
+        traces.append(line | (few if sparse else {}))
         if colour and reference in rows:
             behind = rows[reference][..., order] / divisors[index][..., None]
             traces.append(theme.line(at, behind.astype(np.float32), reference, **on))
@@ -259,7 +270,11 @@ def _x_axes(
 ) -> dict[str, Any]:
     """A row of panels that share the y axis. Ticks keep away from the ends, where panels meet."""
     low, high = map(float, span)
-    ticks = {"showticklabels": not hidden, "tickangle": 0, "showgrid": False} | _FIXED
+    ticks: dict[str, Any] = {
+        "showticklabels": not hidden,
+        "tickangle": 0,
+        "showgrid": False,
+    } | _FIXED
     if settings.get("type") == "date":
         ticks |= {"nticks": 3}
     else:

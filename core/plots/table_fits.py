@@ -82,14 +82,14 @@ def _square(traces: list[Trace], x_title: str, y_title: str, ends: Sequence[floa
     pad = 0.04 * (ends[1] - ends[0]) or 1.0
     scale = {"range": [ends[0] - pad, ends[1] + pad], "constrain": "domain", "zeroline": False}
     return theme.figure(
-        [guide(ends, ends, "equal", showlegend=False), *traces],
+        [*traces, guide(ends, ends, "equal", showlegend=False)],
         xaxis=theme.axis(x_title, constraintoward="left", **scale),
         yaxis=theme.axis(y_title, scaleanchor="x", **scale),
         showlegend=True,
     )
 
 
-def held_out(rows: pd.DataFrame, learner: str, y_name: str) -> go.Figure:
+def held_out(rows: pd.DataFrame, y_name: str) -> go.Figure:
     """Each label against its held-out prediction, over that prediction's interval."""
     fit, y = rows["fit"].to_numpy(), rows["y"].to_numpy()
     traces, inside = [], np.ones(len(y), bool)
@@ -98,7 +98,7 @@ def held_out(rows: pd.DataFrame, learner: str, y_name: str) -> go.Figure:
         bars = np.c_[fit, fit, np.nan * fit], np.c_[rows["lower"], rows["upper"], np.nan * fit]
         traces.append(theme.line(bars[0].ravel(), bars[1].ravel(), "interval", theme.LIGHT_GREY))
     for name, chosen, colour in (
-        (learner, inside, theme.BLUE),
+        ("inside", inside, theme.BLUE),
         ("outside", ~inside, theme.VERMILION),
     ):
         lines = {
@@ -147,7 +147,7 @@ def kernels(matrices: dict[str, Array], data: pd.DataFrame, dated: bool = False)
 def leverages(rows: pd.DataFrame, x_name: str, dated: bool = False) -> go.Figure:
     """Each row's leverage, and its leave-one-out residual."""
     styles, panels = Styles(rows["learner"].unique()), []
-    titles = {"leverage": "leverage Jᵢᵢ", "residual": "leave-one-out residual"}
+    titles = {"leverage": "leverage Jᵢᵢ", "residual": "residual without the row"}
     for column, title in titles.items():
         traces = []
         for name, part in rows.groupby("learner", sort=False):

@@ -52,11 +52,11 @@ def row(
         "symbol": "star",
         "line": {"color": theme.BLACK, "width": 2},
     }
-    at, quiet = np.asarray(query)[..., None], {"hoverinfo": "skip", "showlegend": False}
+    at = np.asarray(query)[..., None]
     bars = {"type": "bar", "x": x, "y": weights, "width": np.ptp(grid) / 150, "yaxis": "y2"}
     traces = [
         theme.line(grid, fit, f"fit by {name}", theme.colours([name])[name], hoverinfo="skip"),
-        theme.points(x, prompt.y, "labels", **quiet) | {"marker": sized},
+        theme.points(x, prompt.y, "labels", hoverinfo="skip", showlegend=False) | {"marker": sized},
         theme.points(at, np.interp(at, grid, fit), "the prediction", hoverinfo="skip")
         | {"marker": star},
         bars | {"marker": by_sign} | quiet,

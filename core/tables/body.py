@@ -201,7 +201,7 @@ def aligned(
         ):
             continue
         if spaced and len(full):
-            near = full[min(np.searchsorted(full, index), len(full) - 1)]
+            near = full[min(int(np.searchsorted(full, index)), len(full) - 1)]
             if placed := _by_position(lines[line - 1], lines[grid.lines[rows[near]] - 1], width):
                 row[:width], row[width:] = placed, ""
                 continue

@@ -206,4 +206,6 @@ def _are_measured_names(rows: NDArray[np.object_], valued: list[int]) -> bool:
         numeral = read_numeral(cell)
         return numeral is not None and bool(numeral.unit) and not is_currency(numeral.unit)
 
-    return all(map(has_unit, rows[0][valued])) and not any(map(has_unit, rows[1:10, valued].flat))
+    return all(map(has_unit, rows[0][valued])) and not any(
+        map(has_unit, rows[1:10, valued].ravel())
+    )

@@ -29,7 +29,7 @@ def summary_column(row: Iterable[str]) -> int | None:
 
 def labelled_totals(columns: Iterable[NDArray[np.object_]]) -> dict[int, str]:
     """The rows in which some cell mentions a total or a mean, each with that cell."""
-    found = {}
+    found: dict[int, str] = {}
     for cells in columns:
         if labels := set(filter(_SAYS_TOTAL.search, set(cells.tolist()))):
             found |= {row: cell for row, cell in enumerate(cells.tolist()) if cell in labels}
@@ -72,7 +72,7 @@ def unlabelled_totals(values: Array) -> list[int]:
         group = parts[start : start + _LONGEST_GROUP]
         sums = np.cumsum(group, 0) - group
         agrees = np.isclose(group, sums, rtol=_ROUNDING, atol=0).all(1) & group.any(1)
-        agrees[:2] = False
+        agrees = agrees & (np.arange(len(group)) >= 2)
         if not agrees.any():
             break
         found.append(start + int(agrees.argmax()))

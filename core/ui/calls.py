@@ -31,6 +31,7 @@ from ..tasks import Task
 from . import picker
 from .service.cache import fingerprint
 from .service.compute import SERVICE, compute_requests
+from .service.limits import TooCostly
 
 T = TypeVar("T")
 
@@ -117,7 +118,12 @@ def _compute(calls: list[Call[Any]]) -> None:
     if missing := [call for call in dict.fromkeys(calls) if not call._computed]:
         arguments = values([(call.args, call.kwargs) for call in missing])
         requests = [(call.function, *given) for call, given in zip(missing, arguments, strict=True)]
-        for call, result in zip(missing, compute_requests(requests), strict=True):
+        try:
+            results = compute_requests(requests)
+        except TooCostly as error:
+            named = {f"result_{k}" if k else "result": call for k, call in enumerate(missing)}
+            raise TooCostly(str(error), script(**named)) from None
+        for call, result in zip(missing, results, strict=True):
             call._computed.append(result)
 
 

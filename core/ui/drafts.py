@@ -1,4 +1,4 @@
-"""A table that is computed in pieces on every core, while its figure fills in."""
+"""A figure that fills in, while its table is computed in pieces on every core."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -12,7 +12,6 @@ from . import calls, figures
 from .calls import Call
 from .service import limits
 from .service.compute import compute_all
-from .service.limits import TooCostly
 from .view import View
 
 Piece = tuple[Any, ...]
@@ -24,30 +23,51 @@ def require_affordable(view: View, table: Call[pd.DataFrame], jacobians: int) ->
     limits.require_affordable(view.learner, rows, view.task.d, calls.script(table=table), jacobians)
 
 
-def fill_in(
-    table: Call[pd.DataFrame],
-    function: Callable[..., pd.DataFrame],
-    pieces: Sequence[Piece],
-    draw: Callable[[pd.DataFrame], go.Figure],
-    place: DeltaGenerator,
-    name: str,
-    preview: Piece | None = None,
-    least: int = 1,
-) -> pd.DataFrame:
-    """The result of `table`, found as `function(*piece)` for each piece, one under another.
+class Draft:
+    """`draw(table)` gives the figure's call, for the whole table or for a part of it."""
 
-    `preview` is a quick piece, drawn only until the first real one comes. No draft has fewer
-    than `least` pieces.
-    """
-    early = [] if preview is None else [preview]
+    def __init__(
+        self,
+        name: str,
+        table: Call[pd.DataFrame],
+        draw: Callable[[Any], Call[go.Figure]],
+        wide: bool = False,
+    ) -> None:
+        self.name, self.table, self.draw = name, table, draw
+        self._frame = figures.frame(name, wide)
+        self._place: DeltaGenerator | None = None
 
-    def draft(done: dict[int, pd.DataFrame]) -> None:
-        parts = [part for index, part in done.items() if index >= len(early)]
-        figure = draw(pd.concat(parts or list(done.values()), ignore_index=True))
-        figures.draft(place, figure, name, key=f"draft_{name}_{len(done)}")
+    def fill(
+        self,
+        function: Callable[..., pd.DataFrame],
+        pieces: Sequence[Piece],
+        preview: Piece | None = None,
+        least: int = 1,
+    ) -> pd.DataFrame:
+        """The table, found as `function(*piece)` for each piece, one under another.
 
-    try:
-        parts = compute_all(function, calls.values([*early, *pieces]), draft, least)[len(early) :]
-    except TooCostly as error:
-        raise TooCostly(str(error), calls.script(table=table)) from None
-    return table.known(pd.concat(parts, ignore_index=True))
+        `preview` is a quick piece, drawn only until the first real one comes. No draft has fewer
+        than `least` pieces.
+        """
+        early = [] if preview is None else [preview]
+
+        def show(done: dict[int, pd.DataFrame]) -> None:
+            parts = [part for index, part in done.items() if index >= len(early)]
+            figure = self.draw(pd.concat(parts or list(done.values()), ignore_index=True))
+            key = f"draft_{self.name}_{len(done)}"
+            figures.draft(self._placeholder(), figure.run_here(), self.name, key)
+
+        try:
+            parts = compute_all(function, calls.values([*early, *pieces]), show, least)
+        except limits.TooCostly as error:
+            raise limits.TooCostly(str(error), calls.script(table=self.table)) from None
+        return self.table.known(pd.concat(parts[len(early) :], ignore_index=True))
+
+    def finish(self, caption: str) -> None:
+        figure = self.draw(self.table)
+        figures.plot(self.name, figure, self.table, caption, place=self._placeholder())
+
+    def _placeholder(self) -> DeltaGenerator:
+        """Made late, since it clears the figure of the page's last run."""
+        self._place = self._place or self._frame.empty()
+        return self._place

@@ -1,9 +1,9 @@
 """Show a figure, with its image, its data as CSV, and the Python that draws it again."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import pandas as pd
 import plotly.graph_objects as go
@@ -16,7 +16,6 @@ from . import calls, text
 from .calls import Call
 
 PRESENTING_FONT = 20
-Table: TypeAlias = pd.DataFrame | Callable[[], pd.DataFrame]
 
 _IMAGE_BUTTONS: dict[str, Any] = {
     "html": '<p class="images"><button value="png">Image as PNG</button>'
@@ -39,24 +38,8 @@ def plot(
     `name` is unique on the page, and names the files. A `wide` figure scrolls sideways on a
     phone. `place` is a placeholder that held drafts of the figure.
     """
-    drawn = figure.run_here()
-    draft(place or placeholder(name, wide), drawn, name, key=f"figure_{name}")
+    draft(place or placeholder(name, wide), figure.run_here(), name, key=f"figure_{name}")
     caption_and_export(name, figure, table, caption)
-
-
-def show(
-    figure: go.Figure,
-    name: str,
-    table: Table,
-    code: str,
-    caption: str = "",
-    *,
-    wide: bool = False,
-    on_click: Callable[[Any], None] | None = None,
-    place: DeltaGenerator | None = None,
-) -> None:
-    draft(place or placeholder(name, wide), figure, name, key=f"figure_{name}")
-    _under(name, table, code, caption)
 
 
 def frame(name: str, wide: bool = False) -> DeltaGenerator:
@@ -107,43 +90,36 @@ def reserve_height(name: str, layout: Mapping[str, Any]) -> None:
 def caption_and_export(
     name: str, figure: Call[go.Figure], table: Call[pd.DataFrame], caption: str = ""
 ) -> None:
-    code = calls.script(table=table, figure=figure) + "\nfigure.show()"
-    _under(name, lambda: table.result, code, caption)
-
-
-def _under(name: str, table: Table, code: str, caption: str) -> None:
     with st.container(horizontal=True, horizontal_alignment="right", key=f"under-{name}"):
         if caption and not text.presenting():
             st.caption(caption, width="stretch")
-        export(name, table, code, image=True)
+        export(name, table, figure)
 
 
-def export(name: str, table: Table, code: str, image: bool = False) -> None:
-    """`code` leaves the same data in `table`; the tests run it."""
-    label = "Image, data and code" if image else "Data and code"
+def python(table: Call[pd.DataFrame], figure: Call[go.Figure] | None = None) -> str:
+    """A script that leaves the data in `table`, and ends by drawing the figure."""
+    if figure is None:
+        return calls.script(table=table)
+    return calls.script(table=table, figure=figure) + "\nfigure.show()"
+
+
+def export(name: str, table: Call[pd.DataFrame], figure: Call[go.Figure] | None = None) -> None:
+    label = "Image, data and code" if figure else "Data and code"
     with st.popover(label, icon=":material/download:", type="tertiary"):
         with st.container(horizontal=True):
-            if image:
+            if figure:
                 st.components.v2.component(
                     "smootherlab_images", isolate_styles=False, **_IMAGE_BUTTONS
                 )(data={"key": _key(name), "name": name}, width="content")
             st.download_button(
                 "Data as CSV",
-                lambda: to_csv(table() if callable(table) else table),
+                lambda: to_csv(table.result),
                 file_name=f"{name}.csv",
                 mime="text/csv",
                 key=f"csv_{name}",
                 on_click="ignore",
             )
-        st.code(script(code), language="python")
-
-
-def script(code: str) -> str:
-    if code.startswith(("import ", "from ")):
-        return code
-    imports = {"np.": "numpy as np", "pd.": "pandas as pd", "sl.": "smootherlab as sl"}
-    lines = [f"import {module}" for prefix, module in imports.items() if prefix in code]
-    return "\n".join([*lines, "", code.strip()])
+        st.code(python(table, figure), language="python")
 
 
 def _key(name: str) -> str:

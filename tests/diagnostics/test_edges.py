@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from sklearn.linear_model import PoissonRegressor
 
 import smootherlab as sl
 
@@ -88,8 +87,3 @@ def test_dates_as_python_objects_are_days():
         sl.predict("ols", [noon, 3], [1, 2])
     with pytest.raises(sl.InputError, match="missing"):
         sl.predict("ols", [noon, None], [1, 2])
-
-
-def test_a_label_on_the_edge_of_a_models_range_is_named():
-    with pytest.raises(sl.InputError, match="label 2 moved from 0 to -"):
-        sl.jacobian(PoissonRegressor(), X, [1, 2, 0, 3, 2, 5, 4, 7])

@@ -56,10 +56,10 @@ def test_a_click_on_the_fit_or_a_heatmap_moves_the_query(tab):
 
 def test_a_figure_gives_its_data_and_its_image(tab):
     tab.open("/linearity?depth=1&n=5")
+    tab.page.get_by_role("button", name="Image, data and code").click()
     with tab.page.expect_download() as image:
-        tab.charts.first.locator(".modebar-btn").click()
+        tab.page.get_by_role("button", name="Image as PNG").click()
     assert image.value.path().read_bytes().startswith(b"\x89PNG")
-    tab.page.get_by_role("button", name="Data and code").click()
     with tab.page.expect_download() as data:
         tab.page.get_by_role("button", name="Data as CSV").click()
     table = pd.read_csv(io.BytesIO(data.value.path().read_bytes()))

@@ -43,7 +43,7 @@ def curve(tab, name):
 def test_the_whole_tour_is_walked_with_each_figure_in_view(tab):
     tab.open("/")
     questions = set()
-    for step in range(1, 9):
+    for step in range(1, 10):
         if step > 1:
             click(tab, "Next")
             assert tab.page.url.endswith(f"/?step={step}")
@@ -52,7 +52,7 @@ def test_the_whole_tour_is_walked_with_each_figure_in_view(tab):
             box = part.bounding_box()
             assert box["y"] > 0 and box["y"] + box["height"] <= 720, step
         assert tab.faults == []
-    assert len(questions) == 8
+    assert len(questions) == 9
     with tab.rerun():
         tab.page.get_by_role("link", name="Train your own").click()
     assert "/your-training" in tab.page.url
@@ -83,9 +83,12 @@ def test_a_dragged_point_moves_the_fit_at_once_and_a_link_restores_it(tab, brows
         for name in ("before", "predicted", "fit"):
             np.testing.assert_allclose(curve(other, name), curve(tab, name))
 
-    with page.expect_download() as download:
-        button(tab, "Image").click()
-    assert download.value.path().read_bytes().startswith(b"\x89PNG")
+    button(tab, "Image, data and code").click()
+    for kind, start in [("PNG", b"\x89PNG"), ("SVG", b"<svg")]:
+        with page.expect_download() as download:
+            button(tab, f"Image as {kind}").click()
+        assert download.value.path().read_bytes().startswith(start)
+    page.keyboard.press("Escape")
     click(tab, "Reset")
     assert labels(tab) == before and "edits" not in page.url
 

@@ -1,52 +1,140 @@
-"""Every kind of learner on every page: it draws, or says plainly why it does not apply."""
+"""Every kind of learner on every page: it draws that learner's numbers, or says why not."""
+
+import functools
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
+from modules_support import Causal, waves
 from pages_support import open_page
 from sklearn.tree import DecisionTreeRegressor
 
 import smootherlab as sl
-from smootherlab.loading import as_learner
+from smootherlab.diagnostics.prompts import task_of
 from smootherlab.serving import OPTIONS, Offered
+from smootherlab.training.recipe import recipe_from
+from smootherlab.training.trainer import Trainer
+from smootherlab.ui.service import compute
+from smootherlab.ui.service.pickling import Packer, pack_result, unpack_result
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*finite differences")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::UserWarning")]
 
+N, NOISE = 8, 0.1
+TINY = {"n": N, "steps": 4, "precision": "float32", "model": {"depth": 1, "width": 4, "heads": 2}}
+
+
+def average(x, y, x_query):
+    return torch.softmax(-torch.cdist(x_query, x), 1) @ y
+
+
+def trained_on_a_bank():
+    trainer = Trainer(recipe_from(TINY | {"task": sl.prior(waves).to_settings()}))
+    while not trainer.finished:
+        trainer.advance()
+    return trainer.learner()
+
+
+OURS = {
+    "smoother": lambda: sl.load("smoother"),
+    "classifier": lambda: sl.load("encoder-classification"),
+    "mixed-tasks": lambda: sl.load("decoder-task-mixed"),
+    "bayes-rule": lambda: sl.load("bayes-mixture"),
+    "tuned": lambda: sl.load("spline:df=gcv"),
+    "construction": lambda: sl.load("constructed-ridge:steps=3"),
+    "wrapped": lambda: sl.rescaled("depth-1"),
+    "trained-on-a-bank": trained_on_a_bank,
+}
+USERS = {
+    "function-with-a-prior": lambda: sl.load(average, task=sl.prior(waves)),
+    "tree": lambda: sl.load(DecisionTreeRegressor(max_leaf_nodes=2)),
+    "sequence-module": lambda: sl.load(Causal()),
+    "forecaster": lambda: sl.load(average, forecasts=True),
+    "onnx": lambda: sl.load(Path(__file__).parents[1] / "data" / "formats" / "kernel-1.onnx"),
+}
+KINDS = OURS | USERS
+NETWORKS = {"smoother", "classifier", "mixed-tasks", "wrapped", "trained-on-a-bank"}
 PAGES = [
-    *("tour.py", "kernels.py", "linearity.py", "degrees_of_freedom.py", "risk.py", "compare.py"),
+    *("kernels.py", "linearity.py", "degrees_of_freedom.py", "risk.py", "compare.py", "prior.py"),
     *("training.py", "mechanism.py", "your_checkpoint.py"),
 ]
-OUTSIDE = {
-    "function": lambda x, y, x_query: torch.softmax(-torch.cdist(x_query, x), 1) @ y,
-    "tree": DecisionTreeRegressor(max_leaf_nodes=2),
-}
-KINDS = [
-    *("general", "encoder-classification", "decoder-task-mixed", "bayes-mixture"),
-    *("lasso", "logistic", "spline:df=gcv", "constructed-ridge:steps=3", *OUTSIDE),
-]
-REASONS = ("binary labels", "no training log", "transformer")
 
 
-@pytest.fixture(autouse=True)
-def offered(monkeypatch):
-    served = {name: Offered(as_learner(model), name) for name, model in OUTSIDE.items()}
-    monkeypatch.setattr(OPTIONS, "learners", served)
+def reasons(file, kind):
+    """A phrase of each warning that this page must give for this kind, in order."""
+    if file == "mechanism.py":
+        return [] if kind in {*NETWORKS, "construction"} else ["no layers"]
+    if file == "training.py":
+        return [] if kind in NETWORKS else ["no training log"]
+    if kind == "forecaster" and file not in ("kernels.py", "your_checkpoint.py"):
+        return ["forecasts"]
+    return ["binary labels"] if kind == "classifier" and file in ("risk.py", "prior.py") else []
 
 
-@pytest.mark.parametrize("learner", KINDS)
+@functools.cache
+def made(kind):
+    return KINDS[kind]()
+
+
+@pytest.fixture
+def jobs(monkeypatch):
+    """Each request that the page makes, with its result."""
+    real, seen = compute._Batch.finish, []
+
+    def finish(batch):
+        results = real(batch)
+        seen.extend(zip(batch.requests, results, strict=True))
+        return results
+
+    monkeypatch.setattr(compute._Batch, "finish", finish)
+    return seen
+
+
+def shown_and_expected(file, page, learner):
+    """Numbers of the page, and the same from the library."""
+    task = task_of(learner).components[0]
+    p = sl.sample(task, n=N, noise=NOISE)
+    if file == "kernels.py":
+        return page.table("kernels")["mine"], sl.jacobian(learner, p.x, p.y).ravel()
+    if file == "linearity.py":
+        return page.table("linearity").fit[:N], sl.predict(learner, p.x, p.y)
+    if file == "degrees_of_freedom.py":
+        row = page.table("df-by-length").query(f"learner == 'mine' and prompt == 0 and n == {N}")
+        return row.df, [sl.degrees_of_freedom(learner, p.x, p.y)]
+    study = sl.sure_study(learner, 1, 3, n=N, noise=NOISE, task=task)
+    return page.table("risk").loss[:3], study.loss
+
+
+@pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("file", PAGES)
-def test_a_page_draws_or_gives_its_reason(file, learner):
-    page = open_page(file, learner=learner, n=8, prompts=2, beside="")
-    refusals = " ".join(note.value for note in [*page.app.warning, *page.app.info])
-    assert page.charts or any(reason in refusals for reason in REASONS), refusals
-
-
-@pytest.mark.parametrize("learner", KINDS)
-def test_the_report_takes_every_kind(learner):
-    model = OUTSIDE.get(learner, learner)
-    p = sl.sample(
-        sl.describe(model).task or ("classification" if learner == "logistic" else "legendre"), n=9
+def test_a_page_draws_or_gives_its_reason(file, kind, jobs, monkeypatch):
+    learner = made(kind)
+    monkeypatch.setattr(OPTIONS, "learners", {"mine": Offered(learner, "mine")})
+    page = open_page(file, n=N, noise=NOISE, prompts=2, problems=2, beside="")
+    warnings, expected = (
+        [note.value.replace("\\", "") for note in page.app.warning],
+        reasons(file, kind),
     )
-    report = sl.inspect(model, p.x, p.y)
+    assert len(warnings) == len(expected), warnings
+    assert all(phrase in warning for phrase, warning in zip(expected, warnings, strict=True)), (
+        warnings
+    )
+    if expected:
+        return
+    assert page.charts and all(chart["data"] for chart in page.charts)
+    assert "nan" not in page.text.lower().split()
+    if file in PAGES[:4] and kind != "forecaster":
+        np.testing.assert_allclose(*shown_and_expected(file, page, learner), rtol=1e-3, atol=1e-4)
+    if kind in OURS:  # or a server would run them in its own process, with no limit of memory
+        for request, result in jobs:
+            assert Packer().job(request), request[0]
+            assert type(unpack_result(pack_result(result))) is type(result)
+
+
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "forecaster"])
+def test_the_report_takes_every_kind(kind):
+    model = made(kind)
+    p = sl.sample(task_of(model), n=9)
+    report = sl.inspect(model, p.x, p.y, parts=[])
     assert report.df == pytest.approx(sl.df_curve(model, p.x, p.y, [9])[0], rel=1e-3)
     np.testing.assert_allclose(report.fitted, sl.predict(model, p.x, p.y), atol=1e-5)

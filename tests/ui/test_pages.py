@@ -13,7 +13,7 @@ DIAGNOSING = ["kernels.py", "linearity.py", "degrees_of_freedom.py", "risk.py", 
 @pytest.mark.parametrize("file", DIAGNOSING)
 def test_a_page_draws_shows_its_formula_and_exports_code_that_gives_its_data(file):
     page = open_page(file, depth=1, n=5, seed=3, prompts=2)
-    assert page.app.latex
+    assert page.app.latex or any("$" in words.value for words in page.app.markdown)
     assert not page.app.warning
     page.check_exports()
 
@@ -23,7 +23,8 @@ def test_kernels_shows_every_depth_and_bayes_on_one_scale():
     heatmaps = [trace for trace in page.charts[1]["data"] if trace["type"] == "heatmap"]
     assert [trace["name"] for trace in heatmaps] == [*catalog.DEPTH_FAMILY, "Bayes"]
     assert {trace["coloraxis"] for trace in heatmaps} == {"coloraxis"}
-    assert "▸ depth-2" in page.charts[1]["layout"]["annotations"][1]["text"]
+    frames = [s["line"]["width"] for s in page.charts[1]["layout"]["shapes"] if s["type"] == "rect"]
+    assert frames == [1, 5, 1, 1, 1]
     p = sl.sample(n=10, noise=0.3, seed=5)
     np.testing.assert_allclose(
         page.table("slice").Bayes, sl.jacobian("bayes:noise=0.3", p.x, p.y, [0.25])[0]
@@ -61,10 +62,10 @@ def test_another_task_brings_its_own_prompts():
 @pytest.mark.parametrize(
     ("parameters", "said"),
     [
-        ({"n": 65}, "up to n = 64, not 65"),
+        ({"n": 65}, "up to 64 rows, not 65"),
         ({"n": 4, "noise": 0.5}, "at noise 0.1, not 0.5"),
         ({"n": 4, "task": "curves"}, "on the task legendre"),
-        ({"n": 4, "learner": "encoder-noise-low"}, "of n = 20, not 4"),
+        ({"n": 4, "learner": "encoder-noise-low"}, "of 20 rows, not 4"),
     ],
 )
 def test_leaving_the_training_range_is_said(parameters, said):

@@ -56,9 +56,10 @@ def test_the_finding_matches_a_known_answer(file, view, sentence):
     assert sentence in open_page(file, **SMALL, **view).text
 
 
-def test_a_study_past_the_limit_is_refused_with_its_python():
+def test_a_study_past_the_limit_is_refused_with_its_python(monkeypatch):
+    monkeypatch.setattr("smootherlab.ui.service.limits.VIEW_SECONDS", 2)
     page = open_page(
-        "degrees_of_freedom.py", learner="constructed-logistic:steps=1000", n=64, prompts=32
+        "degrees_of_freedom.py", learner="constructed-logistic:steps=1000", n=64, prompts=2
     )
     assert "more than the dashboard gives" in page.app.warning[0].value
     assert "sl.df_curve" in page.app.code[0].value

@@ -4,7 +4,7 @@ from urllib.parse import parse_qsl
 
 import numpy as np
 import pytest
-from pages_support import open_page
+from pages_support import decoded, open_page
 
 import smootherlab as sl
 from smootherlab.assets import ROOT
@@ -18,14 +18,16 @@ def tour(**parameters):
 
 
 def sent_to_browser(page):
-    return json.loads(page.app.get("bidi_component")[0].proto.json)
+    sent = (json.loads(part.proto.json) for part in page.app.get("bidi_component"))
+    return next(data for data in sent if "points" in data)
 
 
 def bold_numbers(page):
     return [float(number) for number in re.findall(r"\*\*([-+]?\d[\d.e+-]*)%?\*\*", page.text)]
 
 
-@pytest.mark.parametrize("step", range(1, 9))
+@pytest.mark.slow
+@pytest.mark.parametrize("step", range(1, 10))
 def test_each_step_has_a_question_a_figure_a_thing_to_try_and_a_way_on(step):
     page = tour(step=step)
     assert page.app.title[0].value.endswith("?")
@@ -33,15 +35,16 @@ def test_each_step_has_a_question_a_figure_a_thing_to_try_and_a_way_on(step):
     assert not page.app.warning
     assert page.app.get("page_link")
     assert page.app.button(key="previous").disabled == (step == 1)
-    assert page.app.button(key="next").disabled == (step == 8)
+    assert page.app.button(key="next").disabled == (step == 9)
     page.check_exports()
 
 
-def test_the_next_step_keeps_the_learner_and_starts_from_its_own_defaults():
-    page = tour(learner="bayes", n=5, seed=3, edits="move_0_1")
+@pytest.mark.parametrize("chosen", [{"learner": "bayes"}, {"depth": "1"}])
+def test_the_next_step_keeps_the_learner_and_starts_from_its_own_defaults(chosen):
+    page = tour(**chosen, n=5, seed=3, edits="move_0_1")
     page.app.button(key="next").click()
     address = {name: "".join(value) for name, value in page.run().app.query_params.items()}
-    assert address == {"learner": "bayes", "seed": "3", "step": "2"}
+    assert address == chosen | {"seed": "3", "step": "2"}
 
 
 def test_edits_in_the_address_give_the_refit_and_the_linear_prediction():
@@ -111,9 +114,13 @@ def test_least_squares_errs_as_theory_says_once_it_holds_the_curve():
     np.testing.assert_allclose(errors.training, 0.09 * (1 - errors.df / 32), rtol=0.05)
     np.testing.assert_allclose(errors.loss, 0.09 * errors.df / 32, rtol=0.1)
     assert bold_numbers(page) == [16, 5, 5]
+    drawn = {trace["name"]: decoded(trace["y"]) for trace in page.charts[1]["data"]}
+    gap = drawn["error on new labels"] - drawn["training error"]
+    np.testing.assert_allclose(gap[4:], 2 * 0.09 * errors.df / 32, rtol=0.1)
 
 
-@pytest.mark.parametrize("query", re.findall(r"\(http://localhost:8501/\?(\S*)\)", LESSON))
+@pytest.mark.slow
+@pytest.mark.parametrize("query", re.findall(r"\(http://localhost:8501/\?(\S*&\S*)\)", LESSON))
 def test_each_link_of_the_lesson_opens_as_written(query):
     page = tour(**dict(parse_qsl(query)))
     assert page.charts

@@ -124,7 +124,10 @@ def test_several_columns_show_effects_and_the_rows_that_move_one(tmp_path, monke
     weights = pd.Series(design[5] @ np.linalg.pinv(design), data.index)
     top = weights[weights.abs().nlargest(10).index]
     assert page.table("influence").weight.tolist() == pytest.approx(top.tolist())
-    assert f"**line {top.index[0]}** moves the prediction for line 7" in page.text
+    assert (
+        f"**line {top.index.drop(7, errors='ignore')[0]}** moves the prediction for line 7"
+        in page.text
+    )
     page.check_exports()
 
 
@@ -203,6 +206,16 @@ def test_sigma_does_not_outlive_its_sheet_or_its_y():
     page.app.text_input(key="control_sigma").set_value("3")
     page.run().app.selectbox(key="control_sheet").set_value("2")
     assert page.run().table("fits").fit.max() == pytest.approx(7) and "sigma" not in query(page)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "rows", ["1,2", "1,2 1,3 1,4", "1,5 2,5 3,5 4,5 " * 3, "1,0 2,1", "1,2 2,4 3,6 4,8 5,10 " * 3]
+)
+def test_a_degenerate_table_gets_a_fit_or_a_reason(rows):
+    page = upload("\n".join(["x,y", *rows.split()]).encode(), learners=f"smoother;{fits.SPLINE}")
+    assert page.charts or "No chosen learner can fit" in page.text
+    assert "Clearly worse: spline" not in page.text and "nan" not in page.text
 
 
 def test_a_checkpoint_is_sent_to_its_page(tmp_path):

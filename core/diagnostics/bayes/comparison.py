@@ -42,7 +42,7 @@ def covariances(found: ImpliedPrior) -> pd.DataFrame:
         x = line_along(task, points=CELLS)
         labels = x[:, 0]
     else:
-        x, labels = task.x_units[0] + np.diag(task.x_units[1]), np.arange(task.d) + 1
+        x, labels = task.x_units[0] + np.diag(task.x_units[1]), np.arange(1.0, task.d + 1)
     places = {"a": np.repeat(labels, len(x)), "b": np.tile(labels, len(x))}
     return pd.DataFrame(places | {k: p.covariance(x).ravel() for k, p in _pair(found).items()})
 

@@ -109,9 +109,9 @@ def nearest_prior(
     """Fit in ever larger bases, for as long as the held-out prompts gain by it."""
     best, least, few = None, np.inf, inputs[:: 1 + len(inputs) // 4096]
     for basis in bases(inputs):
-        start = np.eye(basis.size)
+        start: Array = np.eye(basis.size)
         if best is not None:
-            start = np.linalg.lstsq(basis(few), best.basis(few) @ best.factor)[0]
+            start = np.asarray(np.linalg.lstsq(basis(few), best.basis(few) @ best.factor)[0])
         found = Expansion(basis, _improved(basis, seen, start), np.zeros(basis.size))
         if unexplained(found, held_out) < WORTHWHILE * least:
             for _ in track(range(2)):
@@ -188,6 +188,6 @@ def _with_mean(
         return np.vstack(designs), np.concatenate(offsets)
 
     (design, offsets), (new_design, new_offsets) = equations(seen), equations(held_out)
-    centre = np.linalg.lstsq(design, offsets, rcond=1e-4)[0]
+    centre = np.asarray(np.linalg.lstsq(design, offsets, rcond=1e-4)[0], float)
     left = np.mean((new_offsets - new_design @ centre) ** 2) + EXACT * noise**2
     return replace(process, centre=centre) if left < 0.5 * np.mean(new_offsets**2) else process

@@ -9,7 +9,7 @@ from scipy import special
 
 from ...errors import InputError
 from ...formatting import counted, number
-from ...inputs import Array
+from ...inputs import Array, Indices
 from ...labels import is_binary
 from ...learners.base import Learner
 from ...learners.capabilities import Predictive
@@ -98,7 +98,7 @@ def _around_probability(
 ) -> tuple[Array, ...]:
     """The beta distribution with the posterior's mean and variance keeps within [0, 1]."""
 
-    def shares(chosen: Array) -> Array:
+    def shares(chosen: Indices) -> Array:
         return posterior.relative_variance_of_probability(learner, x, y, at[chosen])
 
     fit = _predict(learner, x, y, at)
@@ -117,7 +117,7 @@ def _noise_level(
     learner: Learner,
     x: Array,
     y: Array,
-    rows: Array,
+    rows: Indices,
     given: float | None,
     of: str,
     notes: list[str],
@@ -160,7 +160,7 @@ def _relative_variance(
     row_at[places[: len(y)]] = np.arange(len(y))
     row = np.arange(len(y)) if np.array_equal(x, at) else row_at[places[len(y) :]]
 
-    def variances(chosen: Array) -> Array:
+    def variances(chosen: Indices) -> Array:
         found = np.full(len(chosen), np.nan)
         new = row[chosen] < 0
         if not new.all():
@@ -182,7 +182,7 @@ def _relative_variance(
     return _at_most(max(budget.fits, LEAST_POINTS[of]), variances, x, at, notes)
 
 
-def _leverage(learner: Learner, x: Array, y: Array, rows: Array) -> Array:
+def _leverage(learner: Learner, x: Array, y: Array, rows: Indices) -> Array:
     return basic.jacobian(learner, x, y, x[rows])[np.arange(len(rows)), rows]
 
 
@@ -198,7 +198,7 @@ def _at_new(
 
 
 def _at_most(
-    most: int, measure: Callable[[Array], Array], x: Array, at: Array, notes: list[str]
+    most: int, measure: Callable[[Indices], Array], x: Array, at: Array, notes: list[str]
 ) -> Array:
     """`measure(indices)` at every query, or at `most` of them with the rest interpolated.
 

@@ -51,7 +51,9 @@ class Process(ABC):
     def smoother(self, x: Array, x_query: Array) -> Array:
         """Its Bayes rule's J, which is K(x_query, x)·(K(x, x) + σ²I)⁻¹."""
         kernel = self.kernel(np.vstack([x, x_query]), x)
-        return np.linalg.solve(kernel[: len(x)].T + np.eye(len(x)), kernel[len(x) :].T).T
+        return np.asarray(
+            np.linalg.solve(kernel[: len(x)].T + np.eye(len(x)), kernel[len(x) :].T).T
+        )
 
 
 @dataclass(frozen=True, eq=False)

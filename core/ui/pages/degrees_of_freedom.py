@@ -16,7 +16,7 @@ from ...learners.base import Learner
 from ...plots import df as plots
 from ...statistics import mean_and_error
 from ...tasks import Task
-from .. import drafts, figures, text
+from .. import drafts, text
 from ..calls import Call
 from ..service.compute import compute
 from ..view import View
@@ -68,16 +68,9 @@ def show_by_length(view: View, prompts: int) -> pd.DataFrame:
     table = Call(df_curves, learners, list(range(prompts)), *study)
     drafts.require_affordable(view, table, JACOBIANS_A_CURVE * prompts)
     marks = (view.name, view.reference_name, view.task.df_ceiling, traits.trained_n)
-    place = figures.placeholder("df-by-length")
-    found = drafts.fill_in(
-        table,
-        df_curves,
-        [({name: learners[name]}, [i], *study) for i in range(prompts) for name in learners],
-        lambda part: plots.by_length(part, *marks),
-        place,
-        "df-by-length",
-        least=len(learners),
-    )
+    draft = drafts.Draft("df-by-length", table, lambda part: Call(plots.by_length, part, *marks))
+    pieces = [({name: learners[name]}, [i], *study) for i in range(prompts) for name in learners]
+    found = draft.fill(df_curves, pieces, least=len(learners))
     if found.df[found.learner == view.name].isna().all():
         # One fit alone raises the reason, which a curve hides behind NaN.
         compute(sl.degrees_of_freedom, view.learner, view.prompt.x, view.prompt.y)
@@ -87,7 +80,7 @@ def show_by_length(view: View, prompts: int) -> pd.DataFrame:
         caption += " A gap is a length that the learner cannot fit."
     if view.n > (most := exact_rows(view.learner, view.n, view.task.d)):
         caption += f" Past n = {most}, tr J is estimated from random probes."
-    figures.plot("df-by-length", Call(plots.by_length, table, *marks), table, caption, place=place)
+    draft.finish(caption)
     return found
 
 
@@ -120,19 +113,12 @@ def show_by_noise(
 ) -> pd.DataFrame:
     """Trained with one noise level or with many, against the rules that know σ or infer it."""
     table = Call(df_by_noise, specs, list(range(prompts)), noises, n, seed)
-    place = figures.placeholder("df-by-noise")
-    found = drafts.fill_in(
-        table,
-        df_by_noise,
-        [({name: specs[name]}, [i], noises, n, seed) for i in range(prompts) for name in specs],
-        lambda part: plots.by_noise(part, KNOWS_NOISE, **style),
-        place,
-        "df-by-noise",
-        least=len(specs),
+    draft = drafts.Draft(
+        "df-by-noise", table, lambda part: Call(plots.by_noise, part, KNOWS_NOISE, **style)
     )
-    caption = f"Mean ± one standard deviation over {prompts} Legendre prompts of n = {n}."
-    figure = Call(plots.by_noise, table, KNOWS_NOISE, **style)
-    figures.plot("df-by-noise", figure, table, caption, place=place)
+    pieces = [({name: specs[name]}, [i], noises, n, seed) for i in range(prompts) for name in specs]
+    found = draft.fill(df_by_noise, pieces, least=len(specs))
+    draft.finish(f"Mean ± one standard deviation over {prompts} Legendre prompts of n = {n}.")
     return found
 
 

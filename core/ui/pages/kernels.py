@@ -28,7 +28,6 @@ from ..calls import Call
 from ..service.limits import require_affordable
 from ..view import View
 
-FORECAST_QUERIES, HORIZON = 16, 0.2  # the horizon is a share of the range of x
 Arrays = dict[str, Array]
 
 
@@ -102,10 +101,8 @@ def views_near(view: View) -> Callable[[float, int], View]:
 
 def query_span(view: View) -> Span:
     """Where a query may lie: among the prior's x, or for a forecaster beyond them."""
-    low, high = view.task.x_range
-    if view.learner.traits.forecasts:
-        ahead = HORIZON * (high - low)
-        low, high = high + ahead / FORECAST_QUERIES, high + ahead
+    span = view.task.x_range
+    low, high = plots.forecast_span(span) if view.learner.traits.forecasts else span
     step = theme.round_step((high - low) / 300)
     return round(math.ceil(low / step - 1e-9) * step, 12), round(
         math.floor(high / step + 1e-9) * step, 12
@@ -135,7 +132,7 @@ class Board:
         self.asked, self.reference = prompt_sliders(view), view.reference_name
         self.span = query_span(view)
         forecasts = view.learner.traits.forecasts
-        self.queries = np.linspace(*self.span, FORECAST_QUERIES)[:, None] if forecasts else None
+        self.queries = np.linspace(*self.span, plots.FORECASTS)[:, None] if forecasts else None
         self.names = list(view.family if forecasts else view.with_reference)
         if self.reference in self.names:
             try:
@@ -175,7 +172,7 @@ class Board:
         matrices = calls.values(self.matrices(noise, n))
         S = matrices.pop(self.reference)
         listed = (f"{text.plain(k)} **{percent(distance(J, S))}**" for k, J in matrices.items())
-        return f"Distance from the {text.plain(self.reference)} matrix: {', '.join(listed)}."
+        return f"Distance from J of {text.plain(self.reference)}: {', '.join(listed)}."
 
     def _style(self, query: Any, depth: int) -> dict[str, Any]:
         return {"chosen": f"depth-{depth}" if depth else self.view.name, "query": query}
@@ -193,8 +190,8 @@ def _show_curves(board: Board) -> None:
     view, asked, many = board.view, board.asked, len(board.names) > 2
     with st.container(key="board", gap=None):
         if many:
-            fit_place, controls = st.columns([5, 3], gap="medium")
-            panels = st.container(gap=None)
+            fit_place, controls = st.columns([9, 4] if text.presenting() else [5, 3], gap="medium")
+            panels = st.container(key="wide-panels", gap=None)  # they scroll together on a phone
         else:
             fit_place, panels = st.columns([9, 11] if len(board.names) == 2 else [6, 5])
             fit_place, controls = fit_place.container(), fit_place.container()
@@ -217,9 +214,9 @@ def _show_curves(board: Board) -> None:
                 name, figure_at, table, ahead=ahead, asked=asked, stacked="query", exported=False,
                 click=("query", axis) if clickable else None,
             )  # fmt: skip
-    with controls:
+    with st.container() if many and text.presenting() else controls:
         _state_distances(board)
-    dashed = f" {text.plain(board.reference)} is dashed." if board.reference in board.names else ""
+    dashed = f" Dashed: {text.plain(board.reference)}." if board.reference in board.names else ""
     captions = [
         "**Fits.** Click any panel to move the query, the dotted line."
         if board.queries is None
@@ -242,11 +239,11 @@ def _show_columns(board: Board) -> None:
     def agreement(noise: float, n: int) -> Call[go.Figure]:
         return Call(agreement_figure, board.matrices(noise, n), reference)
 
-    left, right = st.columns([2, 3])
+    left, right = st.columns([4, 5])
     table = Call(entries, board.matrices(**asked))
     with left:
         fitted = Call(truth_table, view.sample, board.each(fit, at=None, **asked))
-        caption = f"x has {view.task.d} columns, so each fit stands against its noiseless value."
+        caption = f"x has {view.task.d} columns. On the line, a fit is exact."
         live.plot("fits", against_truth, fitted, caption, asked=asked)
         play_n(view)
     with right:

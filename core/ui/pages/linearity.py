@@ -9,7 +9,7 @@ import smootherlab as sl
 from ...diagnostics.linearity import comparisons, offset_share, one_prompt, r_squared
 from ...formatting import fixed, listed, percent
 from ...plots.linearity import linearity
-from .. import drafts, figures, text
+from .. import drafts, text
 from ..calls import Call
 from ..view import View
 
@@ -20,22 +20,16 @@ def show_tests(view: View, prompts: int) -> pd.DataFrame:
     size = {"n": view.n, "noise": view.noise, "seed": view.seed}
     table = Call(sl.linearity, view.learner, task=view.task, prompts=prompts, **size)
     drafts.require_affordable(view, table, prompts)
-    place = figures.placeholder("linearity", wide=True)
-    found = drafts.fill_in(
-        table,
-        one_prompt,
-        [(view.learner, view.task, index, *size.values()) for index in range(prompts)],
-        lambda part: linearity({view.name: part}),
-        place,
-        "linearity",
-    )
+    draft = drafts.Draft("linearity", table, lambda part: Call(linearity, {view.name: part}), True)
+    pieces = [(view.learner, view.task, index, *size.values()) for index in range(prompts)]
+    found = draft.fill(one_prompt, pieces)
     tests = comparisons(found)
     caption = f"The rows of {prompts} prompts. R² is about the dashed line; no line is fitted."
     if "new noise" not in tests and not view.noise:
         caption += " These labels have no noise to draw again."
     if "new function" not in tests:
         caption += " This prior cannot draw a new function at the same x."
-    figures.plot("linearity", Call(linearity, {view.name: table}), table, caption, place=place)
+    draft.finish(caption)
     return found
 
 

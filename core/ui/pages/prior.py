@@ -121,7 +121,7 @@ def show_tests(view: View) -> None:
         caption += " This task has no known Bayes rule to set beside them."
     with st.container(horizontal=True, horizontal_alignment="right", key="under-tests"):
         st.caption(caption, width="stretch")
-        figures.export("tests", tests.table, calls.script(table=Call(table_of, call)))
+        figures.export("tests", Call(table_of, call))
     if tests.gain:
         text.finding(f"{text.plain(tests.gain)} That learner is `sl.order_averaged(learner)`.")
 

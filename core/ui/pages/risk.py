@@ -29,21 +29,10 @@ def show_study(
 
     left, *right = st.columns(2) if close_up else [st.container()]
     with left:
-        place = figures.placeholder("risk")
-    study = drafts.fill_in(
-        table,
-        study_problem,
-        [piece(problem, draws) for problem in range(problems)],
-        lambda part: sure_against_risk({view.name: part}),
-        place,
-        "risk",
-        preview=piece(0, PREVIEW_DRAWS),
-    )
-    with left:
-        caption = f"{counted(problems, 'function')}, each under {draws} draws of the noise."
-        figures.plot(
-            "risk", Call(sure_against_risk, {view.name: table}), table, caption, place=place
-        )
+        draft = drafts.Draft("risk", table, lambda part: Call(sure_against_risk, {view.name: part}))
+        pieces = [piece(problem, draws) for problem in range(problems)]
+        study = draft.fill(study_problem, pieces, preview=piece(0, PREVIEW_DRAWS))
+        draft.finish(f"{counted(problems, 'function')}, {draws} noise draws each.")
     for column in right:
         with column:
             means = Call(sure_against_risk, {view.name: table}, draws=False)

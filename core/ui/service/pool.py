@@ -58,6 +58,7 @@ class _Attempt:
     job: Job
     number: int
     process: Process
+    growth_before: int
     charged: float = field(default_factory=time.monotonic)  # until when `seconds` counts
     seconds: float = 0.0
     stop_asked: float | None = None
@@ -204,7 +205,7 @@ class Pool:
                     held[-1].stop()  # it starts again later
                 return
             self._waiting.remove(job)
-            held.append(_Attempt(job, next(self._numbers), process))
+            held.append(_Attempt(job, next(self._numbers), process, process.growth))
             process.send((held[-1].number, job.packed))
             self._changed.notify_all()
 
@@ -249,7 +250,7 @@ class Pool:
             return
         largest = max(sizes, key=sizes.__getitem__)
         held = self._running[largest]
-        if len(held) == 1 and sizes[largest] > held[0].job.limit.size:
+        if len(held) == 1 and sizes[largest] - held[0].growth_before > held[0].job.limit.size:
             self._refuse(held[0], limits.too_large())
         largest.kill()  # a job that may be innocent is tried again
 

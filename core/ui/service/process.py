@@ -6,6 +6,7 @@ It is a plain subprocess: `multiprocessing` would run the user's script or the p
 import importlib
 import os
 import pickle
+import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -87,6 +88,7 @@ def write(pipe: IO[bytes] | None, message: Any) -> None:
 
 def become_worker() -> None:
     """The pipes first leave descriptors 0 and 1, where a library could read or print into them."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Windows sends the server's Ctrl-C here too
     requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)

@@ -10,7 +10,6 @@ import importlib
 import os
 import pickle
 import pkgutil
-import signal
 import sys
 import threading
 import time
@@ -132,7 +131,6 @@ def _forget_models() -> None:
 
 
 def main(requests: IO[bytes], answers: IO[bytes]) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the server
     warnings.simplefilter("ignore", UserWarning)  # the pages say such things in their own words
     import_pages()
     prompt = prompts.sample(n=8)

@@ -88,7 +88,7 @@ def choose(view: View) -> Comparison:
             except InputError as error:
                 text.left_out(name, error)
         if view.reference is not None and view.reference.key != view.learner.key:
-            learners[view.reference_name] = Given(view.reference, view.reference_code)
+            learners[view.reference_name] = view.given_reference
         reports = calls.those_that_work(
             {name: Call(report, learner, view.sample, []) for name, learner in learners.items()},
             text.left_out,

@@ -16,8 +16,8 @@ from ....plots import kernels
 from ....plots.match import ranking
 from ....reports.blocks import sentence
 from ....tasks import Prompt
-from ... import calls, figures, text
-from ...calls import Call, Given
+from ... import figures, text
+from ...calls import Call
 from ...view import View
 from .comparison import Comparison, Reports, put_beside
 
@@ -100,8 +100,7 @@ class Answer:
 
     def _call(self, implied: bool) -> Call[Match]:
         view = self.view
-        reference = view.reference and Given(view.reference, view.reference_code)
-        return Call(match_on, view.learner, view.sample, reference, implied)
+        return Call(match_on, view.learner, view.sample, view.given_reference, implied)
 
     def _state(self, found: Match) -> None:
         answer, _, rest = found.verdict.partition("; ")
@@ -159,7 +158,7 @@ def show_scores(c: Comparison) -> None:
     with st.container(horizontal=True, horizontal_alignment="right", vertical_alignment="top"):
         if not text.presenting():
             st.caption(f"{caption} A dash is undefined.", width="stretch")
-        figures.export("scores", lambda: call.result, calls.script(table=call))
+        figures.export("scores", call)
     errors = (table.loss if noisy else table.loo_error).dropna()
     if len(errors) > 1:
         best = errors.index[errors <= errors.min() * 1.001 + 1e-12]

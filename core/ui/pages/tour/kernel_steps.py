@@ -134,7 +134,7 @@ def meet_the_bayes_rule() -> None:
         (name, J), (_, S) = calls.values(matrices(noise, n, depth)).items()
         return (
             f"J of {text.plain(name)} is **{percent(distance(J, S))}** away from the "
-            f"{text.plain(reference)} matrix S, measured as ‖J − S‖/‖S‖."
+            f"{text.plain(reference)} matrix S, measured as ‖J\u00a0−\u00a0S‖/‖S‖."
         )
 
     asked = kernels.prompt_sliders(view)

@@ -47,7 +47,7 @@ def run(steps: Sequence[Step]) -> None:
 
 def _ways_in() -> None:
     with st.container(horizontal=True, vertical_alignment="center", key="ways-in"):
-        st.markdown("**Learn** on this tour: ten minutes, by Next.", width="stretch")
+        url.link("tour.py", "**Learn** on a ten-minute tour", step=2)
         st.page_link("kernels.py", label="**Explore** a learner", icon=":material/grid_on:")
         st.page_link("your_data.py", label="**Bring your own** data", icon=":material/table:")
         st.page_link(
@@ -152,6 +152,7 @@ def ending() -> None:
     text.prose(
         "One derivative gave all of it. The rows of $J$ say **which labels it uses**, its trace "
         "says **how many parameters it spends**, and SURE turns that into **how wrong it is**. "
+        "Across prompts, $J$ shows **which prior it holds**. "
         "None of them needs to know what is inside."
     )
     with st.container(horizontal=True):

@@ -33,11 +33,8 @@ def count_degrees_of_freedom() -> None:
     with right:
         df_sections.state_ordering(view, table)
         if view.task.df_ceiling is not None:
-            count, symbol = view.task.df_ceiling
-            text.finding(
-                f"The line {symbol} = {count} marks the true curves' number of coefficients. "
-                "The Bayes rule never spends more."
-            )
+            count = counted(view.task.df_ceiling[0], "coefficient")
+            text.prose(f"The true curves have {count}, and the Bayes rule never spends more.")
         tour.onward("degrees_of_freedom.py", "More on df", view)
 
 

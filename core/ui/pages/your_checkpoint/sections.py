@@ -4,16 +4,18 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
+import smootherlab as sl
+
 from ....catalog import NAMED
 from ....checkpoints.foreign.convert import ConvertedLearner
-from ....diagnostics import basic
-from ....diagnostics.kernel import Kernel
+from ....inputs import Array
 from ....learners.base import Learner
 from ....learners.network import NetworkLearner
 from ....plots.snapshots import df_over_steps
-from ....tasks import Task
+from ....tasks import Prompt, Task
 from ....training import history
 from ... import figures, picker, sidebar, text
+from ...calls import Call, Given, values
 from ...service.compute import compute
 from ...view import View
 from ..training import history as history_sections
@@ -63,7 +65,7 @@ def _task_in_words(task: Task) -> str:
     return f"{kinds}, labels of size {task.label_scale:.3g}, noise {sidebar.noise_in_words(task)}"
 
 
-def show_training(view: View, kernels: dict[str, Kernel]) -> None:
+def show_training(view: View, kernels: dict[str, Array]) -> None:
     learner = view.learner
     if isinstance(learner, ConvertedLearner) and learner.origin.snapshots:
         st.header("How did its df move over training?", anchor=False)
@@ -76,32 +78,33 @@ def show_training(view: View, kernels: dict[str, Kernel]) -> None:
         text.prose("Add the run's `model_<step>.pt` snapshots to see df over training.")
 
 
-def _show_snapshots(view: View, learner: ConvertedLearner, kernels: dict[str, Kernel]) -> None:
+def df_of(learner: Learner, prompt: Prompt) -> float:
+    df: float = sl.degrees_of_freedom(learner, prompt.x, prompt.y)
+    return df
+
+
+def df_table(dfs: dict[int, float]) -> pd.DataFrame:
+    return pd.DataFrame(sorted(dfs.items()), columns=["step", "df"])
+
+
+def _show_snapshots(view: View, learner: ConvertedLearner, kernels: dict[str, Array]) -> None:
     snapshots, last = learner.origin.snapshots, learner.origin.step
     places = np.linspace(0, len(snapshots) - 1, MOST_SNAPSHOTS).round().astype(int)
-    dfs = {} if last is None else {last: kernels[view.name].df}
+    dfs = {} if last is None else {last: Call(df_of, learner, view.sample)}
     for step in np.unique(np.array(list(snapshots))[places]).tolist():
         with text.section():  # one damaged snapshot leaves the rest
-            dfs[step] = compute(
-                basic.degrees_of_freedom, snapshots[step], view.prompt.x, view.prompt.y
-            )
+            snapshot = Given(snapshots[step], f"{picker.code(view.name)[:-1]}, step={step})")
+            values(df := Call(df_of, snapshot, view.sample))
+            dfs[step] = df
     if not dfs:
         return
-    table = pd.DataFrame(sorted(dfs.items()), columns=["step", "df"])
-    reference = kernels.get(view.reference_name)
-    load = picker.code(view.name)
-    models = "".join(
-        f"    {step}: {load if step == last else f'{load[:-1]}, step={step})'},\n"
-        for step in table.step
-    )
+    table, reference = Call(df_table, dfs), kernels.get(view.reference_name)
+    reference_df = None if reference is None else float(reference.trace())
     shown = len(dfs) - (last is not None)
-    figures.show(
-        df_over_steps(table, view.name, view.reference_name, reference.df if reference else None),
+    figures.plot(
         "df-over-training",
+        Call(df_over_steps, table, view.name, view.reference_name, reference_df),
         table,
-        f"models = {{\n{models}}}\nprompt = {view.sample_code()}\n"
-        "dfs = [sl.degrees_of_freedom(m, prompt.x, prompt.y) for m in models.values()]\n"
-        "table = pd.DataFrame({'step': list(models), 'df': dfs})",
         "Every model sees the prompt above."
         + (f" {shown} of {len(snapshots)} snapshots are shown." if shown < len(snapshots) else ""),
     )

@@ -4,10 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+import plotly.graph_objects as go
 import streamlit as st
 
 from ....errors import InputError
-from ....formatting import number, percent
+from ....formatting import listed, number, percent
 from ....learners.capabilities import Predictive
 from ....plots import table_fits as plots
 from ....settings import require
@@ -29,7 +30,7 @@ def show_fit(fits: Fits) -> Fits:
     dates = [name for name, dated in zip(table.x_names, table.x_dates, strict=True) if dated]
     misses = Call(results.residuals, lead, fits.data) if fits.several and not fits.binary else None
 
-    def calls() -> tuple[Call, Call[pd.DataFrame]]:
+    def calls() -> tuple[Call[go.Figure], Call[pd.DataFrame]]:
         curves = Call(results.stacked, dict(parts))
         return Call(plots.effects, curves, fits.data, misses, dates), curves
 
@@ -55,7 +56,7 @@ def show_fit(fits: Fits) -> Fits:
 
 _EFFECTS = {
     False: "Each line is the fit along one column, with the others at their medians. A point is "
-    "a row's residual added to the first line. ",
+    "a row's residual added to the thick line. ",
     True: "Each line is the probability along one column, with the others at their medians.",
 }
 
@@ -63,7 +64,7 @@ _EFFECTS = {
 def _about_band(fits: Fits, found: pd.DataFrame) -> str:
     what = "the probability" if fits.binary else "a new y"
     return text.plain(
-        f"The band is the {fits.level:.0%} interval of {fits.lead} for {what}, from "
+        f"The band is the {fits.level:.0%} interval of {fits.lead} for {what}. Method: "
         f"{found.attrs['method']}."
     )
 
@@ -85,15 +86,15 @@ def show_held_out(fits: Fits) -> None:
             "calibration",
             Call(plots.calibration, table),
             table,
-            "Calibration: held-out rows are grouped by their predicted probability, cut to 0 to 1. "
+            "Calibration: held-out rows are grouped by their predicted probability. "
             "Honest probabilities lie on the diagonal. Bars are ±1 standard error.",
         )
     elif fits.several and fits.lead in held:
         figures.plot(
             "held-out",
-            Call(plots.held_out, held[fits.lead], fits.lead, fits.chosen.data.y_name),
+            Call(plots.held_out, held[fits.lead], fits.chosen.data.y_name),
             held[fits.lead],
-            f"Each row is predicted without its fold, one of {results.FOLDS}. A grey bar is its "
+            f"Each row is predicted by {text.plain(fits.lead)} without its fold. A grey bar is its "
             f"{fits.level:.0%} interval.",
         )
 
@@ -124,15 +125,15 @@ def _verdict(fits: Fits, squares: dict[str, np.ndarray]) -> str:
         f"{'the least' if rest else 'a'} {measure}{',' if rest else ' of'} **{number(least)}**. "
         f"Always answering the mean of y gives {number(guess)}."
     )
+    groups: dict[str, list[str]] = {"Within chance of the best": [], "Clearly worse": []}
+    floor = 1e-12 * y.var() or 1.0  # smaller errors are rounding
     for name in rest:
-        words += f" {text.plain(name)} has {number(squares[name].mean() ** root)}"
-        if least <= (1e-6 * guess):  # differences are rounding
-            words += "."
-            continue
-        ratio, error = ratio_and_error(squares[name], squares[best])
-        clear = ratio - 1 > 2 * error
-        words += ", which is clearly worse." if clear else ", which is within chance of the best."
-    return words
+        ratio, error = ratio_and_error(squares[name] + floor, squares[best] + floor)
+        group = "Clearly worse" if ratio - 1 > max(2 * error, 0.01) else "Within chance of the best"
+        groups[group].append(f"{text.plain(name)} ({number(squares[name].mean() ** root)})")
+    return words + "".join(
+        f" {group}: {listed(names)}." for group, names in groups.items() if names
+    )
 
 
 def _coverage(fits: Fits, held: dict[str, Call[pd.DataFrame]]) -> str:

@@ -20,7 +20,7 @@ from .source import OF_COLUMNS, Option, Source, choose_source, label_of
 
 FROM_FILE = "auto"
 PANEL = "How to read the file"
-WHERE = f"Those settings are in the sidebar, under {PANEL}."
+WHERE = f"That setting is in the sidebar, under {PANEL}."
 _MARKS = {".": "point: 1,234.5", ",": "comma: 1.234,5"}
 _ORDERS = {"day-first": "day-first: 31/01/2024", "month-first": "month-first: 01/31/2024"}
 
@@ -85,10 +85,10 @@ def describe(chosen: Chosen) -> None:
     if (sample := chosen.source.sample) is not None:
         st.caption(text.plain(f"{sample.about}. Source: {sample.credit}."))
         return
-    notes = chosen.data.notes
-    if notes:
-        where = [WHERE] if any(map(preview.names_option, notes)) else []
-        st.info("  \n".join(map(text.plain, [*notes, *where])), icon=":material/table:")
+    if notes := [
+        f"{note} {WHERE}" if preview.names_option(note) else note for note in chosen.data.notes
+    ]:
+        st.info("  \n".join(map(text.plain, notes)), icon=":material/table:")
 
 
 def _opened(source: Source) -> _Opened:
@@ -111,7 +111,7 @@ def _or_from_file(label: str, name: str, choices: dict[str, str], *resets: str) 
         name,
         [FROM_FILE, *choices],
         FROM_FILE,
-        format_func=lambda choice: choices.get(choice, "as the file suggests"),
+        format_func=lambda choice: choices.get(choice, "from the file"),
         then=_resetting(name, *resets),
     )
     return None if value == FROM_FILE else value

@@ -28,6 +28,7 @@ TITLES = {"scores": "df, SURE and kernels", "leverage": "Leverage", "row": "What
 MOST_DRAWN = 512  # rows in a heatmap
 MOST_INFLUENTIAL = 10
 QUICK_SECONDS = 5  # for n fits; a slower learner's J waits to be asked for
+_ON_REFITS = ("The leave-one-out error is an estimate", "There is no leave-one-out")  # not shown
 
 
 def show(fits: Fits) -> dict[str, Summary]:
@@ -71,26 +72,32 @@ def _show_scores(fits: Fits, reports: dict[str, Call[Any]]) -> None:
             "df": plus_minus(s.df, s.df_error) if s.df_error else cell(s.df, 3),
             **({} if math.isnan(s.sure) else {"SURE": plus_minus(s.sure, s.sure_error)}),
             "GCV": cell(s.gcv),
-            "leave-one-out": cell(s.loo_error),
+            "leave-one-out": cell(s.loo_shortcut_error),
             "training error": cell(s.training_error),
         }
         for name, s in summaries.items()
     }
     st.table(pd.DataFrame(rows).T.fillna(cell(None)).map(text.plain).rename(index=text.plain))
-    words = "df is tr J. Errors are mean squares, in the units of y squared."
+    words = (
+        "df is tr J. Errors are mean squares, and leave-one-out is by the shortcut "
+        "(y − ŷ)/(1 − Jᵢᵢ)."
+    )
     if not math.isnan(noise := next(iter(summaries.values())).noise):
         source = "estimated from the data" if fits.noise is None else "as given"
         words += (
-            " SURE estimates the distance from the true curve, so it is about σ² below GCV and "
-            f"leave-one-out. Every SURE uses σ = **{number(noise, 4)}**, {source}."
+            " SURE estimates the distance from the true curve, so it is about σ² below GCV, and "
+            f"can be negative. Every SURE uses σ = **{number(noise, 4)}**, {source}."
         )
     if tuned := [name for name, s in summaries.items() if s.tuning_df is not None]:
-        words += f" SURE counts the tuning of {text.plain(listed(tuned))}; df and GCV do not."
+        words += f" SURE counts the tuning of {text.plain(listed(tuned))}; the rest do not."
     text.finding(words)
     notes: dict[str, list[str]] = {}
     for name, s in summaries.items():
-        for note in (*s.checks, *s.notes):
-            notes.setdefault(note, []).append(name)
+        for check in s.checks:  # on a user's model, whose J may be wrong
+            st.warning(text.plain(f"{name}: {check}"))
+        for note in s.notes:
+            if not note.startswith(_ON_REFITS):
+                notes.setdefault(note, []).append(name)
     with st.expander(f"Read with care: {counted(len(notes), 'note')}") if notes else nullcontext():
         for note, names in notes.items():
             general = len(names) == len(summaries) or any(name in note for name in names)
@@ -143,7 +150,7 @@ def _show_leverage(fits: Fits, reports: dict[str, Call[Any]]) -> None:
         "rows",
         Call(plots.leverages, rows, *along),
         rows,
-        "A row of high leverage sets its own fit. Each residual is from a refit without the row."
+        "A row of high leverage sets its own fit. A residual is (y − ŷ)/(1 − Jᵢᵢ)."
         + (
             text.plain(f" For {', '.join(estimated)}, leverages are rough estimates.")
             * bool(estimated)
@@ -171,16 +178,18 @@ def _show_influence(fits: Fits) -> None:
     row = table.x[np.searchsorted(table.rows, line)].tolist()
     learner = fits.learners[fits.lead]
     weights = Call(results.influence, learner, fits.data, row, MOST_INFLUENTIAL)
-    top, weight = weights.result.iloc[0]
-    text.finding(
-        f"For {text.plain(fits.lead)}, **line {top:.0f}** moves the prediction for line {line} "
-        f"most: that changes by {number(weight, 2)} for each unit of its y."
-    )
+    others = weights.result[weights.result["line"] != line]
+    if len(others):
+        top, weight = others.iloc[0]
+        text.finding(
+            f"Of the other rows, **line {top:.0f}** moves the prediction for line {line} most: "
+            f"{text.plain(fits.lead)} changes it by {number(weight, 2)} for each unit of that y."
+        )
     figures.plot(
         "influence",
         Call(plots.influence, weights, line),
         weights,
         "The largest entries of one row of J. Raising the y of a blue row raises the prediction.",
     )
-    with st.expander("These rows, under the chosen one"):
+    with st.expander("The chosen row, then these rows"):
         st.dataframe(as_frame(table).loc[list(dict.fromkeys([line, *weights.result["line"]]))])

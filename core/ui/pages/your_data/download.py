@@ -57,7 +57,7 @@ def fitted_table(fits: Fits, summaries: dict[str, Summary]) -> pd.DataFrame:
             columns.append((f"{name} {column}{level}", found[column]))
         if (s := summaries.get(name)) is not None:
             more = {"standard error": s.standard_errors, "leverage": s.leverage}
-            for column, values in (more | {"leave-one-out": s.loo}).items():
+            for column, values in (more | {"leave-one-out": s.loo_shortcut}).items():
                 columns.append((f"{name} {column}", pd.Series(values, used.index[s.used])))
     frame = pd.concat([values.reindex(lines).rename(name) for name, values in columns], axis=1)
     return frame.reset_index(drop=True)

@@ -86,7 +86,8 @@ def choose_learners(chosen: Chosen) -> Fits:
     with st.sidebar:
         names = _learner_names(table, binary)
         lead = url.select("In detail", "lead", names, names[0], help=_LEAD) if names else ""
-        level = url.select_slider("Interval, %", "level", LEVELS, 90)
+        has_band = not (binary and len(table.x_names) > 1)
+        level = url.select_slider("Interval, %", "level", LEVELS, 90) if has_band else 90
         noise = None if binary else _noise()
     require(names, "Choose at least one learner, in the sidebar.")
     learners, rescaled = {}, []

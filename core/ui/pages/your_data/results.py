@@ -107,9 +107,9 @@ def influence(learner: Learner, data: pd.DataFrame, row: list[float], most: int)
 
 
 def summary(learner: Learner, data: pd.DataFrame, noise: float | None) -> Summary:
-    """The summary of `sl.inspect`, with a fifth of its refits."""
+    """The summary of `sl.inspect`, with few refits."""
     x, y = split(data)
-    return summarise(as_learner(learner, x), x.to_numpy(), y, noise, effort=0.2)
+    return summarise(as_learner(learner, x), x.to_numpy(), y, noise, effort=0.1)
 
 
 def leverages(report: Summary, data: pd.DataFrame) -> pd.DataFrame:
@@ -119,7 +119,7 @@ def leverages(report: Summary, data: pd.DataFrame) -> pd.DataFrame:
             "line": data.index[report.used],
             "along": report.x[:, 0] if report.x.shape[1] == 1 else report.fitted,
             "leverage": report.leverage,
-            "residual": report.y - report.loo,
+            "residual": report.y - report.loo_shortcut,
         }
     )
 

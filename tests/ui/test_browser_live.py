@@ -1,0 +1,142 @@
+"""Live figures under a real pointer, finger and keyboard."""
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+
+import smootherlab as sl
+
+PATIENCE = 120_000
+PLOTS = "[...document.querySelectorAll('.js-plotly-plot')]"
+
+
+def grab(tab, label):
+    thumb = tab.slider(label).locator("../..").bounding_box()
+    x, y = thumb["x"] + thumb["width"] / 2, thumb["y"] + thumb["height"] / 2
+    tab.page.mouse.move(x, y)
+    tab.page.mouse.down()
+    return x, y
+
+
+def boxes(tab):
+    return [chart.bounding_box() for chart in tab.charts.all()]
+
+
+def wait_for_bayes_slice(tab, n, noise=0.1, query=0.0):
+    prompt = sl.sample(n=n, noise=noise)
+    row = sl.jacobian(f"bayes:noise={noise}", prompt.x, prompt.y, [query])[0]
+    tab.page.wait_for_function(
+        f"""row => {{
+          const drawn = {PLOTS}[2].data.at(-1).y;
+          return drawn.length === row.length && row.every((w, i) => Math.abs(w - drawn[i]) < 1e-3);
+        }}""",
+        arg=row[np.argsort(prompt.x[:, 0])].tolist(),
+    )
+
+
+def test_the_query_is_followed_without_the_server_and_exported_as_drawn(tab):
+    page, frames = tab.page, []
+    page.on("websocket", lambda stream: stream.on("framesent", frames.append))
+    tab.open("/kernels?n=12")
+    x, y = grab(tab, "Query")
+    frames.clear()
+    page.mouse.move(x + 50, y, steps=3)
+    query = float(tab.slider("Query").input_value())
+    wait_for_bayes_slice(tab, 12, query=query)
+    assert query > 0.3 and frames == [] and "query" not in page.url
+    heatmap = tab.charts.nth(1)
+    panel, line = (
+        heatmap.locator(s).first.bounding_box() for s in (".nsewdrag", "[data-index='1']")
+    )
+    down = (line["y"] + line["height"] / 2 - panel["y"]) / panel["height"]
+    assert 2 * down - 1 == pytest.approx(query, abs=0.02)
+    assert page.evaluate(f"{PLOTS}[1].layout.shapes[1].y0") == pytest.approx(query)
+
+    with tab.rerun():
+        page.mouse.up()
+    assert page.url.endswith(f"query={query:g}")
+    page.get_by_role("button", name="Image, data and code").nth(1).click()
+    expect(page.get_by_test_id("stCode").last).to_contain_text(f"query={query:g}")
+    with page.expect_download() as image:
+        page.get_by_role("button", name="Image as SVG").last.click()
+    assert "Bayes, df" in image.value.path().read_text(encoding="utf-8")
+
+
+def test_a_drag_of_the_noise_ends_on_its_last_value_and_moves_nothing(tab):
+    page = tab.open("/kernels?n=12").page
+    before, words = boxes(tab), page.get_by_text("Distance from").inner_text()
+    x, y = grab(tab, "Noise")
+    for pixels in (30, 150, 60, 100):  # quicker than the answers come
+        page.mouse.move(x + pixels, y)
+    noise = float(tab.slider("Noise").input_value())
+    wait_for_bayes_slice(tab, 12, noise)
+    meanwhile = page.locator(".live-words").inner_text()
+    assert "noise" not in page.url and meanwhile != words
+    page.mouse.up()
+    page.get_by_text("Outside the training range").wait_for()
+    expect(page.locator(".live-words")).to_be_empty(timeout=PATIENCE)
+    assert page.get_by_text("Distance from").inner_text() == meanwhile
+    for old, new in zip(before, boxes(tab), strict=True):
+        assert new == pytest.approx(old, abs=2)
+    page.go_back()
+    wait_for_bayes_slice(tab, 12)
+    assert tab.slider("Noise").input_value() == "0.1"
+
+
+def test_play_runs_through_n_and_a_stop_keeps_that_view(tab):
+    page = tab.open("/kernels?learner=knn:k=1&n=40").page
+    page.get_by_role("button", name="Play").click()
+    page.wait_for_function(f"{PLOTS}[1].data[0].z.length < 10")
+    page.get_by_role("button", name="Stop").click()
+    page.wait_for_url(lambda address: "n=40" not in address)
+    n = int(tab.slider("Context length").input_value())
+    assert page.url.endswith(f"n={n}")
+    wait_for_bayes_slice(tab, n)
+
+
+@pytest.mark.parametrize("present", [0, 1])
+def test_the_board_fits_a_projector_and_grows_with_the_window(tab, present):
+    tab.open(f"/kernels?n=12&present={present}")
+    heatmaps, slices = (
+        [panel.bounding_box() for panel in tab.charts.nth(k).locator(".nsewdrag").all()]
+        for k in (1, 2)
+    )
+    assert len(heatmaps) == 5 and max(box["y"] + box["height"] for box in boxes(tab)) <= 720
+    for above, below in zip(heatmaps, slices, strict=True):
+        assert above["width"] == pytest.approx(above["height"], abs=2) and above["width"] > 150
+        assert (below["x"], below["width"]) == pytest.approx((above["x"], above["width"]), abs=2)
+    tab.page.set_viewport_size({"width": 1920, "height": 1080})
+    tab.page.wait_for_function(f"{PLOTS}[1].querySelector('.nsewdrag').getBBox().height > 250")
+
+
+def test_a_swipe_on_a_figure_scrolls_the_page_and_reaches_the_last_heatmap(tab):
+    page = tab.page
+    page.set_viewport_size({"width": 390, "height": 700})
+    touch = page.context.new_cdp_session(page)
+    touch.send("Emulation.setTouchEmulationEnabled", {"enabled": True})
+    tab.open("/kernels?n=12")
+
+    def swipe(chart, across, down):
+        box = tab.charts.nth(chart).bounding_box()
+        x, y = 300, box["y"] + box["height"] / 2
+        for kind, share in [("Start", 0), ("Move", 0.3), ("Move", 0.6), ("Move", 1), ("End", None)]:
+            points = [] if share is None else [{"x": x + share * across, "y": y + share * down}]
+            touch.send("Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": points})
+
+    swipe(1, -280, 0)
+    page.wait_for_function(f"{PLOTS}.slice(1).every(p => p.getBoundingClientRect().left < -150)")
+    swipe(0, 0, -120)
+    page.wait_for_function("document.querySelector('[data-testid=stMain]').scrollTop > 50")
+    assert "query" not in page.url
+
+
+def test_page_down_turns_the_step_after_a_point_or_a_slider_was_used(tab):
+    page = tab.open("/?present=1&learner=bayes").page
+    page.locator("circle[role=slider][tabindex='0']").focus()
+    with tab.rerun():
+        page.keyboard.press("PageDown")
+    tab.press("Query", "ArrowRight")
+    assert page.url.endswith("step=2&query=0.01")
+    with tab.rerun():
+        page.keyboard.press("PageDown")
+    assert page.url.endswith("present=1&learner=bayes&step=3")
