@@ -14,6 +14,8 @@ from smootherlab.training.recipe import read_recipe
 from smootherlab.training.sweep_file import read_sweep
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+# ui/test_browser_walk_through.py runs that one.
+WITH_PLAIN_EXAMPLES = [page for page in PAGES if page.name != "your-model.md"]
 
 
 def commands(block):
@@ -22,7 +24,8 @@ def commands(block):
     return [words[1:] for words in lines if words[:1] == ["smootherlab"]]
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.slow
+@pytest.mark.parametrize("page", WITH_PLAIN_EXAMPLES, ids=lambda page: page.name)
 def test_examples_run(page, tmp_path, monkeypatch):
     for folder in ("samples", "examples"):
         shutil.copytree(ROOT / folder, tmp_path / folder)
@@ -48,7 +51,7 @@ def test_examples_run(page, tmp_path, monkeypatch):
             )
             assert all(recipes)
         else:
-            assert language in ("py", "text")  # test_foreign_runs.py has the files for `py`
+            assert language == "text"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -59,7 +59,7 @@ def row(
         theme.points(x, prompt.y, "labels", hoverinfo="skip", showlegend=False) | {"marker": sized},
         theme.points(at, np.interp(at, grid, fit), "the prediction", hoverinfo="skip")
         | {"marker": star},
-        bars | {"marker": by_sign} | quiet,
+        bars | {"marker": by_sign, "hoverinfo": "skip", "showlegend": False},
     ]
     return theme.figure(
         traces,

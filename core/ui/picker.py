@@ -18,15 +18,15 @@ MAX_OWN = 8  # of a visitor's learners kept in memory; the oldest goes first
 def add(learner: Learner, name: str, source: str | None = None, replaces: str | None = None) -> str:
     """Offer a learner on every page, to this visitor alone. Returns its name in the picker.
 
-    `replaces` names an earlier form of the same model, whose place and name it takes.
+    `replaces` names an earlier form of the same model, which leaves the picker.
     """
     own = _own()
     for known, offered in own.items():
         if offered.learner.key == learner.key:
             return known
-    if replaces is None or replaces not in own:
-        replaces = catalog.unused_name(name.replace(";", ","), [*own, *OPTIONS.learners])
-    own = own | {replaces: Offered(learner, source or name)}
+    own = {known: offered for known, offered in own.items() if known != replaces}
+    listed = catalog.unused_name(name.replace(";", ","), [*own, *OPTIONS.learners])
+    own[listed] = Offered(learner, source or name)
     if len(own) > MAX_OWN:
         del own[oldest := next(iter(own))]
         st.toast(
@@ -35,7 +35,7 @@ def add(learner: Learner, name: str, source: str | None = None, replaces: str | 
             duration="infinite",
         )
     st.session_state["own_learners"] = own
-    return replaces
+    return listed
 
 
 def names() -> list[str]:

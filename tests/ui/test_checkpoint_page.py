@@ -4,6 +4,7 @@ from pages_support import open_page
 from runs_support import config, encoder_weights, gpt2_weights, write_run
 
 import smootherlab as sl
+from smootherlab.assets import ROOT
 from smootherlab.loading import as_learner
 from smootherlab.serving import OPTIONS, Offered
 
@@ -60,6 +61,37 @@ def test_files_may_come_one_by_one_after_a_bad_one(page, run):
     assert "cut short" in drop(page, run / "bad.pt").text
     assert box(drop(page, run / "state.pt"), "Attention heads").value is None
     assert box(drop(page, run / "config.yaml"), "Learner").value == "your run"
+
+
+def test_a_snapshot_with_its_config_is_not_taken_for_the_model_before_it(page, run):
+    sl.save("depth-1", run / "mine.safetensors")
+    drop(drop(page, run / "mine.safetensors"), run / "model_30.pt", run / "config.yaml")
+    assert "GPT-2" in page.text and "at step 30" in page.text
+    assert "mine" in box(page, "Learner").options
+
+
+def test_the_right_config_replaces_a_wrong_one(page, run):
+    right = (run / "config.yaml").read_text()
+    (run / "config.yaml").write_text(right.replace("n_layer: ", "n_layer: 1"))
+    assert not drop(page, run / "state.pt", run / "config.yaml").charts
+    (run / "config.yaml").write_text(right)
+    assert box(drop(page, run / "config.yaml"), "Learner").value == "your run"
+
+
+def test_each_answer_replaces_the_last_and_a_model_that_must_go_is_named(page, run, monkeypatch):
+    monkeypatch.setattr("smootherlab.ui.picker.MAX_OWN", 1)
+    drop(page, run / "state.pt")
+    for heads in (1, 2):
+        box(page, "Attention heads").set_value(heads)
+        assert box(page.run(), "Learner").value.endswith(f"(heads={heads})") and not page.app.toast
+    sl.save("depth-1", run / "mine.safetensors")
+    assert "heads" in drop(page, run / "mine.safetensors").app.toast[0].value
+
+
+def test_an_onnx_file_brings_its_task_and_a_table_is_sent_to_its_page(page):
+    assert "/your-data" in drop(page, ROOT / "samples" / "cars.csv").text
+    drop(page, ROOT / "tests" / "data" / "formats" / "kernel-1.onnx")
+    assert "an ONNX graph" in page.text and box(page, "Task").value == "legendre:noise=0.2"
 
 
 def test_one_of_our_files_shows_its_training_log(page, tmp_path):

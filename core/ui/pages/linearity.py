@@ -13,7 +13,7 @@ from .. import drafts, text
 from ..calls import Call
 from ..view import View
 
-CLOSE = 0.99  # the R² from which a test is passed
+CLOSE, ROUGHLY = 0.99, 0.95  # the R² from which a test is passed, or nearly
 
 
 def show_tests(view: View, prompts: int) -> pd.DataFrame:
@@ -42,7 +42,8 @@ def state_result(view: View, table: pd.DataFrame) -> None:
         return
     missed = [f"{test} (R² = {fixed(r2, 3)})" for test, r2 in scores.items() if r2 < CLOSE]
     if missed:
-        verdict = f"is **not one linear smoother**: R² is under {CLOSE} for {listed(missed)}"
+        kind = "roughly a" if min(scores.values()) >= ROUGHLY else "not one"
+        verdict = f"is **{kind} linear smoother**: R² is under {CLOSE} for {listed(missed)}"
     elif "new function" in scores:
         verdict = f"is **close to a linear smoother** here: R² is at least {CLOSE} in every test"
     else:

@@ -63,5 +63,5 @@ def test_the_forecaster_has_a_kernel_and_quantiles_and_no_df(forecaster):
     assert (
         (band.lower < np.sin(np.pi * later / 6)) & (np.sin(np.pi * later / 6) < band.upper)
     ).all()
-    with pytest.raises(sl.InputError, match="no fit at its own x"):
+    with pytest.raises(sl.InputError, match="is a forecaster"):
         sl.degrees_of_freedom(forecaster, month, y)

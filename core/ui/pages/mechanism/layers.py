@@ -45,7 +45,7 @@ def show(view: View) -> None:
     answer, result = st.container(), found.result
     with st.container(horizontal=True, vertical_alignment="center"):
         kind = url.tabs("Read-out", "readout", KINDS, "bilinear")
-        layer = url.select_slider("Layer", "layer", layers, layers[0])
+        layer = url.select_slider("Layer", "layer", layers, layers[len(layers) // 3])
         live.play("layer")
     rows = result.table[result.table.kind == kind]
     with answer:

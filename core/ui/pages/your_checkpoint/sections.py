@@ -8,11 +8,14 @@ import smootherlab as sl
 
 from ....catalog import NAMED
 from ....checkpoints.foreign.convert import ConvertedLearner
+from ....formatting import counted
 from ....inputs import Array
 from ....learners.base import Learner
+from ....learners.external.graph import GraphLearner
 from ....learners.network import NetworkLearner
 from ....plots.snapshots import df_over_steps
 from ....tasks import Prompt, Task
+from ....tasks.bank import Sampled
 from ....training import history
 from ... import figures, picker, sidebar, text
 from ...calls import Call, Given, values
@@ -48,6 +51,10 @@ def state_contents(view: View) -> None:
 
 
 def _model_facts(learner: Learner) -> dict[str, str]:
+    if isinstance(learner, GraphLearner):
+        graph = learner.graph
+        size = f"{counted(graph.nodes, 'operator')} and {graph.weights:,} weights"
+        return {"Model": f"an ONNX graph of {size}, whose J comes from central differences"}
     if not isinstance(learner, NetworkLearner):
         return {}
     design = learner.architecture
@@ -59,7 +66,8 @@ def _model_facts(learner: Learner) -> dict[str, str]:
 
 
 def _task_in_words(task: Task) -> str:
-    kinds = " and ".join(dict.fromkeys(part.name for part in task.components))
+    names = (str(part) if isinstance(part, Sampled) else part.name for part in task.components)
+    kinds = " and ".join(dict.fromkeys(names))
     if task.binary:
         return kinds
     return f"{kinds}, labels of size {task.label_scale:.3g}, noise {sidebar.noise_in_words(task)}"
@@ -70,7 +78,7 @@ def show_training(view: View, kernels: dict[str, Array]) -> None:
     if isinstance(learner, ConvertedLearner) and learner.origin.snapshots:
         st.header("How did its df move over training?", anchor=False)
         _show_snapshots(view, learner, kernels)
-    elif isinstance(learner, NetworkLearner) and learner.traits.history.get("log"):
+    elif learner.traits.history.get("log"):
         if len(compute(history.training_log, learner).snapshots):
             st.header("How did its kernel form?", anchor=False)
             history_sections.show_kernel_forming(view)

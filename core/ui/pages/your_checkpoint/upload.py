@@ -31,7 +31,8 @@ class Upload:
     questions: tuple[Question, ...] = ()
     answers: dict[str, Any] = field(default_factory=dict)
     error: InputError | None = None
-    added: str | None = None
+    added: str | None = None  # its name in the picker
+    takes_more_files: bool = True  # false for our own files and for ONNX
 
 
 def show() -> bool:
@@ -40,13 +41,14 @@ def show() -> bool:
         st.info("This server takes no uploads. Pick a learner in the sidebar to see what it holds.")
         return True
     st.file_uploader(
-        "Drop a checkpoint, a zip of a run, or its files together",
+        "Drop a checkpoint, an ONNX file, or a run as a zip or as files",
         accept_multiple_files=True,
         max_upload_size=limits.MAX_UPLOAD_BYTES // 2**20,
         key=FILES,
         on_change=_take_files,
-        help="A `.safetensors` file from smootherlab, or a run of Garg et al. or Bai et al.: "
-        "`state.pt`, `config.yaml` and any `model_<step>.pt`. No file runs code.",
+        help="Any architecture as `.onnx`, which `sl.save(module, 'model.onnx')` writes; a "
+        "`.safetensors` file from smootherlab; or a run of Garg et al. or Bai et al.: `state.pt`, "
+        "`config.yaml` and any `model_<step>.pt`. No file runs code.",
     )
     upload = _upload()
     if not _files(upload.ids):
@@ -61,7 +63,7 @@ def show() -> bool:
     with st.container(horizontal=True):
         for question in upload.questions:
             _ask(question, upload.answers.get(question.setting))
-    if upload.added is not None:
+    if upload.error is None and upload.added in picker.names():
         st.success(f"Added to your learner picker on every page: {text.plain(upload.added)}")
     return upload.error is None
 
@@ -100,25 +102,46 @@ def _take_files() -> None:
     new = [file for file in _files() if file.file_id not in before.seen]
     if not new and len(kept) == len(before.ids):
         return
-    joined = discovery.continues([file.name for file in kept], [file.name for file in new])
-    ids = [file.file_id for file in (kept + new if joined else new)]
-    upload = st.session_state["checkpoint_upload"] = Upload(ids, {f.file_id for f in _files()})
-    if ids:
+    files = _of_one_model(before, kept, new)
+    upload = Upload([file.file_id for file in files], {file.file_id for file in _files()})
+    if new and len(files) > len(new):
+        upload.added = before.added  # the same model, which takes its own place
+    st.session_state["checkpoint_upload"] = upload
+    if files:
         _open(upload)
+
+
+def _of_one_model(
+    before: Upload, kept: list[UploadedFile], new: list[UploadedFile]
+) -> list[UploadedFile]:
+    """The new files, with those earlier ones that they complete."""
+    configs = [file for file in new if _is_config(file.name)]
+    if new and not before.takes_more_files:
+        return new
+    if new and configs == new:
+        return [file for file in kept if not _is_config(file.name)] + new
+    if configs and not isinstance(before.error, Unanswered):
+        return new
+    names = ([file.name for file in files] for files in (kept, new))
+    return kept + new if discovery.continues(*names) else new
+
+
+def _is_config(name: str) -> bool:
+    return name.lower().endswith(discovery.CONFIG_SUFFIXES)
 
 
 def _open(upload: Upload) -> None:
     files = [(file.name, file.getvalue()) for file in _files(upload.ids)]
     settings = {key: value for key, value in upload.answers.items() if value is not None}
-    upload.error = upload.added = None
+    upload.error = None
     try:
         learner = discovery.open_uploads(files, settings)
     except InputError as error:
         upload.error = error.with_traceback(None)  # whose frames would keep the weights alive
         upload.questions = upload.questions or getattr(error, "questions", ())
         return
-    names = [name for name, _ in files if not name.lower().endswith(discovery.CONFIG_SUFFIXES)]
-    source = names[0]
+    names = [name for name, _ in files if not _is_config(name)]
+    source, upload.takes_more_files = names[0], isinstance(learner, ConvertedLearner)
     if isinstance(learner, ConvertedLearner):
         source = learner.origin.file if learner.origin.file in names else source
         if learner.origin.two_sided and "binary" not in upload.answers:
@@ -129,5 +152,6 @@ def _open(upload: Upload) -> None:
         learner,
         f"{learner.label} ({written})" if written else learner.label,
         f"{source}:{written}" if written else source,
+        replaces=upload.added,
     )
     sidebar.switch_to(upload.added)
