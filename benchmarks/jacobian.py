@@ -1,10 +1,11 @@
 """The tuned Jacobian beside torch's fastest route: `python benchmarks/jacobian.py [--threads N]`.
 
-Both sides run depth-8 in float32, at equal threads, in this one process.
+Both sides run the model in float32, at equal threads, in this one process.
 """
 
 import argparse
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
@@ -40,25 +41,25 @@ ROUTES: dict[str, Route] = {
 }
 
 
-def by_torch(route: Route, n: int) -> Callable[[], Tensor]:
-    learner, prompt = sl.load(MODEL), sl.sample(n=n)
+def by_torch(route: Route, n: int, model: str = MODEL) -> Callable[[], Tensor]:
+    learner, prompt = sl.load(model), sl.sample(n=n)
     x, y = torch.tensor(prompt.x).float(), torch.tensor(prompt.y).float()
     return partial(route, lambda labels: learner(x, labels, x), y)
 
 
-def fastest(n: int) -> list[str]:
+def fastest(n: int, model: str = MODEL) -> list[str]:
     """Every route runs; these came within a fifth of the best."""
-    warm = n <= 64
-    once = {
-        name: seconds(by_torch(route, n), 3 if warm else 1, warm) for name, route in ROUTES.items()
-    }
+    warm, once = n <= 64, {}
+    for name, route in ROUTES.items():
+        with suppress(NotImplementedError):  # fused attention has no forward mode
+            once[name] = seconds(by_torch(route, n, model), 3 if warm else 1, warm)
     return sorted(
         (name for name in once if once[name] < 1.2 * min(once.values())), key=once.__getitem__
     )[:3]
 
 
 def in_turn(
-    routes: list[str], n: int, ours: Callable[[], object], rounds: int
+    routes: list[str], n: int, ours: Callable[[], object], rounds: int, model: str = MODEL
 ) -> tuple[str, float, float]:
     """The best route, its median time and ours. They alternate, so a busy spell slows both.
 
@@ -66,7 +67,7 @@ def in_turn(
     that the one before it left.
     """
     ours()
-    works = [*(by_torch(ROUTES[name], n) for name in routes), ours]
+    works = [*(by_torch(ROUTES[name], n, model) for name in routes), ours]
     *theirs, mine = np.median(
         [[seconds(work, 1, n <= 64) for work in works] for _ in range(rounds)], 0
     )
@@ -105,9 +106,9 @@ def multiply_rates() -> tuple[float, float]:
     return plain, max(plain, best)
 
 
-def tuned(function: Callable[..., object], n: int) -> Callable[[], object]:
+def tuned(function: Callable[..., object], n: int, model: str = MODEL) -> Callable[[], object]:
     prompt = sl.sample(n=n)
-    return partial(function, sl.load(MODEL), prompt.x, prompt.y)
+    return partial(function, sl.load(model), prompt.x, prompt.y)
 
 
 def compare() -> None:
@@ -119,12 +120,14 @@ def compare() -> None:
     study, routes = partial(sl.sure_study, MODEL, PROBLEMS, DRAWS), fastest(64)
     np.testing.assert_allclose(by_torch(ROUTES[routes[0]], 64)(), np.asarray(short()), atol=1e-5)
     route, one, ours = in_turn(routes, 64, study, 5)
-    count = PROBLEMS * DRAWS
+    count, cells = PROBLEMS * DRAWS, tuned(sl.jacobian, 133, "smoother")
+    for_cells = in_turn(fastest(133, "smoother")[:2], 133, cells, 5, "smoother")
     cases: list[tuple[str, Callable[[], object], str, float, float]] = [
         ("J, n = 64", short, *in_turn(routes, 64, short, 15)),
         ("J, n = 256", long, *in_turn(fastest(256)[:2], 256, long, 3)),
         ("df curve, n = 1..64", curve, *whole_curve(routes[0], curve)),
         (f"SURE study, {PROBLEMS} × {DRAWS}", study, f"{count} × {route}", count * one, ours),
+        ("`smoother`: J, n = 133", cells, *for_cells),
     ]
     rows = [
         [

@@ -1,15 +1,16 @@
 """Measure every shipped model on fresh prompts: `python benchmarks/quality.py [NAME…]`.
 
-It writes checkpoints/quality.json, which `smootherlab list` shows, and the tables of
+It writes checkpoints/quality.json, which `smootherlab list` shows, and the table of
 docs/models.md.
 """
 
 import json
 import sys
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
+import learned_smoother
 import numpy as np
 import torch
 from timing import replace_table
@@ -24,7 +25,6 @@ from smootherlab.statistics import mean_and_error, ratio_and_error
 from smootherlab.tasks import Task
 
 SEED, PROMPTS = 0, 4000
-FOLDS = ROOT / "tests" / "data" / "cross_validation.json"
 Measure = tuple[str, float, float | None]  # what, value, standard error
 evaluate = cache(sl.evaluate)  # the rules are asked again for each model
 
@@ -54,19 +54,15 @@ def adaptive(name: str) -> Iterator[Measure]:
 
 
 def general(name: str) -> Iterator[Measure]:
-    learner, ratios = sl.rescaled(name), {}
-    for title, data in json.loads(FOLDS.read_text()).items():
-        x, y, fold = (np.array(data[key]) for key in ("x", "y", "fold"))
-        fits = np.empty(len(y))
-        for held in (fold == k for k in np.unique(fold)):
-            fits[held] = sl.predict(learner, x[~held], y[~held], x[held])
-        ratios[title] = float(np.mean((fits - y) ** 2) / data["mse"])
-    yield (
-        "cross-validated error ÷ mgcv's, geometric mean",
-        float(np.exp(np.log(list(ratios.values())).mean())),
-        None,
-    )
-    yield from ((f"on {title}", ratio, None) for title, ratio in ratios.items())
+    predict, ratios = partial(sl.predict, sl.rescaled(name)), []
+    for _, x, y, fold, theirs in learned_smoother.real_tables("cross_validation.json"):
+        ratios.append(np.mean((learned_smoother.held_out(predict, x, y, fold) - y) ** 2) / theirs)
+    yield "error ÷ mgcv's, one column", *learned_smoother.over_data_sets(ratios)
+
+
+def smoother(name: str) -> Iterator[Measure]:
+    for what, (value, error) in learned_smoother.headlines(sl.rescaled(name))[0].items():
+        yield what, value, error
 
 
 def linear_tasks(name: str) -> Iterator[Measure]:
@@ -106,9 +102,12 @@ def entry(name: str) -> dict[str, Any]:
     measure = (
         depth_family
         if name in catalog.DEPTH_FAMILY
-        else {"adaptive": adaptive, "general": general}.get(name, linear_tasks)
+        else {"adaptive": adaptive, "general": general, "smoother": smoother}.get(
+            name, linear_tasks
+        )
     )
     measures = list(measure(name))
+    batches = "" if design["layout"] == "cells" else f" of {recipe['batch']} prompts"
     count = sum(weight.numel() for weight in weights.values())
     return {
         "sha256": digest(weights),
@@ -118,7 +117,7 @@ def entry(name: str) -> dict[str, Any]:
             f"{count / 1000:.0f}k weights"
         ),
         "training": (
-            f"{recipe['steps']:,} steps of {recipe['batch']} prompts, "
+            f"{recipe['steps']:,} steps{batches}, "
             f"{header['log']['seconds'] / 60:.0f} min on one core"
         ),
         "quality": [
@@ -138,16 +137,11 @@ def main() -> None:
     known = {name: known[name] for name in catalog.shipped() if name in known}
     QUALITY.write_text(json.dumps(known, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
     page = ROOT / "docs" / "models.md"
-    recipes = [
-        [f"[`{name}`](../checkpoints/{name}.toml)", e["task"], e["size"], e["training"]]
+    rows = [
+        [f"[`{name}`](../checkpoints/{name}.toml)", e["task"], "<br>".join(e["quality"])]
         for name, e in known.items()
     ]
-    replace_table(page, ["Model and recipe", "Task", "Size", "Training"], recipes)
-    replace_table(
-        page,
-        ["Model", "Measured"],
-        [[f"`{name}`", "<br>".join(e["quality"])] for name, e in known.items()],
-    )
+    replace_table(page, ["Model and recipe", "Task", "Measured"], rows)
 
 
 if __name__ == "__main__":

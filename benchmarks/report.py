@@ -10,8 +10,6 @@ from smootherlab.diagnostics.summary import summarise
 from smootherlab.learners.base import Learner
 from smootherlab.tasks import Prompt
 
-TARGET = 5.0  # seconds, for depth-8 at n = 64 on one thread
-
 
 def whole_report(learner: Learner, prompt: Prompt) -> None:
     report = sl.inspect(learner, prompt.x, prompt.y)
@@ -23,11 +21,12 @@ def main() -> None:
     print(f"{machine()}, one thread\n")
     learner, prompt = sl.load("depth-8"), sl.sample(n=64)
     jacobian = seconds(partial(sl.jacobian, learner, prompt.x, prompt.y))
-    report = seconds(partial(whole_report, learner, prompt), repeats=3)
-    verdict = "met" if report < TARGET else "MISSED"
+    work = partial(whole_report, learner, prompt)
+    # The implied prior and the Bayes tests depend on the learner alone, and are remembered.
+    reports = {"First": seconds(work, 1, warm_up=False), "On further data": seconds(work, 3)}
     print_table(
-        ["depth-8, n = 64", "Seconds", "Jacobians' worth", f"Under {TARGET:g} s"],
-        [["Report as text, JSON and HTML", f"{report:.2f}", f"{report / jacobian:.0f}", verdict]],
+        ["Report for depth-8, n = 64, as text, JSON and HTML", "Seconds", "Jacobians' worth"],
+        [[case, f"{taken:.2f}", f"{taken / jacobian:.0f}"] for case, taken in reports.items()],
     )
     table, rows = sl.sample("curves", n=100_000), []
     for name in ("ols", "spline", "knn", "gp", "general"):

@@ -6,7 +6,6 @@ from functools import cache, cached_property
 
 import numpy as np
 import torch
-from scipy import special
 from torch import Tensor
 
 from ..inputs import LARGEST_SQUARABLE, Array
@@ -17,13 +16,13 @@ from ..tasks.linear import Linear
 from ..tasks.mixture import Mixture
 from .base import Batched
 from .capabilities import Predictive
-from .distributions import Gaussian, LabelDistribution
+from .distributions import Gaussian, GaussianMixture, LabelDistribution
 from .tensors import values_of
 from .traits import Traits
 
 
 @dataclass(frozen=True)
-class _Posterior:
+class _InSingularBasis:
     """In the singular basis Φ = U·diag(s)·Vᵀ, for k noise levels and r singular values."""
 
     left: Tensor  # U, (…, n, r)
@@ -32,30 +31,6 @@ class _Posterior:
     coefficients: Tensor  # (…, k, r)
     probabilities: Tensor  # (…, k)
     singular: Tensor  # (…, r)
-
-
-@dataclass(frozen=True)
-class GaussianMixture(LabelDistribution):
-    weights: Tensor  # (k,)
-    parts: Gaussian  # of shape (k, q)
-
-    def prediction(self) -> Tensor:
-        return self.weights @ self.parts.mean
-
-    def quantile(self, level: float) -> Tensor:
-        """By bisection between the least and the greatest of the parts' own quantiles."""
-        weights, mean, deviation = map(
-            values_of, (self.weights, self.parts.mean, self.parts.deviation)
-        )
-        low, high = map(values_of, self.parts.quantile(level).aminmax(dim=0))
-        for _ in range(30):
-            middle = (low + high) / 2
-            below = weights @ special.ndtr((middle - mean) / deviation) < level
-            low, high = np.where(below, middle, low), np.where(below, high, middle)
-        return torch.from_numpy((low + high) / 2)
-
-    def log_density(self, labels: Tensor) -> Tensor:
-        return (self.weights.log()[:, None] + self.parts.log_density(labels)).logsumexp(0)
 
 
 class GaussianBayes(Batched, Predictive):
@@ -103,7 +78,9 @@ class GaussianBayes(Batched, Predictive):
         if len(levels) == 1:
             return Gaussian(means[0], deviations[0])
         likely = p.probabilities > 1e-12
-        return GaussianMixture(p.probabilities[likely], Gaussian(means[likely], deviations[likely]))
+        weights, means, deviations = p.probabilities[likely], means[likely].T, deviations[likely].T
+        mean = means @ weights
+        return GaussianMixture(mean, weights.log(), means - mean[:, None], deviations)
 
     def batch_size(self, n: int, q: int) -> int:
         return 256
@@ -120,7 +97,7 @@ class GaussianBayes(Batched, Predictive):
             inner = inner + (centred.T * p.probabilities) @ slopes
         return p.queries @ inner
 
-    def _posterior(self, x: Tensor, y: Tensor, x_query: Tensor) -> _Posterior:
+    def _posterior(self, x: Tensor, y: Tensor, x_query: Tensor) -> _InSingularBasis:
         self.require_shape(*x.shape[-2:])
         levels, prior = self.noise_prior()
         features = self.features(x.double())
@@ -140,7 +117,7 @@ class GaussianBayes(Batched, Predictive):
             deviance = deviance + 2 * (left.shape[-2] - left.shape[-1]) * levels.log()
             probabilities = (prior.log() - deviance / 2).softmax(-1)
         queries = self.features(x_query.double()) @ right.mT
-        return _Posterior(left, queries, gains, gains * along, probabilities, singular)
+        return _InSingularBasis(left, queries, gains, gains * along, probabilities, singular)
 
 
 def equally_likely(*levels: float) -> tuple[Tensor, Tensor]:

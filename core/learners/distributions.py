@@ -43,8 +43,8 @@ class GaussianMixture(LabelDistribution):
     """Component k has mean `mean + offsets[:, k]`. The offsets average to 0."""
 
     mean: Tensor  # (q,)
-    log_weights: Tensor  # (q, k)
-    offsets: Tensor
+    log_weights: Tensor  # (q, k), or (k,) for all queries
+    offsets: Tensor  # (q, k)
     deviations: Tensor
 
     def quantile(self, level: float) -> Tensor:

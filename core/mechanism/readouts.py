@@ -36,7 +36,7 @@ STAND_IN_TERMS = 12  # for curves that are not polynomials
 
 
 @dataclass(frozen=True)
-class Basis:
+class TaskFeatures:
     """The features φ(x) in which a task is linear, scaled so that its weights are N(0, I)."""
 
     terms: int | None = None  # of Legendre polynomials; None for x itself
@@ -66,7 +66,13 @@ class LayerEstimator(Derived):
     """
 
     def __init__(
-        self, inner: Learner, layer: int, kind: Kind, basis: Basis, matrix: Array, offset: Array
+        self,
+        inner: Learner,
+        layer: int,
+        kind: Kind,
+        basis: TaskFeatures,
+        matrix: Array,
+        offset: Array,
     ) -> None:
         super().__init__(inner, f"{inner.label}, {kind} read-out of layer {layer}")
         self.layer, self.kind, self.basis = layer, kind, basis
@@ -115,7 +121,7 @@ class Readouts:
     kernels: Mapping[tuple[int, Kind], Array] = field(repr=False)  # (n, n) each
     model_kernel: Array = field(repr=False)  # of the whole model
     model_risk: float
-    basis: Basis
+    basis: TaskFeatures
     rate: float  # of the gradient steps
     fitted_on: int  # prompts
     scored_on: int
@@ -191,13 +197,13 @@ def readouts(
     )
 
 
-def _comparison(learner: Learner, task: Task, prompt: Prompt) -> tuple[Basis, Iterations]:
+def _comparison(learner: Learner, task: Task, prompt: Prompt) -> tuple[TaskFeatures, Iterations]:
     """The features, and the ridge problem on them: a construction's own, else the task's."""
     centre, width = task.x_units
     if construction := original(learner).capability(RunsWeights):
         loop = construction.construction.algorithm(*prompt.x.shape)
         if own := loop.parts().get("w"):
-            basis = Basis(centre=(0.0,) * task.d)
+            basis = TaskFeatures(centre=(0.0,) * task.d)
             return basis, Iterations(prompt.x, own.ridge, own.rate)
     if task.d > 1 or (task.gaussian_x and task.free_design):
         terms, scale = None, task.label_scale / task.d**0.5
@@ -205,7 +211,7 @@ def _comparison(learner: Learner, task: Task, prompt: Prompt) -> tuple[Basis, It
         ceilings = (part.df_ceiling or (STAND_IN_TERMS,) for part in task.components)
         terms, scale = max(ceiling[0] for ceiling in ceilings), task.label_scale
         width = np.diff(task.x_range) / 2
-    basis = Basis(terms, scale, tuple(centre.tolist()), tuple(width.tolist()))
+    basis = TaskFeatures(terms, scale, tuple(centre.tolist()), tuple(width.tolist()))
     return basis, Iterations(basis(prompt.x), prompt.noise**2 / len(prompt.y))
 
 
@@ -213,7 +219,7 @@ def _fitted(
     learner: Learner,
     fitting: sampling.QueriedPrompts,
     layers: Sequence[int],
-    basis: Basis,
+    basis: TaskFeatures,
     seed: int,
 ) -> tuple[dict[tuple[int, Kind], LayerEstimator], dict[tuple[int, Kind], LayerEstimator]]:
     """The read-outs, and controls fitted with each prompt given another prompt's answers."""

@@ -13,7 +13,7 @@ from ..errors import InputError
 from ..settings import require
 from ..statistics import mean_and_error
 from .folder import MODEL, claimed
-from .sweep_file import Job, as_cell
+from .sweep_file import GridPoint, as_cell
 from .sweep_job import ERRORS, SCORES
 from .sweep_runners import devices_for, run_locally, run_on_cluster
 
@@ -21,7 +21,7 @@ RESULTS, SUMMARY, JOBS, SCORES_FILE = "results.csv", "over-seeds.csv", "jobs", "
 
 
 def run_sweep(
-    jobs: list[Job],
+    jobs: list[GridPoint],
     out: Path,
     scheduler: str | None = None,
     processes: int | None = None,
@@ -131,7 +131,7 @@ def models_in(folder: Path) -> dict[str, Path]:
     return {job: path for job, path in paths.items() if path.is_file()}
 
 
-def _folder(job: Job, out: Path) -> Path:
+def _folder(job: GridPoint, out: Path) -> Path:
     """Named by the recipe's digest too, so that a changed recipe never replaces a model."""
     earlier = (out / JOBS).glob(f"*_{job.digest}")
     return next(earlier, out / JOBS / f"{job.name[:100]}_{job.digest}")
@@ -146,7 +146,7 @@ def _scores(folder: Path) -> dict[str, Any] | None:
 
 
 def _table(
-    jobs: list[Job], folders: dict[str, Path], status: dict[Path, dict[str, Any]]
+    jobs: list[GridPoint], folders: dict[str, Path], status: dict[Path, dict[str, Any]]
 ) -> pd.DataFrame:
     rows = []
     for job in jobs:

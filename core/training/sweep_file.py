@@ -22,7 +22,7 @@ MAX_JOBS = 10_000
 
 
 @dataclass(frozen=True)
-class Job:
+class GridPoint:
     """One point of the grid. It has a recipe, or else the reason why it makes none."""
 
     point: dict[str, Any]
@@ -52,7 +52,7 @@ def as_cell(value: Any) -> Any:
     return json.dumps(value, default=str) if isinstance(value, list | dict) else value
 
 
-def read_sweep(path: Path) -> list[Job]:
+def read_sweep(path: Path) -> list[GridPoint]:
     settings = read_toml(path)
     grid = settings.pop("grid", None)
     require(
@@ -123,7 +123,7 @@ def _place(key: str) -> tuple[str, ...]:
 
 def _job(
     base: dict[str, Any], point: dict[str, Any], places: dict[str, tuple[str, ...]], folder: Path
-) -> Job:
+) -> GridPoint:
     settings = copy.deepcopy(base)
     try:
         for key in sorted(point, key=lambda key: len(places[key])):  # a task before its settings
@@ -134,6 +134,6 @@ def _job(
             table = settings.setdefault(owner[0], {}) if owner else settings
             if isinstance(table, dict):  # if not, the recipe says what is wrong
                 table[name] = value
-        return Job(point, recipe_from(settings, folder))
+        return GridPoint(point, recipe_from(settings, folder))
     except InputError as error:
-        return Job(point, None, str(error))
+        return GridPoint(point, None, str(error))

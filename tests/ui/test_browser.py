@@ -68,7 +68,7 @@ def test_a_figure_gives_its_data_and_its_image(tab):
 
 def test_the_risk_study_fills_in_and_a_slider_cancels_it(tab):
     tab.page.goto(tab.server.address + "/risk?n=128&seed=77")
-    tab.page.get_by_text("of 16 problems…").wait_for()
+    tab.charts.first.locator(".point").first.wait_for()
     tab.press("Context length", "Home")
     assert tab.runs == 1  # the first run never finished
     assert parameters(tab)["n"] == "1"

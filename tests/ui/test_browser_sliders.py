@@ -21,7 +21,7 @@ PAGES = [
 @pytest.mark.parametrize("path", PAGES)
 def test_both_ends_of_every_slider(tab, path):
     tab.open(f"{path}&n=2")
-    sliders = tab.page.locator("input[type=range]")
+    sliders = tab.page.locator("input[type=range]:not(details *)")  # those are folded away
     assert sliders.count() > 0
     index = 0
     while index < sliders.count():  # a slider may add or remove others

@@ -17,7 +17,8 @@ SHOWN = """() => {
       all("[aria-checked=true], [data-testid=stSliderThumbValue]", control).map(e => e.textContent),
     ]),
     findings: all("[data-testid=stMain] strong").map(bold => bold.textContent),
-    traces: all(".js-plotly-plot").map(plot => plot.data.map(trace => trace.name)),
+    traces: all(".js-plotly-plot").filter(plot => !plot.closest("details"))
+      .map(plot => plot.data.map(trace => trace.name)),
   };
 }"""
 
@@ -38,8 +39,8 @@ def press(label, key):
 
 def menu(section, title):
     def act(tab):
-        tab.page.get_by_test_id("stTopNavSection").filter(has_text=section).click()
-        tab.page.get_by_role("link", name=title, exact=True).click()
+        tab.page.get_by_text(section, exact=True).click()
+        tab.page.get_by_role("menuitem", name=title).click()
 
     return act
 

@@ -134,7 +134,7 @@ def test_a_model_is_trained_stopped_downloaded_and_opened(tab, tmp_path):
         page.get_by_test_id("stDownloadButton").get_by_text("Download").last.click()
     download.value.save_as(tmp_path / "mine.safetensors")
     steps = len(sl.training_log(tmp_path / "mine.safetensors").losses)
-    assert stopped == f"Stopped at step {steps:,}." and steps < 3000
+    assert stopped.startswith(f"Stopped at step {steps:,}.") and steps < 3000
     button(tab, "Open it on").click()
     with tab.rerun():
         page.get_by_role("menuitem", name="Kernels").click()

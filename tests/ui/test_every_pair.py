@@ -67,8 +67,9 @@ def reasons(file, kind):
     if file == "training.py":
         return [] if kind in NETWORKS else ["no training log"]
     if kind == "forecaster" and file not in ("kernels.py", "your_checkpoint.py"):
-        return ["forecasts"]
-    return ["binary labels"] if kind == "classifier" and file in ("risk.py", "prior.py") else []
+        return ["forecast"] * (2 if file == "compare.py" else 1)
+    of_classes = {"risk.py": ["binary labels"], "prior.py": ["needs real labels"]}
+    return of_classes.get(file, []) if kind == "classifier" else []
 
 
 @functools.cache

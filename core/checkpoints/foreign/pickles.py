@@ -1,7 +1,7 @@
 """Read a pickle as plain data. Nothing that it names is ever imported or called.
 
 `torch.load` is not meant for untrusted files, and its list of allowed classes is shared by
-every thread. This reader only records what a pickle asks for, as `Call`s.
+every thread. This reader only records what a pickle asks for, as `Reduction`s.
 """
 
 import pickletools
@@ -19,7 +19,7 @@ class Name:
 
 
 @dataclass(eq=False, repr=False)
-class Call:
+class Reduction:
     function: Name
     arguments: tuple[Any, ...]
     items: dict[Any, Any] = field(default_factory=dict)
@@ -106,7 +106,7 @@ class _Reader:
                     stack[-1].extend(values)
             case "SETITEM" | "SETITEMS":
                 values = self.take(2 if operation == "SETITEM" else None)
-                target = stack[-1].items if isinstance(stack[-1], Call) else stack[-1]
+                target = stack[-1].items if isinstance(stack[-1], Reduction) else stack[-1]
                 for key, value in zip(values[::2], values[1::2], strict=True):
                     if isinstance(key, str):  # hashing a nested key could take for ever
                         target[key] = value
@@ -118,7 +118,7 @@ class _Reader:
                 function, arguments = self.take(2)
                 if not (isinstance(function, Name) and isinstance(arguments, tuple)):
                     raise TypeError
-                stack.append(Call(function, arguments))
+                stack.append(Reduction(function, arguments))
             case "BUILD" | "POP":  # an object's attributes are never needed
                 stack.pop()
             case "BINPERSID":

@@ -16,7 +16,7 @@ from ...errors import InputError
 from ...settings import require
 from .. import limits
 from ..archives import ZIP_ERRORS, open_zip, read_member
-from .pickles import Call, Name, Pickle, Reference, read_pickle
+from .pickles import Name, Pickle, Reduction, Reference, read_pickle
 
 AS_ONNX = (
     "A model of any architecture opens as an ONNX file. Where its nn.Module is defined and holds "
@@ -175,14 +175,16 @@ def _storage_of(reference: Reference) -> tuple[torch.dtype, str]:
 
 
 def _mapping(value: Any) -> dict[str, Any] | None:
-    return value.items if isinstance(value, Call) else value if isinstance(value, dict) else None
+    return (
+        value.items if isinstance(value, Reduction) else value if isinstance(value, dict) else None
+    )
 
 
 def _is_tensor(value: Any) -> bool:
-    return isinstance(value, Call) and value.function.text.startswith("torch._utils._rebuild")
+    return isinstance(value, Reduction) and value.function.text.startswith("torch._utils._rebuild")
 
 
-def _state(value: Any, name: str) -> dict[str, Call]:
+def _state(value: Any, name: str) -> dict[str, Reduction]:
     """The model's own tensors, out of whatever was saved beside them."""
     for _ in range(4):
         entries = _mapping(value) or {}
@@ -203,7 +205,7 @@ def _state(value: Any, name: str) -> dict[str, Call]:
     return state
 
 
-def _stored(call: Call, storage: Callable[[str], Tensor], name: str) -> Stored:
+def _stored(call: Reduction, storage: Callable[[str], Tensor], name: str) -> Stored:
     if "parameter" in call.function.text:
         call = call.arguments[0]
     reference, offset, shape, strides = call.arguments[:4]

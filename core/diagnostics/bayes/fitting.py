@@ -15,7 +15,7 @@ from ...settings import require
 from ...tasks import Prompts
 from .. import basic
 from .bases import Basis, bases
-from .processes import Expansion, OneRowReading, Process
+from .processes import Expansion, GaussianPrior, OneRowReading
 
 ROWS_ASKED, NEW_ASKED = 8, 16  # queries of a prompt: at its own rows, and at new x
 EXACT = 1e-5  # the share unexplained that float32 or a finite difference may leave
@@ -43,7 +43,7 @@ class Responses:
     def sizes(self) -> Array:
         return np.asarray(np.square(self.jacobian).sum((1, 2)))
 
-    def unexplained(self, process: Process) -> Array:
+    def unexplained(self, process: GaussianPrior) -> Array:
         """‖J − S‖²/‖J‖² on each prompt."""
         smoothers = [process.smoother(*pair) for pair in zip(self.x, self.queries, strict=True)]
         return np.asarray(np.square(self.jacobian - smoothers).sum((1, 2)) / self.sizes)
@@ -82,14 +82,14 @@ def responses(
     return found
 
 
-def unexplained(process: Process, groups: Sequence[Responses]) -> float:
+def unexplained(process: GaussianPrior, groups: Sequence[Responses]) -> float:
     """‖J − S‖²/‖J‖², averaged over the prompts."""
     return float(np.concatenate([group.unexplained(process) for group in groups]).mean())
 
 
 def read_directly(
     learner: Learner, groups: Sequence[Responses], label_scale: float
-) -> tuple[Process, float]:
+) -> tuple[GaussianPrior, float]:
     """The prior that one-row prompts show, and its share unexplained.
 
     The share is infinite if what they show is no covariance, as for most learners.

@@ -8,7 +8,7 @@ from scipy import linalg
 
 from ...inputs import Array, as_numbers
 from ...settings import require, whole
-from .processes import MAX_ROWS, Process
+from .processes import MAX_ROWS, GaussianPrior
 
 NODES = 256
 VISIBLE, NEGLIGIBLE = 0.1, 0.05  # an eigenvalue; a share of the largest
@@ -36,7 +36,7 @@ def _root(centred: Array) -> Array:
 class Prior:
     """Methods take x as (m,) or (m, d). Eigenvalues are those of K/σ² under the law of x."""
 
-    process: Process
+    process: GaussianPrior
     noise: float  # σ
     nodes: Array
     on_nodes: Array = field(init=False)  # K/σ²

@@ -26,7 +26,7 @@ MAX_ROWS = 4096
 AT_ONCE = 128  # inputs
 
 
-class Process(ABC):
+class GaussianPrior(ABC):
     @abstractmethod
     def kernel(self, a: Array, b: Array) -> Array:
         """K(a, b)/σ², as (len(a), len(b))."""
@@ -57,7 +57,7 @@ class Process(ABC):
 
 
 @dataclass(frozen=True, eq=False)
-class Expansion(Process):
+class Expansion(GaussianPrior):
     """f = B(x)·(centre + σ·factor·z) for a basis B and standard normal z."""
 
     basis: Basis
@@ -75,7 +75,7 @@ class Expansion(Process):
 
 
 @dataclass(frozen=True, eq=False)
-class OneRowReading(Process):
+class OneRowReading(GaussianPrior):
     """The prior of a learner that is exactly a Gaussian prior's Bayes rule, with no basis.
 
     On the single row b, such a rule has J(a) = K(a, b)/(K(b, b) + σ²), so K(a, b)/σ² is
@@ -114,7 +114,9 @@ class OneRowReading(Process):
 class BayesRule(Batched, Predictive):
     """ŷ = m(x_query) + S·(y − m(x)), for a process with the mean m and the smoother matrix S."""
 
-    def __init__(self, process: Process, noise: float, task: Task, name: str, key: str) -> None:
+    def __init__(
+        self, process: GaussianPrior, noise: float, task: Task, name: str, key: str
+    ) -> None:
         self.process, self.noise, self.name, self.key = process, noise, name, key
         self.traits = Traits(
             task,

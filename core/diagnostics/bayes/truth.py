@@ -10,11 +10,11 @@ from ...learners.bayes_rules import GaussianBayes
 from ...tasks import Prompts, Task
 from .. import basic
 from .bases import bases
-from .processes import Expansion, Process
+from .processes import Expansion, GaussianPrior
 from .setting import bayes_rule
 
 
-def task_prior(task: Task, drawn: Prompts, noise: float) -> tuple[Process, bool]:
+def task_prior(task: Task, drawn: Prompts, noise: float) -> tuple[GaussianPrior, bool]:
     """The prior, and whether it is exact. Without a Bayes rule it is estimated from the draws."""
     if rule := bayes_rule(task, noise):
         return _Features(rule, noise), True
@@ -35,7 +35,7 @@ def task_prior(task: Task, drawn: Prompts, noise: float) -> tuple[Process, bool]
 
 
 @dataclass(frozen=True, eq=False)
-class _Features(Process):
+class _Features(GaussianPrior):
     """f = φ(x)·w for standard normal w, with the features of a task's Bayes rule."""
 
     rule: GaussianBayes

@@ -27,7 +27,7 @@ HALVINGS = 18
 
 
 @dataclass(frozen=True)
-class Step:
+class StepSize:
     size: float | None  # None: each 0/1 label is flipped
     error: float  # relative, judged by the slope at the next smaller step
 
@@ -68,7 +68,7 @@ class Differences:
         self.fits, self.y, self.fitted, self.scale = fits, y, fitted, label_scale(y)
         self.is_fixed = size is not None
         if size is not None:
-            self.step = Step(size, 0.0)
+            self.step = StepSize(size, 0.0)
         self._slopes: dict[float, Array] = {}
         top = min(math.ceil(math.log10(max(np.abs(y).max() / self.scale / FAR, 1))), 3)
         self._sizes = [self.scale * 10.0**power for power in range(-6, top if wide else 0)]
@@ -106,16 +106,16 @@ class Differences:
         return (4 * (near - self.fitted) - (far - self.fitted)) / (2 * size)
 
     @cached_property
-    def step(self) -> Step:
+    def step(self) -> StepSize:
         """Going up from the smallest, the step at which the slope changes least."""
-        best = Step(self.scale, math.inf)
+        best = StepSize(self.scale, math.inf)
         for smaller, larger in itertools.pairwise(self._sizes):
             slope = self.slope(larger)
             # No change at all means that the step fell between two representable numbers.
             if self.slope(smaller).any() and slope.any() and self._is_local(larger):
                 error = float(norm(self.slope(smaller) - slope) / norm(slope))
                 if error < best.error:
-                    best = Step(larger, error)
+                    best = StepSize(larger, error)
                 elif best.error < ROUGH / 10:
                     break
             if best.error < SETTLED:
@@ -123,9 +123,9 @@ class Differences:
         if best.error < ROUGH and not self._rounds_inside(best.size or self.scale):
             return best
         if is_binary(self.y):
-            return Step(None, math.inf)
+            return StepSize(None, math.inf)
         wide = self.scale / 10
-        return Step(wide if self.slope(wide).any() else self.scale, math.inf)
+        return StepSize(wide if self.slope(wide).any() else self.scale, math.inf)
 
     def _is_local(self, size: float) -> bool:
         """Whether a step above the labels' spread has the slope of a small one, up to rounding.

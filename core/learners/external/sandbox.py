@@ -45,7 +45,7 @@ class OverLimit(InputError):
     """The graph's process was stopped, or it crashed."""
 
 
-class Process:
+class GraphProcess:
     def __init__(self, content: bytes, key: str, name: str) -> None:
         require(
             all(map(importlib.util.find_spec, ("onnx", "onnxruntime"))),
@@ -145,18 +145,18 @@ class Process:
             time.sleep(WATCH_SECONDS)
 
 
-_idle: list[Process] = []  # the most recently used last
+_idle: list[GraphProcess] = []  # the most recently used last
 _idle_lock, _places = threading.Lock(), threading.Semaphore(RUNNING)
 
 
 @contextmanager
-def process_for(content: bytes, key: str, name: str) -> Iterator[Process]:
+def process_for(content: bytes, key: str, name: str) -> Iterator[GraphProcess]:
     """A process that holds this graph, for one caller at a time. `key` identifies the content."""
     with _places:
         kept = next((each for each in _idle[::-1] if each.key == key and _take(each)), None)
         if kept is not None and not kept.alive:
             kept.close()
-        process = kept if kept and kept.alive else Process(content, key, name)
+        process = kept if kept and kept.alive else GraphProcess(content, key, name)
         process.name = name
         try:
             yield process
@@ -168,7 +168,7 @@ def process_for(content: bytes, key: str, name: str) -> Iterator[Process]:
                 each.close()
 
 
-def _take(process: Process) -> bool:
+def _take(process: GraphProcess) -> bool:
     """Whether it was idle. It then belongs to the caller."""
     with _idle_lock:
         found = process in _idle

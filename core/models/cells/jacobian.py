@@ -22,7 +22,9 @@ MOST_QUERIES, CELL_BUDGET = 16, 2**14  # in one batch: queries, and queries time
 def jacobian(network: CellNetwork, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
     """J (q, n), for a batch of one prompt."""
     y = y.detach().requires_grad_()
-    rows, memories = network.read(x, y, x_query, partial(fused_attention, kernel=_Attention.apply))
+    rows, memories = network.read(
+        x, y, x_query, partial(fused_attention, kernel=_BatchableAttention.apply)
+    )
     size = min(max(CELL_BUDGET // x.numel(), 1), MOST_QUERIES)
     parts = [
         _rows_of_jacobian(network, y, rows.take(slice(start, start + size)), memories)
@@ -54,7 +56,7 @@ def _rows_of_jacobian(
     return torch.func.vmap(pull_back)(*cotangents)
 
 
-class _Attention(torch.autograd.Function):
+class _BatchableAttention(torch.autograd.Function):
     """Fused attention on (b, heads, t, e), with a backward pass that `vmap` can batch."""
 
     @staticmethod

@@ -4,11 +4,11 @@ Only bytes that this package wrote are read back, never a visitor's file.
 """
 
 import dataclasses
+import inspect
 import io
 import pickle
 import sys
 import threading
-from types import FunctionType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -79,7 +79,8 @@ class _JobPickler(_Pickler):
         return None
 
     def reducer_override(self, value: Any) -> Any:
-        module = (value if isinstance(value, type | FunctionType) else type(value)).__module__
+        defined = inspect.isclass(value) or inspect.isroutine(value)  # pandas has Cython functions
+        module = getattr(value if defined else None, "__module__", None) or type(value).__module__
         if module.partition(".")[0] not in _LIBRARIES or module.startswith(_USERS_MODELS):
             raise pickle.PicklingError(f"{module} is a user's code")
         self.private |= isinstance(value, torch.nn.Module | Sampled)

@@ -30,6 +30,11 @@ def test_users_code_stays_and_users_weights_and_banks_are_private(tmp_path):
         assert packed.private and unpack_job(packed)[0].key == value.key
 
 
+def test_a_frame_goes_to_a_worker():
+    frame = sl.read_table("cars")
+    assert unpack_job(Packer().job((frame,)))[0].equals(frame)
+
+
 def test_a_batch_holds_one_copy_of_a_large_array():
     packer, table = Packer(), np.arange(500_000.0)
     jobs = [packer.job((table, index)) for index in range(3)]

@@ -25,7 +25,7 @@ from ...calls import Call
 from ...view import View
 from ..kernels import query_span
 from . import drag_edits
-from .drag_edits import MAX_EDITS, Add, Edited, Move
+from .drag_edits import MAX_EDITS, Add, EditedPrompt, Move
 
 KEY = "points_to_drag"
 
@@ -72,7 +72,7 @@ class Scene:
 
     view: View
     written: str  # the edits, as in the URL
-    data: Edited
+    data: EditedPrompt
     point: int  # the selected one
     span: Span
     response: Call[tuple[Array, Array]]
@@ -111,7 +111,7 @@ def scene(view: View) -> Scene:
     return Scene(view, written, data, _selected(data, span), span, now, table)
 
 
-def _last_edit(view: View, data: Edited, span: Span) -> dict[str, Any]:
+def _last_edit(view: View, data: EditedPrompt, span: Span) -> dict[str, Any]:
     if data.edits:
         *earlier, last = data.edits
         old = drag_edits.apply(view.prompt, earlier)
@@ -123,7 +123,7 @@ def _last_edit(view: View, data: Edited, span: Span) -> dict[str, Any]:
     return {}
 
 
-def _selected(data: Edited, span: Span) -> int:
+def _selected(data: EditedPrompt, span: Span) -> int:
     wanted = [url.get("point"), *(str(edit.point) for edit in data.edits[-1:])]
     known = {str(point): point for point in data.points}
     # At first, an inner point with few neighbours, since it moves the fit most.

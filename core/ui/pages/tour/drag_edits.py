@@ -39,7 +39,7 @@ Edit = Move | Add | Remove
 
 
 @dataclass(frozen=True)
-class Edited:
+class EditedPrompt:
     """A prompt after its edits. `edits` leaves out those of points that it does not have."""
 
     points: list[int]
@@ -82,7 +82,7 @@ def _within(written: str, low: float, high: float) -> float:
     return float(written)
 
 
-def apply(prompt: Prompt, edits: Sequence[Edit]) -> Edited:
+def apply(prompt: Prompt, edits: Sequence[Edit]) -> EditedPrompt:
     points = dict(enumerate(zip(prompt.x[:, 0], prompt.y, strict=True)))
     made = []
     for edit in edits:
@@ -97,4 +97,4 @@ def apply(prompt: Prompt, edits: Sequence[Edit]) -> Edited:
             continue
         made.append(edit)
     rows = np.array(list(points.values()))
-    return Edited(list(points), rows[:, :1].copy(), rows[:, 1].copy(), made)
+    return EditedPrompt(list(points), rows[:, :1].copy(), rows[:, 1].copy(), made)

@@ -89,7 +89,9 @@ def _show_scores(fits: Fits, reports: dict[str, Call[Any]]) -> None:
             f"can be negative. Every SURE uses σ = **{number(noise, 4)}**, {source}."
         )
     if tuned := [name for name, s in summaries.items() if s.tuning_df is not None]:
-        words += f" SURE counts the tuning of {text.plain(listed(tuned))}; the other columns do not."
+        words += (
+            f" SURE counts the tuning of {text.plain(listed(tuned))}; the other columns do not."
+        )
     text.finding(words)
     notes: dict[str, list[str]] = {}
     for name, s in summaries.items():
