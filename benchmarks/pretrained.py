@@ -1,5 +1,6 @@
 """What kind of statistician are SmolLM2 and Chronos-Bolt? It needs the `pretrained` extra."""
 
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -54,7 +55,7 @@ def forecaster() -> None:
     }
     for kind, draw in kinds.items():
         measured = []
-        for _ in range(64):
+        for _ in range(48):
             y = draw()
             prompt = month[:-1], y[:-1], month[-1:]
             weights, band = sl.jacobian(learner, *prompt)[0], sl.intervals(learner, *prompt, 0.8)
@@ -69,5 +70,5 @@ def forecaster() -> None:
 
 
 if __name__ == "__main__":
-    language_model()
-    forecaster()
+    for part in sys.argv[1:] or ["language", "forecaster"]:
+        {"language": language_model, "forecaster": forecaster}[part]()

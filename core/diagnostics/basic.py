@@ -13,7 +13,7 @@ from ..errors import InputError
 from ..inputs import Array
 from ..learners.base import Learner
 from ..learners.derivatives import require_room_for_jacobian
-from ..learners.tensors import without_autocast
+from ..learners.tensors import predicting
 from ..settings import require
 
 
@@ -44,13 +44,13 @@ def finite(learner: Learner, answer: Tensor) -> Array:
 
 
 def predict(learner: Learner, x: Array, y: Array, x_query: Array | None = None) -> Array:
-    with torch.no_grad(), without_autocast():
+    with predicting():
         return finite(learner, learner(*tensors(x, y, _queries(learner, x, x_query))))
 
 
 def predict_batch(learner: Learner, x: Array, y: Array, x_query: Array | None = None) -> Array:
     """Predictions (b, q) for labels (b, n). x and x_query may be shared or batched."""
-    with torch.no_grad(), without_autocast():
+    with predicting():
         return finite(learner, learner.derivatives.predict_only(*_batch(learner, x, y, x_query)))
 
 
@@ -58,7 +58,7 @@ def pullback(
     learner: Learner, x: Array, y: Array, weights: Array, x_query: Array | None = None
 ) -> tuple[Array, Array]:
     """Predictions (b, q) and weights·J (b, n), for labels (b, n) and weights (b, q)."""
-    with torch.no_grad(), without_autocast():
+    with predicting():
         predictions, products = learner.derivatives.pullback(
             *_batch(learner, x, y, x_query), *tensors(weights)
         )
@@ -68,7 +68,7 @@ def pullback(
 def probe_trace(learner: Learner, x: Array, y: Array, signs: Array) -> tuple[Array, Array]:
     """The fits (b, n) and zᵀJz (b,), for labels and signs z of shape (b, n)."""
     require_in_sample(learner)
-    with torch.no_grad(), without_autocast():
+    with predicting():
         fitted, forms = learner.derivatives.probe_trace(*tensors(x, y, signs))
     return finite(learner, fitted), finite(learner, forms)
 
@@ -76,20 +76,20 @@ def probe_trace(learner: Learner, x: Array, y: Array, signs: Array) -> tuple[Arr
 def jacobian(learner: Learner, x: Array, y: Array, x_query: Array | None = None) -> Array:
     queries = _queries(learner, x, x_query)
     require_room_for_jacobian(len(queries), len(y))
-    with torch.no_grad(), without_autocast():
+    with predicting():
         return finite(learner, learner.derivatives.jacobian(*tensors(x, y, queries)))
 
 
 def degrees_of_freedom(learner: Learner, x: Array, y: Array) -> float:
     require_in_sample(learner)
-    with torch.no_grad(), without_autocast():
+    with predicting():
         return float(finite(learner, learner.derivatives.degrees_of_freedom(*tensors(x, y))))
 
 
 def df_curve(learner: Learner, x: Array, y: Array, lengths: Sequence[int]) -> Array:
     require_in_sample(learner)
     inputs, labels = tensors(x, y)
-    with torch.no_grad(), without_autocast():
+    with predicting():
         return learner.derivatives.df_curve(inputs, labels, lengths).double().numpy()
 
 

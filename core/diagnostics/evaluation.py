@@ -2,12 +2,12 @@
 
 import numpy as np
 import pandas as pd
-import torch
 from scipy import special
 
 from ..inputs import Array
 from ..learners.base import Learner
 from ..learners.capabilities import Predictive
+from ..learners.tensors import predicting
 from ..progress import track
 from ..settings import require
 from ..tasks import Prompts, Task
@@ -46,7 +46,7 @@ def evaluate(
     )
     x, y = drawn.x, _as_it_reads(learner, task, drawn.y)
     if sequential:
-        with torch.no_grad():
+        with predicting():
             output = basic.finite(learner, learner.derivatives.predict_next(*basic.tensors(x, y)))
         sizes = np.cumsum(np.abs(drawn.y), 1) - np.abs(drawn.y)
         size, asked = sizes / np.maximum(np.arange(n), 1), slice(None)
@@ -81,7 +81,7 @@ def _scores_of_distribution(
     covered, densities = [], []
     for index in track(range(len(drawn))):
         x, y = basic.tensors(drawn.x[index], drawn.y[index])
-        with torch.no_grad():
+        with predicting():
             found = own.distribution(x[:n], y[:n], x[n:])
             lower, upper = found.quantile((1 - level) / 2), found.quantile((1 + level) / 2)
             density = found.log_density(y[n:])

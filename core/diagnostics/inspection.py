@@ -123,7 +123,7 @@ def inspection(
     noise: float | None,
     seed: int = 0,
     max_rows: int | None = None,
-    parts: Collection[str] = tuple(PARTS),
+    parts: Collection[str] | None = None,
     task: Task | None = None,
 ) -> Inspection:
     """`task` is where the data came from, if that is known and not the learner's own."""
@@ -138,6 +138,15 @@ def inspection(
             "The kernel, spectrum, locality, order, covariance df and match are those of a refit "
             f"to a subsample of {len(subject.y)} rows."
         )
+    if parts is None:
+        parts = set(PARTS)
+        if subject.task is not None and learner.traits.cost.no_gradients:
+            parts = parts - {"implied_prior", "bayes_tests"}
+            notes.append(
+                "The implied prior and the Bayes tests are left out, since each needs about 100 "
+                "Jacobians by finite differences. smootherlab.implied_prior and "
+                "smootherlab.bayes_tests find them."
+            )
     found: dict[str, Any] = dict.fromkeys(PARTS)
     for name in track([name for name in PARTS if name in parts]):
         try:

@@ -21,6 +21,13 @@ def without_autocast() -> Iterator[None]:
 
 
 @contextmanager
+def predicting() -> Iterator[None]:
+    """Gradients and autocast off, whatever the caller set."""
+    with torch.no_grad(), without_autocast():
+        yield
+
+
+@contextmanager
 def differentiating() -> Iterator[None]:
     """Gradients on and autocast off, whatever the caller set."""
     with torch.inference_mode(False), torch.enable_grad(), without_autocast():

@@ -22,6 +22,7 @@ class Cost:
     searches: int = 0  # settings that it chooses again on every prompt
     exact_rows: int | None = None  # on longer contexts, estimate tr J and never form J
     by_differences: bool = False  # J may take 2n fits, so diagnostics ask for as few as they can
+    no_gradients: bool = False  # it always does, so nothing that needs 100 Js is done unasked
     # (n, d) -> rough seconds of one fit on one thread; by default `typical_fit`
     of_fit: Callable[[int, int], float] | None = field(default=None, compare=False)
     # (n, d) -> rough seconds and peak bytes of one J, where settings can make them huge

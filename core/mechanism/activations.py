@@ -13,6 +13,7 @@ from ..errors import InputError
 from ..learners.base import Learner
 from ..learners.capabilities import Activations
 from ..learners.network import ACTIVATION_BUDGET
+from ..learners.tensors import predicting
 from ..learners.wrapper import Wrapper
 
 Tokens = Literal["queries", "context"]
@@ -131,7 +132,7 @@ def anatomy(learner: Learner, d: int | None = None) -> Anatomy:
     x, y, x_query = (
         torch.zeros(shape, dtype=torch.float64) for shape in ((1, n, d), (1, n), (1, 2, d))
     )
-    with torch.no_grad():
+    with predicting():
         activations_of(learner).run(x, y, x_query, note)
     depth, (sequences, _, width) = max(shapes["residual"].items())
     heads = (shapes["attention"][layer][1] for layer in range(1, depth + 1))

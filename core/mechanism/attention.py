@@ -10,7 +10,7 @@ from torch import Tensor
 from ..diagnostics import basic
 from ..inputs import Array
 from ..learners.base import Learner
-from ..learners.tensors import chunks
+from ..learners.tensors import chunks, predicting
 from ..progress import track
 from .activations import activations_of, token_slice
 from .interventions import QUERIES_AT_ONCE
@@ -63,7 +63,7 @@ def _from_queries(
         return value
 
     inputs, labels, queries = basic.tensors(x[None], y[None], x_query[None])
-    with torch.no_grad():
+    with predicting():
         activations_of(learner).run(inputs, labels, queries, keep)
     return heads, basic.finite(learner, torch.cat(on_rows)), torch.cat(totals).numpy()
 

@@ -10,7 +10,7 @@ from torch import Tensor
 from ..diagnostics import basic
 from ..inputs import Array
 from ..learners.base import Learner
-from ..learners.tensors import chunks
+from ..learners.tensors import chunks, predicting
 from ..progress import track
 from ..tasks import Prompts, Task
 from .activations import Tokens, anatomy, hidden_states
@@ -58,7 +58,7 @@ class QueriedPrompts:
         """`hidden_states` of every prompt."""
         x, y, x_query = basic.tensors(self.x, self.y, self.x_query)
         together = anatomy(learner, x.shape[2]).batch_size(self.n, x_query.shape[1])
-        with torch.no_grad():
+        with predicting():
             parts = [
                 hidden_states(learner, layers, x[part], y[part], x_query[part], tokens)
                 for part in track(chunks(len(y), together))

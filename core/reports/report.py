@@ -158,8 +158,8 @@ def inspect(
     """
     model, (inputs, labels) = as_learner(learner, x), as_context(x, y)
     level = None if noise is None else as_noise(noise)
-    wanted = list(PARTS if parts is None else parts) if not isinstance(parts, str) else [parts]
-    for name in wanted:
+    wanted = None if parts is None else [parts] if isinstance(parts, str) else list(parts)
+    for name in wanted or ():
         if name not in PARTS:
             raise unknown("part", name, PARTS)
     found = inspection(model, inputs, labels, level, arguments.seed(seed), parts=wanted)

@@ -27,7 +27,7 @@ import smootherlab as sl
 
 from ..errors import InputError
 from ..learners.base import Learner
-from ..tasks import Task
+from ..tasks import Task, task_from
 from . import picker
 from .service.cache import fingerprint
 from .service.compute import SERVICE, compute_requests
@@ -214,15 +214,23 @@ class _Writer:
         return repr(value)
 
     def _assign(self, call: Call[Any]) -> str:
-        arguments = [
-            *map(self.expression, call.args),
-            *(f"{key}={self.expression(value)}" for key, value in call.kwargs.items()),
-        ]
         function, name = call.function, call.function.__name__
+        public = name in sl.__all__ and getattr(sl, name) is function
+
+        def written(value: Any) -> str:
+            if public or not isinstance(value, Task):
+                return self.expression(value)
+            self._define("task_from", task_from)  # only public functions take a task as text
+            return f"task_from({self.expression(value)})"
+
+        arguments = [
+            *map(written, call.args),
+            *(f"{key}={written(value)}" for key, value in call.kwargs.items()),
+        ]
         stem = "prompt" if function is sl.sample else f"{name.lstrip('_')}_result"
         earlier = sum(variable.startswith(stem) for variable in self.variables.values())
         variable = self.outputs.get(call.key) or (f"{stem}_{earlier + 1}" if earlier else stem)
-        if name in sl.__all__ and getattr(sl, name) is function:
+        if public:
             name = f"sl.{name}"
         else:
             while self.globals.get(name, function) is not function:

@@ -213,4 +213,12 @@ def _control(widget: Callable[..., Any], label: str, name: str, value: object, *
         low, high, step = form["min_value"], form["max_value"], form["step"]
         steps = range(math.ceil((high - low) / step - 1e-6) + 1)
         state["url_sliders"][name] = [min(round(low + k * step, 12), high) for k in steps]
-    widget(label, key=key, on_change=lambda: then(state[key]), **form)
+
+    def changed() -> None:
+        """A browser that has not yet heard of new options sends one of the old ones."""
+        items = state[key] if isinstance(state[key], list) else [state[key]]
+        known = "options" not in form or all(item in form["options"] for item in items)
+        if known or form.get("accept_new_options"):
+            then(state[key])
+
+    widget(label, key=key, on_change=changed, **form)

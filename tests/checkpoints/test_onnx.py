@@ -62,7 +62,19 @@ def test_a_module_travels_with_its_limits_and_its_prior(tmp_path, capsys):
     close(again, sl.predict(sl.rescaled(learner), X, Y), 1e-4)
     np.savetxt(tmp_path / "table.csv", np.c_[X, Y], delimiter=",", header="x,y", comments="")
     assert cli.main(["inspect", str(file), "--data", str(tmp_path / "table.csv")]) == 0
-    assert "causal" in capsys.readouterr().out
+    report = " ".join(capsys.readouterr().out.split())
+    assert "causal" in report and "the Bayes tests are left out" in report
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("activation", "error"), [(torch.relu, 1e-4), (torch.nn.GELU(), 0.01)])
+def test_j_of_a_deep_graph_is_that_of_autograd(activation, error, tmp_path):
+    module, prompt = Causal(depth=4, width=64), sl.sample(n=4)
+    for layer in module.layers:
+        layer.activation = activation
+    sl.save(sl.load(module), tmp_path / "deep.onnx")
+    jacobian = sl.jacobian(tmp_path / "deep.onnx", prompt.x, prompt.y)
+    close(jacobian, by_hand(module, prompt.x, prompt.y)[1], error)
 
 
 @pytest.mark.slow
@@ -180,7 +192,8 @@ BAKED = {"after": [node("Reshape", ["fit", "shape"], ["out"])]}
         (earlier_sum(**BAKED, constants=[constant("shape", [-1, 13])]), "fixed when it was traced"),
         (with_header({"format_version": 2, "settings": {}}), "Upgrade"),
         (with_settings(task="priors.py::waves"), "is code"),
-        (with_settings(task={"name": "linear", "d": 10**9}), "dimension 1"),
+        (with_settings(task={"name": "linear", "d": 10**9}), "at most 1024"),
+        (with_settings(task={"name": "linear", "d": 9}), "dimension 1"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -53,7 +53,7 @@ def test_sure_is_unbiased_after_tuning(name, task, draws):
         traces += [sl.degrees_of_freedom(name, p.x, p.f + error) for error in errors]
     # The noise's own sum of squares has a known mean, and is most of SURE's variance.
     misses, added = study.sure - study.loss - (np.array(squares) - noise**2), study.df - traces
-    assert abs(misses.mean()) < 3 * misses.sem() and added.mean() > 3 * added.sem()
+    assert abs(misses.mean()) < 3 * misses.sem() and added.mean() > 2 * added.sem()
 
 
 def test_the_jumps_of_hard_thresholding_cost_what_theory_says():

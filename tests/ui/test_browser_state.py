@@ -73,6 +73,7 @@ def test_controls_address_and_figures_agree(tab, browser, server, path, steps):
         tab.page.bring_to_front()
         with tab.rerun():
             step(tab)
+        tab.page.wait_for_timeout(500)  # a figure that is out of view is drawn after a rest
         shown, address = tab.page.evaluate(SHOWN), urlsplit(tab.page.url)
         assert shown["controls"] and shown != before
         assert shown == stranger.open(f"{address.path}?{address.query}").page.evaluate(SHOWN)

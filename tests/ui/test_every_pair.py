@@ -63,9 +63,10 @@ PAGES = [
 def reasons(file, kind):
     """A phrase of each warning that this page must give for this kind, in order."""
     if file == "mechanism.py":
-        return [] if kind in {*NETWORKS, "construction"} else ["no layers"]
+        return [] if kind in {*NETWORKS, "construction"} - {"wrapped"} else ["no layers"]
     if file == "training.py":
-        return [] if kind in NETWORKS else ["no training log"]
+        tied = ["distinct x"] * (kind == "smoother")  # its rival, on one of 300 short prompts
+        return tied if kind in NETWORKS else ["no training log"]
     if kind == "forecaster" and file not in ("kernels.py", "your_checkpoint.py"):
         return ["forecast"] * (2 if file == "compare.py" else 1)
     of_classes = {"risk.py": ["binary labels"], "prior.py": ["needs real labels"]}

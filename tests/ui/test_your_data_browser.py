@@ -3,6 +3,7 @@
 from urllib.parse import parse_qsl, urlsplit
 
 import pytest
+from browser_support import DRAWN
 from tables_support import workbook
 
 pytestmark = pytest.mark.slow
@@ -22,6 +23,13 @@ def upload(tab, name, content):
     with tab.rerun():
         file = {"name": name, "mimeType": "text/plain", "buffer": content}
         tab.page.locator("input[type=file]").set_input_files(file)
+    # A file that replaces another takes two runs: the uploader is emptied first.
+    tab.page.wait_for_function(
+        "name => [...document.querySelectorAll('.st-key-control_table *')]"
+        ".some(part => [part.value, part.textContent].includes(name))",
+        arg=name,
+    )
+    tab.page.wait_for_function(DRAWN)
 
 
 def pick(tab, label, option):

@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
-import torch
 from scipy import special
 
 from ...errors import InputError
@@ -13,7 +12,7 @@ from ...inputs import Array, Indices
 from ...labels import is_binary
 from ...learners.base import Learner
 from ...learners.capabilities import Predictive
-from ...learners.tensors import chunks
+from ...learners.tensors import chunks, predicting
 from ...progress import track
 from ...settings import require
 from ...subsample import subsample
@@ -85,7 +84,7 @@ def _from_own_distribution(
     parts = []
     for part in track(chunks(len(at), QUERIES_AT_ONCE)):
         prompt = basic.tensors(x, y, at[part])
-        with torch.no_grad():
+        with predicting():
             found = own.distribution(*prompt)
             fit = found.prediction()
             answers = (learner(*prompt) if fit is None else fit, *map(found.quantile, tails))

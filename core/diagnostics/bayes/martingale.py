@@ -7,6 +7,7 @@ from scipy import integrate, special
 from ...inputs import Array
 from ...learners.base import Learner
 from ...learners.capabilities import Predictive
+from ...learners.tensors import predicting
 from .. import basic
 from . import posterior
 
@@ -25,7 +26,7 @@ def drift(learner: Learner, x: Array, y: Array, queries: Array, noise: float) ->
         variance = posterior.relative_variance_at_new(learner, x, y, new, fit[:1], noise)
         labels = fit[0] + SCORES * noise * np.sqrt(1 + np.nan_to_num(variance))
     else:
-        with torch.no_grad():
+        with predicting():
             predicted = own.distribution(*basic.tensors(x, y, new))
             levels = special.ndtr(SCORES).tolist()
             labels = basic.finite(learner, torch.cat([predicted.quantile(p) for p in levels]))

@@ -37,10 +37,11 @@ def tests_on(learner: Learner, task: Task) -> BayesTests:
 def implied_rule(learner: Learner, d: int) -> Learner | None:
     """The Bayes rule of a trained model's implied prior, for data of d columns.
 
-    It is rescaled if the model takes data in any units.
+    It is rescaled if the model takes data in any units. Finite differences would take too long.
     """
     task = learner.traits.task
-    if task is not None and task.d == d and learner.traits.trained_n is not None:
+    trained = learner.traits.trained_n is not None and not learner.traits.cost.no_gradients
+    if task is not None and task.d == d and trained:
         with suppress(InputError):  # it has no noisy, real labels
             rule = prior_on(learner, task).learner
             return rule if learner.traits.wants_rescaling else Rescaled(rule)

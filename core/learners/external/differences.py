@@ -172,9 +172,16 @@ class Differences:
             return gap
         return self._gap_at(self.step.size or 1.0, claim, weights)
 
-    def confirms(self, claim: Array, weights: Array | None = None) -> bool:
+    def confirms(self, claim: Array, weights: Array | None = None, room: float = 0.0) -> bool:
+        """`room` is a miss that the model's precision allows, at some middling step."""
         gap = self.gap(claim, weights)
-        return gap < SETTLED or gap < min(3 * self.step.error, 2 * ROUGH)
+        if gap < SETTLED or gap < min(3 * self.step.error, 2 * ROUGH):
+            return True
+        for size in self._sizes[2:4] if room else ():
+            slope = self.slope(size) if weights is None else weights @ self.slope(size)
+            if norm(claim - slope) < room and not self._rounds_inside(size):
+                return True
+        return False
 
     def _gap_at(self, size: float, claim: Array, weights: Array | None) -> float:
         slope = self.slope(size)

@@ -58,7 +58,7 @@ class OutsideLearner(Learner, Derivatives, Predictive, Checkable, ReadsColumns, 
             binary=self.adapter.model.classifier or bool(declared.binary),
             forecasts=bool(declared.forecasts),
             wants_rescaling=bool(declared.wants_rescaling),
-            cost=Cost(by_differences=True),
+            cost=Cost(by_differences=True, no_gradients=not self._routes.tries_autograd),
         )
 
     def __repr__(self) -> str:

@@ -41,6 +41,10 @@ class Routes:
         self._repeats = False
         self._announced: set[tuple[str, int]] = set()
 
+    @property
+    def tries_autograd(self) -> bool:
+        return isinstance(self.adapter.model, Function) and self._has_gradients
+
     def claims(self, trial: Trial) -> Iterator[tuple[str, Array | None]]:
         function = self.adapter.model
         if isinstance(function, Function) and self._has_gradients:
@@ -130,9 +134,7 @@ class Routes:
             watched = guard.watched_queries(len(at))
             at, rows = at[watched], rows[watched.numpy()]
         trial = self._trial(x, y, at)
-        sound = (
-            trial.confirms(rows) if weights is None else trial.confirms_product(rows[0], weights)
-        )
+        sound = trial.confirms(rows) if weights is None else trial.confirms(rows[0], weights)
         self.adapter.findings.sound_gradients |= sound and bool(rows.any())
         return sound
 
@@ -163,7 +165,7 @@ class Routes:
                 continue
             trial = self._trial(x[i], y[i], x_query[i], recheck=False)
             product = trial.autograd_product(row) if last is None and self._has_gradients else None
-            if product is None or not trial.confirms_product(product, row):
+            if product is None or not trial.confirms(product, row):
                 # A linear model has one J for all labels, which saves 2n fits a prompt.
                 if last is None or not trial.repeats_jacobian(last):
                     last = self._checked_jacobian(trial, exact=True)

@@ -11,6 +11,7 @@ import signal
 import struct
 import sys
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import IO, Any
 
 import numpy as np
@@ -18,6 +19,7 @@ import numpy as np
 METADATA_KEY = "smootherlab"
 STANDARD_DOMAINS = ("", "ai.onnx", "ai.onnx.ml")
 MAX_ANSWER_BYTES = 2**27
+MOST_PROMOTED_BYTES = 2**26  # of a graph that is run in float64
 ORPHAN_SECONDS = 600  # a call ends by itself, in case nobody is left to stop it
 
 
@@ -100,6 +102,24 @@ def _all(message: Any, kind: type) -> Iterator[Any]:
                 yield from _all(value, kind)
 
 
+def in_float64(model: Any) -> Any:
+    """A copy whose differences can take steps so small that they cross no ReLU's kink."""
+    import onnx
+
+    single, double, copy = onnx.TensorProto.FLOAT, onnx.TensorProto.DOUBLE, onnx.ModelProto()
+    copy.CopyFrom(model)
+    for tensor in _all(copy, onnx.TensorProto):
+        if tensor.data_type == single:
+            values = onnx.numpy_helper.to_array(tensor).astype(np.float64)
+            tensor.CopyFrom(onnx.numpy_helper.from_array(values, tensor.name))
+    for kind in _all(copy, onnx.TypeProto.Tensor):
+        kind.elem_type = double if kind.elem_type == single else kind.elem_type
+    for attribute in _all(copy, onnx.AttributeProto):
+        if attribute.name in ("to", "dtype") and attribute.i == single:
+            attribute.i = double
+    return copy
+
+
 def opened(content: bytes, threads: int) -> tuple[Any, dict[str, Any]]:
     """A session, and a description of its graph."""
     import onnxruntime
@@ -114,9 +134,17 @@ def opened(content: bytes, threads: int) -> tuple[Any, dict[str, Any]]:
     options.enable_cpu_mem_arena = False  # or it would keep the memory of its largest call
     options.add_session_config_entry("session.load_model_format", "ONNX")  # the format screened
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    session = onnxruntime.InferenceSession(
-        model.SerializeToString(), options, ["CPUExecutionProvider"], enable_fallback=False
-    )
+
+    def session_of(version: Any) -> Any:
+        return onnxruntime.InferenceSession(
+            version.SerializeToString(), options, ["CPUExecutionProvider"], enable_fallback=False
+        )
+
+    session = None
+    if len(content) <= MOST_PROMOTED_BYTES:
+        with suppress(Exception):  # some operators, such as Erf, have no float64 kernel
+            session = session_of(in_float64(model))
+    session = session or session_of(model)
     return session, {
         "inputs": [(each.name, each.type, each.shape) for each in session.get_inputs()[:16]],
         "outputs": [each.name for each in session.get_outputs()[:16]],

@@ -19,6 +19,7 @@ from .batches import Batch
 from .differences import SETTLED, Differences, differences_at
 from .estimators import Estimator
 from .functions import ONE_PROMPT, Answers, CannotFit, Function
+from .guard import FLOAT32
 from .outputs import read_output
 
 QUERIES_PER_GRAPH = 16  # each backward pass runs through every query that shares its graph
@@ -145,11 +146,13 @@ class Trial:
             "call, and turn off dropout with eval()."
         )
 
-    def confirms(self, jacobian: Array) -> bool:
-        return self.differences.confirms(jacobian @ self.differences.direction)
-
-    def confirms_product(self, product: Array, weights: Array) -> bool:
-        return self.differences.confirms(product @ self.differences.direction, weights)
+    def confirms(self, jacobian: Array, weights: Array | None = None) -> bool:
+        """Whether a finite difference agrees with J, or with weights·J if they are given."""
+        claim = jacobian @ self.differences.direction
+        # With few queries the claim may be near 0 by chance, and float32 then drowns it.
+        usual = float(np.linalg.norm(jacobian) + np.linalg.norm(claim))
+        single = self._epsilon == torch.finfo(torch.float32).eps
+        return self.differences.confirms(claim, weights, single * FLOAT32[1] * usual)
 
     def repeats_jacobian(self, jacobian: Array) -> bool:
         """Whether a J found for other labels holds for these, to the last digits."""

@@ -59,7 +59,7 @@ def require_a_prior(view: View) -> None:
 def show_draws(view: View, height: int = 330) -> None:
     found = _implied(view).result
     trained = view.learner.traits.trained_n is not None and view.learner.traits.task == view.task
-    style = {"other": "the prior it was trained on" if trained else plots.TASK, "height": height}
+    style = {"other": "its training prior" if trained else plots.TASK, "height": height}
     caption = (
         "Both panels use the same random numbers, so equal priors give equal curves."
         if found.truth_is_exact

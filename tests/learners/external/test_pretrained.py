@@ -53,6 +53,13 @@ def test_the_language_models_df_is_that_of_plain_differences(language_model):
     assert plain > 0.5  # it reads its labels
 
 
+@pytest.mark.filterwarnings("error:.*finite differences")
+def test_autograd_is_trusted_on_one_query_in_float32(forecaster):
+    rng, month = np.random.default_rng(0), np.arange(96.0)
+    for _ in range(12):
+        sl.jacobian(forecaster, month, rng.standard_normal(96).cumsum(), [96])
+
+
 def test_the_forecaster_has_a_kernel_and_quantiles_and_no_df(forecaster):
     rng, month = np.random.default_rng(0), np.arange(48.0)
     y, later = np.sin(np.pi * month / 6) + 0.1 * rng.standard_normal(48), np.array([48.0, 51])

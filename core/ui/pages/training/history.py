@@ -7,6 +7,7 @@ import streamlit as st
 import smootherlab as sl
 
 from ....diagnostics.kernel import distance
+from ....errors import InputError
 from ....formatting import counted, fixed, percent, plus_minus
 from ....inputs import Array
 from ....learners.base import Learner
@@ -15,6 +16,7 @@ from ....statistics import ratio_and_error
 from ....training.history import WINDOW, TrainingLog, smoothed
 from ... import figures, live, text, url
 from ...calls import Call, values
+from ...service.limits import TooCostly
 from ...view import View
 
 FRESH_PROMPTS = 300
@@ -99,15 +101,20 @@ def show_losses(view: View) -> None:
 
 def show_risks(view: View) -> None:
     """The loss is mostly that of the first few rows, so also judge the fit on a full context."""
-    if view.reference is None:
+    if view.reference is None or view.learner.traits.forecasts:
         return
     study = {"task": view.task, "n": view.n, "noise": view.noise, "seed": view.seed}
-    tables = values(
-        {
-            name: Call(sl.evaluate, learner, prompts=FRESH_PROMPTS, level=None, **study)
-            for name, learner in view.learners.items()
-        }
-    )
+    wanted = {
+        name: Call(sl.evaluate, learner, prompts=FRESH_PROMPTS, level=None, **study)
+        for name, learner in view.learners.items()
+    }
+    try:
+        tables = values(wanted)
+    except TooCostly:
+        raise
+    except InputError as error:
+        text.left_out(f"The risk beside {view.reference_name} on {FRESH_PROMPTS} prompts", error)
+        return
     best = tables.pop(view.reference_name).risk
     if best.mean() < 1e-12:
         return
