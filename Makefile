@@ -22,7 +22,7 @@ lint: .venv/installed-lint
 	$(BIN)/ruff format --check .
 	mkdir -p .venv/typed && ln -sfn ../../core .venv/typed/smootherlab
 	MYPYPATH=.venv/typed $(BIN)/mypy .venv/typed/smootherlab app.py pages examples
-	MYPYPATH=.venv/typed $(BIN)/mypy benchmarks
+	MYPYPATH=.venv/typed $(BIN)/mypy benchmarks docs
 	$(BIN)/lint-imports
 
 .venv/installed: requirements.txt pyproject.toml

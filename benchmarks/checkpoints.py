@@ -45,6 +45,14 @@ for call in sys.stdin:
 """
 
 
+def write_gpt2(folder: Path) -> None:
+    """A run of Garg et al., with 22 million random numbers."""
+    weights = gpt2_weights(d=20, width=256, depth=12, points=101)
+    weights["_backbone.wte.weight"] = torch.randn(50257, 256)
+    curriculum = {"dims": {"start": 20, "end": 20}, "points": {"start": 41, "end": 41}}
+    write_run(folder, weights, config(model=SIZES, curriculum=curriculum))
+
+
 def seconds_in(process: "subprocess.Popen[str]", call: str) -> float:
     assert process.stdin and process.stdout
     print(call, file=process.stdin, flush=True)
@@ -75,11 +83,9 @@ def compare(setup: str) -> None:
 
 def main() -> None:
     torch.set_num_threads(1)
-    weights = gpt2_weights(d=20, width=256, depth=12, points=101)
-    weights["_backbone.wte.weight"] = torch.randn(50257, 256)
-    print(f"{sum(w.numel() for w in weights.values()):,} numbers; one thread of {machine()}\n")
+    print(f"One thread of {machine()}\n")
     with tempfile.TemporaryDirectory() as folder:
-        write_run(Path(folder), weights, config(model=SIZES))
+        write_gpt2(Path(folder))
         setup = SETUP.format(folder=folder)
         compare(setup)
         idle, peak = peak_megabytes(

@@ -17,7 +17,7 @@ from timing import machine, peak_megabytes, print_table, seconds
 import smootherlab as sl
 from smootherlab.assets import ROOT
 from smootherlab.formatting import plus_minus
-from smootherlab.inputs import Array
+from smootherlab.inputs import Array, Indices
 from smootherlab.learners.base import Learner
 from smootherlab.statistics import Estimate, mean_and_error, ratio_and_error
 
@@ -74,7 +74,7 @@ def risk_ratio(learner: Learner, curve: Callable[[Array], Array], seed: int) -> 
     return geometric_mean(ratios)
 
 
-def held_out(answer: Callable[..., Any], x: Array, y: Array, fold: Array) -> Array:
+def held_out(answer: Callable[..., Any], x: Array, y: Array, fold: Indices) -> Array:
     """`answer(x, y, x_query)` for each row, from the other folds."""
     parts = [answer(x[fold != k], y[fold != k], x[fold == k]) for k in np.unique(fold)]
     return np.concatenate(parts)[np.argsort(np.argsort(fold, kind="stable"))]
@@ -93,7 +93,7 @@ def seasonal_ratio(learner: Learner) -> Estimate:
     return ratio_and_error(errors(learner), errors(SPLINE))
 
 
-def real_tables(file: str) -> Iterator[tuple[str, Array, Array, Array, Any]]:
+def real_tables(file: str) -> Iterator[tuple[str, Array, Array, Indices, Any]]:
     """Each table's name, x, y and folds, and its peers' errors on those folds."""
     for name, data in json.loads((DATA / file).read_text()).items():
         x, y, fold = (np.array(data[key]) for key in ("x", "y", "fold"))

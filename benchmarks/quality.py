@@ -21,26 +21,26 @@ from smootherlab.assets import QUALITY, ROOT
 from smootherlab.checkpoints.container import digest
 from smootherlab.diagnostics import selection
 from smootherlab.learners.base import checkpoint_of
-from smootherlab.statistics import mean_and_error, ratio_and_error
+from smootherlab.statistics import Estimate, mean_and_error, ratio_and_error
 from smootherlab.tasks import Task
 
 SEED, PROMPTS = 0, 4000
-Measure = tuple[str, float, float | None]  # what, value, standard error
+Measure = tuple[str, Estimate]
 evaluate = cache(sl.evaluate)  # the rules are asked again for each model
 
 
-def over(name: str, rule: str, column: str, **study: Any) -> tuple[float, float]:
+def over(name: str, rule: str, column: str, **study: Any) -> Estimate:
     ours, theirs = (evaluate(each, seed=SEED, **study)[column] for each in (name, rule))
     return ratio_and_error(ours, theirs)
 
 
 def depth_family(name: str) -> Iterator[Measure]:
-    yield "loss ÷ Bayes floor", *over(name, "bayes", "error", prompts=PROMPTS, sequential=True)
-    yield "risk ÷ Bayes risk at n = 64", *over(name, "bayes", "risk", prompts=PROMPTS)
+    yield "loss ÷ Bayes floor", over(name, "bayes", "error", prompts=PROMPTS, sequential=True)
+    yield "risk ÷ Bayes risk at n = 64", over(name, "bayes", "risk", prompts=PROMPTS)
     prompts = [sl.sample(seed=seed) for seed in range(32)]
     yield (
         "df at n = 64",
-        *mean_and_error(np.array([sl.degrees_of_freedom(name, p.x, p.y) for p in prompts])),
+        mean_and_error(np.array([sl.degrees_of_freedom(name, p.x, p.y) for p in prompts])),
     )
 
 
@@ -49,7 +49,7 @@ def adaptive(name: str) -> Iterator[Measure]:
         study = {"prompts": PROMPTS // 4, "noise": noise, "sequential": True}
         yield (
             f"loss ÷ mixture rule's at σ = {noise:g}",
-            *over(name, "bayes-mixture", "error", **study),
+            over(name, "bayes-mixture", "error", **study),
         )
 
 
@@ -57,12 +57,11 @@ def general(name: str) -> Iterator[Measure]:
     predict, ratios = partial(sl.predict, sl.rescaled(name)), []
     for _, x, y, fold, theirs in learned_smoother.real_tables("cross_validation.json"):
         ratios.append(np.mean((learned_smoother.held_out(predict, x, y, fold) - y) ** 2) / theirs)
-    yield "error ÷ mgcv's, one column", *learned_smoother.over_data_sets(ratios)
+    yield "error ÷ mgcv's, one column", learned_smoother.over_data_sets(ratios)
 
 
 def smoother(name: str) -> Iterator[Measure]:
-    for what, (value, error) in learned_smoother.headlines(sl.rescaled(name))[0].items():
-        yield what, value, error
+    yield from learned_smoother.headlines(sl.rescaled(name))[0].items()
 
 
 def linear_tasks(name: str) -> Iterator[Measure]:
@@ -74,7 +73,10 @@ def linear_tasks(name: str) -> Iterator[Measure]:
     task = own if experiment is None else experiment.task
     if own.known_noise == 0:
         error, se = mean_and_error(selection.errors(learner, own, n, PROMPTS, SEED)[0])
-        yield "error ÷ the labels' variance", error / own.label_scale**2, se / own.label_scale**2
+        yield (
+            "error ÷ the labels' variance",
+            Estimate(error / own.label_scale**2, se / own.label_scale**2),
+        )
         return
     rivals = (
         selection.Experiment("", task, n, ()).baselines()
@@ -88,7 +90,8 @@ def linear_tasks(name: str) -> Iterator[Measure]:
         zip(task.components, rows, strict=True), key=lambda pair: pair[0] not in own.components
     ):
         where = "" if part in own.components else ", untrained"
-        yield f"error ÷ {row.target} ({selection.part_name(part)}{where})", row.ratio, row.ratio_se
+        what = f"error ÷ {row.target} ({selection.part_name(part)}{where})"
+        yield what, Estimate(row.ratio, row.ratio_se)
 
 
 @cache
@@ -121,9 +124,9 @@ def entry(name: str) -> dict[str, Any]:
             f"{header['log']['seconds'] / 60:.0f} min on one core"
         ),
         "quality": [
-            f"{what}: {value:.{4 if value < 0.01 else 3}f}"
-            + ("" if se is None else f" ± {se:.{4 if value < 0.01 else 3}f}")
-            for what, value, se in measures
+            f"{what}: {value:.{places}f} ± {se:.{places}f}"
+            for what, (value, se) in measures
+            for places in [4 if value < 0.01 else 3]
         ],
     }
 

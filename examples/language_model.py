@@ -1,10 +1,10 @@
 """SmolLM2 as an in-context regressor, on numbers written as text.
 
     pip install 'smootherlab[pretrained]'
-    smootherlab inspect examples/language_model.py::learner --n 6
+    smootherlab serve examples/language_model.py::learner:max_n=8
 
-Settings follow the name, as in `::learner:difference_step=1,max_calls=40`. The weights come from
-the Hugging Face hub; SMOLLM_WEIGHTS names another model or a folder.
+J takes 2n calls of about a second. Other settings are `difference_step=1,max_calls=40`.
+The weights come from the Hugging Face hub; SMOLLM_WEIGHTS names another model or a folder.
 """
 
 import os
@@ -47,8 +47,9 @@ class LanguageModel:
         places, asked = (two_digits(49.5 * (part[:, 0] + 1)) for part in (x, x_query))
         rows = zip(places, two_digits(50 + 10 * y), strict=True)
         context = self.tokens("".join(f"x={place} y={label}\n" for place, label in rows))
-        chances = self.chances(context, [self.tokens(f"x={place} y=") for place in asked])
-        return (chances @ torch.arange(100.0) - 50) / 10
+        distinct = sorted(set(asked))
+        chances = self.chances(context, [self.tokens(f"x={place} y=") for place in distinct])
+        return (chances @ torch.arange(100.0) - 50)[list(map(distinct.index, asked))] / 10
 
     def chances(self, context: list[int], questions: list[list[int]]) -> Tensor:
         """Of the answers 00 to 99, (q, 100). One pass over a tree of tokens gives them all.

@@ -32,6 +32,22 @@ def restore_main():
     sys.modules["__main__"] = MAIN
 
 
+@pytest.fixture
+def few_bayes_prompts(monkeypatch):
+    """For a test of the page /prior that does not judge its accuracy. It has a cache of its own."""
+    from smootherlab.diagnostics.bayes import conditions, implied
+    from smootherlab.ui.pages import prior
+    from smootherlab.ui.service import cache, compute
+
+    monkeypatch.setattr(compute.SERVICE, "store", cache.Store(capacity=2**27))
+    for name in ("CHOOSING", "FITTED", "SCORED"):
+        monkeypatch.setattr(implied, name, (2, 2))
+    monkeypatch.setattr(implied, "ROWS", 16)
+    monkeypatch.setattr(conditions, "AVERAGED_PROMPTS", 2)
+    monkeypatch.setattr(prior, "TEST_PROMPTS", 4)
+    monkeypatch.setattr(prior, "COVERAGE_PROMPTS", 2)
+
+
 @pytest.fixture(scope="session")
 def shared():
     """Reference material kept beside the checkout, where there is any."""

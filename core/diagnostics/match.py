@@ -91,7 +91,8 @@ class _Row:
     def text(self) -> str:
         """What `load` takes. No text gives an implied prior or a rescaled learner."""
         learner = self.typical.learner
-        return "" if self.name == IMPLIED or learner.capability(Reorders) else learner.label
+        rescaled = learner.capability(Reorders) is not None
+        return "" if self.name == IMPLIED or rescaled else learner.label
 
     @property
     def setting(self) -> str:

@@ -140,7 +140,7 @@ def responses(
     drawn = part.draw(np.random.default_rng([seed, 4]), prompts, n + QUERIES, noise)
     y, f = drawn.y[:, :n], drawn.f[:, n:]
     if kind == CLASSES or learner.traits.binary:
-        y = 1.0 * ((drawn.f[:, :n] if kind == CLASSES else y) > 0)
+        y = ((drawn.f[:, :n] if kind == CLASSES else y) > 0).astype(np.float64)
     found = basic.predict_batch(learner, drawn.x[:, :n], y, drawn.x[:, n:])
     bins, rows = np.digitize(f / part.label_scale, BINS), []
     for index in range(1, len(BINS)):

@@ -117,7 +117,10 @@ def remembered(key: bytes, build: Callable[[], T]) -> T:
 def _compute(calls: list[Call[Any]]) -> None:
     if missing := [call for call in dict.fromkeys(calls) if not call._computed]:
         arguments = values([(call.args, call.kwargs) for call in missing])
-        requests = [(call.function, *given) for call, given in zip(missing, arguments, strict=True)]
+        requests = [
+            (call.function, args, kwargs)
+            for call, (args, kwargs) in zip(missing, arguments, strict=True)
+        ]
         try:
             results = compute_requests(requests)
         except TooCostly as error:

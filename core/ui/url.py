@@ -168,8 +168,12 @@ def _chosen() -> dict[str, str]:
 
 
 def _publish() -> None:
-    if st.query_params.to_dict() != _chosen():
+    """After two quick changes, the address that came with the second may be out of date."""
+    state = st.session_state
+    last = _chosen() if state["url_fresh"] else state.get("url_published")
+    if not st.query_params.to_dict() == last == _chosen():
         st.query_params.from_dict(_chosen())
+    state["url_published"] = _chosen()
 
 
 def _text(value: object) -> str:
@@ -220,5 +224,7 @@ def _control(widget: Callable[..., Any], label: str, name: str, value: object, *
         known = "options" not in form or all(item in form["options"] for item in items)
         if known or form.get("accept_new_options"):
             then(state[key])
+        else:
+            choose()  # its address is as old, and must not be followed either
 
     widget(label, key=key, on_change=changed, **form)

@@ -191,9 +191,9 @@ def _averaging(learner: Learner, rule: Learner | None, drawn: list[Prompt], n: i
         fit, found = basic.predict(model, *asked), {}
         if rule is not None:
             gap = basic.jacobian(model, *asked) - basic.jacobian(rule, *asked)
-            found["J from Bayes"] = np.mean(gap**2)
-            found["fit from Bayes"] = np.mean((fit - basic.predict(rule, *asked)) ** 2)
-        return found | {"fit from the truth": np.mean((fit - prompt.f[:n]) ** 2)}
+            found["J from Bayes"] = float(np.mean(gap**2))
+            found["fit from Bayes"] = float(np.mean((fit - basic.predict(rule, *asked)) ** 2))
+        return found | {"fit from the truth": float(np.mean((fit - prompt.f[:n]) ** 2))}
 
     before, after = (
         pd.DataFrame([distances(model, prompt) for prompt in track(drawn)])

@@ -109,7 +109,8 @@ def _fast_route(trial: Trial, claims: Claims, said: list[str]) -> tuple[str | No
             chosen = chosen or route
         else:
             by = f" by {percent(gap)}" if gap < 1 else ""
-            hint = ": part of the model may be detached" if route == "autograd" else ""
+            kink = ", or have a kink at these labels" * (gap < 2 * ROUGH)
+            hint = f": part of the model may be detached{kink}" if route == "autograd" else ""
             said.append(f"{subject} disagrees with a finite difference{by}{hint}.")
         autograd_agrees = agrees if route == "autograd" else autograd_agrees
     return chosen, autograd_agrees

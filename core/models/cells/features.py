@@ -121,4 +121,4 @@ def describe(x: Tensor, y: Tensor, x_query: Tensor, like: Tensor) -> Rows:
         others[:, None],
         torch.cat([centre, spread, *two_values], 1)[:, None, None].expand(b, 1, t, 5),
     )
-    return Rows(*(part.to(like.dtype).to(like.device) for part in for_blocks), *for_answer)
+    return Rows._make([*(part.to(like.dtype).to(like.device) for part in for_blocks), *for_answer])

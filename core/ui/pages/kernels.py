@@ -199,7 +199,11 @@ def _show_curves(board: Board) -> None:
     with controls, st.container(horizontal=True, vertical_alignment="center"):
         query = query_slider(view)
         play_n(view)
-    ahead, span = {"query": query, **depth_slider(view)}, board.span
+    ahead: dict[str, Any] = {"query": query, **depth_slider(view)}
+    span = board.span
+    follows: dict[str, Any] = {"ahead": ahead, "asked": asked}
+    if view.learner.traits.cost.no_gradients:  # a row of J for every query would take minutes
+        follows = {"asked": asked | ahead}
     rows = board.each(weights, at=query, **asked)
     curves, matrices = board.each(fit, at=span, **asked), board.matrices(**asked)
     parts = [
@@ -211,7 +215,7 @@ def _show_curves(board: Board) -> None:
         clickable = name != "slice" or board.queries is None
         with place:
             live.plot(
-                name, figure_at, table, ahead=ahead, asked=asked, stacked="query", exported=False,
+                name, figure_at, table, **follows, stacked="query", exported=False,
                 click=("query", axis) if clickable else None,
             )  # fmt: skip
     with st.container() if many and text.presenting() else controls:

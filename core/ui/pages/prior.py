@@ -27,7 +27,8 @@ from ..service.limits import require_affordable
 from ..view import View
 from .kernels import depth_slider, views_near
 
-BAND_N, BAND_POINTS, COVERAGE_PROMPTS = 4, 61, 64
+BAND_N, BAND_POINTS = 4, 61
+TEST_PROMPTS, COVERAGE_PROMPTS = 32, 64
 JACOBIANS = 100  # of 16 rows, which is roughly what an implied prior costs
 
 
@@ -59,7 +60,10 @@ def require_a_prior(view: View) -> None:
 def show_draws(view: View, height: int = 330) -> None:
     found = _implied(view).result
     trained = view.learner.traits.trained_n is not None and view.learner.traits.task == view.task
-    style = {"other": "its training prior" if trained else plots.TASK, "height": height}
+    style: dict[str, Any] = {
+        "other": "its training prior" if trained else plots.TASK,
+        "height": height,
+    }
     caption = (
         "Both panels use the same random numbers, so equal priors give equal curves."
         if found.truth_is_exact
@@ -108,7 +112,7 @@ def show_tests(view: View) -> None:
         "with no negative eigenvalue, the order of the rows cannot matter, and the next row is "
         "expected to leave the fit where it is (the martingale property)."
     )
-    call = Call(sl.bayes_tests, view.learner, view.task, noise=view.noise)
+    call = Call(sl.bayes_tests, view.learner, view.task, noise=view.noise, prompts=TEST_PROMPTS)
     tests = call.result
     text.finding(f"**{text.plain(view.name)}.** {text.plain(tests.verdict)}")
     shown = words.tests_table(tests)

@@ -195,7 +195,7 @@ def _order(c: Comparison) -> None:
 
 
 def df_table(reports: Reports) -> pd.DataFrame:
-    rows = []
+    rows: list[tuple[object, ...]] = []
     for name, r in reports.items():
         rows.append((name, "tr J", np.trace(r.study_jacobian), 0.0))
         for method, estimate in {**r.trace_estimates, "covariance": r.covariance_df}.items():

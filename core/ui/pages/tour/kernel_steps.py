@@ -83,7 +83,7 @@ def weigh_the_labels() -> None:
         state = np.vectorize(_state_sum, excluded={0})
         return state(at, row @ at.prompt.y, real).tolist()
 
-    sliders = {
+    sliders: dict[str, Any] = {
         "ahead": {"query": query, **kernels.depth_slider(view)},
         "asked": kernels.prompt_sliders(view),
     }

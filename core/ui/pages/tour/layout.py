@@ -37,7 +37,8 @@ def run(steps: Sequence[Step]) -> None:
     if number == 1 and not text.presenting():
         _ways_in()
     text.introduce(step.question, step.explanation)
-    st.session_state["tour_notes"] = notes = []
+    notes: list[str] = []
+    st.session_state["tour_notes"] = notes
     with st.container(key=f"step-{number}"), text.section():
         step.show()
     with st.container(key="notes"):  # last, so that a note moves no control and no figure
