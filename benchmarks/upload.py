@@ -4,10 +4,11 @@ import tempfile
 import time
 from pathlib import Path
 
-from checkpoints import write_gpt2
 from fairness import watching
 from servers import Tab, chromium, current
 from timing import machine, print_table
+
+from checkpoints import write_gpt2
 
 PAGES = {
     "Diagnose": ["Kernels", "Linearity", "Degrees of freedom", "Risk", "Compare", "Prior"],

@@ -1,17 +1,23 @@
 """A figure that fills in, while its table is computed in pieces on every core."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import pandas as pd
 import plotly.graph_objects as go
+import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
+from .. import catalog
+from ..diagnostics import basic
 from ..diagnostics.budget import exact_rows
+from ..errors import InputError
+from ..plots import kernels
 from . import calls, figures
 from .calls import Call
 from .service import limits
-from .service.compute import compute_all
+from .service.compute import compute_all, compute_requests
 from .view import View
 
 Piece = tuple[Any, ...]
@@ -21,6 +27,27 @@ def require_affordable(view: View, table: Call[pd.DataFrame], jacobians: int) ->
     """Refuse a costly study at once. An estimate of tr J costs about the largest exact J."""
     rows = exact_rows(view.learner, view.n, view.task.d)
     limits.require_affordable(view.learner, rows, view.task.d, calls.script(table=table), jacobians)
+
+
+def show_kernel_meanwhile(view: View, slow: Call[Any], what: str) -> None:
+    """A visitor's model may be large, so its J is on show until `slow` has been computed."""
+    if view.name in catalog.names():
+        return
+    place, prompt = st.empty(), view.prompt
+
+    def show(done: dict[int, Any]) -> None:
+        if 0 in done:
+            with place.container():
+                st.caption(f"{what} takes many prompts. Meanwhile, this is J on one of them.")
+                figure = kernels.heatmaps(prompt.x, {view.name: done[0]})
+                with st.columns([2, 3])[0]:
+                    figures.draft(figures.placeholder("meanwhile"), figure, "meanwhile")
+
+    args, kwargs = calls.values((slow.args, slow.kwargs))
+    quick = basic.jacobian, (view.learner, prompt.x, prompt.y), dict[str, Any]()
+    with suppress(InputError):  # `slow` says why, once the page asks for it
+        slow.known(compute_requests([quick, (slow.function, args, kwargs)], show)[1])
+    place.empty()
 
 
 class Draft:

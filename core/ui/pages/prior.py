@@ -21,7 +21,7 @@ from ...plots import prior as plots
 from ...plots.panels import padded
 from ...reports import bayes as words
 from ...tasks import Prompt
-from .. import calls, figures, live, text, url
+from .. import calls, drafts, figures, live, text, url
 from ..calls import Call
 from ..service.limits import require_affordable
 from ..view import View
@@ -58,6 +58,7 @@ def require_a_prior(view: View) -> None:
 
 
 def show_draws(view: View, height: int = 330) -> None:
+    drafts.show_kernel_meanwhile(view, _implied(view), "Reading its prior")
     found = _implied(view).result
     trained = view.learner.traits.trained_n is not None and view.learner.traits.task == view.task
     style: dict[str, Any] = {

@@ -14,7 +14,7 @@ from ....mechanism import figures as plots
 from ....mechanism import findings
 from ....mechanism.activations import anatomy, spread
 from ....mechanism.readouts import KINDS, PROMPTS, Kind, Readouts
-from ... import figures, live, text, url
+from ... import drafts, figures, live, text, url
 from ...calls import Call, script
 from ...service.compute import compute
 from ...service.limits import require_within_limits
@@ -42,6 +42,7 @@ def show(view: View) -> None:
     found = Call(sl.readouts, view.learner, view.n, view.noise, view.seed, view.task, layers=layers)
     cost = replace(parts, heads=parts.heads[:last]).pass_cost(view.n, 1)
     require_within_limits(cost, script(found=found), times=PROMPTS + view.n * len(layers))
+    drafts.show_kernel_meanwhile(view, found, "Reading its layers")
     answer, result = st.container(), found.result
     with st.container(horizontal=True, vertical_alignment="center"):
         kind = url.tabs("Read-out", "readout", KINDS, "bilinear")
