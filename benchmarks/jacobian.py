@@ -4,6 +4,7 @@ Both sides run the model in float32, at equal threads, in this one process.
 """
 
 import argparse
+import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -35,7 +36,7 @@ def reverse(chunk: int | None) -> Route:
 
 ROUTES: dict[str, Route] = {
     "a backward pass per row": row_by_row,
-    **{f"jacrev, chunks of {chunk}": reverse(chunk) for chunk in (2, 4, 8, 16)},
+    **{f"jacrev, chunks of {chunk}": reverse(chunk) for chunk in (2, 4, 8, 16, 32)},
     "jacrev": reverse(None),
     "jacfwd": lambda fit, y: torch.func.jacfwd(fit)(y),
 }
@@ -48,9 +49,11 @@ def by_torch(route: Route, n: int, model: str = MODEL) -> Callable[[], Tensor]:
 
 
 def fastest(n: int, model: str = MODEL) -> list[str]:
-    """Every route runs; these came within a fifth of the best."""
+    """The routes that came within a fifth of the best."""
     warm, once = n <= 64, {}
     for name, route in ROUTES.items():
+        if n >= 256 and name in ("jacrev", "jacfwd"):  # far behind, and they take gigabytes
+            continue
         with suppress(NotImplementedError):  # fused attention has no forward mode
             once[name] = seconds(by_torch(route, n, model), 3 if warm else 1, warm)
     return sorted(
@@ -159,6 +162,7 @@ def growth() -> None:
 
 
 if __name__ == "__main__":
+    warnings.filterwarnings("ignore", "There is a performance drop")
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--threads", type=int, default=1)
     torch.set_num_threads(parser.parse_args().threads)

@@ -21,7 +21,7 @@ USUAL_NOISE = 0.1
 # Perturbations of the labels, in units of σ. This size raises the noise by only 4%.
 PERTURBATION = 0.3
 # The first draws of a study show how far J moves, and so what share of the rest to probe.
-PILOT_DRAWS, LEAST_SHARE, TRACE_ERROR = 5, 0.25, 0.25
+PILOT_DRAWS, LEAST_SHARE, TRACE_ERROR = 3, 0.15, 0.25
 LEAST_JUMP = 0.1  # a smaller change in the whole fit is put down to curvature
 PAIRS, PAIRS_IN_A_STUDY = 16, 2
 NO_SURE_FOR_BINARY = (
@@ -167,10 +167,10 @@ def _fits_and_traces(
 ) -> tuple[Array, Array]:
     """For draws y (b, n): the fits, and an unbiased estimate of each draw's tr J.
 
-    It is tr J₀ + zᵀ(J − J₀)z, with J₀ the first draw's Jacobian and z random signs. Where J barely
-    moves, only a random share p of the draws take that backward pass, and count it 1/p times.
+    It is tr J₀ + zᵀ(J − J₀)z, with J₀ the Jacobian at the draws' mean and z random signs. Where J
+    barely moves, a random share p of the draws take that backward pass, and count it 1/p times.
     """
-    anchor = traces.approximate_jacobian(learner, x, y[0])
+    anchor = traces.approximate_jacobian(learner, x, y.mean(0))
     signs, fitted, moves = traces.signs(rng, *y.shape), np.empty_like(y), np.zeros(len(y))
 
     def probe(draws: Indices) -> None:
@@ -180,7 +180,7 @@ def _fits_and_traces(
 
     pilot, rest = np.split(np.arange(len(y)), [PILOT_DRAWS])
     probe(pilot)
-    spread = np.sum(moves**2) / (PILOT_DRAWS - 1)
+    spread = np.sum(moves**2) / PILOT_DRAWS
     share = float(np.clip(spread / TRACE_ERROR**2, LEAST_SHARE, 1))
     probed = rng.random(len(rest)) < share
     probe(rest[probed])

@@ -16,7 +16,7 @@ from .attention import Memory, dot_product, fused_attention
 from .features import Rows
 from .network import CellNetwork
 
-MOST_QUERIES, CELL_BUDGET = 16, 2**14  # in one batch: queries, and queries times context cells
+MOST_QUERIES, CELL_BUDGET = 48, 2**14  # in one batch: queries, and queries times context cells
 
 
 def jacobian(network: CellNetwork, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:

@@ -18,7 +18,7 @@ def spectral_pilot(x: Tensor, y: Tensor) -> Pilot:
     slope = standard_columns(x, n) / n**0.5
     basis, eigenvalues = _spline_basis(x, slope, n)
     along = y[:, None] @ slope[:, :n]
-    scores = (y[:, None] @ basis[:, :n])[:, 0]
+    scores = _weighted(y, basis[:, :n])
     energy = scores.square()
     # Tied x leave directions that the basis cannot fit. They hold pure noise.
     pure = (y.square().sum(1, True) - along[:, 0].square() - energy.sum(1, True)).clamp(min=0)
@@ -26,26 +26,28 @@ def spectral_pilot(x: Tensor, y: Tensor) -> Pilot:
     ratios = _prior_ratios(eigenvalues, n)
     left = 1 / (1 + ratios)
     freedom = y.new_tensor(max(n - 2, 0))
-    variances = noise_variance((left @ energy[..., None])[..., 0] + pure, freedom)
+    variances = noise_variance(_weighted(energy, left.mT) + pure, freedom)
     evidence = (left.log().sum(2) - freedom * variances.log()) / 2
     weights = evidence.softmax(1)
     variance = (weights * variances).sum(1, True)
-    kept = 1 - (weights[:, None] @ left)[:, 0]
-    by_decay = evidence.unflatten(1, (len(DECAYS), -1)).softmax(2)[:, :, None]
-    kept_by_decay = 1 - (by_decay @ left.unflatten(1, (len(DECAYS), -1)))[:, :, 0]
+    kept = 1 - _weighted(weights, left)
+    by_decay = list(zip(evidence.chunk(len(DECAYS), 1), left.chunk(len(DECAYS), 1), strict=True))
+    slowest, fastest = (
+        1 - _weighted(e.softmax(1), part) for e, part in (by_decay[0], by_decay[-1])
+    )
 
     filters = [
         kept,
         kept / (kept + 12 * (1 - kept)),
         kept / (kept + (1 - kept) / 12),
-        kept_by_decay[:, 0],
-        kept_by_decay[:, -1],
+        slowest,
+        fastest,
         _peaks(energy / variance, kept),
     ]
-    curves = basis @ (torch.stack(filters, 2) * scores[..., None])
+    curves = torch.stack([_weighted(each * scores, basis.mT) for each in filters], 2)
     slope_kept = along.square() / (along.square() + variance[..., None])
     line = slope * along * slope_kept
-    leverage = 1 / n + slope.square() + basis.square() @ kept[..., None]
+    leverage = 1 / n + slope.square() + _weighted(kept, basis.square().mT)[..., None]
     fits, df = line + curves, kept.sum(1)[:, None, None]
     return Pilot(
         fits[..., 0],
@@ -55,6 +57,11 @@ def spectral_pilot(x: Tensor, y: Tensor) -> Pilot:
         torch.stack([line, curves[..., :1], torch.zeros_like(line)], 3),
         torch.cat([slope_kept, df, torch.zeros_like(df)], 2),
     )
+
+
+def _weighted(weights: Tensor, rows: Tensor) -> Tensor:
+    """(b, k) times (b, k, m). Under `vmap`, a batched product would copy `rows` for each query."""
+    return weights @ rows[0] if len(rows) == 1 else (weights[:, None] @ rows)[:, 0]
 
 
 def _spline_basis(x: Tensor, slope: Tensor, n: int) -> tuple[Tensor, Tensor]:

@@ -65,7 +65,7 @@ class TunedTransformer:
     @torch.inference_mode()
     def predict(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
         fits = []
-        for inputs, labels, queries in self._batches(x, y, x_query):
+        for inputs, labels, queries in self._batches(2 * TOKENS, x, y, x_query):  # it keeps less
             context = self._context(inputs, labels, keep=False)
             parts = track(queries.split(TOKENS, 1))
             fits.append(
@@ -107,7 +107,7 @@ class TunedTransformer:
     def pullback(
         self, x: Tensor, y: Tensor, x_query: Tensor, weights: Tensor
     ) -> tuple[Tensor, Tensor]:
-        parts = [self._pullback(*batch) for batch in self._batches(x, y, x_query, weights)]
+        parts = [self._pullback(*batch) for batch in self._batches(TOKENS, x, y, x_query, weights)]
         predictions, products = zip(*parts, strict=True)
         return torch.cat(predictions), torch.cat(products)
 
@@ -120,9 +120,9 @@ class TunedTransformer:
         each = design.depth * (design.heads * self._tokens(n) + design.mlp_width + 8 * design.width)
         return max(TOKENS // 2, KEPT // each)
 
-    def _batches(self, x: Tensor, *others: Tensor) -> Iterator[tuple[Tensor, ...]]:
+    def _batches(self, tokens: int, x: Tensor, *others: Tensor) -> Iterator[tuple[Tensor, ...]]:
         """The prompts in equal passes. The second of `others` is the queries."""
-        size = max(1, TOKENS // max(self._tokens(x.shape[1]), others[1].shape[1]))
+        size = max(1, tokens // max(self._tokens(x.shape[1]), others[1].shape[1]))
         count = -(-len(x) // size)
         return track(list(zip(*(part.tensor_split(count) for part in (x, *others)), strict=True)))
 

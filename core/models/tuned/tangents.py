@@ -15,7 +15,8 @@ from . import kernels
 from .passes import Norm, Record, through_activation
 from .weights import FoldedLayer
 
-READERS = 48  # tokens whose attention is differentiated at once; they skip the later keys
+# Tokens whose attention is differentiated at once. Causal ones skip the later keys, so few are best.
+READERS, CAUSAL_READERS = 128, 48
 NARROW = 32  # up to this head width, an e × e matrix for each token is less work than the keys
 
 
@@ -72,7 +73,7 @@ class Linearised:
         if self.covariance is not None:
             covariance = self.covariance[:, first:].reshape(-1, e, e)
             through_queries = torch.bmm(d_query.view(-1, labels, e), covariance).view_as(d_query)
-        step = -(-m // -(-m // READERS))
+        step = -(-m // -(-m // (CAUSAL_READERS if self.layer.design.causal else READERS)))
         for start in range(0, m, step):
             stop = min(start + step, m)
             seen = stop if self.layer.design.causal else m
