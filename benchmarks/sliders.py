@@ -47,7 +47,7 @@ def move(tab: Tab, label: str, pixels: int, gesture: str, hold: bool) -> float:
         x, y = thumb["x"] + thumb["width"] / 2, thumb["y"] + thumb["height"] / 2
         page.mouse.move(x, y)
         page.mouse.down()
-    page.wait_for_timeout(100)
+    page.wait_for_timeout(1000)  # the hand rests between moves
     page.evaluate("window.timing = {}")
     if gesture == "key":
         with tab.rerun():

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import difflib
+import functools
 import math
 import numbers
 import types
@@ -15,6 +16,8 @@ from .errors import InputError
 T = TypeVar("T")
 
 _KINDS = {int: "a whole number", float: "a finite number", bool: "true or false", str: "text"}
+
+_type_hints = functools.cache(typing.get_type_hints)
 
 
 def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
@@ -35,7 +38,7 @@ def build(cls: type[T], settings: Mapping[str, Any], owner: str) -> T:
     """`cls(**settings)`, with names and types checked against the dataclass's fields."""
     require(isinstance(settings, Mapping), f"The settings of {owner} must be names with values.")
     fields = {field.name: field for field in dataclasses.fields(cls) if field.init}  # type: ignore[arg-type]
-    hints = typing.get_type_hints(cls)
+    hints = _type_hints(cls)
     for name in settings:
         if name not in fields:
             raise unknown(f"setting of {owner}:", name, fields)

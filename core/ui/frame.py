@@ -8,7 +8,8 @@ from streamlit.navigation.page import StreamlitPage
 
 from ..errors import InputError
 from . import live, text, url
-from .service import compute as cached
+from .service import compute
+from .service.desk import DESK
 
 _STYLE, _PRESENTING, _CLICKER = (
     (Path(__file__).parent / name).read_text(encoding="utf-8")
@@ -16,6 +17,7 @@ _STYLE, _PRESENTING, _CLICKER = (
 )
 
 
+@DESK.taken()
 def run(page: StreamlitPage) -> None:
     st.set_page_config(
         page_title=f"{page.title} · smootherlab", layout="wide", initial_sidebar_state=250
@@ -26,7 +28,7 @@ def run(page: StreamlitPage) -> None:
     if text.presenting():
         with st.container(key="clicker"):
             st.html(f"<script>{_CLICKER}</script>", unsafe_allow_javascript=True)
-    cached.begin(st.container(key="progress").empty())
+    compute.begin(st.container(key="progress").empty())
     with st.sidebar:
         url.toggle("Presentation", "present", help="Larger type, and no prose.")
     try:

@@ -4,6 +4,7 @@ import asyncio
 import gc
 import logging
 import os
+import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
@@ -54,6 +55,7 @@ def use_one_thread() -> None:
 async def lifespan(app: object) -> AsyncIterator[None]:
     await asyncio.to_thread(start_service)
     use_one_thread()
+    sys.setswitchinterval(0.0002)  # or each message to a browser waits 5 ms for a running page
     gc.freeze()  # or every collection walks all of torch
     yield
     server_pool().close()

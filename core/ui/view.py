@@ -31,7 +31,7 @@ class View:
         """The prompt, as an argument of other calls."""
         return Call(sl.sample, self.task, n=self.n, noise=self.noise, seed=self.seed)
 
-    @property
+    @cached_property
     def learners(self) -> dict[str, Learner | Given]:
         """`with_reference`, as an argument of a call."""
         if self.reference is None:
@@ -41,7 +41,7 @@ class View:
     def prompts(self, count: int) -> list[Prompt]:
         return prompts.samples(self.task, count, self.n, self.noise, self.seed)
 
-    @property
+    @cached_property
     def family(self) -> dict[str, Learner]:
         """All four depths if the learner is one of them; otherwise the learner alone."""
         if self.name in DEPTH_FAMILY:
@@ -52,7 +52,7 @@ class View:
     def reference(self) -> Learner | None:
         return prompts.reference_for(self.learner, self.task, self.noise)
 
-    @property
+    @cached_property
     def reference_name(self) -> str:
         """A user's text, like `name`."""
         return prompts.reference_name(self.reference, [self.name])

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from browser_support import DRAWN
 from playwright.sync_api import expect
 
 import smootherlab as sl
@@ -60,6 +61,25 @@ def test_the_query_is_followed_without_the_server_and_exported_as_drawn(tab):
     with page.expect_download() as image:
         page.get_by_role("button", name="Image as SVG").last.click()
     assert "Bayes, df" in image.value.path().read_text(encoding="utf-8")
+
+
+def test_after_another_slider_has_rested_the_query_needs_no_server_again(tab):
+    page, sent, received = tab.page, [], []
+    page.on("websocket", lambda stream: stream.on("framesent", sent.append))
+    page.on("websocket", lambda stream: stream.on("framereceived", received.append))
+    tab.open("/kernels?n=12")
+    received.clear()
+    tab.press("Noise", "ArrowRight")
+    for _ in range(PATIENCE // 100):
+        if any(b"live-packs" in frame and len(frame) > 50_000 for frame in received):
+            break
+        page.wait_for_timeout(100)
+    page.wait_for_function(DRAWN)
+    x, y = grab(tab, "Query")
+    sent.clear()
+    page.mouse.move(x + 50, y, steps=3)
+    wait_for_bayes_slice(tab, 12, 0.11, float(tab.slider("Query").input_value()))
+    assert sent == []
 
 
 def test_a_drag_of_the_noise_ends_on_its_last_value_and_moves_nothing(tab):

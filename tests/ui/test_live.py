@@ -14,9 +14,9 @@ def sent(page, kind):
 
 def moved(page, part, slider, position):
     """As the browser does it."""
-    (pack,) = (p for p in sent(page, "pack") if p["digest"] == part["ahead"][slider])
+    pack = sent(page, "packs")[0]["packs"][part["ahead"][slider]]
     root = [json.loads(part["content"]) if part["kind"] == "chart" else part["content"]]
-    for path, values in json.loads(pack["changes"]):
+    for path, values in json.loads(pack):
         node, (*parents, last) = root, [0, *path]
         for key in parents:
             node = node[key]
@@ -48,7 +48,6 @@ def test_a_frame_sent_ahead_is_the_page_at_that_value(file, settings, slider, va
 
 def test_frames_of_another_prompt_cannot_be_taken_for_these():
     digests = [
-        {pack["digest"] for pack in sent(open_page("kernels.py", n=7, seed=seed), "pack")}
-        for seed in (0, 1)
+        set(sent(open_page("kernels.py", n=7, seed=seed), "packs")[0]["packs"]) for seed in (0, 1)
     ]
     assert digests[0] and not digests[0] & digests[1]

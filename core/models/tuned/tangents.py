@@ -15,7 +15,7 @@ from . import kernels
 from .passes import Norm, Record, through_activation
 from .weights import FoldedLayer
 
-# Tokens whose attention is differentiated at once. Causal ones skip the later keys, so few are best.
+# Tokens whose attention is differentiated at once. Causal ones skip the later keys.
 READERS, CAUSAL_READERS = 128, 48
 NARROW = 32  # up to this head width, an e × e matrix for each token is less work than the keys
 

@@ -1,6 +1,6 @@
 // Keeps each live part of the page in step with the sliders. parts.py sends, as components:
 //   chart, words   a part, as drawn for the sliders' positions `at`
-//   pack           what changes in a part along one slider
+//   packs          what changes in each part along one slider
 //   answer         the parts at the positions that were last requested
 //   play           a button that runs a slider through its positions
 
@@ -8,10 +8,12 @@ import * as sliders from "./sliders.js";
 import { Chart, Words, parse } from "./views.js";
 
 const PLAY_SECONDS = 6, LONGEST_FRAME = 0.7;
-const MOST_ANSWERS = 100;
+const MOST_ANSWERS = 100, MOST_PACKS = 24;
+const REST = 600; // milliseconds without a change, after which missing packs are asked for
 
 const parts = new Set();
-const packs = new Map(); // by digest
+const packs = new Map(); // by digest, the newest last; null for one that cannot be sent
+const ahead = { send: null, timer: null, ticket: 0 };
 const server = { answers: new Map(), ticket: 0, run: null, pending: null, latest: null, send: null };
 let playing = null;
 const held = sliders.watch(() => update());
@@ -52,6 +54,17 @@ function update() {
     part.arrived = false;
   }
   server.latest = null;
+  clearTimeout(ahead.timer);
+  ahead.timer = setTimeout(askForPacks, REST);
+}
+
+const digestsInUse = () => [...parts].flatMap((part) => Object.values(part.data.ahead));
+
+function askForPacks() {
+  const missing = digestsInUse().filter((digest) => !packs.has(digest));
+  const idle = !held() && !playing && document.querySelector("[data-test-script-state=notRunning]");
+  if (missing.length && idle) ahead.send?.("request", { missing, ticket: ++ahead.ticket });
+  else if (missing.length) ahead.timer = setTimeout(askForPacks, REST);
 }
 
 function forgetAnswers() {
@@ -77,15 +90,22 @@ function partOf(view) {
   };
 }
 
-function pack() {
-  let digest;
+function packsPart() {
+  let send;
   return {
-    receive({ data }) {
-      packs.delete(digest);
-      digest = data.digest;
-      if (data.changes) packs.set(digest, parse(data.changes));
+    receive({ data, setStateValue }) {
+      ahead.send = send = setStateValue;
+      for (const [digest, changes] of Object.entries(data.packs)) {
+        if (!packs.has(digest)) packs.set(digest, changes ? parse(changes) : null);
+      }
+      const used = digestsInUse();
+      for (const digest of packs.keys()) {
+        if (packs.size > MOST_PACKS && !used.includes(digest)) packs.delete(digest);
+      }
     },
-    remove: () => packs.delete(digest),
+    remove() {
+      if (ahead.send === send) ahead.send = null;
+    },
   };
 }
 
@@ -146,7 +166,7 @@ function play(parent) {
 const KINDS = {
   chart: (parent, plotlyFile) => partOf(new Chart(parent, plotlyFile)),
   words: (parent) => partOf(new Words(parent)),
-  pack, answer, play,
+  packs: packsPart, answer, play,
 };
 const mounted = new WeakMap();
 

@@ -1,6 +1,7 @@
 """What a page declares live, and the server's half of following a slider."""
 
 import json
+import uuid
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -13,7 +14,7 @@ import plotly.graph_objects as go
 import streamlit as st
 
 from ...errors import InputError
-from .. import figures, text, url
+from .. import calls, figures, text, url
 from ..calls import Call, remembered
 from ..service import compute
 from ..service.cache import fingerprint
@@ -39,15 +40,14 @@ class _Part:
 class _Scene:
     """What one run of a page declared."""
 
-    run: int
+    run: str = field(default_factory=lambda: uuid.uuid4().hex)
     parts: dict[str, _Part] = field(default_factory=dict)
-    packs: dict[str, tuple[str, Callable[[], str]]] = field(default_factory=dict)  # digest, builder
+    packs: dict[str, Callable[[], str]] = field(default_factory=dict)  # builders, by digest
     sent: bool = False
 
 
 def begin() -> None:
-    before = st.session_state.get("live_scene")
-    st.session_state["live_scene"] = _Scene(before.run + 1 if before else 0)
+    st.session_state["live_scene"] = _Scene()
 
 
 def plot(
@@ -75,7 +75,7 @@ def plot(
     digests = {}
     for slider in _drawn(ahead or {}):
         digest, build = _pack(figure_at, values, slider, slider == stacked)
-        scene.packs[f"{name}-{slider}"], digests[slider] = (digest, build), digest
+        scene.packs[digest], digests[slider] = build, digest
     content = _figure_json(figure)
     with figures.frame(name, wide):
         figures.reserve_height(name, json.loads(content)["layout"])
@@ -101,7 +101,7 @@ def finding(
     for slider in _drawn(ahead or {}):
         digests[slider] = fingerprint((name, slider, scene.run)).hex()
         build = partial(_all_words, words_at, values, slider, slider == stacked)
-        scene.packs[f"{name}-{slider}"] = digests[slider], build
+        scene.packs[digests[slider]] = build
     with st.container(key=f"finding-{name}", gap=None):
         text.finding(words)
         _mount("words", name, {"content": words, "at": _positions(values), "ahead": digests})
@@ -120,24 +120,38 @@ def play(slider: str, values: Sequence[Any] | None = None, label: str = "Play") 
 
 
 def end() -> None:
-    """After the page: send ahead what the browser can draw alone, and stand by for its requests."""
+    """After the page: stand by for the browser's requests."""
     scene = _scene()
-    if not scene.parts:
-        return
-    with st.container(key="live-hidden"):
-        _answer(scene)
-        for name, (digest, build) in scene.packs.items():
-            with suppress(
-                InputError
-            ):  # some position cannot be drawn; on release the page says why
-                _mount("pack", name, {"digest": digest, "changes": build()})
+    if scene.parts:
+        with st.container(key="live-hidden"):
+            _answer(scene)
+            _send_ahead(scene)
+    scene.sent = True
+
+
+@st.fragment
+def _send_ahead(scene: _Scene) -> None:
+    """What the browser needs to draw alone. It comes with a new page, and else when asked for.
+
+    The browser asks once the hand rests, so that a move of another slider does not wait for this.
+    """
+    asked, place = st.session_state.get("live-packs-all", {}).get("request"), st.empty()
+    if not scene.sent:
+        wanted = list(scene.packs) if url.is_fresh() else []
+    else:
+        compute.begin(place)
+        wanted = [digest for digest in scene.packs if digest in str(asked)]
+    packs = dict.fromkeys(wanted, "")
+    for digest in wanted:
+        with suppress(InputError):  # some position cannot be drawn; on release the page says why
+            packs[digest] = scene.packs[digest]()
+    _mount("packs", "all", {"packs": packs}, on_request_change=lambda: None)
 
 
 @st.fragment
 def _answer(scene: _Scene) -> None:
     """Runs alone, without the page, each time that the browser asks for sliders' positions."""
     request = st.session_state.get("live-answer-all", {}).get("request") if scene.sent else None
-    scene.sent = True
     answer: dict[str, Any] = {"run": scene.run}
     place = st.empty()
     if isinstance(request, dict) and isinstance(request.get("at"), dict):
@@ -160,6 +174,8 @@ def _contents(scene: _Scene, positions: Mapping[str, Any]) -> dict[str, str]:
         if moved:
             with suppress(InputError):
                 wanted[name] = part.content_at(**{**part.values, **moved})
+    with suppress(InputError):  # all at once, so that they share the cores
+        calls.values([(c.args, c.kwargs) for c in wanted.values() if isinstance(c, Call)])
     contents = {}
     for name, content in wanted.items():
         with suppress(InputError):
@@ -194,7 +210,7 @@ def _pack(
             )
         return frames.packed(frames.changes(map(draw, choices)))
 
-    key = fingerprint((at(choices[0]).key, at(choices[-1]).key, choices, text.presenting()))
+    key = fingerprint((at(choices[0]).key, at(choices[-1]).key, repr(choices), text.presenting()))
     return key.hex(), partial(remembered, key, build)
 
 

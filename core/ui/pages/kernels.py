@@ -94,7 +94,7 @@ def views_near(view: View) -> Callable[[float, int], View]:
     @cache
     def at(noise: float, n: int) -> View:
         require_affordable(view.learner, n, view.task.d, "")
-        return replace(view, noise=noise, n=n)
+        return view if (noise, n) == (view.noise, view.n) else replace(view, noise=noise, n=n)
 
     return at
 
@@ -131,6 +131,7 @@ class Board:
         self.view, self.near = view, views_near(view)
         self.asked, self.reference = prompt_sliders(view), view.reference_name
         self.span = query_span(view)
+        self._calls: dict[tuple[Any, ...], dict[str, Call[Array]]] = {}
         forecasts = view.learner.traits.forecasts
         self.queries = np.linspace(*self.span, plots.FORECASTS)[:, None] if forecasts else None
         self.names = list(view.family if forecasts else view.with_reference)
@@ -142,11 +143,11 @@ class Board:
                 self.names.remove(self.reference)
 
     def each(self, function: Callable[..., Array], noise: float, n: int, at: Any) -> dict[str, Any]:
-        view = self.near(noise, n)
-        learners = view.learners
-        return {
-            k: Call(function, learners[k], view.sample, at) for k in self.names if k in learners
-        }
+        view, key = self.near(noise, n), (function, noise, n, np.asarray(at, float).tobytes())
+        if key not in self._calls:  # a call remembers its key and its result
+            pairs = view.learners.items()
+            self._calls[key] = {k: Call(function, each, view.sample, at) for k, each in pairs}
+        return {k: call for k, call in self._calls[key].items() if k in self.names}
 
     def matrices(self, noise: float, n: int) -> dict[str, Call[Array]]:
         return self.each(weights, noise, n, self.queries)
@@ -206,6 +207,7 @@ def _show_curves(board: Board) -> None:
         follows = {"asked": asked | ahead}
     rows = board.each(weights, at=query, **asked)
     curves, matrices = board.each(fit, at=span, **asked), board.matrices(**asked)
+    calls.values([matrices, curves, rows])  # all at once, so that they share the cores
     parts = [
         (fit_place, "fits", board.fits, Call(fits_table, curves, span), "x"),
         (panels, "kernels", board.heatmaps, Call(entries, matrices), "y"),

@@ -20,12 +20,20 @@ from ...tasks import Task
 T = TypeVar("T")
 
 ENTRY_BYTES = 2000  # for the key and small objects, which `size_of` counts too low
+_PLAIN = (str, int, float, type(None), range, slice, PurePath, datetime.date, np.generic)
+_SEQUENCES = (list, tuple)
 
 
 def fingerprint(value: Any) -> bytes:
     """Equal for equal content. Arrays are hashed whole, never by a sample."""
     parts: list[Any]
-    if isinstance(value, Learner | Task):
+    if isinstance(value, _PLAIN):  # the commonest kinds first: a page's run takes thousands
+        parts = [repr(value).encode()]
+    elif isinstance(value, bytes):
+        parts = [value]
+    elif isinstance(value, _SEQUENCES):
+        parts = [fingerprint(item) for item in value]
+    elif isinstance(value, Learner | Task):
         parts = [value.key.encode()]
     elif isinstance(value, np.ndarray):
         content = fingerprint(value.tolist()) if value.dtype == object else value.tobytes()
@@ -36,18 +44,10 @@ def fingerprint(value: Any) -> bytes:
         parts = [fingerprint(value.index.to_numpy()), *map(fingerprint, value.items())]
     elif isinstance(value, pd.Series):
         parts = [fingerprint((value.name, value.index.to_numpy(), value.to_numpy()))]
-    elif isinstance(value, bytes):
-        parts = [value]
-    elif isinstance(
-        value, str | int | float | range | slice | PurePath | datetime.date | np.generic | None
-    ):
-        parts = [repr(value).encode()]
     elif dataclasses.is_dataclass(value) and not isinstance(value, type):
         parts = [fingerprint(getattr(value, field.name)) for field in dataclasses.fields(value)]
     elif isinstance(value, Mapping):
         parts = [fingerprint(item) for item in value.items()]
-    elif isinstance(value, list | tuple):
-        parts = [fingerprint(item) for item in value]
     elif (
         callable(value)
         and "<" not in getattr(value, "__qualname__", "<")

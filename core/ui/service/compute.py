@@ -7,6 +7,7 @@ in the page's thread, and so does every job where no server has started workers,
 import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import FIRST_COMPLETED, wait
+from contextlib import nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import partial
@@ -21,6 +22,7 @@ from ...progress import listening
 from ...serving import OPTIONS
 from . import limits
 from .cache import Store, fingerprint
+from .desk import DESK
 from .disk import Disk
 from .pickling import Packer, pack_result, unpack_result
 from .pool import Job, Pool
@@ -137,12 +139,13 @@ class _Batch:
                 self.results[index] = kept.result
             elif work := self._send(index, key):
                 here[index] = key, work
-        for index, (key, work) in here.items():
-            waiting = partial(self._show, 0.0, "Being computed for another visitor…")
-            self.results[index] = SERVICE.store.once(key, work, waiting)
-            self._collect(0.0)
-        while len(self.results) < len(self.requests):
-            self._collect(POLL_SECONDS)
+        with DESK.left() if len(self.results) < len(self.requests) else nullcontext():
+            for index, (key, work) in here.items():
+                waiting = partial(self._show, 0.0, "Being computed for another visitor…")
+                self.results[index] = SERVICE.store.once(key, work, waiting)
+                self._collect(0.0)
+            while len(self.results) < len(self.requests):
+                self._collect(POLL_SECONDS)
         return [self.results[index] for index in range(len(self.requests))]
 
     def release(self) -> None:

@@ -37,7 +37,7 @@ class Process:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | ENVIRONMENT | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
-            start_new_session=True,  # a worker ends when its pipe closes, not on Ctrl-C
+            process_group=0,  # a worker ends when its pipe closes, not on Ctrl-C
         )
         self._sender = ThreadPoolExecutor(1)  # a full pipe must not block the caller
         self.alive = True
@@ -89,6 +89,8 @@ def write(pipe: IO[bytes] | None, message: Any) -> None:
 def become_worker() -> None:
     """The pipes first leave descriptors 0 and 1, where a library could read or print into them."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Windows sends the server's Ctrl-C here too
+    if sys.platform != "win32":
+        os.nice(10)  # so that the pages, and a browser on this computer, draw at once
     requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
