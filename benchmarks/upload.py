@@ -14,20 +14,26 @@ PAGES = {
     "Diagnose": ["Kernels", "Linearity", "Degrees of freedom", "Risk", "Compare", "Prior"],
     "Look inside": ["Training", "Selection", "Mechanism"],
 }
+STAY = 10  # seconds
 FORGET = "document.querySelectorAll('.js-plotly-plot').forEach(plot => (plot.dataset.old = 1))"
 FIRST = "document.querySelector('.js-plotly-plot:not([data-old]) svg')"
 
 
-def visit(tab: Tab, section: str, title: str) -> list[str]:
-    tab.page.evaluate(FORGET)
+def visit(tab: Tab, section: str, title: str, sizes: list[float]) -> list[str]:
+    """The visitor stays for a while, and leaves a long study unfinished."""
     tab.page.get_by_text(section, exact=True).click()
-    with tab.rerun(patience=900):
-        started = time.perf_counter()
-        tab.page.get_by_role("menuitem", name=title, exact=True).click()
-        tab.page.wait_for_function(FIRST, polling=50)
-        first = time.perf_counter() - started
+    tab.page.evaluate(FORGET)
+    del sizes[:-1]
+    started, runs, first, progress = time.perf_counter(), tab.runs, "none", False
+    tab.page.get_by_role("menuitem", name=title, exact=True).click()
+    while (taken := time.perf_counter() - started) < STAY and (tab.runs == runs or first == "none"):
+        if first == "none" and tab.page.evaluate(f"Boolean({FIRST})"):
+            first = f"{taken:.1f}"
+        progress = progress or tab.page.get_by_test_id("stProgress").count() > 0
+        tab.page.wait_for_timeout(100)
     assert not tab.faults, tab.faults
-    return [title, f"{first:.1f}", f"{time.perf_counter() - started:.0f}"]
+    complete = f"over {STAY}" if tab.runs == runs else f"{taken:.0f}"
+    return [title, first, complete, "yes" * progress, f"{max(sizes):.2f}"]
 
 
 def main() -> None:
@@ -39,12 +45,20 @@ def main() -> None:
                 started = time.perf_counter()
                 tab.page.locator("input[type=file]").set_input_files(list(Path(folder).iterdir()))
             tab.page.locator(".js-plotly-plot").get_by_text("your run, df").wait_for()
-            rows = [["The upload itself", *[f"{time.perf_counter() - started:.1f}"] * 2]]
-            rows += [visit(tab, section, title) for section in PAGES for title in PAGES[section]]
-    print(
-        f"{machine()}. The server and its workers took at most {max(sizes):.2f} GB (target: 2).\n"
-    )
-    print_table(["Page", "First figure (5 s)", "Complete (s)"], rows)
+            rows = [
+                [
+                    "The upload itself",
+                    f"{time.perf_counter() - started:.1f}",
+                    "",
+                    "",
+                    f"{max(sizes):.2f}",
+                ]
+            ]
+            rows += [
+                visit(tab, section, title, sizes) for section in PAGES for title in PAGES[section]
+            ]
+    print(f"{machine()}. Memory is that of the server and its workers.\n")
+    print_table(["Page", "First figure (5 s)", "Complete (s)", "Progress shown", "GB (2)"], rows)
 
 
 if __name__ == "__main__":

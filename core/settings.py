@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 _KINDS = {int: "a whole number", float: "a finite number", bool: "true or false", str: "text"}
 
-_type_hints = functools.cache(typing.get_type_hints)
+_type_hints: Any = functools.cache(typing.get_type_hints)
 
 
 def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:

@@ -24,11 +24,12 @@ VIEWS = {
 
 
 def picture(content: bytes) -> Image.Image:
-    return Image.open(io.BytesIO(content)).convert("RGB").quantize(128, dither=Image.Dither.NONE)
+    return Image.open(io.BytesIO(content)).convert("RGB")
 
 
 def keep(content: bytes, name: str) -> None:
-    picture(content).save(DOCS / "images" / f"{name}.png", optimize=True)
+    small = picture(content).quantize(256, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE)
+    small.save(DOCS / "images" / f"{name}.png", optimize=True)
 
 
 def walk_through() -> None:
@@ -56,7 +57,9 @@ def animation(tab: Tab) -> None:
             page.wait_for_timeout(wait)
             frames.append(picture(page.screenshot()))
         page.mouse.up()
-    first, *rest = frames
+    # One palette for all, so that a frame stores only what changed.
+    palette = frames[0].quantize(160, Image.Quantize.MAXCOVERAGE)
+    first, *rest = (frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames)
     first.save(
         DOCS / "images" / "live.gif", save_all=True, append_images=rest, duration=140, loop=0
     )

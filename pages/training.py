@@ -16,11 +16,12 @@ with st.container(key="lede"):
 with text.section():
     history.show_kernel_forming(view)
     history.show_losses(view)
-with text.section():
-    history.show_risks(view)
+risks = st.container()  # filled last, since a large model is slow on its fresh prompts
 with text.section():
     sweeps.show_pool_study()
 for folder in OPTIONS.sweeps:
     with text.section():
         sweeps.show_sweep(folder)
 url.link("your_training.py", "Train a small model yourself")
+with risks, text.section():
+    history.show_risks(view)

@@ -1,6 +1,6 @@
 """A figure that fills in, while its table is computed in pieces on every core."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -14,10 +14,11 @@ from ..diagnostics import basic
 from ..diagnostics.budget import exact_rows
 from ..errors import InputError
 from ..plots import kernels
-from . import calls, figures
+from ..tasks import Prompt
+from . import calls, figures, picker
 from .calls import Call
 from .service import limits
-from .service.compute import compute_all, compute_requests
+from .service.compute import Request, compute_all, compute_requests
 from .view import View
 
 Piece = tuple[Any, ...]
@@ -29,24 +30,26 @@ def require_affordable(view: View, table: Call[pd.DataFrame], jacobians: int) ->
     limits.require_affordable(view.learner, rows, view.task.d, calls.script(table=table), jacobians)
 
 
-def show_kernel_meanwhile(view: View, slow: Call[Any], what: str) -> None:
+def show_kernel_meanwhile(name: str, prompt: Prompt, slow: Iterable[Call[Any]], what: str) -> None:
     """A visitor's model may be large, so its J is on show until `slow` has been computed."""
-    if view.name in catalog.names():
+    if name.partition(":")[0] in catalog.names():
         return
-    place, prompt = st.empty(), view.prompt
+    place = st.empty()
 
     def show(done: dict[int, Any]) -> None:
         if 0 in done:
             with place.container():
                 st.caption(f"{what} takes many prompts. Meanwhile, this is J on one of them.")
-                figure = kernels.heatmaps(prompt.x, {view.name: done[0]})
+                figure = kernels.heatmaps(prompt.x, {name: done[0]})
                 with st.columns([2, 3])[0]:
-                    figures.draft(figures.placeholder("meanwhile"), figure, "meanwhile")
+                    figures.draft(st.empty(), figure, "meanwhile", f"meanwhile_{len(done)}")
 
-    args, kwargs = calls.values((slow.args, slow.kwargs))
-    quick = basic.jacobian, (view.learner, prompt.x, prompt.y), dict[str, Any]()
-    with suppress(InputError):  # `slow` says why, once the page asks for it
-        slow.known(compute_requests([quick, (slow.function, args, kwargs)], show)[1])
+    requests: list[Request] = [(basic.jacobian, (picker.learner(name), prompt.x, prompt.y), {})]
+    requests += [
+        (call.function, calls.values(call.args), calls.values(call.kwargs)) for call in slow
+    ]
+    with suppress(InputError):  # the call says why, once the page asks for it
+        compute_requests(requests, show)
     place.empty()
 
 

@@ -58,7 +58,7 @@ def require_a_prior(view: View) -> None:
 
 
 def show_draws(view: View, height: int = 330) -> None:
-    drafts.show_kernel_meanwhile(view, _implied(view), "Reading its prior")
+    drafts.show_kernel_meanwhile(view.name, view.prompt, [_implied(view)], "Reading its prior")
     found = _implied(view).result
     trained = view.learner.traits.trained_n is not None and view.learner.traits.task == view.task
     style: dict[str, Any] = {

@@ -8,7 +8,7 @@ import streamlit as st
 
 from ...catalog import named
 from ...diagnostics import selection
-from ...diagnostics.prompts import usual_n
+from ...diagnostics.prompts import sample, usual_n
 from ...diagnostics.selection import BAYES_MIXTURE, CLASSES, EXPERIMENTS, REAL, Experiment
 from ...errors import InputError
 from ...formatting import listed, number, percent, plus_minus
@@ -16,7 +16,7 @@ from ...learners.base import Learner
 from ...plots import selection as plots
 from ...settings import require
 from ...tasks import Task
-from .. import calls, figures, picker, text, url
+from .. import calls, drafts, figures, picker, text, url
 from ..calls import Call
 from ..service.limits import require_affordable
 
@@ -82,14 +82,15 @@ def show_errors(experiment: Experiment, models: list[str], prompts: int, seed: i
     learners = {name: picker.learner(name) for name in models}
     for name in set(models) - set(experiment.models):
         require_affordable(learners[name], n, task.d, picker.code(name), jacobians=prompts // 4)
+    wanted = {
+        name: Call(selection.errors, learner, task, n, prompts, seed)
+        for name, learner in (learners | baselines).items()
+    }
     with st.container():
-        found = calls.those_that_work(
-            {
-                name: Call(selection.errors, learner, task, n, prompts, seed)
-                for name, learner in (learners | baselines).items()
-            },
-            text.left_out,
-        )
+        if models:
+            prompt = sample(task.components[0], n, None, seed)
+            drafts.show_kernel_meanwhile(models[-1], prompt, wanted.values(), "Scoring it")
+        found = calls.those_that_work(wanted, text.left_out)
     models, rivals = [k for k in models if k in found], [k for k in baselines if k in found]
     require(rivals, "This mixture has no classical baseline to compare with. Choose another.")
     call = Call(selection.scores, found, rivals)

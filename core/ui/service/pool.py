@@ -29,6 +29,7 @@ MOST_WORKERS = 8
 BYTES_A_WORKER = 2**30  # of the computer's memory
 GROWTH_A_WORKER = 200 * limits.MB  # allowed for each worker but one, beside the largest job's limit
 JOBS_A_WORKER = 2
+LARGE_BYTES = 32 * limits.MB  # a larger model takes 500 MB in each worker, so only half get it
 LONG_SECONDS = 3.0  # a job that has run for this long also yields to pages that are not new
 LINGER_SECONDS = 0.2  # an abandoned job goes on, since the page's next run may want it
 # For a job to stop, before its process is killed: of CPU time, since a busy computer is slow to
@@ -190,14 +191,16 @@ class Pool:
 
     def _dispatch(self) -> None:
         """Start waiting jobs, in the order of their pages' ranks, while workers can take them."""
-        while self._waiting:
-            job = min(self._waiting, key=lambda job: job.ticket.rank)
+        for job in sorted(self._waiting, key=lambda job: job.ticket.rank):
+            large = job.packed.size > LARGE_BYTES
             willing = [
                 (process, held)
-                for process, held in self._running.items()
+                for process, held in list(self._running.items())[: -(-self.size // (1 + large))]
                 if process.alive and (not held or held[-1].yields_to(job))
             ]
             if not willing:
+                if large:
+                    continue
                 return
             process, held = min(willing, key=lambda pair: len(pair[1]))
             if len(held) == JOBS_A_WORKER:

@@ -42,7 +42,7 @@ def show(view: View) -> None:
     found = Call(sl.readouts, view.learner, view.n, view.noise, view.seed, view.task, layers=layers)
     cost = replace(parts, heads=parts.heads[:last]).pass_cost(view.n, 1)
     require_within_limits(cost, script(found=found), times=PROMPTS + view.n * len(layers))
-    drafts.show_kernel_meanwhile(view, found, "Reading its layers")
+    drafts.show_kernel_meanwhile(view.name, view.prompt, [found], "Reading its layers")
     answer, result = st.container(), found.result
     with st.container(horizontal=True, vertical_alignment="center"):
         kind = url.tabs("Read-out", "readout", KINDS, "bilinear")
