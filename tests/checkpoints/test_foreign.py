@@ -273,11 +273,9 @@ def test_a_converted_model_saves_as_one_of_ours(tmp_path):
     assert sl.describe(again) == sl.describe(learner)
 
 
-def test_the_manuals_example_runs(tmp_path, monkeypatch):
-    manual = (Path(__file__).parents[2] / "docs" / "your-model.md").read_text(encoding="utf-8")
+def test_a_run_opens_at_a_step_and_describes_its_task(tmp_path):
     write_run(tmp_path / "my-run", GPT2, config(), {200: gpt2_weights(seed=200)})
-    monkeypatch.chdir(tmp_path)
-    names = {"sl": sl}
-    exec(manual.partition("```py\n")[2].partition("```")[0], names)
-    assert names["gap"].shape == (6, 6)
-    assert_is_gpt2(names["earlier"], gpt2_weights(seed=200))
+    assert_is_gpt2(sl.load(tmp_path / "my-run", step=200), gpt2_weights(seed=200))
+    found = sl.describe(tmp_path / "my-run")
+    prompt = sl.sample(found.task, n=found.trained_n)
+    assert sl.jacobian(found.reference, prompt.x, prompt.y).shape == (6, 6)

@@ -94,7 +94,8 @@ def test_probing_a_share_of_the_draws_leaves_each_trace_unbiased():
 
     study = sl.sure_study(Bent(), problems=1, draws=800, n=4, task="legendre")
     exact = sl.sure_study(Bent(), problems=1, draws=800, n=4, task="legendre", exact=True)
-    estimated, true = (part.df - exact.df[0] for part in (study, exact))
+    anchor = study.df.round(9).mode()[0]  # what every draw gets that is not probed
+    estimated, true = (part.df - anchor for part in (study, exact))
     assert 0.6 < np.isclose(estimated, 0).mean() < 0.9
     assert (estimated @ true) / (true @ true) == pytest.approx(1, abs=0.25)
     np.testing.assert_allclose(study.loss, exact.loss)

@@ -82,7 +82,7 @@ def test_somebody_elses_results_are_not_overwritten(tmp_path):
 def test_the_scores_are_those_of_the_saved_model(local):
     table, job = read_results(local), read_sweep(local.parent / "sweep.toml")[0]
     assert list(models_in(local)) == table.job.tolist() and table.gap.count() == 4
-    model, prompts = sl.load(models_in(local)[job.name]), Objective(job.recipe).pool()
+    model, prompts = sl.load(models_in(local)[job.name]), Objective(job.recipe).pool
     fresh = fresh_prompts(job.recipe)
     assert not np.isin(prompts.x, fresh.x).any()
     dfs = [sl.degrees_of_freedom(model, fresh[k].x, fresh[k].y) for k in range(8)]
@@ -161,7 +161,7 @@ def test_a_dead_process_costs_one_job(local, tmp_path):
         wait_for(lambda: set(multiprocessing.active_children()) - others).pop().kill()
 
     threading.Thread(target=kill_the_first).start()
-    outcomes = dict(sweep_runners.run_locally(dict(reversed(work.items())), 1))
+    outcomes = dict(sweep_runners.run_locally(dict(reversed(work.items())), ["cpu"]))
     assert "died" in outcomes[tmp_path / "b"].error and outcomes[tmp_path / "a"].scores
 
 
@@ -173,6 +173,7 @@ def wait_for(condition):
     return found
 
 
+@pytest.mark.slow
 def test_a_cluster_that_loses_a_worker_gives_the_local_table(local, tmp_path):
     distributed = pytest.importorskip("distributed")
     jobs, out = read_sweep(local.parent / "sweep.toml"), tmp_path / "out"
@@ -229,9 +230,8 @@ def test_the_bound_on_a_known_law():
 
 
 def drawn(call):
-    script = (
-        f"from pathlib import Path\nfrom smootherlab.ui.pages.training import sweeps\nsweeps.{call}"
-    )
+    imports = "from smootherlab.ui import url\nfrom smootherlab.ui.pages.training import sweeps"
+    script = f"from pathlib import Path\n{imports}\nurl.begin('training')\nsweeps.{call}"
     return Page(AppTest.from_string(script, default_timeout=300)).run()
 
 

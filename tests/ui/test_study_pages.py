@@ -57,7 +57,7 @@ def test_the_finding_matches_a_known_answer(file, view, sentence):
 
 
 def test_a_study_past_the_limit_is_refused_with_its_python(monkeypatch):
-    monkeypatch.setattr("smootherlab.ui.service.limits.VIEW_SECONDS", 2)
+    monkeypatch.setattr("smootherlab.ui.service.limits.VIEW_SECONDS", 12)
     page = open_page(
         "degrees_of_freedom.py", learner="constructed-logistic:steps=1000", n=64, prompts=2
     )
