@@ -100,7 +100,7 @@ def test_a_drag_of_the_noise_ends_on_its_last_value_and_moves_nothing(tab):
         assert new == pytest.approx(old, abs=2)
     page.go_back()
     wait_for_bayes_slice(tab, 12)
-    assert tab.slider("Noise").input_value() == "0.1"
+    expect(tab.slider("Noise")).to_have_value("0.1", timeout=PATIENCE)
 
 
 def test_play_runs_through_n_and_a_stop_keeps_that_view(tab):

@@ -54,9 +54,16 @@ function update() {
     part.arrived = false;
   }
   server.latest = null;
+  restAgain();
+}
+
+function restAgain() {
   clearTimeout(ahead.timer);
   ahead.timer = setTimeout(askForPacks, REST);
 }
+
+// A request carries every control's value, so it must not cross a run that the visitor just began.
+for (const type of ["popstate", "keydown", "pointerup"]) addEventListener(type, restAgain, true);
 
 const digestsInUse = () => [...parts].flatMap((part) => Object.values(part.data.ahead));
 
@@ -64,7 +71,7 @@ function askForPacks() {
   const missing = digestsInUse().filter((digest) => !packs.has(digest));
   const idle = !held() && !playing && document.querySelector("[data-test-script-state=notRunning]");
   if (missing.length && idle) ahead.send?.("request", { missing, ticket: ++ahead.ticket });
-  else if (missing.length) ahead.timer = setTimeout(askForPacks, REST);
+  else if (missing.length) restAgain();
 }
 
 function forgetAnswers() {
