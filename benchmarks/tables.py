@@ -47,7 +47,7 @@ def reading() -> None:
             dated.to_csv(index=False, **german).encode(),
             partial(pd.read_csv, parse_dates=["when"], **german),
         ),
-        ("xlsx, 20,000 × 4", book.getvalue(), pd.read_excel),
+        ("xlsx, 20,000 × 4", book.getvalue(), partial(pd.read_excel, engine="openpyxl")),
     ]
     print_table(["File", "Ours (s)", "pandas (s)", "Ratio"], [compared(*case) for case in cases])
     too_large = b"a,b,c,d,e,f,g,h,i,j,k\n" + b"1.5,2.5,3,4,5,6,7,8,9,1,2\n" * 920_000

@@ -28,7 +28,7 @@ def picture(content: bytes) -> Image.Image:
 
 
 def keep(content: bytes, name: str) -> None:
-    small = picture(content).quantize(256, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE)
+    small = picture(content).quantize(256, Image.Quantize.FASTOCTREE, dither=Image.Dither.NONE)
     small.save(DOCS / "images" / f"{name}.png", optimize=True)
 
 
@@ -58,7 +58,7 @@ def animation(tab: Tab) -> None:
             frames.append(picture(page.screenshot()))
         page.mouse.up()
     # One palette for all, so that a frame stores only what changed.
-    palette = frames[0].quantize(160, Image.Quantize.MAXCOVERAGE)
+    palette = frames[0].quantize(256, Image.Quantize.FASTOCTREE)
     first, *rest = (frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames)
     first.save(
         DOCS / "images" / "live.gif", save_all=True, append_images=rest, duration=140, loop=0
