@@ -1,6 +1,5 @@
 """A trained cell network, such as `smoother`, as a learner."""
 
-import dataclasses
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
@@ -16,7 +15,8 @@ from ..tasks import Task
 from .base import Batched, Learner
 from .capabilities import Activations, Predictive, Saveable
 from .distributions import GaussianMixture
-from .tensors import chunks, differentiating, digest
+from .network import network_checkpoint
+from .tensors import answer_type, chunks, differentiating, digest
 from .traits import Cost, Traits
 
 MAX_ROWS = 1024
@@ -72,12 +72,7 @@ class CellLearner(Batched, Activations, Predictive, Saveable):
         return f"{self.name} {self.architecture} {self.traits.task} {weights}"
 
     def checkpoint(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
-        return self.network.state_dict(), dict(self.traits.history) | {
-            "kind": "transformer",
-            "architecture": dataclasses.asdict(self.architecture),
-            "task": None if self.traits.task is None else self.traits.task.to_settings(),
-            "trained_n": self.traits.trained_n,
-        }
+        return network_checkpoint(self.network, self.traits)
 
     def batch_size(self, n: int, q: int) -> int:
         return max(1, 2048 // (n + q))
@@ -94,13 +89,13 @@ class CellLearner(Batched, Activations, Predictive, Saveable):
             # J does not depend on the labels' size, which float32 gradients might not hold.
             labels = y.double() / (float(y.abs().max()) or 1.0)
             copies = (part.detach().double().clone() for part in self.as_batch(x, labels, x_query))
-            return jacobian(self.network, *copies).to(_answer_type(y))
+            return jacobian(self.network, *copies).to(answer_type(y))
 
     def run(self, x: Tensor, y: Tensor, x_query: Tensor, hook: Hook | None = None) -> Tensor:
         """A hook can read a head's attention or scale it as a whole, but not move it."""
         self.require_shape(*x.shape[1:])
         found = self.network(x.double(), y.double(), x_query.double(), hook)
-        return found.mean[:, y.shape[1] :].to(_answer_type(y))
+        return found.mean[:, y.shape[1] :].to(answer_type(y))
 
     def as_read(self, states: Tensor) -> Tensor:
         width = self.architecture.width
@@ -124,7 +119,7 @@ class CellLearner(Batched, Activations, Predictive, Saveable):
                 x[these].double(), y[these].double(), x_query[these, asked].double()
             )
             found = self.network.answer(*read)
-            return [part.to(_answer_type(y)) for part in found]
+            return [part.to(answer_type(y)) for part in found]
 
         def joined(passes: list[list[Tensor]], axis: int) -> list[Tensor]:
             return [torch.cat(parts, axis) for parts in zip(*passes, strict=True)]
@@ -134,7 +129,3 @@ class CellLearner(Batched, Activations, Predictive, Saveable):
             for these in track(chunks(b, prompts))
         ]
         return Prediction(*joined(by_prompts, 0))
-
-
-def _answer_type(y: Tensor) -> torch.dtype:
-    return y.dtype if y.is_floating_point() else torch.float64

@@ -60,6 +60,16 @@ def frozen(
     return network.requires_grad_(False)
 
 
+def network_checkpoint(network: Any, traits: Traits) -> tuple[dict[str, Tensor], dict[str, Any]]:
+    """The tensors and header of a trained network of any layout."""
+    return network.state_dict(), dict(traits.history) | {
+        "kind": "transformer",
+        "architecture": dataclasses.asdict(network.architecture),
+        "task": None if traits.task is None else traits.task.to_settings(),
+        "trained_n": traits.trained_n,
+    }
+
+
 class NetworkLearner(Batched, Activations, Saveable):
     """Runs in the network's precision, and answers in that of the labels."""
 
@@ -104,12 +114,7 @@ class NetworkLearner(Batched, Activations, Saveable):
         )
 
     def checkpoint(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
-        return self.network.state_dict(), dict(self.traits.history) | {
-            "kind": "transformer",
-            "architecture": dataclasses.asdict(self.architecture),
-            "task": None if self.traits.task is None else self.traits.task.to_settings(),
-            "trained_n": self.traits.trained_n,
-        }
+        return network_checkpoint(self.network, self.traits)
 
     def predict_batch(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
         n, q = y.shape[1], x_query.shape[1]

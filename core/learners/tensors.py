@@ -42,6 +42,11 @@ def values_of(tensor: Tensor) -> Array:
         return np.array(tensor.tolist(), dtype=np.float64)
 
 
+def answer_type(y: Tensor) -> torch.dtype:
+    """A learner answers in the labels' precision, or in float64 if they are whole numbers."""
+    return y.dtype if y.is_floating_point() else torch.float64
+
+
 def chunks(total: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, total)) for start in range(0, total, size)]
 

@@ -21,7 +21,7 @@ from ..capabilities import Budgeted, Checkable, Predictive, ReadsColumns
 from ..classical.maps import Applied
 from ..derivatives import Derivatives, require_room_for_jacobian
 from ..distributions import LabelDistribution
-from ..tensors import differentiating, values_of
+from ..tensors import answer_type, differentiating, values_of
 from ..traits import Cost, Traits
 from . import guard, survey
 from .adapter import Adapter
@@ -111,7 +111,7 @@ class OutsideLearner(Learner, Derivatives, Predictive, Checkable, ReadsColumns, 
         if not y.requires_grad:  # otherwise each call carries its checked gradient
             inputs, labels, queries = self._plain(x, y, x_query)
             if batch := self.adapter.batch(inputs[0], labels[0], queries[0]):
-                return batch.predict(inputs, labels, queries).to(_precision(y))
+                return batch.predict(inputs, labels, queries).to(answer_type(y))
         return super().predict_batch(x, y, x_query)
 
     def predict_next(self, x: Tensor, y: Tensor) -> Tensor:
@@ -120,7 +120,7 @@ class OutsideLearner(Learner, Derivatives, Predictive, Checkable, ReadsColumns, 
             xs, ys = _copies(x, y)
             batch = self.adapter.batch(xs[0, :-1], ys[0, :-1], xs[0, -1:])
             if batch and batch.signature.sequence:
-                return batch.predict_next(xs, ys).to(_precision(y))
+                return batch.predict_next(xs, ys).to(answer_type(y))
         return super().predict_next(x, y)
 
     def jacobian(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
@@ -228,12 +228,8 @@ def _copies(*tensors: Tensor) -> list[Tensor]:
         return [tensor.detach().cpu().to(torch.float64, copy=True) for tensor in tensors]
 
 
-def _precision(y: Tensor) -> torch.dtype:
-    return y.dtype if y.is_floating_point() else torch.float64
-
-
 def _answer(values: Array, y: Tensor) -> Tensor:
-    return torch.from_numpy(np.ascontiguousarray(values)).to(_precision(y))
+    return torch.from_numpy(np.ascontiguousarray(values)).to(answer_type(y))
 
 
 def _name_of(model: Any) -> str:
