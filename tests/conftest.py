@@ -34,8 +34,8 @@ def restore_main():
 
 @pytest.fixture
 def few_bayes_prompts(monkeypatch):
-    """For a test of the page /prior that does not judge its accuracy. It has a cache of its own."""
-    from smootherlab.diagnostics.bayes import conditions, implied
+    """For a test that does not judge the implied prior's accuracy. No cache keeps its results."""
+    from smootherlab.diagnostics.bayes import conditions, implied, parts
     from smootherlab.ui.pages import prior
     from smootherlab.ui.service import cache, compute
 
@@ -46,6 +46,9 @@ def few_bayes_prompts(monkeypatch):
     monkeypatch.setattr(conditions, "AVERAGED_PROMPTS", 2)
     monkeypatch.setattr(prior, "TEST_PROMPTS", 4)
     monkeypatch.setattr(prior, "COVERAGE_PROMPTS", 2)
+    yield
+    parts.prior_on.cache_clear()
+    parts.tests_on.cache_clear()
 
 
 @pytest.fixture(scope="session")

@@ -11,7 +11,6 @@ from pages_support import open_page
 from sklearn.tree import DecisionTreeRegressor
 
 import smootherlab as sl
-from smootherlab.diagnostics.bayes import parts
 from smootherlab.diagnostics.prompts import task_of
 from smootherlab.serving import OPTIONS, Offered
 from smootherlab.training.recipe import recipe_from
@@ -112,7 +111,6 @@ def shown_and_expected(file, page, learner):
 @pytest.mark.parametrize("file", PAGES)
 def test_a_page_draws_or_gives_its_reason(file, kind, jobs, few_bayes_prompts, monkeypatch):
     learner = made(kind)
-    monkeypatch.setattr(parts, "prior_on", parts.prior_on.__wrapped__)  # so that none is kept
     monkeypatch.setattr(OPTIONS, "learners", {"mine": Offered(learner, "mine")})
     page = open_page(file, n=N, noise=NOISE, prompts=2, problems=2, beside="")
     warnings, expected = (
