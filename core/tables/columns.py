@@ -9,8 +9,9 @@ from typing import Literal
 import numpy as np
 
 from ..formatting import counted, listed
+from ..inputs import Array
 from .cells import TRUTH, Numeral, is_currency, is_missing, is_value, read_numeral, tidied
-from .dates import MONTHS, Array, compact_dates, is_date, read_clock, read_dates
+from .dates import MONTHS, compact_dates, is_date, read_clock, read_dates
 from .doubts import doubts
 from .grid import Indices, StoredNumber, quoted
 from .options import OptionNeeded, Reading
@@ -19,6 +20,9 @@ Kind = Literal["number", "date", "category", "text"]
 
 _MOST_UNREADABLE = 0.25  # share of a column's cells; beyond it the column is text
 _SERIAL_OF_1970 = 25_569
+_NAMES_A_DATE = re.compile(r"\b(date|day|datum|fecha)\b", re.IGNORECASE)
+# "Steps per day" and "sales to date" are amounts, and may be as large as serial dates.
+_NAMES_AN_AMOUNT = re.compile(r"(/ *|\b(per|a|each)[ -])day\b|\w[ -]to[ -]date\b", re.IGNORECASE)
 _HUNDREDS = re.compile(r"[^\d.,]*[1-9]\d\d[^\d.,]*")
 _PROVES_POINT = re.compile(r"\n(?![+-]?[1-9]\d{0,2}\.\d{3}\n)[^.\n]*\.")
 
@@ -180,11 +184,8 @@ def _numerals(texts: list[str]) -> dict[str, Numeral]:
 
 
 def _numbers(source: Cells, texts: list[str]) -> dict[str, float]:
-    numerals, name, notes = (
-        _in_one_unit(source, _numerals(texts)),
-        quoted(source.name),
-        source.notes,
-    )
+    numerals = _in_one_unit(source, _numerals(texts))
+    name, notes = quoted(source.name), source.notes
     if footnoted := next((text for text, numeral in numerals.items() if numeral.footnoted), None):
         notes.append(f"In {name}, footnote marks were ignored, as in {source.example(footnoted)}.")
     proven = {numeral.mark for numeral in numerals.values()} - {None}
@@ -294,7 +295,8 @@ def _dates(source: Cells, written: set[str]) -> Array:
 def _times(source: Cells, texts: list[str]) -> dict[str, float]:
     """In hours. Beside 1:01:34, 58:20 is minutes and seconds if that brings the two closer."""
     clocks = {text: clock for text in texts if (clock := read_clock(text)) is not None}
-    short, sure = ([c.hours for c in clocks.values() if c.may_be_minutes == k] for k in (1, 0))
+    short = [clock.hours for clock in clocks.values() if clock.may_be_minutes]
+    sure = [clock.hours for clock in clocks.values() if not clock.may_be_minutes]
     minutes = bool(short and sure) and np.median(short) > 60**0.5 * np.median(sure)
     note = f"The times in {quoted(source.name)} were read in hours"
     if short:
@@ -309,7 +311,7 @@ def _numbers_or_dates(source: Cells, values: Array) -> tuple[Kind, Array]:
     if compact := compact_dates(values):
         source.notes.append(f"The numbers in {name} were read as dates, like {compact[1]}.")
         return "date", compact[0]
-    named_date = re.search(r"(?i)\b(date|day|datum|fecha)\b", source.name)
+    named_date = _NAMES_A_DATE.search(source.name) and not _NAMES_AN_AMOUNT.search(source.name)
     if named_date and 10_000 <= np.nanmin(values) <= np.nanmax(values) <= 80_000:
         source.notes.append(f"The numbers in {name} were read as a spreadsheet's serial dates.")
         return "date", values - _SERIAL_OF_1970

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..formatting import counted, listed
+from ..inputs import Array
 from ..settings import build, require
 from .columns import Column
-from .dates import Array
 from .files import open_table, read_file
 from .grid import Indices, Skipped, on_lines, quoted
 from .options import OptionNeeded, Reading
@@ -123,9 +123,8 @@ def without_totals(table: Table, columns: list[Column]) -> Selection:
     if numbers:
         values = np.stack([column.values for column in numbers.values()], 1)
         with np.errstate(over="ignore", invalid="ignore"):
-            totals = (confirmed_totals(labels, values) if labels else []) or unlabelled_totals(
-                values
-            )
+            confirmed = confirmed_totals(labels, values) if labels else []
+            totals = confirmed or unlabelled_totals(values)
     kept, skipped = np.ones(len(table.lines), bool), Skipped()
     if totals and not table.reading.lines:
         kept[totals], skipped[TOTALS] = False, table.lines[totals].tolist()

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-Array = NDArray[np.float64]
+from ..inputs import Array
 
 _MONTH_NAMES = (  # English, German, French, Spanish
     "january januar janvier enero",

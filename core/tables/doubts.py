@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .dates import Array
+from ..inputs import Array
 from .grid import Indices, on_lines, quoted
 
 POSSIBLE_CODE = "If that is a code for a missing value, set missing to it."

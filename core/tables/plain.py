@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from pyarrow import csv
 
 from ..errors import InputError
+from ..inputs import Array
 from .columns import Cells, Column, number_column
-from .dates import Array
 from .grid import require_size
 from .options import Reading
 from .table import Table

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from .dates import Array
+from ..inputs import Array
 
 _SUMS = "totals?|totale|totaal|sum|summe|suma|gesamt|insgesamt|ergebnis|итого|合计|合計"
 _MEANS = "mean|average|avg|mittelwert|moyenne"

@@ -185,6 +185,17 @@ def test_the_order_of_dates_comes_from_the_file_or_is_asked_for():
     assert read("when,x,y\n01/02/2020,1,2").y.tolist() == [2]  # nobody asked for the dates
 
 
+@pytest.mark.parametrize("name", ["Day", "Order date", "To date"])
+def test_serial_numbers_under_the_name_of_a_date_are_dates(name):
+    data = read(f"{name},y\n45292,1\n45293,2\n", [name])
+    assert data.x_dates == (True,) and data.x[0, 0] == days(2024, 1, 1)
+
+
+@pytest.mark.parametrize("name", ["Steps per day", "barrels/day", "Cases a day", "Sales to date"])
+def test_an_amount_of_that_size_is_not_a_date(name):
+    assert read(f"x,{name}\n1,45292\n2,12000\n", y=name).y.tolist() == [45292, 12000]
+
+
 def test_times_and_labels():
     data = read("x,group,y\n9:30,Male,Yes\n1:15 PM,female,no\n", ["x", "group"])
     assert data.x.tolist() == [[9.5, 1], [13.25, 0]] and data.y.tolist() == [1, 0]
