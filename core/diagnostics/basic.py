@@ -11,10 +11,14 @@ from torch import Tensor
 
 from ..errors import InputError
 from ..inputs import Array
+from ..labels import is_binary
 from ..learners.base import Learner
 from ..learners.derivatives import require_room_for_jacobian
-from ..learners.tensors import predicting
+from ..learners.tensors import chunks, predicting
+from ..progress import track
 from ..settings import require
+
+QUERIES_AT_ONCE = 4096
 
 
 def require_in_sample(learner: Learner) -> None:
@@ -25,6 +29,11 @@ def require_in_sample(learner: Learner) -> None:
         "at the rows themselves. df, SURE, leave-one-out and the other in-sample diagnostics "
         "need that fit. Use smootherlab.predict or smootherlab.jacobian with later x as x_query.",
     )
+
+
+def has_binary_labels(learner: Learner, y: Array) -> bool:
+    """Whether to treat y as classes. A constant 0 or 1 may as well be a measurement."""
+    return learner.traits.binary or bool(is_binary(y) and np.ptp(y))
 
 
 def tensors(*arrays: Array) -> list[Tensor]:
@@ -46,6 +55,12 @@ def finite(learner: Learner, answer: Tensor) -> Array:
 def predict(learner: Learner, x: Array, y: Array, x_query: Array | None = None) -> Array:
     with predicting():
         return finite(learner, learner(*tensors(x, y, _queries(learner, x, x_query))))
+
+
+def predict_in_parts(learner: Learner, x: Array, y: Array, x_query: Array) -> Array:
+    """`predict` for any number of queries, in bounded memory."""
+    parts = track(chunks(len(x_query), QUERIES_AT_ONCE))
+    return np.concatenate([predict(learner, x, y, x_query[part]) for part in parts])
 
 
 def predict_batch(learner: Learner, x: Array, y: Array, x_query: Array | None = None) -> Array:

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from ..inputs import Array, as_noise
-from ..labels import is_binary
 from ..learners.base import Learner
 from ..settings import require, whole
 from ..statistics import Estimate, mean_and_error
@@ -44,21 +43,14 @@ def covariance_df(
     model, inputs, labels = arguments.context(learner, x, y)
     count, rng = whole(draws, "draws", least=3), stream(arguments.seed(seed))
     level = None if noise is None else as_noise(noise)
-    if has_binary_labels(model, labels):
+    if basic.has_binary_labels(model, labels):
         level = None
     elif level is None:
         level = estimate_noise(inputs, labels)
-    fitted, guide = (
-        basic.predict(model, inputs, labels),
-        approximate_jacobian(model, inputs, labels),
-    )
-    exact_only = model.traits.cost.by_differences and model.traits.cost.exact_rows is None
-    return by_refits(model, inputs, fitted, level, count, rng, guide, not exact_only)
-
-
-def has_binary_labels(learner: Learner, y: Array) -> bool:
-    """Whether to treat y as classes. A constant 0 or 1 may as well be a measurement."""
-    return learner.traits.binary or bool(is_binary(y) and np.ptp(y))
+    fitted, cost = basic.predict(model, inputs, labels), model.traits.cost
+    guide = approximate_jacobian(model, inputs, labels)
+    differentiate = not cost.by_differences or cost.exact_rows is not None
+    return by_refits(model, inputs, fitted, level, count, rng, guide, differentiate)
 
 
 def _redrawn_labels(

@@ -11,15 +11,12 @@ from ..errors import InputError
 from ..formatting import number, plus_minus
 from ..inputs import LARGEST_SQUARABLE, Array
 from ..learners.base import Learner
-from ..learners.tensors import chunks
-from ..progress import track
 from ..settings import require
 from ..statistics import Estimate
 from ..subsample import subsample
 from . import basic, leave_one_out
 from .budget import Budget, plan
 from .checks import findings
-from .covariance import has_binary_labels
 from .noise import estimate_noise
 from .suitability import cautions, held_fixed
 from .sure import NO_SURE_FOR_BINARY, chooses, pairs_for, stein_estimate, tuning_df
@@ -28,7 +25,6 @@ from .traces import Sketch, forward_products, signs
 PROBES, LEAST_PROBES = 32, 8
 LACK_OF_FIT = 2.0  # times σ², in the training error
 CURVE_POINTS = 101
-QUERIES_AT_ONCE = 8192
 
 
 @dataclass(frozen=True)
@@ -106,7 +102,7 @@ def summarise(
     """`noise` defaults to an estimate from the whole table. `notes` report every approximation."""
     basic.require_in_sample(learner)
     _require_squarable(y, noise)
-    binary = has_binary_labels(learner, y)
+    binary = basic.has_binary_labels(learner, y)
     budget = plan(learner, len(y), binary, max_rows, x.shape[1], effort)
     table_x, table_y, used = x, y, subsample(x, budget.rows)
     x, y, n = x[used], y[used], len(used)
@@ -285,9 +281,7 @@ def _everywhere(learner: Learner, x: Array, y: Array, at: Array, budget: Budget)
     queries, back = np.unique(at, axis=0, return_inverse=True)
     if len(queries) > budget.queries:
         return None
-    parts = track(chunks(len(queries), QUERIES_AT_ONCE))
     try:
-        fits = [basic.predict(learner, x, y, queries[part]) for part in parts]
+        return basic.predict_in_parts(learner, x, y, queries)[back.ravel()]
     except InputError:
         return None
-    return np.concatenate(fits)[back.ravel()]

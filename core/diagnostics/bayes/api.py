@@ -29,9 +29,10 @@ def intervals(
     """`fit`, `lower` and `upper` at each query, for a new label or, with of="function", for f.
 
     A label's interval comes from the learner's own distribution if it has one. Any other is the
-    posterior interval that J and σ imply, and is NaN where J implies none. `noise` is σ: by default
-    that of the learner's task, or else an estimate. `attrs["method"]` says where the width came
-    from, and `attrs["notes"]` reports any subsample, interpolation or NaN.
+    posterior interval that J and σ imply. Where J implies none, an interval for f is NaN, and one
+    for a label leaves out the fit's bias. `noise` is σ: by default that of the learner's task, or
+    else an estimate. `attrs["method"]` says where the width came from, and `attrs["notes"]` reports
+    any subsample, interpolation or NaN.
     """
     model, inputs, labels, queries = arguments.prompt(learner, x, y, x_query)
     if of not in ("label", "function"):

@@ -9,7 +9,6 @@ from scipy import special
 from ...errors import InputError
 from ...formatting import counted, number
 from ...inputs import Array, Indices
-from ...labels import is_binary
 from ...learners.base import Learner
 from ...learners.capabilities import Predictive
 from ...learners.tensors import chunks, predicting
@@ -21,7 +20,6 @@ from ..budget import plan
 from ..noise import estimate_noise
 from . import posterior
 
-QUERIES_AT_ONCE = 4096
 LEAST_POINTS = {"label": 32, "function": 256}  # whose variance is found, however costly the learner
 NO_INTERVAL_FOR_BINARY = (
     "A new 0/1 label has no useful interval: the fit is already its probability. "
@@ -32,14 +30,14 @@ NO_INTERVAL_FOR_BINARY = (
 def intervals(
     learner: Learner, x: Array, y: Array, at: Array, level: float, of: str, noise: float | None
 ) -> pd.DataFrame:
-    binary = learner.traits.binary or bool(is_binary(y) and np.ptp(y) > 0)
+    binary = basic.has_binary_labels(learner, y)
     require(of == "function" or not binary, NO_INTERVAL_FOR_BINARY)
     own = learner.capability(Predictive) if of == "label" else None
     notes: list[str] = []
     longest = learner.traits.max_n or len(y) + 1
     if own is None:
         appends = binary or len(y) > longest or not np.array_equal(x, at)
-        longest = min(plan(learner, len(y), binary).rows, longest - appends)
+        longest = min(plan(learner, len(y), binary, d=x.shape[1]).rows, longest - appends)
     rows = subsample(x, longest)
     if len(rows) < len(y):
         notes.append(
@@ -57,7 +55,7 @@ def intervals(
         method, noise = "a beta posterior, from refits with one more label, 0 or 1", None
     else:
         noise, source = _noise_level(learner, x, y, rows, noise, of, notes)
-        fit = _predict(learner, x[rows], y[rows], at)
+        fit = basic.predict_in_parts(learner, x[rows], y[rows], at)
         variance = _relative_variance(learner, x[rows], y[rows], at, fit, noise, of, notes)
         reach = special.ndtri(tails[1]) * noise * np.sqrt(variance + (of == "label"))
         columns = fit, fit - reach, fit + reach
@@ -82,7 +80,7 @@ def _from_own_distribution(
     learner: Learner, own: Predictive, x: Array, y: Array, at: Array, tails: tuple[float, float]
 ) -> tuple[Array, ...]:
     parts = []
-    for part in track(chunks(len(at), QUERIES_AT_ONCE)):
+    for part in track(chunks(len(at), basic.QUERIES_AT_ONCE)):
         prompt = basic.tensors(x, y, at[part])
         with predicting():
             found = own.distribution(*prompt)
@@ -100,16 +98,11 @@ def _around_probability(
     def shares(chosen: Indices) -> Array:
         return posterior.relative_variance_of_probability(learner, x, y, at[chosen])
 
-    fit = _predict(learner, x, y, at)
-    most = max(plan(learner, len(y), True).fits, LEAST_POINTS["function"])
+    fit = basic.predict_in_parts(learner, x, y, at)
+    most = max(plan(learner, len(y), binary=True, d=x.shape[1]).fits, LEAST_POINTS["function"])
     weight = 1 / _at_most(most, shares, x, at, notes) - 1
     inside = np.where((fit > 0) & (fit < 1), fit, np.nan)
     return fit, *(special.betaincinv(weight * inside, weight * (1 - inside), p) for p in tails)
-
-
-def _predict(learner: Learner, x: Array, y: Array, at: Array) -> Array:
-    parts = track(chunks(len(at), QUERIES_AT_ONCE))
-    return np.concatenate([basic.predict(learner, x, y, at[part]) for part in parts])
 
 
 def _noise_level(
@@ -153,7 +146,7 @@ def _relative_variance(
     notes: list[str],
 ) -> Array:
     """Var f/σ² at each query."""
-    budget = plan(learner, len(y))
+    budget = plan(learner, len(y), d=x.shape[1])
     places = np.unique(np.vstack([x, at]), axis=0, return_inverse=True)[1].ravel()
     row_at = np.full(places.max() + 1, -1)
     row_at[places[: len(y)]] = np.arange(len(y))

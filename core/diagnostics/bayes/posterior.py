@@ -33,7 +33,7 @@ def relative_variance_at_new(
     """
     size = np.maximum(y.std(-1), noise)
     step = STEP * np.where(size > 0, size, 1.0)
-    above, below = (refit(learner, x, y, at, fit + sign * step) for sign in (1, -1))
+    above, below = (_refit(learner, x, y, at, fit + sign * step) for sign in (1, -1))
     leverage = (above - below) / (2 * step)
     possible = (leverage >= -ROUNDING) & (leverage < 1 - ROUNDING)
     return np.abs(leverage) / np.where(possible, 1 - leverage, np.nan)
@@ -44,23 +44,20 @@ def relative_variance_of_probability(learner: Learner, x: Array, y: Array, at: A
 
     This is exact under any prior, since E[p | y, 1] = E[p² | y]/E[p | y].
     """
-    one, zero = (refit(learner, x, y, at, np.full(len(at), label)) for label in (1.0, 0.0))
+    one, zero = (_refit(learner, x, y, at, np.full(len(at), label)) for label in (1.0, 0.0))
     return np.where((one - zero > 0) & (one - zero < 1), one - zero, np.nan)
 
 
-def refit(
-    learner: Learner, x: Array, y: Array, at: Array, labels: Array, query: Array | None = None
-) -> Array:
-    """For each i, the fit at query[i] (by default at[i]) once (at[i], labels[i]) is appended."""
+def _refit(learner: Learner, x: Array, y: Array, at: Array, labels: Array) -> Array:
+    """For each i, the fit at at[i] once the row (at[i], labels[i]) is appended."""
     count, (n, d) = len(at), x.shape[-2:]
     x, y = np.broadcast_to(x, (count, n, d)), np.broadcast_to(y, (count, n))
-    asked = at if query is None else query
     fits = [
         basic.predict_batch(
             learner,
             np.concatenate([x[part], at[part, None]], 1),
             np.concatenate([y[part], labels[part, None]], 1),
-            asked[part, None],
+            at[part, None],
         )
         for part in track(chunks(count, max(1, CELLS_AT_ONCE // (n * d))))
     ]

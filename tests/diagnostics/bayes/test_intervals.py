@@ -6,6 +6,8 @@ import torch
 from scipy import stats
 
 import smootherlab as sl
+from smootherlab.learners.base import Learner
+from smootherlab.learners.traits import Cost, Traits
 
 Z = stats.norm.ppf(0.95)
 
@@ -78,6 +80,19 @@ def test_a_long_table_is_subsampled_and_still_covered(columns):
     found = sl.intervals("ols", x, y, noise=1.0)
     assert np.mean((found.lower < y) & (y < found.upper)) == pytest.approx(0.9, abs=0.01)
     assert "subsample" in found.attrs["notes"][0] and "interpolated" in found.attrs["notes"][1]
+
+
+class SlowOnManyColumns(Learner):
+    traits = Traits(cost=Cost(of_fit=lambda n, d: d / 128))
+
+    def __call__(self, x, y, x_query):
+        return y.mean().expand(len(x_query))
+
+
+def test_the_budget_of_refits_counts_the_columns():
+    x, at = np.random.default_rng(0).normal(size=(2, 100, 8))
+    found = sl.intervals(SlowOnManyColumns(), x, x[:, 0], at, noise=1.0)
+    assert "at 48 of the 100" in found.attrs["notes"][0]  # 3 s at 1/16 s a fit
 
 
 def test_label_intervals_allow_for_a_learner_that_misfits():
