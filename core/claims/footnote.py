@@ -83,7 +83,7 @@ def bayesian(count: Count) -> Iterator[Claim | Block]:
     """Is it Bayesian?"""
     learner = load_name(DEEPEST)
     tests = conditions.bayes_tests(learner, TASK, None, None, count(64), SEED)
-    identities = tests.table[~tests.table.test.isin(["dependence on y", "coverage"])]
+    identities = tests.identities
     sizes = {row.test: Estimate(row.value, row.standard_error) for row in identities.itertuples()}
     yield Claim(
         "A deep model does exact Bayesian inference",

@@ -18,7 +18,7 @@ from ...progress import track
 from ...statistics import mean_and_error, ratio_and_error
 from ...tasks import Prompt, Task
 from .. import basic
-from ..order import as_given
+from ..order import as_given, order_sensitivity
 from ..prompts import usual_n
 from . import martingale, posterior, setting
 from .coverage import LEVEL, covered
@@ -77,20 +77,25 @@ class BayesTests:
         return "\n".join([f"{self.label} on {self.task}: {self.verdict}", shown, self.gain]).strip()
 
     @property
+    def identities(self) -> pd.DataFrame:
+        """The rows of `table` that a Bayes rule passes whatever its prior."""
+        return self.table[~self.table.test.isin(["dependence on y", "coverage"])]
+
+    @property
     def verdict(self) -> str:
-        failed = self.table[self.table.result == FAILS]
-        general = failed.test[~failed.test.isin(["dependence on y", "coverage"])]
-        found = self.table.value.iloc[-1]
+        failed = self.identities.test[self.identities.result == FAILS]
+        tests = self.table.set_index("test")
+        found = tests.value["coverage"]
         intervals = f"{LEVEL:.0%} intervals cover {percent(found)} of the true values"
-        miscalibrated = "coverage" in set(failed.test)
-        if len(general):
+        miscalibrated = tests.result["coverage"] == FAILS
+        if len(failed):
             its = "Its" if miscalibrated else "Yet its"
-            return f"It is not exactly Bayesian: it fails on {listed(general)}. {its} {intervals}."
+            return f"It is not exactly Bayesian: it fails on {listed(failed)}. {its} {intervals}."
         if miscalibrated:
             return (
                 f"It may be Bayesian, but not under this task's prior and noise. Its {intervals}."
             )
-        linear = self.table.set_index("test").value["dependence on y"] <= Condition.tolerance
+        linear = tests.value["dependence on y"] <= Condition.tolerance
         kind = "a Gaussian prior" if linear else "a prior that is not Gaussian, or an unknown σ"
         return f"It passes as a Bayes rule would, for {kind}. Passing is not proof."
 
@@ -104,9 +109,9 @@ class BayesTests:
         return shares and f"Averaging over {ORDERS} row orders cuts the squared distance {shares}."
 
 
-def usual_length(learner: Learner, most: int = USUAL_N) -> int:
+def usual_length(learner: Learner) -> int:
     """A length that it was trained on, with room for one more row."""
-    n = usual_n(learner, max(most, learner.traits.shortest_trained_n))
+    n = usual_n(learner, max(USUAL_N, learner.traits.shortest_trained_n))
     return n - 1 if n == learner.traits.max_n else n
 
 
@@ -147,15 +152,14 @@ def _measure(
     jacobian = basic.jacobian(learner, x, y)
     size = float(np.linalg.norm(jacobian)) or 1.0
     eigenvalues = np.linalg.eigvalsh(jacobian + jacobian.T)
-    orders = np.array([rng.permutation(n) for _ in range(SHUFFLES)])
-    fits = basic.predict_batch(as_given(learner), x[orders], y[orders], x)
+    order = order_sensitivity(learner, x, y, SHUFFLES, jacobians=0, rng=rng)
     # A user's prior cannot draw a new function at these x, so there only the noise is new.
     other = task.values_at(rng, x[None])[0] if task.free_design else f
     again = basic.jacobian(learner, x, other + noise * rng.standard_normal(n))
     return [
         float(np.linalg.norm(jacobian - jacobian.T)) / (2 * size),
         abs(eigenvalues.clip(max=0).sum()) / (np.abs(eigenvalues).sum() or 1.0),
-        np.sqrt(fits.var(0, ddof=1).mean()) / max(noise, 0.01 * np.abs(y).max()),
+        order.fit_spread / max(noise, 0.01 * np.abs(y).max()),
         martingale.drift(learner, x, y, prompt.x[n:], noise),
         float(np.linalg.norm(again - jacobian)) / size,
         covered(
