@@ -9,6 +9,8 @@ from ..diagnostics.basic import tensors
 from ..inputs import Array
 from .unrolled import Unrolled
 
+POINTS = 41  # along each side of the grid
+
 
 @dataclass(frozen=True)
 class Landscape:
@@ -23,7 +25,7 @@ class Landscape:
     loss: Array | None = None
 
 
-def landscape(run: Unrolled, size: int = 41) -> Landscape:
+def landscape(run: Unrolled) -> Landscape:
     parts, shares = run.algorithm.parts(), run.selection or {"w": 1.0}
     name = max(shares, key=lambda candidate: shares[candidate])
     part, count = parts[name], run.iterates.shape[1] // len(parts)
@@ -42,8 +44,8 @@ def landscape(run: Unrolled, size: int = 41) -> Landscape:
         shown = torch.cat([shown, bottom])
     low, high = shown.amin(0), shown.amax(0)
     reach = 0.75 * float((high - low).max()) or 1.0
-    axes = [middle + torch.linspace(-reach, reach, size).double() for middle in (low + high) / 2]
-    points = path[-1].repeat(size, size, 1)
+    axes = [middle + torch.linspace(-reach, reach, POINTS).double() for middle in (low + high) / 2]
+    points = path[-1].repeat(POINTS, POINTS, 1)
     points[..., 0], points[..., 1] = axes[0], axes[1][:, None]
     loss = part.loss(points, x, y).numpy()
     return replace(found, grid=(axes[0].numpy(), axes[1].numpy()), loss=loss)

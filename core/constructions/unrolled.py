@@ -18,7 +18,7 @@ from ..learners.tensors import chunks, differentiating
 from ..progress import track
 from ..settings import require, whole
 from .base import RunsWeights
-from .plain import Algorithm
+from .plain import Algorithm, Descent
 from .weights import ReluTransformer
 
 MAX_STREAM = 2**27  # numbers
@@ -131,7 +131,12 @@ class Unrolled:
     def df_theory(self) -> Array:
         """The df that theory predicts, by the method in `df_theory_name`."""
         x, y = tensors(self.x, self.y)
-        return _DF_THEORY[self.df_theory_name](self, x, y)
+        if (plan := self.algorithm.as_least_squares()) is None:
+            return _plain_df(self.algorithm, x, y)
+        if plan.lasso:
+            ranks = [np.linalg.matrix_rank(self.x * (w != 0)) for w in self.plain_iterates]
+            return np.array(ranks, float)
+        return _ridge_df(plan, x)
 
     @property
     def df_theory_name(self) -> str:
@@ -195,32 +200,18 @@ def _columns(fit: FitByStep, x: Tensor, y: Tensor, together: int) -> Iterator[tu
         yield part, block
 
 
-def _closed_form(run: Unrolled, x: Tensor, y: Tensor) -> Array:
+def _ridge_df(plan: Descent, x: Tensor) -> Array:
     """Σ s/(s + λ)·(1 − (1 − η(s + λ))^l) over the eigenvalues s, summed as a geometric series."""
-    (plan,) = run.algorithm.parts().values()
     s = plan.spectrum(x).numpy()
     terms = plan.rate * s * (1 - plan.rate * (s + plan.ridge)) ** np.arange(plan.steps)[:, None]
     return np.concatenate([[0.0], terms.sum(1).cumsum()])
 
 
-def _active_rank(run: Unrolled, x: Tensor, y: Tensor) -> Array:
-    return np.array([np.linalg.matrix_rank(run.x * (w != 0)) for w in run.plain_iterates], float)
-
-
-def _plain_df(run: Unrolled, x: Tensor, y: Tensor) -> Array:
-    plan = run.algorithm
-
+def _plain_df(plan: Algorithm, x: Tensor, y: Tensor) -> Array:
     def fit(x: Tensor, y: Tensor) -> Tensor:
         return torch.stack([plan.predict(w, x, y, x) for w in plan.iterates(x, y).unbind(1)])
 
     return _traces(fit, x, y, 64)
-
-
-_DF_THEORY = {
-    "closed form": _closed_form,
-    "rank of the active columns": _active_rank,
-    "plain loop": _plain_df,
-}
 
 
 def within_bounds(measure: Callable[[Tensor, Tensor], Array], x: Tensor, y: Tensor) -> list[Any]:

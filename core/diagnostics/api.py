@@ -1,4 +1,4 @@
-"""Predictions, Jacobians df, test errors and tuning, for any input that a user may pass."""
+"""Predictions, Jacobians, df, test errors and tuning, for any input that a user may pass."""
 
 import numbers
 import warnings
@@ -72,8 +72,8 @@ def evaluate(
     misclassified. `sequential` instead predicts each row from those before it, as training
     does. Equal arguments give every learner the same prompts.
 
-    Real labels also get the `coverage` of `intervals` at this level, and their mean `log_score` if
-    the learner has a density. `level=None` leaves both out, which is quicker.
+    Real labels also get the `coverage` of `intervals` at this level, given the true σ, and their
+    mean `log_score` if the learner has a density. `level=None` leaves both out, which is quicker.
     """
     model, prior, rows, sigma = arguments.study(learner, task, n, noise)
     share = None if level is None else arguments.level(level)

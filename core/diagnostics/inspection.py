@@ -152,7 +152,7 @@ def inspection(
         try:
             found[name] = PARTS[name](subject)
         except InputError as error:
-            notes.append(f"The {name.replace('_', ' ')} is left out. {error}")
+            notes.append(f"The part {name} is left out. {error}")
     jacobian, theirs, found["notes"] = subject.jacobian, found["reference_jacobian"], tuple(notes)
     return Inspection(
         **(vars(summary) | found),

@@ -16,13 +16,10 @@ def task_of(learner: Learner) -> Task:
     """Its own task; else the Legendre prior, or a linear task if that prior cannot suit it."""
     if learner.traits.task is not None:
         return learner.traits.task
+    d = learner.traits.dimension
     if learner.traits.binary:
-        return Classification(learner.traits.dimension or 5)
-    return (
-        Legendre()
-        if learner.traits.dimension in (None, 1)
-        else Linear(learner.traits.dimension or 1)
-    )
+        return Classification(d or 5)
+    return Linear(d) if d and d > 1 else Legendre()
 
 
 def usual_n(learner: Learner, most: int = 64) -> int:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..diagnostics import basic
+from ..diagnostics import arguments, basic
 from ..diagnostics.prompts import task_of, usual_n
 from ..inputs import as_noise, as_numbers, as_prompt
 from ..learners.base import Learner
@@ -16,7 +16,7 @@ from ..tasks import Task, task_from
 from . import ablation, probes
 from . import attention as attending
 from . import readouts as reading
-from .activations import Anatomy, Tokens, activations_of, anatomy
+from .activations import Tokens, activations_of, anatomy
 from .interventions import Pushed, WithoutHeads
 
 FEWEST_PROMPTS = 20
@@ -43,9 +43,9 @@ def readouts(
         prior,
         length,
         None if noise is None else as_noise(noise),
-        whole(seed, "seed", least=0),
+        arguments.seed(seed),
         whole(prompts, "prompts", least=FEWEST_PROMPTS),
-        None if layers is None else _layers(layers, anatomy(model), least=1),
+        _layers(layers, model, least=1),
     )
 
 
@@ -93,9 +93,9 @@ def rank_heads(
         prior,
         length,
         None if noise is None else as_noise(noise),
-        whole(seed, "seed", least=0),
+        arguments.seed(seed),
         whole(prompts, "prompts", least=2),
-        None if layers is None else _layers(layers, anatomy(model), least=1),
+        _layers(layers, model, least=1),
     )
 
 
@@ -128,10 +128,10 @@ def probe(
         model,
         prior,
         length,
-        whole(seed, "seed", least=0),
+        arguments.seed(seed),
         checked(tokens, Tokens, "tokens"),
         whole(prompts, "prompts", least=FEWEST_PROMPTS),
-        None if layers is None else _layers(layers, anatomy(model), least=0),
+        _layers(layers, model, least=0),
     )
 
 
@@ -156,8 +156,11 @@ def _setting(learner: Any, task: str | Task | None, n: int | None) -> tuple[Lear
     return model, prior, length
 
 
-def _layers(layers: Iterable[int], parts: Anatomy, least: int) -> list[int]:
+def _layers(layers: Iterable[int] | None, model: Learner, least: int) -> list[int] | None:
+    if layers is None:
+        return None
+    depth = anatomy(model).depth
     require(np.iterable(layers), "layers must be a list of whole numbers, such as [1, 2].")
-    chosen = {whole(layer, "Each of the layers", least, parts.depth) for layer in layers}
+    chosen = {whole(layer, "Each of the layers", least, depth) for layer in layers}
     require(chosen, "layers is empty. Give at least one, or leave it out.")
     return sorted(chosen)
