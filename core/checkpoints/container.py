@@ -13,6 +13,7 @@ from torch import Tensor
 from ..atomic import write_atomically
 from ..errors import InputError
 from ..learners.tensors import digest
+from ..settings import require
 from . import limits
 from .archives import on_disk
 
@@ -76,6 +77,14 @@ def tensors_in(content: bytes, name: str) -> dict[str, Tensor]:
     return tensors
 
 
+def require_version(name: str, version: int, newest: int) -> None:
+    require(
+        version <= newest,
+        f"{name} has format version {version}, and this release reads up to {newest}. "
+        "Upgrade smootherlab.",
+    )
+
+
 def unpack(content: bytes, name: str) -> tuple[dict[str, Tensor], dict[str, Any]]:
     """The tensors and header of a file that `pack` made. `name` is for messages."""
     text = _metadata(content, name).get(KEY)
@@ -86,11 +95,7 @@ def unpack(content: bytes, name: str) -> tuple[dict[str, Tensor], dict[str, Any]
         version = int(header["format_version"])
     except (ValueError, KeyError, TypeError, OverflowError, RecursionError):
         raise _damaged(name) from None
-    if version > FORMAT_VERSION:
-        raise InputError(
-            f"{name} has format version {version}, and this release reads up to "
-            f"{FORMAT_VERSION}. Upgrade smootherlab."
-        )
+    require_version(name, version, FORMAT_VERSION)
     tensors = tensors_in(content, name)
     if header.get("sha256") != digest(tensors):
         raise InputError(f"{name} is damaged: its weights do not match their checksum. {_REMEDY}")

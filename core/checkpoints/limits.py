@@ -36,6 +36,10 @@ def require_modest_growth(name: str, unpacked: int, stored: int) -> None:
     require_size(f"{name} holds {size(stored)} but, unpacked,", unpacked, limit)
 
 
+def require_depth(name: str, depth: int) -> None:
+    require(depth <= MAX_DEPTH, f"{name} has {depth} layers, over {MAX_DEPTH}.")
+
+
 def require_numbers(name: str, count: int) -> None:
     require(
         count <= MAX_NUMBERS,

@@ -1,7 +1,7 @@
 """Learners to and from our own checkpoints. docs/formats.md defines the header."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -74,9 +74,8 @@ def network_learner(
 
 def _network(tensors: Tensors, header: Header, name: str, dtype: torch.dtype | None) -> Learner:
     architecture = architecture_from(header["architecture"], f"the model in {name}")
-    depth = architecture.depth
-    require(depth <= limits.MAX_DEPTH, f"{name} has {depth} layers, over {limits.MAX_DEPTH}.")
-    limits.require_numbers(name, depth * architecture.width * architecture.mlp_width)
+    limits.require_depth(name, architecture.depth)
+    limits.require_numbers(name, architecture.depth * architecture.width * architecture.mlp_width)
     task = None if header["task"] is None else task_from(header["task"])
     require(
         task is None or isinstance(architecture, CellArchitecture) or task.d == architecture.d,
@@ -93,29 +92,17 @@ def architecture_from(settings: Mapping[str, Any], owner: str) -> Architecture |
     return build(Architecture, settings, owner)
 
 
-def _unfinished_run(
-    tensors: Tensors, header: Header, name: str, dtype: torch.dtype | None
-) -> Learner:
-    return _network(without_prefix(tensors, "network/"), header, name, dtype)
-
-
-def _named(tensors: Tensors, header: Header, name: str, dtype: torch.dtype | None) -> Learner:
-    return named(header["name"], **header["settings"])
-
-
-def _construction(
-    tensors: Tensors, header: Header, name: str, dtype: torch.dtype | None
-) -> Learner:
-    learner: Learner = defined_at("constructions.saved:from_checkpoint")(tensors, header, name)
-    return learner
-
-
-KINDS: dict[str, Callable[[Tensors, Header, str, torch.dtype | None], Learner]] = {
-    "transformer": _network,
-    "run": _unfinished_run,
-    "named": _named,
-    "construction": _construction,
-}
+def _learner(tensors: Tensors, header: Header, name: str, dtype: torch.dtype | None) -> Learner:
+    match header["kind"]:
+        case "transformer":
+            return _network(tensors, header, name, dtype)
+        case "run":  # unfinished, with the optimisers' state beside the weights
+            return _network(without_prefix(tensors, "network/"), header, name, dtype)
+        case "named":
+            return named(header["name"], **header["settings"])
+        case "construction":
+            return defined_at("constructions.saved:from_checkpoint")(tensors, header, name)
+    raise LookupError(header["kind"])
 
 
 def from_bytes(
@@ -125,7 +112,7 @@ def from_bytes(
     file = file or name  # the learner is called `name`, but damage is the file's
     tensors, header = container.unpack(content, file)
     try:
-        learner = KINDS[header["kind"]](tensors, header, name, dtype)
+        learner = _learner(tensors, header, name, dtype)
     except InputError:
         raise
     except (LookupError, TypeError, AttributeError, ValueError, OverflowError, RuntimeError):

@@ -27,7 +27,7 @@ from ..learners.external.runner import METADATA_KEY
 from ..learners.rescaled import Rescaled
 from ..learners.tensors import differentiating
 from ..settings import require
-from . import limits
+from . import container, limits
 
 FORMAT_VERSION = 1
 _TRAITS = ("dimension", "trained_n", "max_n", "binary", "wants_rescaling", "forecasts")
@@ -48,11 +48,7 @@ def from_bytes(content: bytes, file: str, name: str, settings: Mapping[str, Any]
         raise InputError(
             f"{file} has a damaged header. Save it again with smootherlab.save."
         ) from None
-    require(
-        version <= FORMAT_VERSION,
-        f"{file} has format version {version}, and this release reads up to {FORMAT_VERSION}. "
-        "Upgrade smootherlab.",
-    )
+    container.require_version(file, version, FORMAT_VERSION)
     known = {
         key: stored[key] for key in (*_TRAITS, "task", "reference", "quantiles") if key in stored
     }

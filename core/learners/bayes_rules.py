@@ -17,7 +17,7 @@ from ..tasks.mixture import Mixture
 from .base import Batched
 from .capabilities import Predictive
 from .distributions import Gaussian, GaussianMixture, LabelDistribution
-from .tensors import values_of
+from .tensors import answer_type, values_of
 from .traits import Traits
 
 
@@ -65,8 +65,7 @@ class GaussianBayes(Batched, Predictive):
     def predict_batch(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
         p = self._posterior(x, y.double(), x_query)
         mean = (p.probabilities[..., None] * p.coefficients).sum(-2)
-        prediction = (p.queries @ mean[..., None])[..., 0]
-        return prediction.to(y.dtype) if y.is_floating_point() else prediction
+        return (p.queries @ mean[..., None])[..., 0].to(answer_type(y))
 
     def distribution(self, x: Tensor, y: Tensor, x_query: Tensor) -> LabelDistribution:
         """At each σ, a new label has the variance σ² + φᵀ(ΦᵀΦ/σ² + I)⁻¹φ."""

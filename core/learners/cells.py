@@ -1,7 +1,6 @@
 """A trained cell network, such as `smoother`, as a learner."""
 
 from collections.abc import Mapping
-from functools import cached_property
 from typing import Any
 
 import torch
@@ -12,11 +11,11 @@ from ..models.cells.network import MAX_COLUMNS, CellNetwork, Prediction
 from ..models.transformer import Hook
 from ..progress import track
 from ..tasks import Task
-from .base import Batched, Learner
-from .capabilities import Activations, Predictive, Saveable
+from .base import Learner
+from .capabilities import Predictive
 from .distributions import GaussianMixture
-from .network import network_checkpoint
-from .tensors import answer_type, chunks, differentiating, digest
+from .network import Trained
+from .tensors import answer_type, chunks, differentiating
 from .traits import Cost, Traits
 
 MAX_ROWS = 1024
@@ -32,9 +31,10 @@ def _cost_of_jacobian(n: int, d: int) -> tuple[float, float]:
     return n * seconds_to_fit(n, d), 3e4 * n * d + 1e4 * n + 100 * n**2
 
 
-class CellLearner(Batched, Activations, Predictive, Saveable):
+class CellLearner(Trained, Predictive):
     """It standardises x and y itself, so it takes data in any units."""
 
+    network: CellNetwork
     caveat = (
         "This model corrects closed-form pilot fits, which are part of its input. So its first "
         "layer already fits well, and switching heads off removes only the correction."
@@ -66,14 +66,6 @@ class CellLearner(Batched, Activations, Predictive, Saveable):
         design = self.architecture
         return f"<{self.name}: {design.depth} layers of width {design.width}, a token per cell>"
 
-    @cached_property
-    def key(self) -> str:
-        weights = digest(self.network.state_dict())
-        return f"{self.name} {self.architecture} {self.traits.task} {weights}"
-
-    def checkpoint(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
-        return network_checkpoint(self.network, self.traits)
-
     def batch_size(self, n: int, q: int) -> int:
         return max(1, 2048 // (n + q))
 
@@ -99,9 +91,8 @@ class CellLearner(Batched, Activations, Predictive, Saveable):
 
     def as_read(self, states: Tensor) -> Tensor:
         width = self.architecture.width
-        return torch.nn.functional.layer_norm(states.unflatten(-1, (-1, width)), [width]).flatten(
-            -2
-        )
+        by_cell = states.unflatten(-1, (-1, width))
+        return torch.nn.functional.layer_norm(by_cell, [width]).flatten(-2)
 
     def label_units(self, y: Tensor) -> tuple[Tensor, Tensor]:
         spread = y.std(1, correction=0, keepdim=True)

@@ -13,6 +13,7 @@ from ..errors import InputError
 from ..labels import DIFFERENCE_STEP, is_binary
 from ..models import tuned
 from ..models.architecture import Architecture
+from ..models.cells.network import CellArchitecture
 from ..models.transformer import Hook, Transformer
 from ..progress import track
 from ..tasks import Task
@@ -25,12 +26,6 @@ MAX_CONTEXT = 4096
 ACTIVATION_BUDGET = 2**23  # numbers kept for one backward pass
 
 Network = TypeVar("Network", bound=torch.nn.Module)
-
-
-def network_from(
-    architecture: Architecture, weights: Mapping[str, Tensor], dtype: torch.dtype, name: str
-) -> Transformer:
-    return frozen(Transformer, architecture, weights, dtype, name)
 
 
 def frozen(
@@ -60,18 +55,32 @@ def frozen(
     return network.requires_grad_(False)
 
 
-def network_checkpoint(network: Any, traits: Traits) -> tuple[dict[str, Tensor], dict[str, Any]]:
-    """The tensors and header of a trained network of any layout."""
-    return network.state_dict(), dict(traits.history) | {
-        "kind": "transformer",
-        "architecture": dataclasses.asdict(network.architecture),
-        "task": None if traits.task is None else traits.task.to_settings(),
-        "trained_n": traits.trained_n,
-    }
+class Trained(Batched, Activations, Saveable):
+    """A trained network of any layout, which its weights and its training identify."""
+
+    network: torch.nn.Module
+    architecture: Architecture | CellArchitecture
+
+    @cached_property
+    def key(self) -> str:
+        traits, weights = self.traits, digest(self.network.state_dict())
+        return f"{self.name} {self.architecture} {traits.task} {traits.trained_n} {weights}"
+
+    def checkpoint(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
+        traits = self.traits
+        return self.network.state_dict(), dict(traits.history) | {
+            "kind": "transformer",
+            "architecture": dataclasses.asdict(self.architecture),
+            "task": None if traits.task is None else traits.task.to_settings(),
+            "trained_n": traits.trained_n,
+        }
 
 
-class NetworkLearner(Batched, Activations, Saveable):
+class NetworkLearner(Trained):
     """Runs in the network's precision, and answers in that of the labels."""
+
+    network: Transformer
+    architecture: Architecture
 
     def __init__(
         self,
@@ -105,16 +114,6 @@ class NetworkLearner(Batched, Activations, Saveable):
     def __repr__(self) -> str:
         design = self.architecture
         return f"<{self.name}: {design.depth} layers of width {design.width}, d = {design.d}>"
-
-    @cached_property
-    def key(self) -> str:
-        weights = digest(self.network.state_dict())
-        return (
-            f"{self.name} {self.architecture} {self.traits.task} {self.traits.trained_n} {weights}"
-        )
-
-    def checkpoint(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
-        return network_checkpoint(self.network, self.traits)
 
     def predict_batch(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
         n, q = y.shape[1], x_query.shape[1]

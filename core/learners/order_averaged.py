@@ -58,9 +58,6 @@ class OrderAveraged(Wrapper, Predictive):
         seconds, memory = self.inner.traits.cost.estimate(n, d)
         return self.orders * seconds, memory
 
-    def batch_size(self, n: int, q: int) -> int:
-        return self.inner.derivatives.batch_size(n, q)
-
     def predict_batch(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
         each = torch.arange(len(y))[:, None]
         fits = [
@@ -89,9 +86,7 @@ class OrderAveraged(Wrapper, Predictive):
         return total / self.orders
 
     def distribution(self, x: Tensor, y: Tensor, x_query: Tensor) -> LabelDistribution:
-        inner = self.inner.capability(Predictive)
-        assert inner is not None
-        shuffles = self._shuffles(x[None], y[None])
+        inner, shuffles = self._inner_as(Predictive), self._shuffles(x[None], y[None])
         parts = [inner.distribution(x[rows], y[rows], x_query) for (rows,) in track(shuffles)]
         return parts[0] if len(parts) == 1 else _MeanQuantiles(parts)
 

@@ -91,17 +91,13 @@ class Rescaled(Wrapper, Predictive, Reorders, Saveable):
         seen = self.mapped(x, y, x)
         return seen.x, seen.y
 
-    def batch_size(self, n: int, q: int) -> int:
-        return self.inner.derivatives.batch_size(n, q)
-
     def predict_batch(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
         prompts = [self.mapped(*prompt) for prompt in zip(x, y, x_query, strict=True)]
         outputs = self.inner.derivatives.predict_batch(*_stacked(prompts))
         return torch.stack([p.centre + p.spread * g for p, g in zip(prompts, outputs, strict=True)])
 
     def distribution(self, x: Tensor, y: Tensor, x_query: Tensor) -> LabelDistribution:
-        p, inner = self.mapped(x, y, x_query), self.inner.capability(Predictive)
-        assert inner is not None
+        p, inner = self.mapped(x, y, x_query), self._inner_as(Predictive)
         return InOtherUnits(
             inner.distribution(p.x, p.y, p.x_query), float(p.centre), float(p.spread)
         )

@@ -29,6 +29,9 @@ class Wrapper(Batched, Checkable, ReadsColumns):
         """A wrapper offers a capability if it knows how to pass it on, and the inner one has it."""
         return super().capability(kind) if self.inner.capability(kind) else None
 
+    def batch_size(self, n: int, q: int) -> int:
+        return self.inner.derivatives.batch_size(n, q)
+
     def inner_context(self, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
         """The context as the inner learner gets it."""
         return x, y

@@ -97,7 +97,7 @@ def _without_prefixes(saved: dict[str, Stored], name: str) -> dict[str, Stored]:
 
 def _depth(tensors: dict[str, Stored], pattern: str, name: str) -> int:
     depth = max(1, sum(re.fullmatch(pattern, key) is not None for key in tensors))
-    require(depth <= limits.MAX_DEPTH, f"{name} has {depth} layers, over {limits.MAX_DEPTH}.")
+    limits.require_depth(name, depth)
     return depth
 
 

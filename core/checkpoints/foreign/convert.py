@@ -11,7 +11,7 @@ from torch import Tensor
 
 from ...errors import InputError
 from ...learners.base import Learner
-from ...learners.network import NetworkLearner, network_from
+from ...learners.network import NetworkLearner, frozen
 from ...models.transformer import Transformer
 from ...settings import checked, require, unknown
 from .. import limits
@@ -81,7 +81,7 @@ def convert(
     )
     tensors: dict[str, Tensor] = {key: tensor.read() for key, tensor in stored.items()}
     ours = {key: tensor.contiguous() for key, tensor in family.converted(tensors).items()}
-    network = network_from(architecture, ours, precision_for(tensors, dtype, file), file)
+    network = frozen(Transformer, architecture, ours, precision_for(tensors, dtype, file), file)
     origin = Origin(family.title, file, weights.step, training.notes, training.two_sided, snapshots)
     return ConvertedLearner(network, name, training, origin)
 

@@ -15,7 +15,7 @@ from ...progress import track
 from ...settings import require
 from ..base import Batched
 from ..capabilities import Tunes
-from ..tensors import values_of
+from ..tensors import answer_type, values_of
 from ..traits import Cost, Traits
 from .choice import through_choice
 from .maps import Applied, Smoother
@@ -81,7 +81,7 @@ class Classical(Batched, Tunes):
             if not self.traits.linear:  # `part` is 0 in value, and carries the gradient
                 part = part + torch.from_numpy(smoother.prediction(values_of(labels[rows][0])))
             parts.append(part)
-        return torch.cat(parts).to(y.dtype if y.is_floating_point() else torch.float64)
+        return torch.cat(parts).to(answer_type(y))
 
     def jacobian(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
         [(_, smoother)] = self._smoothers(*self.as_batch(x, y, x_query))

@@ -71,9 +71,8 @@ class _Knots:
         """The log lengths at which it interpolates, and at which it is a line, to rounding."""
         gaps = np.diff(self.at)
         whole = math.log(gaps.sum())
-        return max(math.log(gaps.min()), whole - 100) - 14, whole + math.log(
-            len(self.index)
-        ) / 3 + 11
+        rough = max(math.log(gaps.min()), whole - 100) - 14
+        return rough, whole + math.log(len(self.index)) / 3 + 11
 
     def factored(self, log_length: float, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """LU of the system. In LAPACK's storage, entry (i, j) is at [4 + i − j, j]."""
