@@ -37,7 +37,8 @@ def load_name(spec: str, /, **settings: Any) -> Learner:
         return native.at_step(load_name(name, dtype=dtype, **settings), step)
     require(
         not settings,
-        f"{name} is trained, so its only setting is dtype. Remove {', '.join(settings)}.",
+        f"{name} is trained, so its only setting is dtype, besides the step of a snapshot. "
+        f"Remove {', '.join(settings)}.",
     )
     return _shipped(name, dtype)
 

@@ -14,8 +14,9 @@ Claims = Iterable[tuple[str, Array | None]]
 """Each fast route to J that a model offers, with its answer, or None where it fails."""
 
 ROUGH_J = (
-    "Small steps do not find its slope, so J is a rough average over a wide step. "
-    "If it computes in half precision, run it in float32. Centre labels that are far from 0."
+    "Small steps do not find its slope, so J is a rough average over a wide step, and df may be "
+    "far off. If it computes in half precision, run it in float32. If its labels are far from 0, "
+    "centre them or compute in float64."
 )
 
 

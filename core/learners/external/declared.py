@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, fields
 from typing import Any
 
-from ...catalog import named
+from ...catalog import named, shipped
 from ...errors import InputError
 from ...settings import checked, parse_spec, require, unknown, whole
 from ...tasks import Task, task_from
@@ -69,6 +69,10 @@ def _read(name: str, value: Any) -> Any:
             return task_from(value)
         case "reference" if isinstance(value, str):
             known, settings = parse_spec(value)
+            require(
+                known not in shipped(),
+                f"{known} is a trained model. Give it as reference=smootherlab.load({value!r}).",
+            )
             return named(known, **settings)
         case "reference":
             require(isinstance(value, Learner), "reference takes a name, or a result of load.")

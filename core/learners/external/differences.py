@@ -46,16 +46,17 @@ def mixed_direction(y: Array) -> Array:
 
 
 def differences_at(fits: Fits, y: Array, fitted: Array, size: float | None) -> "Differences":
-    """Labels far from 0 are centred if the model's rounding needs it and its fit shifts along."""
+    """Labels far from 0 are moved near it if rounding needs that, and the fit moves with them."""
     found = Differences(fits, y, fitted, size)
     if size or np.abs(y).max() < FAR * found.scale or found.step.error < 1e-4:
         return found
     rounded = y.astype(np.float32).astype(np.float64)
-    centre = float(np.median(rounded))
-    shifted = fits(rounded[None] - centre)[0]
     rounding = 8 * float(np.spacing(np.float32(np.abs(y).max())))
-    if np.abs(shifted + centre - fitted).max() <= rounding and np.ptp(rounded) > 0:
-        return Differences(fits, rounded - centre, shifted)
+    # The second shift is for a model that takes only positive labels.
+    for shift in (np.median(rounded), rounded.min() - np.ptp(rounded)):
+        shifted = fits(rounded[None] - shift)[0]
+        if np.abs(shifted + shift - fitted).max() <= rounding and np.ptp(rounded) > 0:
+            return Differences(fits, rounded - shift, shifted)
     return Differences(fits, y, fitted, wide=True)
 
 

@@ -5,7 +5,6 @@ import inspect
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, Literal
 
 import torch
@@ -75,10 +74,7 @@ class Function:
         return module
 
     def given(self, x: Tensor, y: Tensor) -> Answers:
-        return partial(self._predictions, x, y)
-
-    def _predictions(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
-        return self.on_prompt(x, y, x_query).fit
+        return lambda x_query: self.on_prompt(x, y, x_query).fit
 
     def on_prompt(self, x: Tensor, y: Tensor, x_query: Tensor) -> Output:
         try:

@@ -1,4 +1,7 @@
-"""An ONNX graph as a learner. Its J comes from central differences, taken in batches."""
+"""An ONNX graph as a learner. Its J comes from central differences, taken in batches.
+
+A sequence model answers one query a sequence, so its J takes 2nq sequences.
+"""
 
 import hashlib
 import re
@@ -50,11 +53,8 @@ class Graph:
         self.key = hashlib.sha256(content).hexdigest()
         with process_for(content, self.key, file) as process:
             found = process.description
-        self.weights, self.nodes, self.metadata = (
-            found["weights"],
-            found["nodes"],
-            found["metadata"],
-        )
+        self.weights, self.nodes = found["weights"], found["nodes"]
+        self.metadata = found["metadata"]
         self.inputs = in_order([Input(*each) for each in found["inputs"]], file)
         self.outputs = [found["outputs"][0], *({DEVIATION} & set(found["outputs"][1:]))]
         # The least size that was stopped, and why. Retries must not each wait for the limit.

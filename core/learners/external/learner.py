@@ -83,11 +83,8 @@ class OutsideLearner(Learner, Derivatives, Predictive, Checkable, ReadsColumns, 
     def with_columns(self, columns: Columns) -> Learner:
         learner = copy.copy(self)
         vars(learner).pop("key", None)
-        learner.adapter, learner._routes = (
-            self.adapter.with_columns(columns),
-            copy.copy(self._routes),
-        )
-        learner._routes.adapter = learner.adapter
+        learner._routes = copy.copy(self._routes)
+        learner.adapter = learner._routes.adapter = self.adapter.with_columns(columns)
         return learner
 
     def __call__(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
@@ -188,9 +185,7 @@ class OutsideLearner(Learner, Derivatives, Predictive, Checkable, ReadsColumns, 
         inputs, labels, queries = _copies(x, y, x_query)
         require(
             not self.traits.forecasts or (queries[..., 0].amin(-1) > inputs[..., 0].amax(-1)).all(),
-            f"{self.name} is a forecaster: it answers only beyond the last x of its context. It "
-            "has no fit at its own x, so df, SURE and the other in-sample diagnostics do not "
-            "apply. Its kernel is J at later queries: smootherlab.jacobian(model, x, y, later).",
+            f"{self.name} is a forecaster, so every x_query must lie beyond the last x.",
         )
         return inputs, labels, queries
 

@@ -17,7 +17,7 @@ from typing import IO, Any
 import numpy as np
 
 METADATA_KEY = "smootherlab"
-STANDARD_DOMAINS = ("", "ai.onnx", "ai.onnx.ml")
+STANDARD_DOMAINS = ("", "ai.onnx.ml")
 MAX_ANSWER_BYTES = 2**27
 MOST_PROMOTED_BYTES = 2**26  # of a graph that is run in float64
 ORPHAN_SECONDS = 600  # a call ends by itself, in case nobody is left to stop it
@@ -82,7 +82,7 @@ def _require_standard(model: Any, functions: set[tuple[str, str]]) -> None:
     import onnx
 
     for node in _all(model, onnx.NodeProto):
-        domain = node.domain.replace("ai.onnx", "") if node.domain == "ai.onnx" else node.domain
+        domain = "" if node.domain == "ai.onnx" else node.domain  # two names of one domain
         standard = domain in STANDARD_DOMAINS and onnx.defs.has(node.op_type, domain)
         if not (standard or (node.domain, node.op_type) in functions):
             raise Refused("custom", f"{node.domain}.{node.op_type}".lstrip("."))

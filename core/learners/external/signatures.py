@@ -46,9 +46,7 @@ def find_signature(
         if function.takes_queries and batched is not False:
             trying = _trying(function)
             try:
-                with warnings.catch_warnings(
-                    action="ignore"
-                ):  # of a call that may be the wrong one
+                with warnings.catch_warnings(action="ignore"):  # this call may be the wrong one
                     signature, fits = _with_queries(trying, *prompts)
             except InputError as error:
                 if batched and not function.takes_sequences:

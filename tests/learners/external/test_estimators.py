@@ -81,14 +81,28 @@ def test_a_float32_tree_counts_its_leaves_on_large_labels(shift, output):
     assert df == pytest.approx(4, abs=0.02)
 
 
-def test_large_labels_that_cannot_be_centred_get_a_warning():
+@pytest.mark.parametrize("shift", [1e3, 1e4, 1e6])
+def test_a_float32_tree_of_positive_labels_counts_its_leaves(shift):
     class OfPositives(SinglePrecisionTree):
         def fit(self, x, y):
             assert y.min() > 0
             super().fit(x, y)
 
-    with pytest.warns(UserWarning, match="rough"):
-        sl.degrees_of_freedom(OfPositives(np.float32), X, Y + 1e4)
+    df = sl.degrees_of_freedom(OfPositives(np.float32), X, Y + shift)
+    assert df == pytest.approx(4, abs=0.01)
+
+
+def test_large_labels_that_cannot_be_shifted_get_a_warning():
+    class OfLogs(SinglePrecisionTree):
+        def fit(self, x, y):
+            assert y.min() > 0
+            super().fit(x, np.log(y))
+
+        def predict(self, x):
+            return np.exp(super().predict(x))
+
+    with pytest.warns(UserWarning, match="rough.*df may be far off"):
+        sl.degrees_of_freedom(OfLogs(np.float32), X, Y + 1e4)
 
 
 COUNTS = np.r_[0, 0, RNG.poisson(np.exp(1 + X[2:, 0]))].astype(float)

@@ -230,6 +230,12 @@ def test_a_model_describes_itself_through_attributes():
     assert sl.describe(module).task is None
 
 
+def test_a_trained_reference_must_be_loaded_first():
+    with pytest.raises(sl.InputError, match=r"reference=smootherlab.load\('depth-1'\)"):
+        sl.load(smoother, reference="depth-1")
+    assert sl.describe(sl.load(smoother, reference=sl.load("depth-1"))).reference.name == "depth-1"
+
+
 @pytest.mark.parametrize(
     ("model", "message"),
     [
