@@ -38,6 +38,11 @@ def test_output_redirected_under_a_windows_code_page_keeps_its_greek():
     assert "σ" in output.decode("utf-8")
 
 
+def test_a_name_that_is_not_utf8_still_gets_its_message(capfd):
+    assert main(["inspect", "caf\udce9.pt"]) == 2
+    assert "There is no file or folder caf" in capfd.readouterr().err
+
+
 def test_serve_refuses_a_busy_port_and_an_unknown_learner(capsys):
     with socket.create_server(("127.0.0.1", 0)) as busy:
         assert main(["--port", str(busy.getsockname()[1])]) == 2

@@ -127,7 +127,7 @@ def classical_risks(count: Count) -> Iterator[Claim | Block]:
         "The classical risks carry over",
         f"Log-log slope against n: {with_errors(slopes)}. Risk ÷ the classical estimator's: "
         f"{ratio.min():.2f} to {ratio.max():.2f}",
-        "slope −0.8 or steeper, and within 10% of the classical estimator",
+        "slope −0.8 or steeper, and at most 10% above the classical estimator",
         [*(slope <= -0.8 for slope, _ in slopes.values()), *(ratio <= 1.1)],
     )
     yield from (plots.study("risk", table), BARS)

@@ -44,17 +44,16 @@ def run(arguments: argparse.Namespace) -> None:
         from ..loading import from_command_line
 
         learner = from_command_line(arguments.learner)
-        report = (_on_a_prompt if arguments.data is None else _on_a_table)(
-            learner, noise, arguments
-        )
+        report_on = _on_a_prompt if arguments.data is None else _on_a_table
+        report = report_on(learner, noise, arguments)
     if arguments.html is not None:
         report.to_html(arguments.html)
     if arguments.json:
         print(report.to_json())
     elif arguments.html is None:
-        _print(str(report))
+        print(report)
     else:
-        _print("\n".join([*report.notes, f"The report is in {arguments.html}"]))
+        print(*report.notes, f"The report is in {arguments.html}", sep="\n")
 
 
 def _require_consistent(arguments: argparse.Namespace) -> None:
@@ -83,10 +82,8 @@ def _on_a_prompt(
     from ..tasks import trusted_task
 
     task = prompts.task_of(learner) if arguments.task is None else trusted_task(arguments.task)
-    n, name = (
-        arguments.n or prompts.usual_n(learner, min(64, task.max_n or 64)),
-        short_label(str(task)),
-    )
+    n = arguments.n or prompts.usual_n(learner, min(64, task.max_n or 64))
+    name = short_label(str(task))
     prompt = prompts.sample(task, n, noise, arguments.seed)
     found = inspection(learner, prompt.x, prompt.y, prompt.noise, arguments.seed, task=task)
     notes = list(found.notes)
@@ -157,9 +154,3 @@ def _progress() -> Iterator[None]:
         finally:
             if shown > started:
                 print(" " * 24, end="\r", file=sys.stderr)
-
-
-def _print(text: str) -> None:
-    """Even to a console that cannot show σ."""
-    encoding = sys.stdout.encoding or "utf-8"
-    print(text.encode(encoding, "replace").decode(encoding))

@@ -19,7 +19,7 @@ from ..formatting import fixed, number, percent, plus_minus, short_label
 from ..inputs import as_context, as_noise, columns_of
 from ..loading import as_learner
 from ..plots import kernels, match, sensitivity, spectrum, summary
-from ..settings import unknown
+from ..settings import require, unknown
 from . import bayes, html, json, text
 from .blocks import Block, Heading, Notes, sentence
 
@@ -158,6 +158,7 @@ def inspect(
     """
     model, (inputs, labels) = as_learner(learner, x), as_context(x, y)
     level = None if noise is None else as_noise(noise)
+    require(parts is None or np.iterable(parts), "parts must be a list, such as ['order'].")
     wanted = None if parts is None else [parts] if isinstance(parts, str) else list(parts)
     for name in wanted or ():
         if name not in PARTS:

@@ -199,3 +199,8 @@ def test_a_prompt_can_come_from_a_users_prior(tmp_path, capsys):
     assert found["noise"] == 0.2 and min(found["fitted"]) > 30 and "no task" not in str(found)
     assert main(["inspect", "ols", "--n", "9"]) == 0
     assert "has no task, so the prompt is from legendre" in capsys.readouterr().out
+
+
+def test_parts_that_are_no_list_are_refused():
+    with pytest.raises(sl.InputError, match="parts must be a list"):
+        sl.inspect("ols", [0, 1, 2], [1, 3, 2], parts=3)
