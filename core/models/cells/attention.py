@@ -23,18 +23,14 @@ class Memory(NamedTuple):
 Attention = Callable[[Tensor, Memory], tuple[Tensor, Tensor | None]]
 
 
-def dot_product(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
-    with torch.autocast(query.device.type, enabled=False):  # distances need float32
-        return functional.scaled_dot_product_attention(query, key, value, scale=1.0)
-
-
-def fused_attention(
-    query: Tensor, memory: Memory, kernel: Callable[..., Tensor] = dot_product
-) -> tuple[Tensor, None]:
+def fused_attention(query: Tensor, memory: Memory) -> tuple[Tensor, None]:
     b, d = query.shape[:2]
 
     def attend(parts: list[Tensor]) -> Tensor:
-        return kernel(*(part.transpose(1, 2) for part in parts)).transpose(1, 2)
+        asking, key, value = (part.transpose(1, 2) for part in parts)
+        with torch.autocast(query.device.type, enabled=False):  # distances need float32
+            heard = functional.scaled_dot_product_attention(asking, key, value, scale=1.0)
+        return heard.transpose(1, 2)
 
     if d == 1:
         return attend([part[:, 0] for part in (query, *memory)])[:, None], None

@@ -1,108 +1,123 @@
 """J of a cell network, in reverse mode, so that threads can share it.
 
-Nothing reads a query. So one backward pass through the queries serves all of them, if each has
-its own copy of the context's memory. Only the context needs a pass per query, and those passes
-run as a batch.
+Nothing reads a query. So one backward pass through the queries gives each one's sensitivity to
+the context's memory. Only the context and the pilot fits need a pass for each query, and those
+passes run as a batch.
 """
 
-from functools import partial
-from typing import Any
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from ...progress import track
-from .attention import Memory, dot_product, fused_attention
-from .features import Rows
+from .attention import Memory, fused_attention
+from .features import Rows, describe
 from .network import CellNetwork
+from .pullback import Head, Offering, Passing, ToRows, heads_of
 
-MOST_QUERIES, CELL_BUDGET = 48, 2**14  # in one batch: queries, and queries times context cells
+# Queries times cells, in one batch: through the pilots, and through the blocks, to stay cached.
+PILOT_CELLS, BLOCK_CELLS = 2**16, 2**12
+
+
+class _Sensitivity(NamedTuple):
+    """A query's gradient in a head's keys is scores·query, and in its values weights·to_heard."""
+
+    head: Head
+    scores: Tensor  # (q, 1 + n)
+    weights: Tensor
+    to_heard: Tensor  # (q, columns·e)
 
 
 def jacobian(network: CellNetwork, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
     """J (q, n), for a batch of one prompt."""
-    y = y.detach().requires_grad_()
-    rows, memories = network.read(
-        x, y, x_query, partial(fused_attention, kernel=_BatchableAttention.apply)
-    )
-    size = min(max(CELL_BUDGET // x.numel(), 1), MOST_QUERIES)
+    y, n = y.detach().requires_grad_(), y.shape[1]
+    rows = describe(x, y, x_query, network.read_in.weight)
+    layers = _linearised(network, rows.take(slice(n)))
     parts = [
-        _rows_of_jacobian(network, y, rows.take(slice(start, start + size)), memories)
-        for start in track(range(0, x_query.shape[1], size))
+        _rows_of_jacobian(network, layers, y, rows, n + asked)
+        for asked in track(_batches(x_query.shape[1], PILOT_CELLS // rows.place.numel()))
     ]
     return torch.cat(parts)
 
 
+def _batches(count: int, most: int) -> tuple[Tensor, ...]:
+    return torch.arange(count).tensor_split(-(-count // max(most, 1)))
+
+
+@torch.no_grad()
+def _linearised(network: CellNetwork, context: Rows) -> list[Offering]:
+    stream, layers = network.read_in(context.features), list[Offering]()
+    for block in network.blocks[:-1]:
+        layers.append(layer := Passing(block, stream, context))
+        stream = layer.after
+    return [*layers, Offering(network.blocks[-1], stream, context)]
+
+
 def _rows_of_jacobian(
-    network: CellNetwork, y: Tensor, queries: Rows, memories: list[Memory]
+    network: CellNetwork, layers: list[Offering], y: Tensor, rows: Rows, asked: Tensor
 ) -> Tensor:
-    q = queries.fit.shape[2]
-    apart = Rows(*(part.transpose(0, 2) for part in queries))  # each query as its own prompt
-    copies = [Memory(*(part.expand(q, -1, -1, -1, -1) for part in memory)) for memory in memories]
-    moving = [index for index, part in enumerate(queries) if part.requires_grad]
-    gradients = torch.autograd.grad(
-        network.answer(apart, copies).mean.sum(),
-        [apart[index] for index in moving] + [part for copy in copies for part in copy],
-        materialize_grads=True,
-    )
-    own = torch.eye(q)[:, None, None, :, None]
-    cotangents = [gradient[:, None] * own for gradient in gradients[: len(moving)]]
-    cotangents += [gradient[:, None] for gradient in gradients[len(moving) :]]
-    shared = [queries[index] for index in moving] + [part for memory in memories for part in memory]
+    """`asked` are the places of some queries among `rows`."""
+    n, q = y.shape[1], len(asked)
+    to_queries, sensitivities = _through_queries(network, layers, rows, asked)
+    moving = {name: part for name, part in rows._asdict().items() if part.requires_grad}
+    gradients = {name: part.new_zeros(q, *part.shape) for name, part in moving.items()}
+    for name, gradient in gradients.items():
+        gradient[torch.arange(q), 0, :, asked] = getattr(to_queries, name)[0].transpose(0, 1)
+    for batch in track(_batches(q, BLOCK_CELLS // (n * rows.place.shape[1]))):
+        these = slice(int(batch[0]), int(batch[-1]) + 1)
+        for name, gradient in _through_context(network, layers, sensitivities, these).items():
+            gradients[name][these, 0, :, :n] = gradient.permute(2, 0, 1, 3)
 
-    def pull_back(*cotangent: Tensor) -> Tensor:
-        return torch.autograd.grad(shared, y, cotangent, retain_graph=True)[0][0]
+    def through_pilots(*gradient: Tensor) -> Tensor:
+        return torch.autograd.grad(list(moving.values()), y, gradient, retain_graph=True)[0][0]
 
-    return torch.func.vmap(pull_back)(*cotangents)
+    return torch.func.vmap(through_pilots)(*gradients.values())
 
 
-class _BatchableAttention(torch.autograd.Function):
-    """Fused attention on (b, heads, t, e), with a backward pass that `vmap` can batch."""
+def _through_queries(
+    network: CellNetwork, layers: list[Offering], rows: Rows, asked: Tensor
+) -> tuple[Rows, list[list[_Sensitivity]]]:
+    """The gradient of each query's answer in its own row, and in each layer's memory."""
+    queries = Rows(*(part.detach()[:, :, asked].requires_grad_() for part in rows))
+    heads, heard = list[list[Head]](), list[Tensor]()
 
-    @staticmethod
-    def forward(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
-        return dot_product(query, key, value)
+    def attend(query: Tensor, memory: Memory) -> tuple[Tensor, None]:
+        heads.append(list(heads_of(query.detach(), memory)))
+        heard.append(fused_attention(query, memory)[0])
+        return heard[-1], None
 
-    @staticmethod
-    def setup_context(ctx: Any, inputs: tuple[Tensor, ...], output: Tensor) -> None:
-        ctx.save_for_backward(*inputs, output)
+    def sensitivity(head: Head, gradient: Tensor) -> _Sensitivity:
+        to_heard, weights = head.joined(gradient[0].transpose(1, 2)[..., None, :]), head.weights()
+        return _Sensitivity(head, head.to_scores(to_heard, weights)[:, 0], weights, to_heard[:, 0])
 
-    @staticmethod
-    def backward(ctx: Any, *cotangents: Tensor) -> Any:
-        return _AttentionBackward.apply(*cotangents, *ctx.saved_tensors)
-
-
-class _AttentionBackward(torch.autograd.Function):
-    """Only ever called under `vmap`, whose own rule would copy the weights for each cotangent."""
-
-    @staticmethod
-    def setup_context(ctx: Any, inputs: Any, output: Any) -> None:
-        """Nothing to save: it is not differentiated again."""
-
-    @staticmethod
-    def vmap(info: Any, axes: tuple[Any, ...], *inputs: Tensor) -> Any:
-        cotangents, *saved = inputs
-        b, heads = saved[0].shape[:2]
-        by_head = zip(
-            cotangents.movedim(axes[0], 2).flatten(0, 1),
-            *(part.flatten(0, 1) for part in saved),
-            strict=True,
-        )
-        gradients = zip(*(_head_backward(*head) for head in by_head), strict=True)
-        return tuple(torch.stack(part).unflatten(0, (b, heads)) for part in gradients), (2, 2, 2)
+    total = network.answer(queries, [layer.memory for layer in layers], attend).mean.sum()
+    gradients = torch.autograd.grad(total, [*heard, *queries], materialize_grads=True)
+    return Rows(*gradients[len(heard) :]), [
+        [sensitivity(head, gradient) for head in layer]
+        for layer, gradient in zip(heads, gradients, strict=False)
+    ]
 
 
-def _head_backward(
-    cotangents: Tensor, query: Tensor, key: Tensor, value: Tensor, output: Tensor
-) -> tuple[Tensor, Tensor, Tensor]:
-    """With weights P and a cotangent G, the scores get P ∘ (G Vᵀ − rowsum(G ∘ output))."""
-    weights = (query @ key.T).softmax(1)
-    # The row sums ride along as one more channel, which saves a pass over the scores.
-    extended = torch.cat([cotangents, (cotangents * output).sum(2, keepdim=True)], 2)
-    scores = (extended @ torch.nn.functional.pad(value, (0, 1), value=-1).T).mul_(weights)
-    to_values = weights.T @ cotangents.transpose(0, 1).flatten(1)
-    return (
-        scores @ key,
-        torch.bmm(query.T.expand(len(scores), -1, -1), scores).mT,
-        to_values.unflatten(1, (len(scores), -1)).transpose(0, 1),
-    )
+@torch.no_grad()
+def _through_context(
+    network: CellNetwork,
+    layers: list[Offering],
+    sensitivities: list[list[_Sensitivity]],
+    these: slice,
+) -> dict[str, Tensor]:
+    """These queries' gradients (d, n, q, k) in the context's rows, by the names in `Rows`."""
+    like, q = layers[0].memory.key, these.stop - these.start
+    _, d, keys, heads, e = like.shape
+    to_stream = like.new_zeros(d, keys - 1, q, network.architecture.width)
+    to_rows = ToRows(*like.new_zeros(3, d, keys - 1, q))
+    to_memory = Memory(*like.new_empty(2, d, heads, keys, q, e))
+    for layer, by_head in zip(reversed(layers), reversed(sensitivities), strict=True):
+        for head, scores, weights, to_heard in by_head:
+            pairs = (scores, head.query), (weights, to_heard)
+            for total, (left, right) in zip(to_memory, pairs, strict=True):
+                factors = left[these].T[..., None], head.apart(right[None, these])
+                torch.mul(*factors, out=total[head.columns, head.number])
+        to_stream = layer.pull(to_stream, to_memory, to_rows)
+    by_name = {name: part[..., None] for name, part in to_rows._asdict().items()}
+    return by_name | {"features": to_stream @ network.read_in.weight}

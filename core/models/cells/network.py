@@ -49,7 +49,7 @@ class Prediction(NamedTuple):
     deviations: Tensor
 
 
-class _Block(nn.Module):
+class CellBlock(nn.Module):
     def __init__(self, design: CellArchitecture) -> None:
         super().__init__()
         width, heads = design.width, design.heads
@@ -78,35 +78,47 @@ class _Block(nn.Module):
         return Memory(torch.cat([empty, key], 2), torch.cat([flagged, value], 2))
 
     def forward(self, stream: Tensor, rows: Rows, memory: Memory, attend: Attention) -> Tensor:
-        d = stream.shape[1]
-        stream = stream + self.combine(self._heads(stream, rows, memory, attend))
-        read = self.before_mlp(stream)
-        hidden = self.up(read)
-        if d > 1:  # each cell hears the rest of its row
-            hidden = hidden + self.across(read.sum(1, keepdim=True) * ((d - 1) / d**1.5))
-        return stream + self.down(functional.gelu(hidden))
+        query, rate = self.question(stream, rows)
+        heard, gain = attend(query, memory)
+        found = findings(heard, rate, rows.effect[..., None], rows.place[..., None])
+        stream = stream + self.combine((found if gain is None else gain * found).flatten(3))
+        return stream + self.down(functional.gelu(self.hidden(stream)))
 
-    def _heads(self, stream: Tensor, rows: Rows, memory: Memory, attend: Attention) -> Tensor:
-        """Scores are q·k − ½r²(xᵢ − xⱼ)², written as one dot product for the fused kernel."""
+    def question(self, stream: Tensor, rows: Rows) -> tuple[Tensor, Tensor]:
+        """Each head's query, and its inverse bandwidth r.
+
+        Scores are q·k − ½r²(xᵢ − xⱼ)², written as one dot product for the fused kernel.
+        """
         here = rows.place[..., None]
         asked = self.ask(self.before_heads(stream)).to(here.dtype)
         content, rate = asked.unflatten(3, (len(self.level), -1)).split([CONTENT, 1], 4)
         log_rate = rate + (self.level + self.slope * rows.log_df)[..., None]
         rate = math.exp(MAX_LOG_RATE) * torch.sigmoid(log_rate - MAX_LOG_RATE)
         powers = torch.cat([here, torch.full_like(here, -0.5), -0.5 * here.square()], 4)
-        query = torch.cat([content * CONTENT**-0.5, rate.square() * powers], 4)
-        heard, gain = attend(query, memory)
-        mean, moment, label, empty = heard.split([VALUES, VALUES, 1, 1], 4)
-        found = torch.cat(
-            [
-                mean,
-                (rate + 1) * (moment - here * mean),  # lets a head fit a local line
-                squashed(label - (1 - empty) * rows.effect[..., None]),
-                0.4 * (empty + 1e-4).log() + 1,
-            ],
-            4,
-        )
-        return (found if gain is None else gain * found).flatten(3)
+        return torch.cat([content * CONTENT**-0.5, rate.square() * powers], 4), rate
+
+    def hidden(self, stream: Tensor) -> Tensor:
+        """The MLP's units before their activation. Each cell hears the rest of its row."""
+        read, d = self.before_mlp(stream), stream.shape[1]
+        if d == 1:
+            return self.up(read)
+        return self.up(read) + self.across(read.sum(1, keepdim=True) * row_weight(d))
+
+
+def row_weight(d: int) -> float:
+    return float((d - 1) / d**1.5)
+
+
+def findings(heard: Tensor, rate: Tensor, effect: Tensor, here: Tensor) -> Tensor:
+    """What a head makes of what it heard."""
+    mean, moment, label, empty = heard.split([VALUES, VALUES, 1, 1], 4)
+    found = [
+        mean,
+        (rate + 1) * (moment - here * mean),  # lets a head fit a local line
+        squashed(label - (1 - empty) * effect),
+        0.4 * (empty + 1e-4).log() + 1,
+    ]
+    return torch.cat(found, 4)
 
 
 class CellNetwork(nn.Module):
@@ -119,7 +131,7 @@ class CellNetwork(nn.Module):
         super().__init__()
         self.architecture = architecture
         self.read_in = nn.Linear(FEATURES, architecture.width)
-        self.blocks: Any = nn.ModuleList(_Block(architecture) for _ in range(architecture.depth))
+        self.blocks: Any = nn.ModuleList(CellBlock(architecture) for _ in range(architecture.depth))
         self.final_norm = nn.LayerNorm(architecture.width)
         self.read_out = nn.Linear(architecture.width, 4 + ALTERNATIVES + 3 * COMPONENTS)
 
@@ -137,23 +149,23 @@ class CellNetwork(nn.Module):
             stream = _shown(block(stream, rows, memory, attend), layer, hook)
         return self._prediction(stream, rows)
 
-    def read(
-        self, x: Tensor, y: Tensor, x_query: Tensor, attend: Attention = fused_attention
-    ) -> tuple[Rows, list[Memory]]:
+    def read(self, x: Tensor, y: Tensor, x_query: Tensor) -> tuple[Rows, list[Memory]]:
         """What `answer` needs: the queries' rows, and the context as each layer remembers it."""
         rows, n = describe(x, y, x_query, self.read_in.weight), y.shape[1]
         context = rows.take(slice(n))
         stream = self._embedded(context)
         memories = [self.blocks[0].remember(stream, context)]
         for block, following in pairwise(self.blocks):
-            stream = block(stream, context, memories[-1], attend)
+            stream = block(stream, context, memories[-1], fused_attention)
             memories.append(following.remember(stream, context))
         return rows.take(slice(n, None)), memories
 
-    def answer(self, queries: Rows, memories: list[Memory]) -> Prediction:
+    def answer(
+        self, queries: Rows, memories: list[Memory], attend: Attention = fused_attention
+    ) -> Prediction:
         stream = self._embedded(queries)
         for block, memory in zip(self.blocks, memories, strict=True):
-            stream = block(stream, queries, memory, fused_attention)
+            stream = block(stream, queries, memory, attend)
         return self._prediction(stream, queries)
 
     def _embedded(self, rows: Rows) -> Tensor:

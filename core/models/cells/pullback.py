@@ -1,0 +1,185 @@
+"""A block's backward pass for many queries at once, by explicit formulas.
+
+The context is the same for every query, so whatever depends on it alone is found once. A gradient
+has an axis q for the queries: the stream's is (d, n, q, width), a head's (d, heads, n, q, e).
+"""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from ..tuned.kernels import product, through_gelu
+from .attention import Memory, fused_attention
+from .features import Rows
+from .network import CONTENT, MAX_LOG_RATE, VALUES, CellBlock, findings, row_weight
+
+
+class ToRows(NamedTuple):
+    """Gradients (d, n, q) in the parts of `Rows` that the blocks read, summed in place."""
+
+    log_df: Tensor
+    effect: Tensor
+    partial: Tensor
+
+
+class Head(NamedTuple):
+    """One attention pattern: of the first head over all columns, or of another within one."""
+
+    columns: slice
+    number: int
+    scale: float  # of the scores
+    query: Tensor  # (t, columns·e)
+    key: Tensor  # (1 + n, columns·e)
+    value: Tensor
+
+    def weights(self) -> Tensor:
+        return (self.query @ self.key.T).softmax(1)
+
+    def joined(self, by_head: Tensor) -> Tensor:
+        """Its part of (d, heads, t, q, e), as (t, q, columns·e)."""
+        return by_head[self.columns, self.number].permute(1, 2, 0, 3).flatten(2)
+
+    def apart(self, joined: Tensor) -> Tensor:
+        """The inverse of `joined`: (columns, t, q, e)."""
+        return joined.unflatten(2, (self.columns.stop - self.columns.start, -1)).permute(2, 0, 1, 3)
+
+    def to_scores(self, to_heard: Tensor, weights: Tensor) -> Tensor:
+        """With weights P and a gradient G (t, q, ·), the scores get P ∘ (G Vᵀ − G·heard)."""
+        # The second term rides along as one more channel, which saves a pass over the scores.
+        both = torch.cat([to_heard, to_heard @ (weights @ self.value)[..., None]], 2)
+        scores = product(both.flatten(0, 1), functional.pad(self.value, (0, 1), value=-1))
+        return scores.view(*to_heard.shape[:2], -1).mul_(weights[:, None])
+
+
+def heads_of(query: Tensor, memory: Memory) -> Iterator[Head]:
+    _, d, _, count, _ = query.shape
+    within = [(slice(c, c + 1), number, 1.0) for c in range(d) for number in range(1, count)]
+    for columns, number, scale in [(slice(0, d), 0, d**-0.5), *within]:
+        asking, key, value = (
+            part[0, columns, :, number].transpose(0, 1).flatten(1) for part in (query, *memory)
+        )
+        yield Head(columns, number, scale, scale * asking, key.contiguous(), value.contiguous())
+
+
+class _Norm:
+    """A layer norm at the context's stream, with its gain left to the maps that read it."""
+
+    def __init__(self, norm: nn.LayerNorm, stream: Tensor) -> None:
+        centred = (stream - stream.mean(3, keepdim=True))[0, :, :, None]
+        self.scale = (centred.square().mean(3, keepdim=True) + norm.eps).rsqrt()
+        self.unit, self._gain = centred * self.scale, norm.weight
+        self._along = -self.scale * self.unit / stream.shape[3]
+
+    def transposed(self, weight: Tensor) -> Tensor:
+        """Of a map that reads the norm. The gradient that it hands back has mean 0."""
+        weight = weight * self._gain
+        return (weight - weight.mean(1, keepdim=True)).T.contiguous()
+
+    def pull(self, to_unit: Tensor, onto: Tensor) -> Tensor:
+        return onto.addcmul_(to_unit, self.scale).addcmul_(to_unit @ self.unit.mT, self._along)
+
+
+def _times(gradient: Tensor, transposed: Tensor) -> Tensor:
+    """Through a linear map, on the last axis."""
+    return product(gradient.flatten(0, 2), transposed).view(*gradient.shape[:3], -1)
+
+
+class Offering:
+    """How a block's keys and values depend on the context. Of the last block, that is all."""
+
+    def __init__(self, block: CellBlock, stream: Tensor, rows: Rows) -> None:
+        self.memory, self._place = block.remember(stream, rows), rows.place[0, :, :, None, None]
+        self._norm = _Norm(block.before_heads, stream)
+        self._offer = self._norm.transposed(block.offer.weight)
+
+    def pull(self, to_stream: Tensor, to_memory: Memory, to_rows: ToRows) -> Tensor:
+        """From the gradients after the block and in its memory, that before it."""
+        return self._norm.pull(self._to_unit(to_memory, to_rows), to_stream)
+
+    def _to_unit(self, to_memory: Memory, to_rows: ToRows) -> Tensor:
+        key, value = (part[:, :, 1:].permute(0, 2, 3, 1, 4) for part in to_memory)
+        to_rows.partial.add_(to_memory.value[:, :, 1:, :, 2 * VALUES].sum(1))
+        offered = key.new_empty(*key.shape[:4], CONTENT + VALUES)
+        offered[..., :CONTENT] = key[..., :CONTENT]
+        plain, placed = value[..., :VALUES], value[..., VALUES : 2 * VALUES]
+        torch.addcmul(plain, placed, self._place, out=offered[..., CONTENT:])
+        return _times(offered.flatten(3), self._offer)
+
+
+class Passing(Offering):
+    """A block that the context passes through, to give the stream `after`."""
+
+    def __init__(self, block: CellBlock, stream: Tensor, rows: Rows) -> None:
+        super().__init__(block, stream, rows)
+        query, rate = block.question(stream, rows)
+        heard, _ = fused_attention(query, self.memory)
+        found, self._findings = _findings_and_slopes(heard, rate, rows)
+        stream = stream + block.combine(found.flatten(3))
+        hidden = block.hidden(stream)
+        self.after = stream + block.down(functional.gelu(hidden))
+
+        self._heads, self._slope = list(heads_of(query, self.memory)), block.slope
+        # The slope of log r in what the token asks, and so that of r and of the query, in r².
+        rate, query = (part[0].transpose(1, 2)[..., None] for part in (rate, query))
+        growth = 1 - rate / math.exp(MAX_LOG_RATE)
+        self._findings[..., -2:-1] *= rate * growth
+        self._query_slope = functional.pad(2 * growth * query[..., CONTENT:, :], (0, 0, CONTENT, 0))
+        ask = block.ask.weight.unflatten(0, (len(block.slope), -1)).clone()
+        ask[:, :CONTENT] *= CONTENT**-0.5
+        self._ask = self._norm.transposed(ask.flatten(0, 1))
+        self._mlp_norm = _Norm(block.before_mlp, stream)
+        self._up = self._mlp_norm.transposed(block.up.weight)
+        self._across = self._mlp_norm.transposed(block.across.weight * row_weight(stream.shape[1]))
+        self._gelu = through_gelu(torch.ones_like(hidden), hidden, "none")[0, :, :, None]
+        self._down, self._combine = (m.weight.T.contiguous() for m in (block.down, block.combine))
+
+    def pull(self, to_stream: Tensor, to_memory: Memory, to_rows: ToRows) -> Tensor:
+        to_stream = self._through_mlp(to_stream)
+        to_found = _times(to_stream, self._combine).unflatten(3, (len(self._slope), -1))
+        back = to_found.permute(0, 3, 1, 2, 4) @ self._findings
+        to_query = self._through_attention(back[..., :-2], to_memory)
+        to_rate = back[..., -2:-1] + to_query @ self._query_slope
+        to_rows.effect.add_(back[..., -1].sum(1))
+        to_rows.log_df.add_(to_rate[..., 0].movedim(1, 3) @ self._slope)
+        to_query[..., CONTENT : CONTENT + 1] = to_rate
+        to_asked = to_query[..., : CONTENT + 1].permute(0, 2, 3, 1, 4).flatten(3)
+        to_unit = self._to_unit(to_memory, to_rows).add_(_times(to_asked, self._ask))
+        return self._norm.pull(to_unit, to_stream)
+
+    def _through_mlp(self, to_stream: Tensor) -> Tensor:
+        to_hidden = _times(to_stream, self._down).mul_(self._gelu)
+        to_unit = _times(to_hidden, self._up)
+        if len(to_stream) > 1:
+            to_unit.add_(_times(to_hidden.sum(0, keepdim=True), self._across))
+        return self._mlp_norm.pull(to_unit, to_stream)
+
+    def _through_attention(self, to_heard: Tensor, to_memory: Memory) -> Tensor:
+        """The gradient in the queries of the context's own cells. The rest joins `to_memory`."""
+        to_query, q = to_heard.new_empty(to_heard.shape), to_heard.shape[3]
+        for head in self._heads:
+            own, place = head.joined(to_heard).contiguous(), (head.columns, head.number)
+            weights = head.weights()
+            scores = head.to_scores(own, weights)
+            asking = product(scores.flatten(0, 1), (head.scale * head.key.T).contiguous())
+            to_query[place] = head.apart(asking.view_as(own))
+            keys = (scores.flatten(1).T @ head.query).unflatten(0, (q, -1)).transpose(0, 1)
+            values = (weights.T @ own.flatten(1)).unflatten(1, (q, -1))
+            to_memory.key[place].add_(head.apart(keys))
+            to_memory.value[place].add_(head.apart(values))
+        return to_query
+
+
+def _findings_and_slopes(heard: Tensor, rate: Tensor, rows: Rows) -> tuple[Tensor, Tensor]:
+    """Each head's findings, and their slopes (d, heads, n, e, e + 2) in heard, rate and effect."""
+    e = heard.shape[4]
+    inputs = torch.cat([heard, rate, rows.effect[..., None].expand_as(rate)], 4)
+    with torch.enable_grad():  # a copy of the inputs for each finding, and one backward pass
+        copies = inputs.repeat(e, 1, 1, 1, 1).requires_grad_()
+        heard, rate, effect = copies.split([e, 1, 1], 4)
+        found = findings(heard, rate, effect, rows.place[..., None])
+        (slopes,) = torch.autograd.grad(found.diagonal(0, 0, 4).sum(), copies)
+    return found[:1].detach(), slopes.permute(1, 3, 2, 0, 4).contiguous()
