@@ -80,11 +80,20 @@ def pullback(
     return finite(learner, predictions), finite(learner, products)
 
 
-def probe_trace(learner: Learner, x: Array, y: Array, signs: Array) -> tuple[Array, Array]:
-    """The fits (b, n) and zᵀJz (b,), for labels and signs z of shape (b, n)."""
+def pushforward(learner: Learner, x: Array, y: Array, moves: Array) -> Array:
+    """J times each row of `moves` (k, n), with the context's own x as the queries."""
     require_in_sample(learner)
     with predicting():
-        fitted, forms = learner.derivatives.probe_trace(*tensors(x, y, signs))
+        return finite(learner, learner.derivatives.pushforward(*tensors(x, y, x, moves)))
+
+
+def probe_trace(
+    learner: Learner, x: Array, y: Array, left: Array, right: Array
+) -> tuple[Array, Array]:
+    """The fits (b, n) and left·J·right (b,), for labels and probes of shape (b, n)."""
+    require_in_sample(learner)
+    with predicting():
+        fitted, forms = learner.derivatives.probe_trace(*tensors(x, y, left, right))
     return finite(learner, fitted), finite(learner, forms)
 
 

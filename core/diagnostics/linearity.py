@@ -61,7 +61,7 @@ def one_prompt(
     fit, offset, refits = fits[0], fits[1], fits[2:]
     moves = np.vstack([y, fresh - y])
     if n <= exact_rows(learner, *x.shape) or learner.traits.binary:
-        changes = moves @ basic.jacobian(learner, x, y).T
+        changes = basic.pushforward(learner, x, y, moves)
     else:
         changes = forward_products(learner, x, y)(moves)
     linear = fit + changes[1:]

@@ -21,7 +21,7 @@ USUAL_NOISE = 0.1
 # Perturbations of the labels, in units of σ. This size raises the noise by only 4%.
 PERTURBATION = 0.3
 # The first draws of a study show how far J moves, and so what share of the rest to probe.
-PILOT_DRAWS, LEAST_SHARE, TRACE_ERROR = 3, 0.15, 0.25
+PILOT_DRAWS, LEAST_SHARE, TRACE_ERROR = 2, 0.04, 0.2
 LEAST_JUMP = 0.1  # a smaller change in the whole fit is put down to curvature
 PAIRS, PAIRS_IN_A_STUDY = 16, 2
 NO_SURE_FOR_BINARY = (
@@ -107,7 +107,7 @@ def tuning_df(
 
     tunes = learner.capability(Tunes)
     if tunes is None:
-        held = basic.probe_trace(learner, x, np.broadcast_to(y, z.shape), z)[1]
+        held = basic.probe_trace(learner, x, np.broadcast_to(y, z.shape), z, z)[1]
         return mean_and_error(np.sum(slopes(learner) * z, 1) - held)
     fixed, by_setting, by_label = tunes.choice(x, y)
     jumps = slopes(learner) - slopes(fixed) - z @ by_label @ by_setting.T
@@ -167,16 +167,18 @@ def _fits_and_traces(
 ) -> tuple[Array, Array]:
     """For draws y (b, n): the fits, and an unbiased estimate of each draw's tr J.
 
-    It is tr J₀ + zᵀ(J − J₀)z, with J₀ the Jacobian at the draws' mean and z random signs. Where J
-    barely moves, a random share p of the draws take that backward pass, and count it 1/p times.
+    It is tr J₀ + wᵀ(J − J₀)z, with J₀ the Jacobian at the draws' mean and w, z random probes. Where
+    J barely moves, a random share p of the draws take that backward pass, and count it 1/p times.
     """
     anchor = traces.approximate_jacobian(learner, x, y.mean(0))
-    signs, fitted, moves = traces.signs(rng, *y.shape), np.empty_like(y), np.zeros(len(y))
+    left, right = traces.balanced(traces.signs(rng, *y.shape), anchor)
+    fitted, moves = np.empty_like(y), np.zeros(len(y))
 
     def probe(draws: Indices) -> None:
         if len(draws):
-            fitted[draws], forms = basic.probe_trace(learner, x, y[draws], signs[draws])
-            moves[draws] = forms - (signs[draws] @ anchor * signs[draws]).sum(1)
+            w, z = left[draws], right[draws]
+            fitted[draws], forms = basic.probe_trace(learner, x, y[draws], w, z)
+            moves[draws] = forms - (w @ anchor * z).sum(1)
 
     pilot, rest = np.split(np.arange(len(y)), [PILOT_DRAWS])
     probe(pilot)

@@ -69,11 +69,13 @@ class Derivatives(ABC):
                 predictions.append(output.detach())
         return torch.cat(predictions), torch.cat(products)
 
-    def probe_trace(self, x: Tensor, y: Tensor, signs: Tensor) -> tuple[Tensor, Tensor]:
-        """For one x, and labels and signs z of shape (b, n): the fits (b, n), and zᵀJz (b,)."""
+    def probe_trace(
+        self, x: Tensor, y: Tensor, left: Tensor, right: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """For one x, and labels and probes of shape (b, n): the fits (b, n), and left·J·right."""
         inputs = x.expand(len(y), -1, -1)
-        fitted, products = self.pullback(inputs, y, inputs, signs)
-        return fitted, (products * signs).sum(1)
+        fitted, products = self.pullback(inputs, y, inputs, left)
+        return fitted, (products * right).sum(1)
 
     def jacobian(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
         """J (q, n). Each query gets its own copy of y, so one backward pass serves many."""
@@ -81,6 +83,10 @@ class Derivatives(ABC):
         return self.pullback(
             x.expand(q, -1, -1), y.expand(q, -1), x_query[:, None], y.new_ones(q, 1)
         )[1]
+
+    def pushforward(self, x: Tensor, y: Tensor, x_query: Tensor, moves: Tensor) -> Tensor:
+        """J times each of a few changes (k, n) of the labels: (k, q)."""
+        return moves @ self.jacobian(x, y, x_query).to(moves).T
 
     def degrees_of_freedom(self, x: Tensor, y: Tensor) -> Tensor:
         """tr J, with the context's own x as the queries."""

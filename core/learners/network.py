@@ -152,6 +152,12 @@ class NetworkLearner(Trained):
         return self._answer(self._tuned.jacobian(*self._detached(x, y, x_query)), y)
 
     @without_autocast()
+    def pushforward(self, x: Tensor, y: Tensor, x_query: Tensor, moves: Tensor) -> Tensor:
+        if not self._is_tuned(y):
+            return super().pushforward(x, y, x_query, moves)
+        return self._answer(self._tuned.pushforward(*self._detached(x, y, x_query, moves)), y)
+
+    @without_autocast()
     def df_curve(self, x: Tensor, y: Tensor, lengths: Sequence[int]) -> Tensor:
         fits = [k <= (self.traits.max_n or k) for k in lengths]
         if not (self.architecture.causal and any(fits) and self._is_tuned(y[: min(lengths)])):

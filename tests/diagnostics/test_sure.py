@@ -7,6 +7,7 @@ from sklearn.tree import DecisionTreeRegressor
 from toolkit_support import Pointwise
 
 import smootherlab as sl
+from smootherlab.diagnostics import traces
 from smootherlab.diagnostics.sure import tuning_df
 from smootherlab.learners.base import Learner
 
@@ -87,15 +88,26 @@ def test_a_study_runs_at_the_models_own_length():
     assert usual.equals(sl.sure_study("decoder-noise-mixed", 1, 2, n)) and len(stated) == 2
 
 
+def test_balanced_probes_are_unbiased_and_more_precise_where_j_moves_in_its_span():
+    p = sl.sample(n=32)
+    anchor = sl.jacobian("depth-8", p.x, p.f)
+    change = sl.jacobian("depth-8", p.x, p.y) - anchor
+    left, right = traces.balanced(np.eye(32), anchor)
+    np.testing.assert_allclose(left.T @ right, np.eye(32), atol=1e-10)
+    z = traces.signs(traces.stream(0), 2000, 32)
+    left, right = traces.balanced(z, anchor)
+    assert (left @ change * right).sum(1).var() < (z @ change * z).sum(1).var() / 3
+
+
 def test_probing_a_share_of_the_draws_leaves_each_trace_unbiased():
-    class Bent(Learner):  # J is diagonal, so a probe gives its trace exactly
+    class Bent(Learner):  # J is nearly a multiple of I, so a probe is precise
         def __call__(self, x, y, x_query):
             return (y / 2 + y**2 / 10)[(x_query - x.T).abs().argmin(1)]
 
-    study = sl.sure_study(Bent(), problems=1, draws=800, n=4, task="legendre")
-    exact = sl.sure_study(Bent(), problems=1, draws=800, n=4, task="legendre", exact=True)
+    study = sl.sure_study(Bent(), problems=1, draws=3000, n=4, task="legendre")
+    exact = sl.sure_study(Bent(), problems=1, draws=3000, n=4, task="legendre", exact=True)
     anchor = study.df.round(9).mode()[0]  # what every draw gets that is not probed
     estimated, true = (part.df - anchor for part in (study, exact))
-    assert 0.6 < np.isclose(estimated, 0).mean() < 0.9
+    assert 0.6 < np.isclose(estimated, 0).mean() < 0.98
     assert (estimated @ true) / (true @ true) == pytest.approx(1, abs=0.25)
     np.testing.assert_allclose(study.loss, exact.loss)

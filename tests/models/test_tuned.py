@@ -75,10 +75,13 @@ def test_any_design_agrees_with_autograd(seed, n, q, design, attention):
     learner, rng = random_learner(seed, **design, **attention), np.random.default_rng(seed)
     x, queries = rng.normal(size=(n, design["d"])), rng.normal(size=(q, design["d"]))
     y = rng.integers(0, 2, n).astype(float) if learner.traits.binary else rng.normal(size=n)
-    expected = autograd(learner, x, y, queries)
+    expected, moves = autograd(learner, x, y, queries), rng.normal(size=(3, n))
     with mock.patch.object(torch.autograd, "grad", None):
         got = sl.jacobian(learner, x, y, queries)
-    np.testing.assert_allclose(got, expected, atol=1e-9 * np.abs(expected).max() + 1e-15)
+        moved = learner.pushforward(*map(torch.tensor, (x, y, queries, moves)))
+    tolerance = 1e-9 * np.abs(expected).max() + 1e-15
+    np.testing.assert_allclose(got, expected, atol=tolerance)
+    np.testing.assert_allclose(moved, moves @ expected.T, atol=n * tolerance)
 
 
 @pytest.mark.parametrize("width", [8, 40])

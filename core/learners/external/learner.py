@@ -139,9 +139,11 @@ class OutsideLearner(Learner, Derivatives, Predictive, Checkable, ReadsColumns, 
         fits, products = self._routes.pullback(*self._plain(x, y, x_query), *_copies(weights))
         return _answer(fits, y), _answer(products, y)
 
-    def probe_trace(self, x: Tensor, y: Tensor, signs: Tensor) -> tuple[Tensor, Tensor]:
+    def probe_trace(
+        self, x: Tensor, y: Tensor, left: Tensor, right: Tensor
+    ) -> tuple[Tensor, Tensor]:
         inputs, labels, _ = self._plain(x, y, x)
-        fits, forms = self._routes.probe_trace(inputs, labels, *_copies(signs))
+        fits, forms = self._routes.probe_trace(inputs, labels, *_copies(left, right))
         return _answer(fits, y), _answer(forms, y)
 
     def df_curve(self, x: Tensor, y: Tensor, lengths: Sequence[int]) -> Tensor:

@@ -85,9 +85,9 @@ class Routes:
             parts.append(self._each_pullback(*prompts) if found is None else found)
         return np.concatenate([part[0] for part in parts]), np.concatenate([p[1] for p in parts])
 
-    def probe_trace(self, x: Tensor, y: Tensor, signs: Tensor) -> tuple[Array, Array]:
+    def probe_trace(self, x: Tensor, y: Tensor, left: Tensor, right: Tensor) -> tuple[Array, Array]:
         """Where the fit is smooth, a difference along z takes two fits, and a whole J takes 2n."""
-        inputs, labels, z = x.expand(len(y), -1, -1), y.numpy(), signs.numpy()
+        inputs, labels, z = x.expand(len(y), -1, -1), y.numpy(), right.numpy()
         if not (self._has_gradients and self.adapter.batch(x, y[0], x)):
             trial = self._trial(x, y[0], x)
             if (size := self._steady_step(trial)) and not trial.differences.jumps:
@@ -95,8 +95,8 @@ class Routes:
                 costly.announce(trial, f"df on {len(y)} draws", calls, self._announced)
                 fits, up, down = (trial.fits(labels + move * z) for move in track((0, size, -size)))
                 if np.isfinite([fits, up, down]).all():
-                    return fits, np.sum((up - down) * z, 1) / (2 * size)
-        fits, products = self.pullback(inputs, y, inputs, signs)
+                    return fits, np.sum((up - down) * left.numpy(), 1) / (2 * size)
+        fits, products = self.pullback(inputs, y, inputs, left)
         return fits, np.sum(products * z, 1)
 
     def _guarded(

@@ -18,7 +18,7 @@ from ..layouts import LAYOUTS
 from ..transformer import Transformer
 from . import passes
 from .passes import Norm, Record, Sensitivity
-from .tangents import LabelBlock, Linearised, key_value_tangents
+from .tangents import LabelBlock, Linearised, key_value_tangents, tangents_from
 from .weights import folded, reading, writing
 
 BLOCK = 16  # tokens whose labels are pushed through the context at once
@@ -28,6 +28,7 @@ HEAP_BYTES = 30 * 2**20  # just under the largest block that glibc adapts to
 
 # layout: the first label's token, the tokens of a row, and the label's place in its token
 _LABELS = {"prefix": (1, 1, -2), "interleaved": (1, 2, 0), "encoder": (0, 1, -2)}
+_Factors = tuple[Tensor, Tensor]  # of a `Sensitivity`, with its keys' and values' heads in one axis
 
 
 def suits(design: Architecture) -> bool:
@@ -84,6 +85,16 @@ class TunedTransformer:
         linearised = self._linearised(context)
         parts = x_query.split(max(n, self._queries_at_once(n)))
         return torch.cat([self._rows(context, linearised, queries) for queries in track(parts)])
+
+    @torch.inference_mode()
+    def pushforward(self, x: Tensor, y: Tensor, x_query: Tensor, moves: Tensor) -> Tensor:
+        context = self._context(x[None], y[None])
+        stream = y.new_zeros(self._tokens(len(y)), len(moves), self.design.width)
+        stream[self.offset :: self.stride] = moves.T[..., None] * self.label_direction
+        tangents = tangents_from(
+            stream.flatten(0, 1), self.layers[-1], self._linearised(context), context.norms, 0
+        )
+        return _met(self._stacked_sensitivities(context, x_query), tangents).T
 
     @torch.inference_mode()
     def df_curve(self, x: Tensor, y: Tensor, lengths: Sequence[int]) -> Tensor:
@@ -198,24 +209,14 @@ class TunedTransformer:
             self.layers, linearised, context.norms, self.label_direction, block
         )
 
+    def _stacked_sensitivities(self, context: _Context, x_query: Tensor) -> list[_Factors]:
+        _, found = self._queries(context, x_query[None], x_query.new_ones(len(x_query)))
+        return [(torch.cat(each.left), torch.cat(each.right)) for each in found]
+
     def _rows(self, context: _Context, linearised: list[Linearised], x_query: Tensor) -> Tensor:
-        """J[i, j] = Σ over layers, heads and keys s of left[i, s]·(right[i]·tangent[s, j])."""
-        q = len(x_query)
-        _, sensitivities = self._queries(context, x_query[None], x_query.new_ones(q))
-        lefts, rights = (
-            [torch.cat(s.left) for s in sensitivities],
-            [torch.cat(s.right) for s in sensitivities],
-        )
-        del sensitivities
-        columns = []
-        for block in self._blocks(context.n):
-            total = x_query.new_zeros(len(rights[0]), q, len(block.rows), rights[0].shape[2])
-            tangents = self._tangents(context, linearised, block)
-            for left, right, (tokens, tangent) in zip(lefts, rights, tangents, strict=True):
-                met = torch.bmm(left[..., tokens], tangent.flatten(0, 1).flatten(2))
-                total.addcmul_(met.view_as(total), right[:, :, None])
-            columns.append(total.sum(0).sum(-1))
-        return torch.cat(columns, 1)
+        factors = self._stacked_sensitivities(context, x_query)
+        blocks = self._blocks(context.n)
+        return torch.cat([_met(factors, self._tangents(context, linearised, b)) for b in blocks], 1)
 
     def _leverages(
         self,
@@ -263,6 +264,17 @@ class TunedTransformer:
             gradient.add_(context.norms[index].pull(unit))
         by_token = (gradient @ self.label_direction).view(len(y), -1)
         return predictions.view(weights.shape), by_token[:, self.offset :: self.stride]
+
+
+def _met(factors: list[_Factors], tangents: Iterator[tuple[slice, Tensor]]) -> Tensor:
+    """[i, j] = Σ over layers, heads and keys s of left[i, s]·(right[i]·tangent[s, j])."""
+    total = None
+    for (left, right), (tokens, tangent) in zip(factors, tangents, strict=True):
+        met = torch.bmm(left[..., tokens], tangent.flatten(0, 1).flatten(2))
+        met, right = met.unflatten(2, tangent.shape[3:]), right[:, :, None]
+        total = met.mul_(right) if total is None else total.addcmul_(met, right)
+    assert total is not None
+    return total.sum(0).sum(-1)
 
 
 def _centred(stream: Tensor) -> Norm:

@@ -107,7 +107,7 @@ def key_value_tangents(
 ) -> Iterator[tuple[slice, Tensor]]:
     """For each layer: the tokens that move, and their tangents (2, heads, tokens, labels, e)."""
     first, labels, heads = block.first, len(block.rows), layers[0].design.heads
-    m, moving = len(norms[0].stream) - first, slice(first, len(norms[0].stream))
+    m = len(norms[0].stream) - first
     stream = direction.new_zeros(m * labels, len(direction))
     _own_tokens(stream.view(m, labels, -1), block).copy_(direction[:, None])
 
@@ -118,14 +118,26 @@ def key_value_tangents(
     if not linearised:
         return
     stream = linearised[0].push(stream, linearised[0].first_attention(own, block), first)
+    yield from tangents_from(stream, layers[-1], linearised[1:], norms[1:], first)
 
-    for layer, norm in zip(linearised[1:], norms[1:], strict=False):
+
+def tangents_from(
+    stream: Tensor,  # its tangent before the first of `linearised`, for the tokens from `first` on
+    last: FoldedLayer,
+    linearised: Sequence[Linearised],
+    norms: Sequence[Norm],
+    first: int,
+) -> Iterator[tuple[slice, Tensor]]:
+    """As `key_value_tangents`, for any change of the stream."""
+    end, heads = len(norms[0].stream), last.design.heads
+    m, moving = end - first, slice(first, end)
+    for layer, norm in zip(linearised, norms, strict=False):
         unit = _through_norm(stream, norm, first)
         projected = _by_head(layer.layer.all_three.push(unit), m, heads, 3)
         yield moving, projected[1:]
         stream = layer.push(stream, layer.attention(projected, first), first)
     unit = _through_norm(stream, norms[-1], first)
-    yield moving, _by_head(layers[-1].key_value.push(unit), m, heads, 2)
+    yield moving, _by_head(last.key_value.push(unit), m, heads, 2)
 
 
 def _covariance(record: Record, centre: Tensor | None) -> Tensor | None:
