@@ -143,6 +143,7 @@ def main() -> None:
     rows = [
         [f"[`{name}`](../checkpoints/{name}.toml)", e["task"], "<br>".join(e["quality"])]
         for name, e in known.items()
+        if not name.startswith(("encoder-", "decoder-"))  # `smootherlab list` has theirs
     ]
     replace_table(page, ["Model and recipe", "Task", "Measured"], rows)
 

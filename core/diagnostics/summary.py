@@ -60,7 +60,8 @@ class Summary:
     df_residual: float  # n − tr(2J − JJᵀ)
     tuning_df: Estimate | None  # what choosing adds to df in SURE; None if it chooses nothing
     sure: float
-    sure_error: float  # its rms distance from this draw's loss (Bellec and Zhang 2021)
+    # Its rms distance from this draw's loss, for a known σ (Bellec and Zhang 2021):
+    sure_error: float  # √(4σ²·RSS + 4σ⁴·tr J² − 2nσ⁴)/n
     gcv: float
     loo: Array  # predictions from real refits; NaN at rows that were not refitted
     loo_shortcut: Array

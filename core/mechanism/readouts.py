@@ -111,8 +111,16 @@ class LayerEstimator(Derived):
 class Readouts:
     """`table` has a row per layer and kind of read-out.
 
-    risk and shuffled_risk are means over held-out prompts, each with its standard error.
-    df and the nearest algorithms describe the kernel on `prompt`.
+    df               tr J on `prompt`
+    risk, risk_se    the mean of (ŷ − f)² on held-out prompts
+    shuffled_risk    the control, fitted with each prompt given another's answers
+    gradient_steps, newton_iterations
+                     the count whose smoother S is nearest to J, up to a `_gain`: inf if the
+                     converged fit is, and NaN if over 90% is unexplained or there is one feature
+    …_unexplained    ‖J − gain·S‖²/‖J‖²
+
+    Both algorithms solve ridge regression with the Bayes penalty, so neither describes a
+    classifier. Descent has rate 1/L, or a construction's own.
     """
 
     label: str
