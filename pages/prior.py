@@ -11,7 +11,7 @@ with st.container(key="lede"):
         r"The Bayes rule of a Gaussian prior $K$ has $J = K(K + \sigma^2 I)^{-1}$. So we measure "
         "$J$ on many prompts, solve for $K$, and draw functions from it."
     )
-    view = sidebar.view(usual_n=sections.BAND_N)
+    view = sidebar.view(usual_n=sections.BAND_N, needs_noise=True)
 
 sections.require_a_prior(view)
 sections.show_draws(view)

@@ -31,7 +31,7 @@ DRAWN = """() => {
   const all = selector => [...document.querySelectorAll(selector)];
   return all('[data-test-script-state=notRunning]').length > 0
     && all('[data-stale=true]').length + all('[data-testid=stSkeleton]').length === 0
-    && all('[data-testid=stPlotlyChart], [class*=st-key-live-chart-]')
+    && all('[data-testid=stPlotlyChart], [class*=st-key-live-chart-], [class*=st-key-live-canvas-]')
       .every(chart => !chart.clientWidth || chart.querySelector('svg.main-svg'));
 }"""
 

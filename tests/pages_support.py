@@ -17,12 +17,11 @@ from smootherlab.ui.live.frames import as_json
 
 
 def named_figure(element):
-    """The name and JSON of a chart, live or not; None for any other element."""
-    if element.type == "bidi_component" and '"kind": "chart"' in element.proto.json:
+    """The name and JSON of a chart; None for any other element."""
+    if element.type == "bidi_component":
         sent = json.loads(element.proto.json)
-        return sent["name"], json.loads(sent["content"])
-    if element.type == "plotly_chart":
-        return element.proto.id.partition("-figure_")[2], json.loads(element.proto.spec)
+        if sent.get("kind") in ("chart", "canvas", "revision"):
+            return sent.get("of", sent["name"]), json.loads(sent["content"])
     return None
 
 
@@ -74,7 +73,7 @@ class Page:
     @property
     def charts(self):
         """Each chart's JSON, once Plotly has found every property valid."""
-        specs = [spec for _, spec in filter(None, map(named_figure, self.app.main))]
+        specs = list(dict(filter(None, map(named_figure, self.app.main))).values())
         for spec in specs:
             go.Figure(spec)
         return specs

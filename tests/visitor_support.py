@@ -1,5 +1,6 @@
 """A visitor without a browser, who speaks Streamlit's protocol to a server on loopback."""
 
+import json
 import time
 from dataclasses import dataclass, field
 
@@ -22,8 +23,9 @@ class Run:
 
     @property
     def figures(self):
-        live = [part.json for part in self.of_kind("bidi_component") if '"chart"' in part.json]
-        return [chart.spec for chart in self.of_kind("plotly_chart")] + live
+        sent = [json.loads(part.json) for part in self.of_kind("bidi_component")]
+        charts = [s for s in sent if s.get("kind") in ("chart", "canvas", "revision")]
+        return list({s.get("of", s["name"]): s["content"] for s in charts}.values())
 
     @property
     def errors(self):

@@ -68,7 +68,7 @@ def fits(
         margin={"l": _SIDES["l"], "r": 26, "t": 30, "b": 26},
         showlegend=True,
         legend={"xref": "container", "x": 0.02},
-        xaxis={"range": padded(np.append(x, grid), 0.01)},
+        xaxis={"range": padded(np.append(x, grid), 0.01), "tickangle": 0},
         annotations=[{"text": "x", "xanchor": "left", "yanchor": "top", "xshift": 10} | corner],
         yaxis=theme.axis("y", range=padded(seen, 0.08), nticks=height // 45),
         shapes=[] if query is None else [theme.rule("x", query)],

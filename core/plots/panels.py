@@ -29,7 +29,7 @@ def padded(values: Array, share: float) -> list[float]:
 def square_axes(across: str, up: str, ends: list[float]) -> tuple[dict[str, Any], dict[str, Any]]:
     """Titled axes of one range and scale, so that y = x is the panel's diagonal."""
     common = {"range": ends, "constrain": "domain", "exponentformat": "none", "nticks": 5}
-    return theme.axis(across, **common), theme.axis(up, scaleanchor="x", **common)
+    return theme.axis(across, tickangle=0, **common), theme.axis(up, scaleanchor="x", **common)
 
 
 def panel_title(text: str, index: int) -> dict[str, Any]:

@@ -32,7 +32,13 @@ _FIXED = {
     "adaptive": VERMILION,
     "general": VERMILION,
 }
-_AXIS = {"gridcolor": "#EEEEEE", "zerolinecolor": LIGHT_GREY, "linecolor": GREY, "automargin": True}
+_AXIS = {
+    "gridcolor": "#EEEEEE",
+    "zerolinecolor": LIGHT_GREY,
+    "linecolor": GREY,
+    "automargin": True,
+    "ticklabeloverflow": "allow",  # or Plotly measures every label, for a quarter of its time
+}
 _TEMPLATE = {
     "layout": {
         "font": {"size": FONT_SIZE, "color": BLACK, "family": "Source Sans, Arial, sans-serif"},

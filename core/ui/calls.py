@@ -30,7 +30,7 @@ from ..learners.base import Learner
 from ..tasks import Task, task_from
 from . import picker
 from .service.cache import fingerprint
-from .service.compute import SERVICE, compute_requests
+from .service.compute import SERVICE, Request, compute_requests
 from .service.limits import TooCostly
 
 T = TypeVar("T")
@@ -114,15 +114,17 @@ def remembered(key: bytes, build: Callable[[], T]) -> T:
     return SERVICE.store.once(key, keep, lambda: None)
 
 
+def requests(calls: list[Call[Any]]) -> list[Request]:
+    """Each call as the service takes it, with its arguments computed."""
+    arguments = values([(call.args, call.kwargs) for call in calls])
+    return [(c.function, args, kwargs) for c, (args, kwargs) in zip(calls, arguments, strict=True)]
+
+
 def _compute(calls: list[Call[Any]]) -> None:
     if missing := [call for call in dict.fromkeys(calls) if not call._computed]:
-        arguments = values([(call.args, call.kwargs) for call in missing])
-        requests = [
-            (call.function, args, kwargs)
-            for call, (args, kwargs) in zip(missing, arguments, strict=True)
-        ]
+        wanted = requests(missing)
         try:
-            results = compute_requests(requests)
+            results = compute_requests(wanted)
         except TooCostly as error:
             named = {f"result_{k}" if k else "result": call for k, call in enumerate(missing)}
             raise TooCostly(str(error), script(**named)) from None

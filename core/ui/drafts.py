@@ -7,7 +7,6 @@ from typing import Any
 import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
-from streamlit.delta_generator import DeltaGenerator
 
 from .. import catalog
 from ..diagnostics import basic
@@ -18,7 +17,7 @@ from ..tasks import Prompt
 from . import calls, figures, picker
 from .calls import Call
 from .service import limits
-from .service.compute import Request, compute_all, compute_requests
+from .service.compute import compute_all, compute_requests
 from .view import View
 
 Piece = tuple[Any, ...]
@@ -34,22 +33,20 @@ def show_kernel_meanwhile(name: str, prompt: Prompt, slow: Iterable[Call[Any]], 
     """A visitor's model may be large, so its J is on show until `slow` has been computed."""
     if name.partition(":")[0] in catalog.names():
         return
-    place = st.empty()
+    place, shown = st.empty(), False
 
     def show(done: dict[int, Any]) -> None:
-        if 0 in done:
+        nonlocal shown
+        if 0 in done and not shown:
+            shown = True
             with place.container():
                 st.caption(f"{what} takes many prompts. Meanwhile, this is J on one of them.")
-                figure = kernels.heatmaps(prompt.x, {name: done[0]})
                 with st.columns([2, 3])[0]:
-                    figures.draft(st.empty(), figure, "meanwhile", f"meanwhile_{len(done)}")
+                    figures.Canvas("meanwhile").draw(kernels.heatmaps(prompt.x, {name: done[0]}))
 
-    requests: list[Request] = [(basic.jacobian, (picker.learner(name), prompt.x, prompt.y), {})]
-    requests += [
-        (call.function, calls.values(call.args), calls.values(call.kwargs)) for call in slow
-    ]
+    kernel = Call(basic.jacobian, picker.learner(name), prompt.x, prompt.y)
     with suppress(InputError):  # the call says why, once the page asks for it
-        compute_requests(requests, show)
+        compute_requests(calls.requests([kernel, *slow]), show)
     place.empty()
 
 
@@ -63,9 +60,7 @@ class Draft:
         draw: Callable[[Any], Call[go.Figure]],
         wide: bool = False,
     ) -> None:
-        self.name, self.table, self.draw = name, table, draw
-        self._frame = figures.frame(name, wide)
-        self._place: DeltaGenerator | None = None
+        self.table, self.draw, self._canvas = table, draw, figures.Canvas(name, wide)
 
     def fill(
         self,
@@ -84,8 +79,7 @@ class Draft:
         def show(done: dict[int, pd.DataFrame]) -> None:
             parts = [part for index, part in done.items() if index >= len(early)]
             figure = self.draw(pd.concat(parts or list(done.values()), ignore_index=True))
-            key = f"draft_{self.name}_{len(done)}"
-            figures.draft(self._placeholder(), figure.run_here(), self.name, key)
+            self._canvas.draw(figure.run_here())
 
         try:
             parts = compute_all(function, calls.values([*early, *pieces]), show, least)
@@ -94,10 +88,4 @@ class Draft:
         return self.table.known(pd.concat(parts[len(early) :], ignore_index=True))
 
     def finish(self, caption: str) -> None:
-        figure = self.draw(self.table)
-        figures.plot(self.name, figure, self.table, caption, place=self._placeholder())
-
-    def _placeholder(self) -> DeltaGenerator:
-        """Made late, since it clears the figure of the page's last run."""
-        self._place = self._place or self._frame.empty()
-        return self._place
+        self._canvas.finish(self.draw(self.table), self.table, caption)

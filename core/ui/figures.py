@@ -1,12 +1,14 @@
 """Show a figure, with its image, its data as CSV, and the Python that draws it again."""
 
+import json
 import re
-from collections.abc import Mapping
+import uuid
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import plotly.graph_objects as go
+import plotly.io
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
@@ -14,6 +16,7 @@ from ..plots import theme
 from ..reports.csv import to_csv
 from . import calls, text
 from .calls import Call
+from .component import mount
 
 PRESENTING_FONT = 20
 
@@ -31,15 +34,43 @@ def plot(
     caption: str = "",
     *,
     wide: bool = False,
-    place: DeltaGenerator | None = None,
 ) -> None:
     """Draw `figure`, with `table` as its CSV and the source of both as its Python.
 
     `name` is unique on the page, and names the files. A `wide` figure scrolls sideways on a
-    phone. `place` is a placeholder that held drafts of the figure.
+    phone.
     """
-    draft(place or placeholder(name, wide), figure.run_here(), name, key=f"figure_{name}")
-    caption_and_export(name, figure, table, caption)
+    Canvas(name, wide).finish(figure, table, caption)
+
+
+class Canvas:
+    """A place to draw a figure, once or several times. The last run's stays until the first draw.
+
+    Streamlit mounts an element anew whenever it changes within a run, which blanks a chart and
+    takes five times as long as a redraw. So later figures travel as hidden revisions of the first.
+    """
+
+    def __init__(self, name: str, wide: bool = False) -> None:
+        self.name, self._frame = name, frame(name, wide)
+        self._run, self._drawn = uuid.uuid4().hex, 0
+        self._revisions: DeltaGenerator | None = None
+
+    def draw(self, figure: go.Figure) -> None:
+        data = {"content": as_text(figure), "run": self._run}
+        reserve_height(self.name, data["content"])
+        if self._drawn:
+            self._revisions = self._revisions or self._frame.empty()
+            with self._revisions:
+                mount("revision", f"{self.name}-{self._drawn}", data | {"of": self.name})
+        else:
+            with self._frame:
+                mount("canvas", self.name, data | {"at": {}, "ahead": {}})
+        self._drawn += 1
+
+    def finish(self, figure: Call[go.Figure], table: Call[pd.DataFrame], caption: str = "") -> None:
+        """The last figure, with its caption and exports."""
+        self.draw(figure.run_here())
+        caption_and_export(self.name, figure, table, caption)
 
 
 def frame(name: str, wide: bool = False) -> DeltaGenerator:
@@ -48,17 +79,9 @@ def frame(name: str, wide: bool = False) -> DeltaGenerator:
     return outer.container(key=_key(name))
 
 
-def placeholder(name: str, wide: bool = False) -> DeltaGenerator:
-    return frame(name, wide).empty()
-
-
-def draft(place: DeltaGenerator, figure: go.Figure, name: str, key: str | None = None) -> None:
-    """Draw a figure alone, such as one that is still filling in, in its `placeholder`."""
-    figure = styled(figure)
-    layout = figure.layout.to_plotly_json()
-    reserve_height(name, layout)
-    height = int(layout.get("height", theme.HEIGHT))
-    place.plotly_chart(figure, height=height, theme=None, key=key, config={"displayModeBar": False})
+def as_text(figure: go.Figure) -> str:
+    """The JSON that the browser draws."""
+    return str(plotly.io.to_json(styled(figure), validate=False))
 
 
 def styled(figure: go.Figure) -> go.Figure:
@@ -74,11 +97,12 @@ def styled(figure: go.Figure) -> go.Figure:
     return go.Figure(spec, _validate=False)
 
 
-def reserve_height(name: str, layout: Mapping[str, Any]) -> None:
+def reserve_height(name: str, content: str) -> None:
     """Before the figure is drawn, so that nothing jumps. It grows with the window.
 
     A figure of square panels gives `meta.aspect`, its height inside the margins over its width.
     """
+    layout = json.loads(content)["layout"]
     height = f"{layout.get('height', theme.HEIGHT)} * var(--figure-unit)"
     if aspect := layout.get("meta", {}).get("aspect"):
         margin = layout["margin"]

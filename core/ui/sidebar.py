@@ -14,6 +14,7 @@ from ..errors import InputError
 from ..formatting import short_label
 from ..inputs import Array
 from ..learners.base import Learner
+from ..learners.capabilities import Checkable
 from ..serving import OPTIONS
 from ..tasks import Prompt, Task, task_from
 from ..tasks.bank import Bank, Sampled
@@ -28,7 +29,7 @@ MAX_D = 128  # of a task in the URL; the weights of a construction grow like d²
 MAX_SEED = 10**9
 
 
-def view(usual_n: int = 64) -> View:
+def view(usual_n: int = 64, needs_noise: bool = False) -> View:
     """Draw the sidebar, and say above the figures what to bear in mind."""
     with st.sidebar:
         name = learner_picker()
@@ -36,7 +37,7 @@ def view(usual_n: int = 64) -> View:
         task = _task_picker(name, learner)
         max_n = min(learner.traits.max_n or MAX_N, task.max_n or MAX_N, MAX_N)
         n = prompts.usual_n(learner, max(usual_n, min(64, learner.traits.shortest_trained_n)))
-        chosen = View(name, learner, task, *prompt_controls(task, n, max_n))
+        chosen = View(name, learner, task, *prompt_controls(task, n, max_n, needs_noise))
     require_affordable(learner, chosen.n, task.d, _jacobian_code(chosen))
     with st.container():  # always there, so that a warning does not remount the figures below
         for warning in outside_training(chosen):
@@ -45,7 +46,9 @@ def view(usual_n: int = 64) -> View:
             st.caption(text.plain(f"{tuning} SURE counts it."))
         if isinstance(task, Bank):
             st.caption(_about_bank(task, chosen.seed))
-        if checks := compute(findings, learner, chosen.prompt.x, chosen.prompt.y):
+        if learner.capability(Checkable) and (
+            checks := compute(findings, learner, chosen.prompt.x, chosen.prompt.y)
+        ):
             st.info(text.plain(" ".join(checks)), icon=":material/fact_check:")
     return chosen
 
@@ -95,13 +98,18 @@ def switch_to(name: str, before: str | None = None) -> None:
     url.choose(task=None, noise=None, n=None, query=None)
 
 
-def prompt_controls(task: Task, usual_n: int, max_n: int) -> tuple[float, int, int]:
-    """The sliders for noise and n, and the button for the seed."""
+def prompt_controls(
+    task: Task, usual_n: int, max_n: int, needs_noise: bool = False
+) -> tuple[float, int, int]:
+    """The sliders for noise and n, and the button for the seed.
+
+    The noise starts at the task's own. With `needs_noise`, that of a noiseless task starts above 0.
+    """
     noise = 0.0
     if not task.binary:
-        noise = url.slider(
-            "Noise", "noise", 0.0, loudest(task), _usual_noise(task), noise_step(task)
-        )
+        low, high = task.noise_range
+        usual = min(max(0.1, low), high) or (10 * noise_step(task) if needs_noise else 0.0)
+        noise = url.slider("Noise", "noise", 0.0, loudest(task), usual, noise_step(task))
     n = url.slider("Context length", "n", 1, max_n, usual_n, 1)
     return noise, n, seed_button()
 
@@ -154,11 +162,6 @@ def _about_bank(bank: Bank, seed: int) -> str:
         f"The prompts come from {len(bank)} draws of the prior {text.plain(bank)}, stored in the "
         f"model's file. A study that needs more repeats them with fresh noise.{ran_out}"
     )
-
-
-def _usual_noise(task: Task) -> float:
-    low, high = task.noise_range
-    return min(max(0.1, low), high)
 
 
 def _tasks(learner: Learner) -> list[Task]:

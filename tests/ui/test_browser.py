@@ -74,6 +74,20 @@ def test_the_risk_study_fills_in_and_a_slider_cancels_it(tab):
     assert parameters(tab)["n"] == "1"
 
 
+def test_a_study_is_redrawn_in_place_up_to_its_last_point_and_fills_the_screen(tab):
+    chart = tab.open("/risk?depth=2&n=24&problems=6").charts.first
+    chart.evaluate("chart => (chart.dataset.first = 1)")
+    tab.press("Noise", "ArrowRight")
+    assert chart.get_attribute("data-first") == "1"
+    drawn = chart.locator(".js-plotly-plot").evaluate("plot => [...plot.data[0].y]")
+    assert drawn == pytest.approx(
+        list(sl.sure_study("depth-2", 6, n=24, noise=0.11).sure), abs=1e-5
+    )
+    chart.get_by_role("button", name="Full screen").click()
+    wide = "document.querySelector('.main-svg').clientWidth === innerWidth"
+    tab.page.wait_for_function(wide)
+
+
 def upload(tab, path):
     with tab.rerun():
         tab.page.locator("input[type=file]").set_input_files(path)

@@ -26,6 +26,14 @@ def test_the_bayes_rule_draws_the_tasks_functions_and_its_band_narrows():
 
 
 @pytest.mark.slow
+def test_a_noiseless_task_starts_with_some_noise_and_says_why_it_needs_it():
+    view = {"learner": "bayes-linear:d=2", "task": "linear:d=2,noise=0.0"}
+    page = open_page("prior.py", **view)
+    assert page.slider("Noise").value == 0.1 and page.charts
+    assert "Give a noise above 0" in open_page("prior.py", noise=0, **view).text
+
+
+@pytest.mark.slow
 def test_a_users_prior_with_two_columns_needs_no_bayes_rule(monkeypatch):
     def planes(rng, n):
         x = rng.uniform(0, 10, (n, 2))

@@ -19,7 +19,7 @@ def test_the_pieces_make_the_table_that_the_export_computes_whole(file):
 
 def test_a_figure_fills_in_from_a_preview(monkeypatch):
     drawn = []
-    monkeypatch.setattr(figures, "draft", lambda _, figure, *__, **___: drawn.append(figure))
+    monkeypatch.setattr(figures.Canvas, "draw", lambda _, figure: drawn.append(figure))
     open_page("risk.py", learner="knn:k=2", **SMALL)
     counts = [len(figure.data[0].y) for figure in drawn if figure.data[0].name == "one draw"]
     assert 0 < counts[0] < 40 and counts[-1] == 80

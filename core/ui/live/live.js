@@ -1,5 +1,6 @@
-// Keeps each live part of the page in step with the sliders. parts.py sends, as components:
+// Keeps each live part of the page in step with the sliders. Python sends, as components:
 //   chart, words   a part, as drawn for the sliders' positions `at`
+//   canvas         a chart that follows no slider, but its `revision`s in the same run
 //   packs          what changes in each part along one slider
 //   answer         the parts at the positions that were last requested
 //   play           a button that runs a slider through its positions
@@ -12,6 +13,7 @@ const MOST_ANSWERS = 100, MOST_PACKS = 24;
 const REST = 600; // milliseconds without a change, after which missing packs are asked for
 
 const parts = new Set();
+const revisions = new Map(); // the newest, by the name of its canvas
 const packs = new Map(); // by digest, the newest last; null for one that cannot be sent
 const ahead = { send: null, timer: null, ticket: 0 };
 const server = { answers: new Map(), ticket: 0, run: null, pending: null, latest: null, send: null };
@@ -27,7 +29,8 @@ function replaced(node, [key, ...rest], value) {
 
 // The part at the positions `now`, if the browser can draw that alone.
 function known(part, now) {
-  const { at, ahead } = part.data;
+  const { at, ahead, name, run } = part.data;
+  if (run && revisions.get(name)?.run === run) return revisions.get(name).content;
   const moved = Object.keys(at).filter((slider) => (now[slider] ?? at[slider]) !== at[slider]);
   if (!moved.length) return part.content;
   const changes = moved.length === 1 && packs.get(ahead[moved[0]]);
@@ -94,6 +97,16 @@ function partOf(view) {
       parts.delete(part);
       view.remove();
     },
+  };
+}
+
+function revision() {
+  let kept;
+  return {
+    receive({ data: { of, run, content } }) {
+      if (!kept || kept.run !== run) revisions.set(of, (kept = { run, content: parse(content) }));
+    },
+    remove() {},
   };
 }
 
@@ -172,6 +185,8 @@ function play(parent) {
 
 const KINDS = {
   chart: (parent, plotlyFile) => partOf(new Chart(parent, plotlyFile)),
+  canvas: (parent, plotlyFile) => partOf(new Chart(parent, plotlyFile)),
+  revision,
   words: (parent) => partOf(new Words(parent)),
   packs: packsPart, answer, play,
 };

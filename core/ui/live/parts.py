@@ -1,6 +1,5 @@
 """What a page declares live, and the server's half of following a slider."""
 
-import json
 import uuid
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -16,17 +15,13 @@ import streamlit as st
 from ...errors import InputError
 from .. import calls, figures, text, url
 from ..calls import Call, remembered
+from ..component import mount
 from ..service import compute
 from ..service.cache import fingerprint
 from . import frames
-from .route import FOLDER, PLOTLY_FILE
 
 MOST_PLAYED = 60  # positions; a finer slider is played in strides
 
-_LOADER = f"""
-const live = await import(new URL("{FOLDER}/live.js", location.href));
-export default (component) => live.mount(component, "{PLOTLY_FILE}");
-"""
 Values = Mapping[str, Any]  # by a slider's name in the URL
 
 
@@ -78,9 +73,9 @@ def plot(
         scene.packs[digest], digests[slider] = build, digest
     content = _figure_json(figure)
     with figures.frame(name, wide):
-        figures.reserve_height(name, json.loads(content)["layout"])
+        figures.reserve_height(name, content)
         part = {"content": content, "at": _positions(values), "ahead": digests, "click": click}
-        _mount("chart", name, part)
+        mount("chart", name, part)
     if exported:
         figures.caption_and_export(name, figure, table, caption)
 
@@ -104,7 +99,7 @@ def finding(
         scene.packs[digests[slider]] = build
     with st.container(key=f"finding-{name}", gap=None):
         text.finding(words)
-        _mount("words", name, {"content": words, "at": _positions(values), "ahead": digests})
+        mount("words", name, {"content": words, "at": _positions(values), "ahead": digests})
 
 
 def play(slider: str, values: Sequence[Any] | None = None, label: str = "Play") -> None:
@@ -116,7 +111,7 @@ def play(slider: str, values: Sequence[Any] | None = None, label: str = "Play") 
             if values is None
             else [_position(slider, value) for value in values]
         )
-        _mount("play", slider, {"positions": positions, "label": label}, width="content")
+        mount("play", slider, {"positions": positions, "label": label}, width="content")
 
 
 def end() -> None:
@@ -145,7 +140,7 @@ def _send_ahead(scene: _Scene) -> None:
     for digest in wanted:
         with suppress(InputError):  # some position cannot be drawn; on release the page says why
             packs[digest] = scene.packs[digest]()
-    _mount("packs", "all", {"packs": packs}, on_request_change=lambda: None)
+    mount("packs", "all", {"packs": packs}, on_request_change=lambda: None)
 
 
 @st.fragment
@@ -157,7 +152,7 @@ def _answer(scene: _Scene) -> None:
     if isinstance(request, dict) and isinstance(request.get("at"), dict):
         compute.begin(place)
         answer |= {"ticket": request.get("ticket"), "contents": _contents(scene, request["at"])}
-    _mount("answer", "all", answer, on_request_change=lambda: None)
+    mount("answer", "all", answer, on_request_change=lambda: None)
 
 
 def _contents(scene: _Scene, positions: Mapping[str, Any]) -> dict[str, str]:
@@ -184,10 +179,8 @@ def _contents(scene: _Scene, positions: Mapping[str, Any]) -> dict[str, str]:
 
 
 def _figure_json(figure: Call[go.Figure]) -> str:
-    def build() -> str:
-        return json.dumps(frames.as_json(figures.styled(figure.run_here())), separators=(",", ":"))
-
-    return remembered(fingerprint(("json", figure.key, text.presenting())), build)
+    key = fingerprint(("json", figure.key, text.presenting()))
+    return remembered(key, lambda: figures.as_text(figure.run_here()))
 
 
 def _pack(
@@ -244,8 +237,3 @@ def _position(slider: str, value: Any) -> int:
     if value in choices:
         return choices.index(value)
     return int(np.abs(np.subtract(choices, value)).argmin())
-
-
-def _mount(kind: str, name: str, data: Mapping[str, Any], **options: Any) -> None:
-    component = st.components.v2.component("smootherlab_live", js=_LOADER, isolate_styles=False)
-    component(key=f"live-{kind}-{name}", data={"kind": kind, "name": name, **data}, **options)

@@ -4,13 +4,13 @@ import functools
 import gzip
 from pathlib import Path
 
-from plotly.offline import get_plotlyjs, get_plotlyjs_version
+from plotly.offline import get_plotlyjs
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-FOLDER = "smootherlab-live"
-PLOTLY_FILE = f"plotly-{get_plotlyjs_version()}.min.js"
+from ..component import FOLDER, PLOTLY_FILE
+
 _OURS = {path.name: path for path in Path(__file__).parent.glob("*.js")}
 
 

@@ -89,6 +89,10 @@ export class Chart {
     this.box.dataset.testid = "stPlotlyChart";
     this.plot = this.box.appendChild(document.createElement("div"));
     this.box.addEventListener("click", (event) => this.clicked(event));
+    const enlarge = Object.assign(document.createElement("button"), { className: "live-enlarge" });
+    enlarge.title = enlarge.ariaLabel = "Full screen";
+    enlarge.onclick = () => (document.fullscreenElement ? document.exitFullscreen() : this.box.requestFullscreen());
+    if (document.fullscreenEnabled) this.box.append(enlarge);
     this.watchers = [
       new ResizeObserver(() => this.draw()),
       new IntersectionObserver((changes) => (this.inView = changes.at(-1).isIntersecting)),
@@ -125,8 +129,8 @@ export class Chart {
   }
 
   // Plotly reports clicks on points only, and this is wanted anywhere in a panel.
-  clicked({ clientX, clientY }) {
-    if (!this.click) return;
+  clicked({ clientX, clientY, target }) {
+    if (!this.click || target.matches("button")) return;
     const [slider, axis] = this.click;
     for (const panel of this.plot.querySelectorAll(".nsewdrag")) {
       const { left, bottom, width, height } = panel.getBoundingClientRect();
@@ -162,6 +166,7 @@ export class Words {
     };
     const piece = (words, i) => element(i % 2 ? "strong" : "span", [words.replace(/\\(.)/g, "$1")]);
     const paragraphs = markdown === content ? [] : markdown.split("\n\n");
+    this.box.closest("[class*=st-key-finding-]")?.toggleAttribute("data-moved", paragraphs.length > 0);
     this.box.replaceChildren(...paragraphs.map((words) => element("p", words.split("**").map(piece))));
   }
 

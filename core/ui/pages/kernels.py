@@ -207,7 +207,7 @@ def _show_curves(board: Board) -> None:
         follows = {"asked": asked | ahead}
     rows = board.each(weights, at=query, **asked)
     curves, matrices = board.each(fit, at=span, **asked), board.matrices(**asked)
-    calls.values([matrices, curves, rows])  # all at once, so that they share the cores
+    calls.values([*reversed(matrices.values()), curves, rows])  # at once, and the slowest first
     parts = [
         (fit_place, "fits", board.fits, Call(fits_table, curves, span), "x"),
         (panels, "kernels", board.heatmaps, Call(entries, matrices), "y"),

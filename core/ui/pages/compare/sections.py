@@ -73,8 +73,8 @@ class Answer:
             self.failed = False
             self.headline = st.empty()
             self._state(found)
-            self.place = figures.placeholder("match", wide=True)
-            figures.draft(self.place, ranking(found), "match")
+            self.canvas = figures.Canvas("match", wide=True)
+            self.canvas.draw(ranking(found))
 
     def finish(self) -> None:
         if self.failed:
@@ -91,7 +91,7 @@ class Answer:
                 "that come about equally near, the simplest is first."
             )
             table = Call(table_of, call)
-            figures.plot("match", Call(ranking, call), table, caption, wide=True, place=self.place)
+            self.canvas.finish(Call(ranking, call), table, caption)
             if (nearest := call.result.best).key != self.view.learner.key:
                 st.button(
                     f"Put {text.plain(nearest.label)} side by side",

@@ -34,18 +34,18 @@ def show_fit(fits: Fits) -> Fits:
         curves = Call(results.stacked, dict(parts))
         return Call(plots.effects, curves, fits.data, misses, dates), curves
 
-    place = figures.placeholder("fits", wide=len(table.x_names) > 2)
+    canvas = figures.Canvas("fits", wide=len(table.x_names) > 2)
     caption = _EFFECTS[fits.binary] if fits.several else ""
     if not (fits.binary and fits.several):
         if fits.binary or lead.capability(Predictive) is None:  # the band takes refits
-            figures.draft(place, calls()[0].run_here(), "fits")
+            canvas.draw(calls()[0].run_here())
         banded = Call(results.effects, lead, fits.data, fits.band)
         try:
             caption += _about_band(fits, banded.result)
             parts[fits.lead] = banded
         except InputError as error:
             caption += text.plain(f"{fits.lead} has no interval here. {error}")
-    figures.plot("fits", *calls(), caption, place=place)
+    canvas.finish(*calls(), caption)
     if (used := len(fits.data.result)) < len(table.y):
         text.finding(
             f"The table has {len(table.y):,} rows. Each learner is fitted to the same subsample "

@@ -1,6 +1,5 @@
 """The loss, kernel and fit of a model in training, beside the Bayes rule's."""
 
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -27,8 +26,6 @@ BAYES = "Bayes"
 HEIGHT = 300
 SPAN = (-1.0, 1.0)
 
-_STYLE = (Path(__file__).parent / "training.css").read_text(encoding="utf-8")
-
 
 class Drawing(NamedTuple):
     figure: Call[go.Figure]
@@ -48,34 +45,27 @@ class Watch:
         left, right = st.columns([2, 3])
         self.verdict = st.empty()
         self.areas = {"my-loss": left, "my-kernel": right, "my-fit": st.container()}
-        stacks = {name: area.container(key=f"overlaid-{name}") for name, area in self.areas.items()}
-        self.places, self.previous = (
-            {name: stack.empty() for name, stack in stacks.items()} for _ in range(2)
-        )
-        st.html(f"<style>{_STYLE}</style>")
+        self.canvases = {}
+        for name, area in self.areas.items():
+            with area:
+                self.canvases[name] = figures.Canvas(name)
+        self.invitation = left.empty()
 
     def update(self, model: Learner) -> None:
-        self.places, self.previous = self.previous, self.places
         for name, drawing in self._drawings(model, self._each(weights, model)).items():
-            figures.draft(self.places[name], drawing.figure.run_here(), name)
-
-    def clear_previous(self) -> None:
-        """Call it once the browser has had time to draw the update."""
-        for place in self.previous.values():
-            place.empty()
+            self.canvases[name].draw(drawing.figure.run_here())
 
     def finish(self, model: Learner | None) -> None:
         """The figures with their exports. With no model, they show what it should learn."""
-        self.clear_previous()
         if model is None:
-            self.places["my-loss"].info(
+            self.invitation.info(
                 "Press **Train**, and the loss will fall here. The model's kernel will form "
                 "beside that of the Bayes rule, which is the best that it could learn."
             )
         matrices = self._each(weights, model)
         for name, drawing in self._drawings(model, matrices).items():
             with self.areas[name]:
-                figures.plot(name, *drawing, place=self.places[name])
+                self.canvases[name].finish(*drawing)
         if model is not None:
             with self.verdict:
                 text.finding(_verdict(model, matrices[NAME].result, matrices[BAYES].result))

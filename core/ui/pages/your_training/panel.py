@@ -86,8 +86,6 @@ def _train(run: Run, watch: Watch, status: DeltaGenerator) -> None:
             report(f"Step {run.trainer.step:,} of {run.recipe.steps:,}")
             if bursts % 2 == 0:
                 watch.update(_offered(run))
-            else:
-                watch.clear_previous()
 
 
 def _offered(run: Run) -> Learner:
