@@ -14,7 +14,7 @@ from ...progress import track
 from .attention import Memory, fused_attention
 from .features import Rows, describe
 from .network import CellNetwork
-from .pullback import Head, Offering, Passing, ToRows, heads_of
+from .pullback import Offering, Passing, Pattern, ToRows, heads_of
 
 # Queries times cells, in one batch: through the pilots, and through the blocks, to stay cached.
 PILOT_CELLS, BLOCK_CELLS = 2**16, 2**12
@@ -23,7 +23,7 @@ PILOT_CELLS, BLOCK_CELLS = 2**16, 2**12
 class _Sensitivity(NamedTuple):
     """A query's gradient in a head's keys is scores·query, and in its values weights·to_heard."""
 
-    head: Head
+    head: Pattern
     scores: Tensor  # (q, 1 + n)
     weights: Tensor
     to_heard: Tensor  # (q, columns·e)
@@ -80,14 +80,14 @@ def _through_queries(
 ) -> tuple[Rows, list[list[_Sensitivity]]]:
     """The gradient of each query's answer in its own row, and in each layer's memory."""
     queries = Rows(*(part.detach()[:, :, asked].requires_grad_() for part in rows))
-    heads, heard = list[list[Head]](), list[Tensor]()
+    heads, heard = list[list[Pattern]](), list[Tensor]()
 
     def attend(query: Tensor, memory: Memory) -> tuple[Tensor, None]:
         heads.append(list(heads_of(query.detach(), memory)))
         heard.append(fused_attention(query, memory)[0])
         return heard[-1], None
 
-    def sensitivity(head: Head, gradient: Tensor) -> _Sensitivity:
+    def sensitivity(head: Pattern, gradient: Tensor) -> _Sensitivity:
         to_heard, weights = head.joined(gradient[0].transpose(1, 2)[..., None, :]), head.weights()
         return _Sensitivity(head, head.to_scores(to_heard, weights)[:, 0], weights, to_heard[:, 0])
 

@@ -26,8 +26,8 @@ class ToRows(NamedTuple):
     partial: Tensor
 
 
-class Head(NamedTuple):
-    """One attention pattern: of the first head over all columns, or of another within one."""
+class Pattern(NamedTuple):
+    """Attention weights: of the first head over all columns, or of another within one."""
 
     columns: slice
     number: int
@@ -55,14 +55,14 @@ class Head(NamedTuple):
         return scores.view(*to_heard.shape[:2], -1).mul_(weights[:, None])
 
 
-def heads_of(query: Tensor, memory: Memory) -> Iterator[Head]:
+def heads_of(query: Tensor, memory: Memory) -> Iterator[Pattern]:
     _, d, _, count, _ = query.shape
     within = [(slice(c, c + 1), number, 1.0) for c in range(d) for number in range(1, count)]
     for columns, number, scale in [(slice(0, d), 0, d**-0.5), *within]:
         asking, key, value = (
             part[0, columns, :, number].transpose(0, 1).flatten(1) for part in (query, *memory)
         )
-        yield Head(columns, number, scale, scale * asking, key.contiguous(), value.contiguous())
+        yield Pattern(columns, number, scale, scale * asking, key.contiguous(), value.contiguous())
 
 
 class _Norm:

@@ -128,7 +128,7 @@ def test_the_fit_finds_a_kernel_where_one_row_is_refused():
 def test_depth_8_learned_its_training_prior():
     found = parts.prior_on(sl.load("depth-8"), task_from("legendre"))
     assert error(found.covariance(GRID), legendre_kernel(GRID)) < 0.15
-    assert found.rank == 5 and found.explains and found.bounded
+    assert found.rank == 5 and found.explains and found.bounded and found.overlap > 0.99
     assert 0 < found.standard_error < found.unexplained < 0.1
 
 
@@ -139,6 +139,7 @@ def test_no_gaussian_prior_explains_the_nearest_neighbour():
 
 def test_least_squares_has_no_finite_variance():
     found = sl.implied_prior("ols")
+    assert found.overlap == pytest.approx(2 / 5, abs=0.01)  # lines, among five polynomials
     assert found.rank == 2 and not found.bounded and "not identified" in found.verdict
 
 
