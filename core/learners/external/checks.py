@@ -103,6 +103,10 @@ def _fast_route(trial: Trial, claims: Claims, said: list[str]) -> tuple[str | No
             said.append(f"{subject} gives no derivative in y.")
             continue
         agrees = trial.confirms(claim)
+        if not agrees and route == "autograd" and trial.confirms_autograd(claim):
+            said.append("These labels lie beside a kink, and autograd holds at labels nearby.")
+            chosen, autograd_agrees = chosen or route, True
+            continue
         gap = trial.differences.gap(claim @ trial.differences.direction)
         if agrees:
             use = "" if chosen else ", so it gives J"

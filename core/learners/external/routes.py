@@ -134,7 +134,7 @@ class Routes:
             watched = guard.watched_queries(len(at))
             at, rows = at[watched], rows[watched.numpy()]
         trial = self._trial(x, y, at)
-        sound = trial.confirms(rows) if weights is None else trial.confirms(rows[0], weights)
+        sound = trial.confirms_autograd(rows if weights is None else rows[0], weights)
         self.adapter.findings.sound_gradients |= sound and bool(rows.any())
         return sound
 
@@ -165,7 +165,7 @@ class Routes:
                 continue
             trial = self._trial(x[i], y[i], x_query[i], recheck=False)
             product = trial.autograd_product(row) if last is None and self._has_gradients else None
-            if product is None or not trial.confirms(product, row):
+            if product is None or not trial.confirms_autograd(product, row):
                 # A linear model has one J for all labels, which saves 2n fits a prompt.
                 if last is None or not trial.repeats_jacobian(last):
                     last = self._checked_jacobian(trial, exact=True)
@@ -176,7 +176,8 @@ class Routes:
 
     def _checked_jacobian(self, trial: Trial, exact: bool = False) -> Array:
         for route, claim in self.claims(trial):
-            if claim is not None and trial.confirms(claim):
+            confirms = trial.confirms_autograd if route == "autograd" else trial.confirms
+            if claim is not None and confirms(claim):
                 return claim
             if route == "jacobian":
                 _warn(

@@ -16,13 +16,14 @@ from ...inputs import Array
 from ...progress import track
 from ..tensors import chunks, differentiating
 from .batches import Batch
-from .differences import SETTLED, Differences, differences_at
+from .differences import ROUGH, SETTLED, Differences, differences_at, label_scale
 from .estimators import Estimator
 from .functions import ONE_PROMPT, Answers, CannotFit, Function
 from .guard import FLOAT32
 from .outputs import read_output
 
 QUERIES_PER_GRAPH = 16  # each backward pass runs through every query that shares its graph
+NUDGE = 0.005  # of the labels' spread: enough to clear a kink, and too little to change J much
 
 
 class Trial:
@@ -151,8 +152,29 @@ class Trial:
         claim = jacobian @ self.differences.direction
         # With few queries the claim may be near 0 by chance, and float32 then drowns it.
         usual = float(np.linalg.norm(jacobian) + np.linalg.norm(claim))
-        single = self._epsilon == torch.finfo(torch.float32).eps
-        return self.differences.confirms(claim, weights, single * FLOAT32[1] * usual)
+        return self.differences.confirms(claim, weights, self._is_single * FLOAT32[1] * usual)
+
+    def confirms_autograd(self, jacobian: Array, weights: Array | None = None) -> bool:
+        """As `confirms`, or else whether much the same J is confirmed at nudged labels.
+
+        In float32 no usable step fits between the labels and a ReLU's kink that lies close by.
+        That spoils the difference only there, but a cut gradient spoils it all around.
+        """
+        if (confirmed := self.confirms(jacobian, weights)) or not self._is_single:
+            return confirmed
+        nudge = NUDGE * label_scale(self.y) * np.random.default_rng(2).standard_normal(len(self.y))
+        with suppress(InputError):
+            prompt = self.x, torch.tensor(self.y + nudge), self.x_query
+            nearby = Trial(self.model, self.name, prompt, self.together)
+            if (other := nearby.autograd_jacobian()) is not None:
+                other = other if weights is None else weights @ other
+                close = np.linalg.norm(other - jacobian) < 2 * ROUGH * np.linalg.norm(jacobian)
+                return bool(close) and nearby.confirms(other, weights)
+        return False
+
+    @property
+    def _is_single(self) -> bool:
+        return self._epsilon == torch.finfo(torch.float32).eps
 
     def repeats_jacobian(self, jacobian: Array) -> bool:
         """Whether a J found for other labels holds for these, to the last digits."""

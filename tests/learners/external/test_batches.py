@@ -197,3 +197,19 @@ def test_a_module_on_a_device_without_float64_keeps_its_gradients():
     module.register_buffer("rate", OnStandIn(torch.tensor(8.0)))
     with StandIn(), warnings.catch_warnings(action="error"):
         close(sl.jacobian(module, X, Y), kernel_jacobian(X, Y), 1e-5)
+
+
+@pytest.mark.parametrize("batched", [True, False])
+def test_a_kink_beside_the_labels_is_not_taken_for_a_cut_gradient(batched):
+    kink = np.nextafter(np.float32(Y[0]), np.float32(-np.inf)).item()
+
+    def with_a_relu(x, y, x_query):
+        x, y, x_query = (
+            part.float() if batched else part.float()[None] for part in (x, y, x_query)
+        )
+        fit = Kernel()(x, y, x_query) + 0.02 * (y[:, :1] - kink).relu()
+        return fit if batched else fit[0]
+
+    learner = sl.load(with_a_relu, batched=batched)
+    close(sl.jacobian(learner, X, Y), kernel_jacobian(X, Y, X) + 0.02 * np.eye(12)[0], 1e-5)
+    assert "beside a kink" in str(sl.check(learner, X, Y))
