@@ -25,7 +25,8 @@ class Run:
     def figures(self):
         sent = [json.loads(part.json) for part in self.of_kind("bidi_component")]
         charts = [s for s in sent if s.get("kind") in ("chart", "canvas", "revision")]
-        return list({s.get("of", s["name"]): s["content"] for s in charts}.values())
+        ours = {s.get("of", s["name"]): s["content"] for s in charts}.values()
+        return [*ours, *(chart.spec for chart in self.of_kind("plotly_chart"))]  # the release's
 
     @property
     def errors(self):
