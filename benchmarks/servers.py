@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import psutil
 
@@ -53,21 +54,27 @@ def release(*arguments: str) -> Iterator[Server]:
         yield server
 
 
-def _total(server: Server, measure: Callable[[psutil.Process], float]) -> float:
-    total = 0.0
+def _each(server: Server, measure: Callable[[psutil.Process], Any]) -> list[Any]:
+    found = []
     with suppress(psutil.Error):
         parent = psutil.Process(server.process.pid)
         for process in [parent, *parent.children(recursive=True)]:
             with suppress(psutil.Error):
-                total += measure(process)
-    return total
+                found.append(measure(process))
+    return found
 
 
 def gigabytes(server: Server) -> float:
-    return _total(server, lambda process: process.memory_info().rss / 1e9)
+    """Resident memory of the server and its workers. On Linux, their libraries count once."""
+    sizes = _each(server, psutil.Process.memory_info)
+    shared = sorted(getattr(size, "shared", 0) for size in sizes)
+    return float(sum(size.rss for size in sizes) - sum(shared[:-1])) / 1e9
 
 
 def cores_in_use(server: Server) -> float:
-    before = _total(server, lambda process: sum(process.cpu_times()[:2]))
+    def used() -> float:
+        return float(sum(_each(server, lambda process: sum(process.cpu_times()[:2]))))
+
+    before = used()
     time.sleep(0.5)
-    return (_total(server, lambda process: sum(process.cpu_times()[:2])) - before) / 0.5
+    return (used() - before) / 0.5

@@ -21,6 +21,9 @@ ENVIRONMENT = {
     "MKL_NUM_THREADS": "1",
     "VECLIB_MAXIMUM_THREADS": "1",
     "MALLOC_ARENA_MAX": "1",  # or glibc keeps a heap for each thread
+    # torch compiles a kernel for each shape and keeps 1,024, so a drag along n would leave 200 MB.
+    "ONEDNN_PRIMITIVE_CACHE_CAPACITY": "96",
+    "LRU_CACHE_CAPACITY": "96",
 }
 
 
