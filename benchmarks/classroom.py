@@ -63,10 +63,16 @@ def moves(repeats: int) -> None:
     )
 
 
-def _openings(server: Server, pages: list[str]) -> dict[str, float]:
-    """Seconds until each page is drawn. The browser has Streamlit's scripts from the first."""
+def _openings(server: Server, pages: list[str], private: bool = True) -> dict[str, float]:
+    """Seconds until each page is drawn, in a new tab.
+
+    A private window compiles the scripts for every tab. A usual one keeps them after two uses, so
+    it first opens a view that shares no results with the timed ones.
+    """
     seconds = {}
-    with chromium() as browser:
+    with tempfile.TemporaryDirectory() as folder, chromium(None if private else folder) as browser:
+        for _ in range(0 if private else 2):
+            Tab(browser, server).open("/kernels?learner=ols&seed=99").page.close()
         for page in pages:
             tab, started = Tab(browser, server), time.perf_counter()
             tab.open(f"/{page}")
@@ -77,17 +83,19 @@ def _openings(server: Server, pages: list[str]) -> dict[str, float]:
 
 def restart(_: int) -> None:
     """The release keeps nothing between runs, so its first run stands for its second."""
-    with release() as server:
-        old = _openings(server, [page for page in PAGES if page != "prior"])
+    columns = {}
     with tempfile.TemporaryDirectory() as folder:
         with current(cache=Path(folder)) as server:
-            first = {page: view(server, page).seconds for page in PAGES}
-        with current(cache=Path(folder)) as server:
-            new = _openings(server, list(PAGES))
+            columns["First run"] = {page: view(server, page).seconds for page in PAGES}
+        for title, private in (("Restarted (3 s)", False), ("In a private window", True)):
+            with current(cache=Path(folder)) as server:
+                columns[title] = _openings(server, list(PAGES), private)
+    with release() as server:
+        columns["Release, private"] = _openings(server, [p for p in PAGES if p != "prior"])
     print_table(
-        ["Page", "Drawn after a restart (3 s)", "Release", "Computed on the first run"],
+        ["Page", *columns],
         [
-            [f"`/{page}`", *(f"{t[page]:.1f} s" if page in t else "" for t in (new, old, first))]
+            [f"`/{page}`", *(f"{t[page]:.1f} s" if page in t else "" for t in columns.values())]
             for page in PAGES
         ],
     )

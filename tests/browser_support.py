@@ -91,9 +91,14 @@ def serving(*arguments, command=(sys.executable, "-m", "smootherlab"), cwd=None,
 
 
 @contextmanager
-def chromium():
+def chromium(profile=None):
+    """As a private window, unless `profile` is a folder, where it also keeps compiled scripts."""
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
+        kind, settings = playwright.chromium, {"executable_path": CHROMIUM, "args": QUIET}
+        if profile is None:
+            browser = kind.launch(**settings)
+        else:
+            browser = kind.launch_persistent_context(profile, **settings).browser
         try:
             yield browser
         finally:
