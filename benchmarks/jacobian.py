@@ -98,6 +98,7 @@ def operations(work: Callable[[], object]) -> int:
 
     rules = {torch.ops.aten.baddbmm_: accumulate_count} | ({linear: linear_count} if linear else {})
     with FlopCounterMode(display=False, custom_mapping=rules) as counter:
+        counter.mod_tracker.__exit__()  # its hooks make `autograd.grad` fail on a module's input
         work()
     return counter.get_total_flops()
 
