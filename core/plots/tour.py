@@ -46,6 +46,7 @@ def row(
     largest = np.abs(weights).max(-1, keepdims=True) + 1e-30
     by_sign = {"color": np.sign(weights), "colorscale": theme.SIGNED, "cmin": -1, "cmax": 1}
     sized = by_sign | {"size": 6 + 22 * np.sqrt(np.abs(weights) / largest), "opacity": 0.7}
+    sized["line"] = {"color": theme.GREY, "width": 1}  # a label of no weight is white
     star = {
         "color": "white",
         "size": 20,

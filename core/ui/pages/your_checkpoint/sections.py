@@ -60,8 +60,8 @@ def _model_facts(learner: Learner) -> dict[str, str]:
     design = learner.architecture
     weights = sum(weight.numel() for weight in learner.network.parameters())
     return {
-        "Model": f"depth {design.depth}, width {design.width}, {design.heads}-head "
-        f"{design.attention} attention, d = {design.d}, {weights:,} weights in use"
+        "Model": f"d = {design.d}, depth {design.depth}, width {design.width}, {design.heads}-head "
+        f"{design.attention} attention, {weights:,} weights in use"
     }
 
 
