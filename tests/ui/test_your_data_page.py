@@ -236,3 +236,17 @@ def test_emptying_the_pasted_text_brings_back_the_upload():
     for pasted, rows in (("x,y\n1,2\n2,3\n3,5", 3), ("", len(DAYS))):
         page.app.text_area(key="table_text").set_value(pasted)
         assert len(page.run().table("rows")) == rows
+
+
+def test_selecting_every_column_as_x_leaves_y_out(downloads):
+    rows = np.random.default_rng(0).normal(size=(12, 3))
+    content = pd.DataFrame(rows, columns=["a", "b", "c"]).to_csv(index=False).encode()
+    page = upload(content)
+    page.app.query_params.update(x="1;2;3", y="2")
+    assert "b is y, so it is left out of x" in page.run().text
+    design = np.c_[np.ones(len(rows)), rows[:, [0, 2]]]
+    fitted = design @ np.linalg.pinv(design) @ rows[:, 1]
+    np.testing.assert_allclose(downloads["fitted"]()["ols fitted"], fitted, atol=1e-8)
+
+    page.app.query_params.update(x="2", y="2")
+    assert "one column as x, other than y" in page.run().text

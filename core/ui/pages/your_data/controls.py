@@ -68,7 +68,7 @@ def choose_table() -> Chosen | None:
             table = opened.tables[reading]
             with columns:
                 x_names, y_name = _columns(table, source.sample)
-            require(x_names, "Choose at least one column as x, in the sidebar.")
+            require(x_names, "Choose at least one column as x, other than y, in the sidebar.")
             return Chosen(source, table, dataset_from(table, x_names, y_name))
         except CheckpointGiven as error:
             text.refusal(error)
@@ -164,4 +164,6 @@ def _columns(table: Table, sample: Sample | None) -> tuple[list[str], str]:
         format_func=label_of,
         then=_resetting("y", "sigma", "row"),
     )
-    return [option.label for option in x], y.label
+    if y in x:  # as after "Select all"
+        st.caption(text.plain(f"{y.label} is y, so it is left out of x."))
+    return [option.label for option in x if option != y], y.label
