@@ -1,0 +1,48 @@
+"""Costly calls: run here by default, and in cached workers when the dashboard lends its runner.
+
+A job is a `functools.partial` of a module-level function, and depends on its arguments alone.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import partial
+from typing import Any, Protocol, TypeVar
+
+from . import progress
+
+T = TypeVar("T")
+
+
+class Runner(Protocol):
+    def __call__(self, jobs: Sequence[partial[Any]], *, draft: bool) -> list[Any]:
+        """The jobs' results in order. With `draft`, the first few may stand for all."""
+
+
+def _here(jobs: Sequence[partial[Any]], *, draft: bool) -> list[Any]:
+    return [job() for job in progress.track(jobs, "Computing")]
+
+
+_RUNNER: ContextVar[Runner] = ContextVar("runner", default=_here)
+
+
+def run(function: Callable[..., T], *arguments: Any, **options: Any) -> T:
+    return run_all([partial(function, *arguments, **options)])[0]
+
+
+def run_all(jobs: Iterable[partial[T]]) -> list[T]:
+    return _RUNNER.get()(list(jobs), draft=False)
+
+
+def run_pieces(jobs: Iterable[partial[T]]) -> list[T]:
+    """Like `run_all`, but a page draws its draft from the first results, at least one."""
+    return _RUNNER.get()(list(jobs), draft=True)
+
+
+@contextmanager
+def using(runner: Runner) -> Iterator[None]:
+    token = _RUNNER.set(runner)
+    try:
+        yield
+    finally:
+        _RUNNER.reset(token)
