@@ -1,7 +1,7 @@
 """Time and memory of each construction's Jacobian, beside backward passes through the plain pass.
 
 Run `python benchmarks/constructions.py`. The target is 2 s and 1 GB at the page's defaults.
-The estimate is `traits.cost.estimate`, by which the dashboard refuses a view beforehand.
+The estimate is `learner.cost`, by which the dashboard refuses a view beforehand.
 """
 
 from functools import partial
@@ -34,7 +34,7 @@ def row(kind: str, n: int, d: int, with_plain: bool) -> list[str]:
     learner, prompt = names["learner"], names["prompt"]
     ours = seconds(partial(sl.jacobian, learner, prompt.x, prompt.y), repeats=3)
     _, peak = peak_megabytes(setup, "sl.jacobian(learner, prompt.x, prompt.y)")
-    estimate = learner.traits.cost.estimate(n, d)[0]
+    estimate = learner.cost(n, d).jacobian
     cells = [kind, f"{n}, {d}", f"{1000 * ours:.0f}", f"{1000 * estimate:.0f}", f"{peak:.0f}"]
     if not with_plain:
         return [*cells, "", ""]

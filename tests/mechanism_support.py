@@ -5,6 +5,7 @@ import torch
 from smootherlab.learners.base import Learner
 from smootherlab.learners.capabilities import Activations
 from smootherlab.learners.network import NetworkLearner
+from smootherlab.learners.traits import Traits
 from smootherlab.models.architecture import Architecture
 from smootherlab.models.transformer import initialised
 from smootherlab.tasks import task_from
@@ -47,7 +48,7 @@ class Scripted(Learner, Activations):
 class NewtonSchulz(Scripted):
     """Layer l holds the least-squares weights after l iterations."""
 
-    depth, dimension = 5, 4
+    depth, traits = 5, Traits(dimension=4)
 
     def state(self, layer, x, y):
         gram = x.mT @ x
@@ -66,7 +67,7 @@ class Shrinker(Scripted):
     It predicts least squares times 0.5 − `heeds`·(that coordinate).
     """
 
-    dimension = 2
+    traits = Traits(dimension=2)
 
     def __init__(self, heeds):
         self.heeds = heeds

@@ -3,12 +3,14 @@
 import torch
 
 from smootherlab.learners.base import Learner
+from smootherlab.learners.derivatives import Derivatives
+from smootherlab.learners.traits import Traits
 
 
-class Matrix(Learner):
+class Matrix(Learner, Derivatives):
     """ŷ = Sy for a given S. x is each row's index."""
 
-    linear = True
+    traits = Traits(linear=True, portable=False)
 
     def __init__(self, matrix):
         self.matrix = torch.tensor(matrix)

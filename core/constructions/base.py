@@ -167,11 +167,10 @@ class Construction(RunsWeights):
     @cached_property
     def traits(self) -> Traits:
         reference = self.limit() or PlainLoop(self)
-        cost = Cost(estimate=self._jacobian_cost)
-        return Traits(self.prior(), reference, self.d, linear=self.linear_in_y, cost=cost)
+        return Traits(self.prior(), reference, self.d, linear=self.linear_in_y)
 
-    def _jacobian_cost(self, n: int, d: int) -> tuple[float, float]:
-        return self.sizes(d).jacobian_cost(n)
+    def cost(self, n: int, d: int) -> Cost:
+        return Cost(super().cost(n, d).fit, *self.sizes(d).jacobian_cost(n))
 
     @property
     def task_d(self) -> int:

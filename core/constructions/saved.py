@@ -13,7 +13,7 @@ from ..errors import InputError
 from ..learners.base import Batched, Learner
 from ..learners.capabilities import Saveable
 from ..learners.tensors import digest
-from ..learners.traits import Traits
+from ..learners.traits import Cost, Traits
 from ..settings import require, whole
 from .base import Construction, RunsWeights, like
 from .shortcuts import Shortcuts
@@ -35,6 +35,9 @@ class _Saved(Batched, Saveable):
     @cached_property
     def traits(self) -> Traits:
         return dataclasses.replace(self._source.traits, dimension=self._weights.d)
+
+    def cost(self, n: int, d: int) -> Cost:
+        return self._source.cost(n, d)
 
     @cached_property
     def key(self) -> str:

@@ -6,12 +6,10 @@ The plan follows from traits and sizes, never from a clock, so every machine giv
 from dataclasses import dataclass
 
 from ..learners.base import Learner
-from ..learners.traits import typical_fit
 
 SECONDS = 3.0  # nominal, for the refits of one diagnostic
 JACOBIAN_SECONDS = 10.0  # nominal, for one J of a learner that sets `exact_rows`
 LEAST_FITS, LEAST_EXACT_ROWS = 16, 32
-SEARCH = 25  # fits spent on a setting that a learner chooses anew for every prompt
 
 
 @dataclass(frozen=True)
@@ -34,7 +32,7 @@ def plan(
     traits = learner.traits
     if traits.linear:
         exact, longest = 2000, 4000
-    elif traits.trained_n is not None or traits.cost.searches:  # products cost as much as J
+    elif traits.trained_n is not None or traits.tunes:  # products cost as much as J
         exact = longest = 512
     elif binary:  # products need small changes to the labels, which a classifier refuses
         exact = longest = 1024
@@ -43,7 +41,7 @@ def plan(
     rows = min(n, longest, traits.max_n or n, max_rows or n)
     if traits.binary:
         rows = exact_rows(learner, rows, d)
-    fits = int(SECONDS / _seconds_of_a_fit(learner, rows, d))
+    fits = int(SECONDS / learner.cost(rows, d).fit)
     # A network pays as much for a query as for a row of the context; a smoother pays far less.
     queries = max(fits, LEAST_FITS) * rows * (1 / 3 if traits.trained_n is not None else 2)
     is_exact = rows <= min(exact, exact_rows(learner, rows, d))
@@ -51,26 +49,9 @@ def plan(
 
 
 def exact_rows(learner: Learner, n: int, d: int) -> int:
-    """The most rows, up to n, on which to form the whole of J. Only `cost.exact_rows` limits it."""
-    cost = learner.traits.cost
-    if cost.exact_rows is None:
+    """The most rows, up to n, on which to form the whole of J."""
+    if (rows := learner.traits.exact_rows) is None:
         return n
-
-    def seconds(rows: int) -> float:
-        if cost.estimate is not None:
-            return cost.estimate(rows, d)[0]
-        return rows * _seconds_of_a_fit(learner, rows, d)
-
-    rows = cost.exact_rows
-    while rows > LEAST_EXACT_ROWS and seconds(rows) > JACOBIAN_SECONDS:
+    while rows > LEAST_EXACT_ROWS and learner.cost(rows, d).jacobian > JACOBIAN_SECONDS:
         rows = rows * 7 // 8
     return min(rows, n)
-
-
-def _seconds_of_a_fit(learner: Learner, n: int, d: int) -> float:
-    cost = learner.traits.cost
-    if cost.of_fit is not None:
-        return cost.of_fit(n, d)
-    if learner.traits.linear or cost.searches:
-        return float(5e-4 * SEARCH**cost.searches * (1 + (n / 200) ** 2))
-    return typical_fit(n, d)

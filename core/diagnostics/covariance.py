@@ -7,6 +7,7 @@ import numpy as np
 
 from ..inputs import Array, as_noise
 from ..learners.base import Learner
+from ..learners.capabilities import Checkable
 from ..settings import require, whole
 from ..statistics import Estimate, mean_and_error
 from . import arguments, basic
@@ -47,9 +48,9 @@ def covariance_df(
         level = None
     elif level is None:
         level = estimate_noise(inputs, labels)
-    fitted, cost = basic.predict(model, inputs, labels), model.traits.cost
+    fitted = basic.predict(model, inputs, labels)
     guide = approximate_jacobian(model, inputs, labels)
-    differentiate = not cost.by_differences or cost.exact_rows is not None
+    differentiate = not model.capability(Checkable)
     return by_refits(model, inputs, fitted, level, count, rng, guide, differentiate)
 
 

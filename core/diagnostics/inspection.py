@@ -10,6 +10,7 @@ import numpy as np
 from ..errors import InputError
 from ..inputs import Array
 from ..learners.base import Learner
+from ..learners.capabilities import Checkable
 from ..progress import track
 from ..statistics import Estimate
 from ..subsample import subsample
@@ -67,14 +68,14 @@ class _Subject(Target):
 
     @property
     def more_jacobians(self) -> int:
-        return 0 if self.learner.traits.cost.by_differences else 2 * self.fits // len(self.y)
+        return 0 if self.learner.capability(Checkable) else 2 * self.fits // len(self.y)
 
 
 def _locality_by_length(s: _Subject) -> dict[int, float]:
     """`near` on nested random subsets. It rises with n if the learner localises."""
     n, order, shares = len(s.y), traces.stream(s.seed).permutation(len(s.y)), {}
     for length in (n // 4, n // 2):
-        if length >= 10 and not s.learner.traits.cost.by_differences:
+        if length >= 10 and not s.learner.capability(Checkable):
             rows = np.sort(order[:length])
             with suppress(InputError):  # too few rows for this learner
                 jacobian = basic.jacobian(s.learner, s.x[rows], s.y[rows])
@@ -89,7 +90,7 @@ def _order(s: _Subject) -> OrderSensitivity:
 def _covariance_df(s: _Subject) -> CovarianceDf:
     noise = None if s.summary.binary else s.summary.noise
     draws, rng = min(DRAWS, max(s.fits // 3, LEAST_FITS)), traces.stream(s.seed)
-    differentiate = not s.learner.traits.cost.by_differences
+    differentiate = not s.learner.capability(Checkable)
     return by_refits(s.learner, s.x, s.fitted, noise, draws, rng, s.jacobian, differentiate)
 
 
@@ -140,7 +141,7 @@ def inspection(
         )
     if parts is None:
         parts = set(PARTS)
-        if subject.task is not None and learner.traits.cost.no_gradients:
+        if subject.task is not None and learner.traits.by_differences:
             parts = parts - {"implied_prior", "bayes_tests"}
             notes.append(
                 "The implied prior and the Bayes tests are left out, since each needs about 100 "

@@ -51,7 +51,7 @@ def cautions(learner: Learner, x: Array, y: Array) -> list[str]:
             "Use smootherlab.rescaled(learner), which shuffles them."
         )
     # In one column, a penalty chosen by GCV absorbs the units.
-    if traits.penalises_raw_x and len(y) >= ENOUGH and (x.shape[1] > 1 or not traits.cost.searches):
+    if traits.penalises_raw_x and len(y) >= ENOUGH and (x.shape[1] > 1 or not traits.tunes):
         spreads = np.array([_size(column - column.mean()) for column in x.T if np.ptp(column)])
         if ((spreads < 1 / FAR) | (spreads > FAR)).any():
             notes.append(
@@ -93,7 +93,7 @@ def out_of_range(learner: Learner, x: Array, y: Array) -> str:
 
 def held_fixed(learner: Learner) -> str:
     """A sentence for any table that shows the J of a learner that tunes itself; else empty."""
-    if not learner.traits.cost.searches:
+    if not learner.traits.tunes:
         return ""
     return (
         f"{learner.label} chooses its setting from the labels. J holds that choice fixed, "

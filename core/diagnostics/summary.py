@@ -247,7 +247,7 @@ def _exact(jacobian: Array) -> _Derivatives:
 def _estimated(
     learner: Learner, x: Array, y: Array, budget: Budget, notes: list[str]
 ) -> _Derivatives:
-    slow = learner.traits.cost.exact_rows is not None
+    slow = learner.traits.exact_rows is not None
     probes = min(max(budget.fits // 4, LEAST_PROBES) if slow else PROBES, PROBES, len(y))
     sketch = Sketch(
         forward_products(learner, x, y), signs(np.random.default_rng(0), probes, len(y))

@@ -78,7 +78,7 @@ def stein_estimate(y: Array, fitted: Array, df: Array | float, noise: float) -> 
 
 def chooses(learner: Learner, x: Array, y: Array) -> bool:
     """Whether tr J misses some df, because the learner picks a setting, a subset or a split."""
-    return bool(learner.traits.cost.searches) or checks.jumps(learner, x, y)
+    return bool(learner.traits.tunes) or checks.jumps(learner, x, y)
 
 
 def pairs_for(learner: Learner, x: Array, effort: float = 1.0) -> int:
@@ -141,7 +141,7 @@ def study_problem(
     if learner.traits.linear:
         fitted = basic.predict_batch(learner, x, y)
         df = np.full(draws, basic.degrees_of_freedom(learner, x, y[0]))
-    elif exact or learner.traits.cost.searches:  # a new setting moves J, and its trace is cheap
+    elif exact or learner.traits.tunes:  # a new setting moves J, and its trace is cheap
         fitted = basic.predict_batch(learner, x, y)
         df = np.array([basic.degrees_of_freedom(learner, x, labels) for labels in track(list(y))])
     else:

@@ -37,15 +37,15 @@ def trace_estimate(
     if budgeted := model.capability(Budgeted):
         context = basic.tensors(inputs, labels)
         return budgeted.trace_within_budget(context[0], context[1], rng)
-    return METHODS[method](_cheapest_products(model, inputs, labels), len(labels), count, rng)
+    return METHODS[method](_backward_products(model, inputs, labels), len(labels), count, rng)
 
 
 def degrees_of_freedom(learner: Learner, x: Array, y: Array) -> Estimate:
     """tr J: exact, with a standard error of 0, unless the learner says that J would be slow."""
     if len(y) <= exact_rows(learner, *x.shape):
         return Estimate(basic.degrees_of_freedom(learner, x, y), 0.0)
-    products = min(PRODUCTS, max(learner.traits.cost.exact_rows or 0, 4))
-    return xtrace(_cheapest_products(learner, x, y), len(y), products, stream(0))
+    products = min(PRODUCTS, max(learner.traits.exact_rows or 0, 4))
+    return xtrace(_backward_products(learner, x, y), len(y), products, stream(0))
 
 
 def announced_df(learner: Learner, x: Array, y: Array) -> float:
@@ -101,11 +101,8 @@ def balanced(z: Array, jacobian: Array) -> tuple[Array, Array]:
     return z @ basis / stretch @ basis.T, z @ basis * stretch @ basis.T
 
 
-def _cheapest_products(learner: Learner, x: Array, y: Array) -> Products:
-    """Products with Jᵀ, which has the trace of J; with J where only differences are cheap."""
-    cost = learner.traits.cost
-    if cost.by_differences and cost.exact_rows is not None and not learner.traits.binary:
-        return forward_products(learner, x, y)
+def _backward_products(learner: Learner, x: Array, y: Array) -> Products:
+    """Products with Jᵀ, which has the trace of J."""
     return lambda z: basic.pullback(learner, x, np.broadcast_to(y, z.shape), z)[1]
 
 

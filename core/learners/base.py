@@ -4,7 +4,7 @@ import dataclasses
 import uuid
 from abc import ABC, abstractmethod
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from torch import Tensor
 
@@ -14,12 +14,11 @@ from ..settings import format_spec, require
 from .capabilities import Saveable
 from .derivatives import Derivatives
 from .tensors import without_autocast
-from .traits import Traits
+from .traits import Cost, Traits, network_seconds, smoother_seconds
 
 Capability = TypeVar("Capability")
 
-_TRAITS = tuple(field.name for field in dataclasses.fields(Traits))
-_ROUTES = tuple(name for name in vars(Derivatives) if not name.startswith("_"))
+_PACKAGE = __name__.partition(".")[0]
 
 
 class Learner(ABC):
@@ -37,8 +36,12 @@ class Learner(ABC):
 
     @cached_property
     def traits(self) -> Traits:
-        """By default, any attributes that are named like traits: `linear = True`."""
-        return Traits(**_defined(self, _TRAITS))
+        """A subclass declares its own, as in `traits = Traits(linear=True)`."""
+        return Traits(portable=type(self).__module__.partition(".")[0] == _PACKAGE)
+
+    def cost(self, n: int, d: int) -> Cost:
+        """What a prompt of n rows and d columns takes."""
+        return Cost(smoother_seconds(n) if self.traits.linear else network_seconds(n))
 
     @property
     def label(self) -> str:
@@ -78,16 +81,6 @@ class Learner(ABC):
                 "Use fewer rows."
             )
 
-    if not TYPE_CHECKING:  # so that mypy keeps our own code to the contract
-
-        def __getattr__(self, name: str) -> Any:
-            """Release 0c525d0 had the traits and the routes as members, and programs use them."""
-            if name in _TRAITS and name not in vars(type(self)):
-                return getattr(self.traits, name)
-            if name in _ROUTES:
-                return getattr(self.derivatives, name)
-            return object.__getattribute__(self, name)  # raises the usual error
-
 
 class Batched(Learner, Derivatives):
     """A learner that is written for a batch of prompts. Its call is a batch of one."""
@@ -116,22 +109,16 @@ class Batched(Learner, Derivatives):
 
 
 class _ByAutograd(Derivatives):
-    """The general routes, except where the learner has a method of the same name."""
+    """The general routes, for a learner that declares none of its own."""
 
     def __init__(self, learner: Learner) -> None:
         self._learner = learner
-        vars(self).update(_defined(learner, _ROUTES))
 
     def __call__(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
         return self._learner(x, y, x_query)
 
     def require_shape(self, n: int, d: int) -> None:
         self._learner.require_shape(n, d)
-
-
-def _defined(learner: Learner, names: tuple[str, ...]) -> dict[str, Any]:
-    own = (name for name in names if name in vars(learner) or hasattr(type(learner), name))
-    return {name: getattr(learner, name) for name in own}
 
 
 def checkpoint_of(learner: Learner) -> tuple[dict[str, Tensor], dict[str, Any]]:

@@ -22,15 +22,6 @@ MAX_ROWS = 1024
 CELLS_AT_ONCE = 8192  # in one pass; a backward pass keeps about 30 kB for each
 
 
-def seconds_to_fit(n: int, d: int) -> float:
-    """Roughly, on one thread, with the rows as queries."""
-    return 0.005 + n * d * (2.5e-5 + 6e-8 * n)
-
-
-def _cost_of_jacobian(n: int, d: int) -> tuple[float, float]:
-    return n * seconds_to_fit(n, d), 3e4 * n * d + 1e4 * n + 100 * n**2
-
-
 class CellLearner(Trained, Predictive):
     """It standardises x and y itself, so it takes data in any units."""
 
@@ -56,8 +47,8 @@ class CellLearner(Trained, Predictive):
             max_columns=MAX_COLUMNS,
             max_n=MAX_ROWS,
             trained_n=trained_n,
+            exact_rows=150,
             ignores_order=True,
-            cost=Cost(exact_rows=150, estimate=_cost_of_jacobian, of_fit=seconds_to_fit),
             history=dict(history or {}),
             snapshots=snapshots or {},
         )
@@ -65,6 +56,10 @@ class CellLearner(Trained, Predictive):
     def __repr__(self) -> str:
         design = self.architecture
         return f"<{self.name}: {design.depth} layers of width {design.width}, a token per cell>"
+
+    def cost(self, n: int, d: int) -> Cost:
+        fit = 0.005 + n * d * (2.5e-5 + 6e-8 * n)
+        return Cost(fit, n * fit, 3e4 * n * d + 1e4 * n + 100 * n**2)
 
     def batch_size(self, n: int, q: int) -> int:
         return max(1, 2048 // (n + q))

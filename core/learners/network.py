@@ -3,7 +3,7 @@
 import dataclasses
 import itertools
 from collections.abc import Mapping, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, TypeVar
 
 import torch
@@ -20,7 +20,7 @@ from ..tasks import Task
 from .base import Batched, Learner
 from .capabilities import Activations, Saveable
 from .tensors import chunks, digest, without_autocast
-from .traits import Cost, Traits, typical_fit
+from .traits import Cost, Traits, network_seconds
 
 MAX_CONTEXT = 4096
 ACTIVATION_BUDGET = 2**23  # numbers kept for one backward pass
@@ -95,8 +95,6 @@ class NetworkLearner(Trained):
         self.architecture = network.architecture
         self.dtype = network.read_out.weight.dtype
         design = self.architecture
-        # A large model takes few prompts at once, and its arithmetic grows as its memory squared.
-        size = max(1, 16 / self.batch_size(16, 16)) ** 2
         self.traits = Traits(
             task,
             dimension=design.d,
@@ -106,7 +104,6 @@ class NetworkLearner(Trained):
             shortest_trained_n=1 if design.causal else trained_n or 1,
             binary=design.link == "logistic",
             wants_rescaling=True,
-            cost=Cost(of_fit=partial(typical_fit, size=size)),
             history=dict(history or {}),
             snapshots=snapshots or {},
         )
@@ -114,6 +111,10 @@ class NetworkLearner(Trained):
     def __repr__(self) -> str:
         design = self.architecture
         return f"<{self.name}: {design.depth} layers of width {design.width}, d = {design.d}>"
+
+    def cost(self, n: int, d: int) -> Cost:
+        # A large model takes few prompts at once, and its arithmetic grows as its memory squared.
+        return Cost(network_seconds(n) * max(1, 16 / self.batch_size(16, 16)) ** 2)
 
     def predict_batch(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
         n, q = y.shape[1], x_query.shape[1]

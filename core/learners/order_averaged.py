@@ -14,7 +14,7 @@ from .base import Learner
 from .capabilities import Predictive
 from .distributions import LabelDistribution
 from .tensors import values_of
-from .traits import Traits
+from .traits import Cost, Traits
 from .wrapper import Wrapper
 
 
@@ -46,17 +46,15 @@ class OrderAveraged(Wrapper, Predictive):
         return dataclasses.replace(
             inner,
             ignores_order=True,
-            cost=dataclasses.replace(inner.cost, estimate=inner.cost.estimate and self._estimate),
             snapshots={
                 step: OrderAveraged(earlier, self.orders, self.seed)
                 for step, earlier in inner.snapshots.items()
             },
         )
 
-    def _estimate(self, n: int, d: int) -> tuple[float, float]:
-        assert self.inner.traits.cost.estimate is not None
-        seconds, memory = self.inner.traits.cost.estimate(n, d)
-        return self.orders * seconds, memory
+    def cost(self, n: int, d: int) -> Cost:
+        fit, jacobian, memory = self.inner.cost(n, d)
+        return Cost(self.orders * fit, self.orders * jacobian, memory)
 
     def predict_batch(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
         each = torch.arange(len(y))[:, None]

@@ -1,8 +1,8 @@
 """What a learner says about itself. Diagnostics read this record, never the learner's class."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..tasks.base import Task
 
@@ -10,23 +10,22 @@ if TYPE_CHECKING:
     from .base import Learner
 
 
-def typical_fit(n: int, d: int, size: float = 1.0) -> float:
-    """Rough seconds of one fit by a shipped transformer, or by one `size` times as costly."""
-    return 5e-4 * size * (2 + n / 50 + (n / 80) ** 2)
+class Cost(NamedTuple):
+    """Rough figures for one thread, with the rows as queries. Budgets and limits follow them."""
+
+    fit: float  # seconds
+    jacobian: float = 0.0  # seconds of one J, where the learner's settings can make it huge
+    memory: float = 0.0  # peak bytes of that J
 
 
-@dataclass(frozen=True)
-class Cost:
-    """What makes a fit expensive. `diagnostics/budget.py` plans a report from it."""
+def network_seconds(n: int) -> float:
+    """Of one fit by a shipped transformer."""
+    return 5e-4 * (2 + n / 50 + (n / 80) ** 2)
 
-    searches: int = 0  # settings that it chooses again on every prompt
-    exact_rows: int | None = None  # on longer contexts, estimate tr J and never form J
-    by_differences: bool = False  # J may take 2n fits, so diagnostics ask for as few as they can
-    no_gradients: bool = False  # it always does, so nothing that needs 100 Js is done unasked
-    # (n, d) -> rough seconds of one fit on one thread; by default `typical_fit`
-    of_fit: Callable[[int, int], float] | None = field(default=None, compare=False)
-    # (n, d) -> rough seconds and peak bytes of one J, where settings can make them huge
-    estimate: Callable[[int, int], tuple[float, float]] | None = field(default=None, compare=False)
+
+def smoother_seconds(n: int) -> float:
+    """Of one fit by a linear smoother."""
+    return 5e-4 * (1 + (n / 200) ** 2)
 
 
 @dataclass(frozen=True)
@@ -41,15 +40,18 @@ class Traits:
     max_n: int | None = None  # the longest context that it accepts
     trained_n: int | None = None  # the longest context that it was trained on
     shortest_trained_n: int = 1
+    exact_rows: int | None = None  # on longer contexts, estimate tr J and never form J
 
     binary: bool = False  # it takes only 0/1 labels, and predicts probabilities
     linear: bool = False  # J does not depend on y
+    tunes: bool = False  # it chooses settings anew on every prompt, and J holds them fixed
     ignores_order: bool = False  # by design, so that sorted rows cannot mislead it
     forecasts: bool = False  # it answers only queries beyond the context's x
     penalises_raw_x: bool = False  # the strength of its penalty depends on the units of x
     wants_rescaling: bool = False  # made for one range of x and y, so real data need mapping
+    by_differences: bool = False  # it has no gradients, so each J takes 2n fits
+    portable: bool = True  # it may be pickled to another process; a user's live object may not
 
-    cost: Cost = Cost()
     history: Mapping[str, Any] = field(default_factory=dict)  # a checkpoint's `recipe` and `log`
     snapshots: "Mapping[int, Learner]" = field(default_factory=dict)  # by training step
 

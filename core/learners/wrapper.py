@@ -9,14 +9,14 @@ from torch import Tensor
 from ..inputs import Columns
 from .base import Batched, Capability, Learner
 from .capabilities import Checkable, ReadsColumns
-from .traits import Traits
+from .traits import Cost, Traits
 
 if TYPE_CHECKING:
     from .external.checks import Checks
 
 
 class Wrapper(Batched, Checkable, ReadsColumns):
-    """It has the inner learner's traits. A subclass writes `predict_batch`."""
+    """It has the inner learner's traits and cost. A subclass writes `predict_batch`."""
 
     def __init__(self, inner: Learner, name: str) -> None:
         self.inner, self.name = inner, name
@@ -24,6 +24,9 @@ class Wrapper(Batched, Checkable, ReadsColumns):
     @cached_property
     def traits(self) -> Traits:
         return self.inner.traits
+
+    def cost(self, n: int, d: int) -> Cost:
+        return self.inner.cost(n, d)
 
     def capability(self, kind: type[Capability]) -> Capability | None:
         """A wrapper offers a capability if it knows how to pass it on, and the inner one has it."""

@@ -164,12 +164,12 @@ def test_a_training_folder_opens_finished_or_not(tmp_path):
     trainer, run = Trainer(read_recipe("depth-1", 2)), tmp_path / "mine"
     header = native.contents(trainer.learner())[1]
     container.write(run / "state.safetensors", trainer.state(), header | {"kind": "run"})
-    assert not sl.load(run).history["log"]["loss"]
+    assert not sl.load(run).traits.history["log"]["loss"]
     trainer.advance()
     sl.save(trainer.learner(), run / "model.safetensors")
     for source in (run, run / "model.safetensors", shutil.make_archive(run, "zip", run)):
         learner = sl.load(source)
-        assert learner.label == "mine" and len(learner.history["log"]["loss"]) == 1
+        assert learner.label == "mine" and len(learner.traits.history["log"]["loss"]) == 1
 
 
 def test_only_the_command_line_runs_a_python_file(tmp_path, monkeypatch):

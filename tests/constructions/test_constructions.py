@@ -26,7 +26,7 @@ def gaussian(n, d, seed=0):
 
 def prompt_for(learner, n, d, seed=0):
     x, y, x_query = gaussian(n, d, seed)
-    return x, (y > 0) * 1.0 if learner.binary else y, x_query
+    return x, (y > 0) * 1.0 if learner.traits.binary else y, x_query
 
 
 def safe_rate(x):
@@ -201,7 +201,9 @@ def test_the_shortcuts_give_the_plain_jacobian(kind, q):
     )
     close(learner.jacobian(x, y, x[:q]), plain, 1e-12)
     close(Derivatives.jacobian(learner, x, y, x[:q]), plain, 1e-12)
-    step = 1e-7 * torch.linspace(-1, 1, 12, dtype=y.dtype) * (1 if learner.binary else y.abs())
+    step = (
+        1e-7 * torch.linspace(-1, 1, 12, dtype=y.dtype) * (1 if learner.traits.binary else y.abs())
+    )
     moved = learner(x, y + step, x[:q]) - learner(x, y - step, x[:q])
     close(plain @ step, moved / 2, 1e-12)
     if q == 12:
@@ -239,11 +241,11 @@ def test_the_hook_sees_and_changes_activations():
 def test_defaults_suit_their_task_at_every_length(kind):
     learner = sl.load(f"constructed-{kind}")
     for n in (1, 2, 3, 8):
-        drawn = learner.task.draw(np.random.default_rng(n), 64, n)
+        drawn = learner.traits.task.draw(np.random.default_rng(n), 64, n)
         x, y = torch.tensor(drawn.x), torch.tensor(drawn.y)
         assert learner.predict_batch(x, y, x).abs().max() < 3 * y.abs().max()
     prompt = sl.sample(sl.describe(learner).task, n=256)
-    ours, theirs = (sl.predict(m, prompt.x, prompt.y) for m in (learner, learner.reference))
+    ours, theirs = (sl.predict(m, prompt.x, prompt.y) for m in (learner, learner.traits.reference))
     close(ours, theirs, 0.05)
 
 

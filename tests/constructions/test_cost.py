@@ -57,7 +57,7 @@ def test_huge_settings_are_refused_without_writing_weights(spec, n, d, monkeypat
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_defaults_are_affordable_at_the_longest_context(kind):
     learner = sl.load(f"constructed-{kind}")
-    seconds, size = learner.traits.cost.estimate(256, learner.task_d)
+    _, seconds, size = learner.cost(256, learner.task_d)
     assert 0 < seconds < 10
     assert 0 < size < 250e6
 

@@ -16,7 +16,7 @@ P, EXACT_ROWS = sl.sample(n=60), 40
 class SlowJacobian(Wrapper):
     def __init__(self):
         super().__init__(sl.load("bayes-mixture"), "slow")
-        self.traits = dataclasses.replace(self.inner.traits, cost=Cost(exact_rows=EXACT_ROWS))
+        self.traits = dataclasses.replace(self.inner.traits, exact_rows=EXACT_ROWS)
 
     def predict_batch(self, x, y, x_query):
         return self.inner.predict_batch(x, y, x_query)
@@ -60,7 +60,7 @@ def test_a_wrapper_changes_no_budget(name):
 
 def test_a_slow_jacobian_is_formed_on_fewer_rows():
     slow = SlowJacobian()
-    cost = Cost(exact_rows=150, estimate=lambda n, d: (n * d / 50, 0))
-    slow.traits = dataclasses.replace(slow.traits, cost=cost)
+    slow.cost = lambda n, d: Cost(0.01, n * d / 50)
+    slow.traits = dataclasses.replace(slow.traits, exact_rows=150)
     assert budget.exact_rows(slow, 500, 1) == 150
     assert 40 < budget.exact_rows(slow, 500, 10) <= 50 * budget.JACOBIAN_SECONDS / 10

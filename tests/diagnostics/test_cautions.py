@@ -9,6 +9,7 @@ import torch
 
 import smootherlab as sl
 from smootherlab.learners.base import Learner
+from smootherlab.learners.traits import Traits
 from smootherlab.tasks import task_from
 
 P = sl.sample(n=20)
@@ -72,7 +73,7 @@ def test_standardising_frees_a_penalty_from_the_units_of_x(family):
 
 
 class LastValue(Learner):
-    forecasts = True
+    traits = Traits(forecasts=True)
 
     def __call__(self, x, y, x_query):
         return y[torch.argmax(x[:, 0])].expand(len(x_query))

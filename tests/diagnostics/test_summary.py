@@ -5,6 +5,7 @@ from toolkit_support import Matrix
 import smootherlab as sl
 from smootherlab.diagnostics import budget
 from smootherlab.diagnostics.summary import summarise, sure_error
+from smootherlab.learners.traits import Traits
 
 
 def said(summary, words):
@@ -101,7 +102,7 @@ def test_estimates_for_a_nonlinear_learner_agree_with_exact_j():
 
 def test_the_plan_respects_every_limit_on_rows():
     class Short(Matrix):
-        max_n = 40
+        traits = Traits(linear=True, max_n=40)
 
     assert budget.plan(Short(np.eye(1)), 1000).rows == 40
     assert budget.plan(sl.load("depth-1"), 10**6).rows == 512

@@ -76,7 +76,7 @@ def test_a_gcv_setting_is_chosen_on_each_prompt_and_held_fixed_in_j():
         chosen.add(fixed)
         np.testing.assert_allclose(sl.predict(choosing, p.x, p.y), sl.predict(fixed, p.x, p.y))
         np.testing.assert_allclose(sl.jacobian(choosing, p.x, p.y), sl.jacobian(fixed, p.x, p.y))
-    assert len(chosen) == 3 and fixed.linear and not choosing.linear
+    assert len(chosen) == 3 and fixed.traits.linear and not choosing.traits.linear
 
 
 def test_among_exact_fits_the_smoothest_wins():

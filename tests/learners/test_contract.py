@@ -50,7 +50,7 @@ WRAPPERS = {
     "order-averaged": (
         lambda learner: sl.order_averaged(learner, 2),
         False,
-        {"ignores_order", "cost", "snapshots"},
+        {"ignores_order", "snapshots"},
     ),
     "without-heads": (
         lambda learner: sl.without_heads(learner, [(1, 1)]),
@@ -117,7 +117,7 @@ def test_the_contract(case):
     again, product = basic.pullback(learner, x, y[None], weights, queries)
     np.testing.assert_allclose(again[0], fit, **close)
     np.testing.assert_allclose(product, weights @ jacobian, **close)
-    if not learner.traits.cost.searches:  # J holds a chosen setting fixed
+    if not learner.traits.tunes:  # J holds a chosen setting fixed
         move = np.linspace(0.2, 1, N) * np.where(y > 0.5, -1e-7, 1e-7)  # classes stay in [0, 1]
         change = basic.predict(learner, x, y + move, queries) - fit
         np.testing.assert_allclose(1e7 * change, 1e7 * jacobian @ move, rtol=2e-3, atol=2e-4)

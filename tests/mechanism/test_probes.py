@@ -3,6 +3,7 @@ import pytest
 from mechanism_support import LAYOUTS, Shrinker, random_network
 
 import smootherlab as sl
+from smootherlab.learners.traits import Traits
 from smootherlab.mechanism import findings, probes
 
 TWO_NOISES = "linear:d=2,noise=0.05+linear:d=2,noise=1"
@@ -48,7 +49,7 @@ def test_a_model_may_hold_the_noise_and_ignore_it():
 
 def test_a_range_of_noise_is_probed_by_regression_on_its_log():
     model = Shrinker(0.1)
-    model.dimension = 1
+    model.traits = Traits(dimension=1)
     found = sl.probe(model, n=64, task="curves")
     assert (found.measure, found.towards) == ("R²", "more noise")
     found = sl.probe(random_network(d=1), task="legendre-unknown-noise", layers=[0], prompts=200)

@@ -7,6 +7,7 @@ import torch
 from mechanism_support import LAYOUTS, NewtonSchulz, Scripted, random_network
 
 import smootherlab as sl
+from smootherlab.learners.traits import Traits
 from smootherlab.mechanism import findings, sampling
 from smootherlab.mechanism.activations import hidden_states
 from smootherlab.mechanism.iterations import Iterations
@@ -188,7 +189,7 @@ def years(rng, n):
 class Standardising(Scripted):
     """Its one layer holds the least-squares line through standardised labels."""
 
-    dimension = 1
+    traits = Traits(dimension=1)
 
     def label_units(self, y):
         return y.mean(1, keepdim=True), (y.var(1, keepdim=True) + 1e-12).sqrt()

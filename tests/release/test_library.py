@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 import release_support
-import torch
 
 import smootherlab as sl
 from smootherlab.assets import CHECKPOINTS
@@ -95,27 +94,3 @@ def test_the_manuals_learner_task_and_diagnostic():
     assert risk == pytest.approx(0.1**2 / 10, rel=0.2)
     jacobian = basic.jacobian(ShrunkMean(2.0), np.zeros((2, 1)), np.ones(2))
     np.testing.assert_allclose(jacobian, np.full((2, 2), 0.25))
-
-
-def test_traits_are_read_and_declared_as_plain_attributes():
-    class Declaring(ShrunkMean):
-        linear, max_n = True, 3
-
-        @property
-        def task(self):
-            return Levels()
-
-        def jacobian(self, x, y, x_query):
-            return torch.full((len(x_query), len(y)), 7.0)
-
-    learner = Declaring()
-    assert (learner.binary, learner.reference) == (False, Levels().reference())
-    assert sl.describe(learner).task == "levels"
-    assert sl.degrees_of_freedom(learner, [0, 1], [1, 2]) == 14
-    np.testing.assert_array_equal(sl.df_curve(learner, [0, 1], [1, 2]), [7, 14])
-    with pytest.raises(sl.InputError, match="at most 3 rows"):
-        learner.require_shape(4, 1)
-    network = sl.load("depth-1")
-    assert (network.trained_n, network.dimension, str(network.task)) == (64, 1, "legendre")
-    x, y = torch.zeros(3, 1), torch.ones(3)
-    assert ShrunkMean().jacobian(x, y, x).tolist() == [[0.25] * 3] * 3

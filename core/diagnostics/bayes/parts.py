@@ -40,7 +40,7 @@ def implied_rule(learner: Learner, d: int) -> Learner | None:
     It is rescaled if the model takes data in any units. Finite differences would take too long.
     """
     task = learner.traits.task
-    trained = learner.traits.trained_n is not None and not learner.traits.cost.no_gradients
+    trained = learner.traits.trained_n is not None and not learner.traits.by_differences
     if task is not None and task.d == d and trained:
         with suppress(InputError):  # it has no noisy, real labels
             rule = prior_on(learner, task).learner

@@ -16,12 +16,14 @@ from ...settings import require
 from ..base import Batched
 from ..capabilities import Tunes
 from ..tensors import answer_type, values_of
-from ..traits import Cost, Traits
+from ..traits import Cost, Traits, smoother_seconds
 from .choice import through_choice
 from .maps import Applied, Smoother
 from .search import Path, best_setting, gcv
 
 Gcv = Literal["gcv"]
+
+SEARCH_FITS = 25  # spent on each setting that is left to choose
 
 
 class Classical(Batched, Tunes):
@@ -51,8 +53,13 @@ class Classical(Batched, Tunes):
             self.when_fixed,
             linear=self.when_fixed.linear and not self.undecided,
             penalises_raw_x=not getattr(self, "standardise", True) and vars(self)["penalty"] != 0,
-            cost=Cost(searches=len(self.undecided)),
+            tunes=bool(self.undecided),
         )
+
+    def cost(self, n: int, d: int) -> Cost:
+        if self.undecided:
+            return Cost(smoother_seconds(n) * SEARCH_FITS ** len(self.undecided))
+        return super().cost(n, d)
 
     @property
     def label(self) -> str:

@@ -6,7 +6,7 @@ A sequence model answers one query a sequence, so its J takes 2nq sequences.
 import hashlib
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -109,6 +109,11 @@ class GraphLearner(OutsideLearner):
         )
         self._require_free_sizes()
         self.measure_limits()
+        self._settings, reference = settings, self.declared.reference
+        self.traits = replace(self.traits, portable=not reference or reference.traits.portable)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return GraphLearner, (self.graph, self.name, self._settings)
 
     def _require_free_sizes(self) -> None:
         """An exporter may call an axis free, and still write its size into the graph."""

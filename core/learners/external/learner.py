@@ -22,7 +22,7 @@ from ..classical.maps import Applied
 from ..derivatives import Derivatives, require_room_for_jacobian
 from ..distributions import LabelDistribution
 from ..tensors import answer_type, differentiating, values_of
-from ..traits import Cost, Traits
+from ..traits import Traits
 from . import guard, survey
 from .adapter import Adapter
 from .batches import Batch
@@ -58,7 +58,8 @@ class OutsideLearner(Learner, Derivatives, Predictive, Checkable, ReadsColumns, 
             binary=self.adapter.model.classifier or bool(declared.binary),
             forecasts=bool(declared.forecasts),
             wants_rescaling=bool(declared.wants_rescaling),
-            cost=Cost(by_differences=True, no_gradients=not self._routes.tries_autograd),
+            by_differences=not self._routes.tries_autograd,
+            portable=False,
         )
 
     def __repr__(self) -> str:

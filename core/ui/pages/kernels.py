@@ -203,7 +203,7 @@ def _show_curves(board: Board) -> None:
     ahead: dict[str, Any] = {"query": query, **depth_slider(view)}
     span = board.span
     follows: dict[str, Any] = {"ahead": ahead, "asked": asked}
-    if view.learner.traits.cost.no_gradients:  # a row of J for every query would take minutes
+    if view.learner.traits.by_differences:  # a row of J for every query would take minutes
         follows = {"asked": asked | ahead}
     rows = board.each(weights, at=query, **asked)
     curves, matrices = board.each(fit, at=span, **asked), board.matrices(**asked)

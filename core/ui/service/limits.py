@@ -47,8 +47,8 @@ def too_large() -> TooCostly:
 
 def require_affordable(learner: "Learner", n: int, d: int, code: str, jacobians: int = 1) -> None:
     """Refuse at once a view that needs this many Jacobians on n rows and d columns."""
-    if (estimate := learner.traits.cost.estimate) is not None:
-        require_within_limits(estimate(n, d), code, jacobians)
+    cost = learner.cost(n, d)
+    require_within_limits((cost.jacobian, cost.memory), code, jacobians)
 
 
 def require_within_limits(cost: tuple[float, float], code: str, times: int = 1) -> None:

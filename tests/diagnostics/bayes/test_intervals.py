@@ -7,7 +7,7 @@ from scipy import stats
 
 import smootherlab as sl
 from smootherlab.learners.base import Learner
-from smootherlab.learners.traits import Cost, Traits
+from smootherlab.learners.traits import Cost
 
 Z = stats.norm.ppf(0.95)
 
@@ -83,7 +83,8 @@ def test_a_long_table_is_subsampled_and_still_covered(columns):
 
 
 class SlowOnManyColumns(Learner):
-    traits = Traits(cost=Cost(of_fit=lambda n, d: d / 128))
+    def cost(self, n, d):
+        return Cost(d / 128)
 
     def __call__(self, x, y, x_query):
         return y.mean().expand(len(x_query))

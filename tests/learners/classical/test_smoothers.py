@@ -38,7 +38,7 @@ EQUIVARIANT = ["ols", "knn:k=3", "nadaraya-watson", "local-linear", "gp", *ONE_D
 
 
 def prompt(spec, n=20, seed=0):
-    rng, d = np.random.default_rng(seed), 1 if sl.load(spec).dimension else 2
+    rng, d = np.random.default_rng(seed), 1 if sl.load(spec).traits.dimension else 2
     x = rng.uniform(-1, 1, (n, d))
     y = np.sin(2 * x[:, 0]) + 0.3 * rng.normal(size=n)
     return x, 1.0 * (y > 0) if "logistic" in spec else y, rng.uniform(-1.2, 1.2, (4, d))
@@ -59,7 +59,7 @@ def test_jacobian_is_the_derivative_by_every_route(spec):
         torch.func.jacrev(fit)(y),
     ):
         np.testing.assert_allclose(got, expected, atol=1e-7)
-    if learner.linear:
+    if learner.traits.linear:
         np.testing.assert_allclose(torch.func.vmap(fit)(steps / 1e-6).T, expected, atol=1e-7)
 
 
@@ -84,7 +84,8 @@ def test_batches_equal_a_loop(spec, shared):
 def test_integer_and_single_precision_tensors(spec):
     learner, (x, y, queries) = sl.load(spec), prompt(spec)
     whole = [
-        torch.tensor(v).round().long() for v in (9 * x, y if learner.binary else 9 * y, queries)
+        torch.tensor(v).round().long()
+        for v in (9 * x, y if learner.traits.binary else 9 * y, queries)
     ]
     expected = learner(*(v.double() for v in whole))
     assert torch.equal(learner(*whole), expected)

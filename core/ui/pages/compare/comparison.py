@@ -97,7 +97,7 @@ def choose(view: View) -> Comparison:
         name
         for name in reports
         if rule == "sure" and name != view.name and name in tuning.TUNABLE
-        if not learners[name].traits.cost.searches
+        if not learners[name].traits.tunes
     ]
     return Comparison(view, learners, reports, by_sure)
 

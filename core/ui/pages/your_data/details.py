@@ -52,8 +52,8 @@ def show(fits: Fits) -> dict[str, Summary]:
 
 def _is_quick(fits: Fits) -> bool:
     n = len(fits.data.result)
-    costs = (learner.traits.cost.of_fit for learner in fits.learners.values())
-    return all(cost is None or n * cost(n, 1) <= QUICK_SECONDS for cost in costs)
+    networks = (learner for learner in fits.learners.values() if learner.traits.trained_n)
+    return all(n * network.cost(n, 1).fit <= QUICK_SECONDS for network in networks)
 
 
 def _noise(fits: Fits) -> float | None:
