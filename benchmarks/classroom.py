@@ -1,4 +1,4 @@
-"""The dashboard's speed for one visitor and for thirty, beside release 0c525d0.
+"""The dashboard's speed for one visitor and for thirty.
 
 `python benchmarks/classroom.py [moves] [restart] [class]`. It needs the `test` extra and Chromium,
 and the visitors share the cores with the server.
@@ -12,7 +12,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from servers import Server, Tab, Visitor, chromium, current, release, view
+from servers import Server, Tab, Visitor, chromium, current, view
 from timing import machine, print_table
 
 CLASS = 30
@@ -46,20 +46,11 @@ def _moves(server: Server, repeats: int) -> dict[str, tuple[float, float]]:
 
 
 def moves(repeats: int) -> None:
-    with release() as server:
-        old = _moves(server, repeats)
     with current() as server:
-        new = _moves(server, repeats)
+        times = _moves(server, repeats)
     print_table(
-        ["After a move", "First points (0.5 s)", "Release", "Complete", "Release", "Ratio (2)"],
-        [
-            [
-                f"`/{page}`",
-                *(f"{times[page][part]:.2f} s" for part in (0, 1) for times in (new, old)),
-                f"{old[page][1] / new[page][1]:.1f}",
-            ]
-            for page in STUDIES
-        ],
+        ["After a move", "First points", "Complete"],
+        [[f"`/{page}`", *(f"{taken:.2f} s" for taken in times[page])] for page in STUDIES],
     )
 
 
@@ -82,16 +73,13 @@ def _openings(server: Server, pages: list[str], private: bool = True) -> dict[st
 
 
 def restart(_: int) -> None:
-    """The release keeps nothing between runs, so its first run stands for its second."""
     columns = {}
     with tempfile.TemporaryDirectory() as folder:
         with current(cache=Path(folder)) as server:
             columns["First run"] = {page: view(server, page).seconds for page in PAGES}
-        for title, private in (("Restarted (3 s)", False), ("In a private window", True)):
+        for title, private in (("Restarted", False), ("In a private window", True)):
             with current(cache=Path(folder)) as server:
                 columns[title] = _openings(server, list(PAGES), private)
-    with release() as server:
-        columns["Release, private"] = _openings(server, [p for p in PAGES if p != "prior"])
     print_table(
         ["Page", *columns],
         [
@@ -118,18 +106,12 @@ def _together(server: Server, noises: list[float]) -> float:
 
 
 def a_class(repeats: int) -> None:
-    same, different = [], []
-    for start in (current, release):
-        with start() as server:
-            waits = [_together(server, [0.9 - 0.1 * k] * CLASS) for k in range(repeats)]
-            same.append(statistics.median(waits))
-            different.append(_together(server, [round(0.2 + 0.01 * k, 2) for k in range(CLASS)]))
+    with current() as server:
+        same = statistics.median(_together(server, [0.9 - 0.1 * k] * CLASS) for k in range(repeats))
+        different = _together(server, [round(0.2 + 0.01 * k, 2) for k in range(CLASS)])
     print_table(
-        [f"{CLASS} visitors, median wait", "Now", "Release"],
-        [
-            ["The same move (1 s)", *(f"{wait:.2f} s" for wait in same)],
-            ["Different moves", *(f"{wait:.2f} s" for wait in different)],
-        ],
+        [f"{CLASS} visitors", "Median wait"],
+        [["The same move", f"{same:.2f} s"], ["Different moves", f"{different:.2f} s"]],
     )
 
 
@@ -139,6 +121,6 @@ if __name__ == "__main__":
     parser.add_argument("parts", nargs="*", default=list(parts), metavar="PART")
     parser.add_argument("--repeats", type=int, default=3)
     arguments = parser.parse_args()
-    print(f"{machine()}. Targets are in brackets.\n")
+    print(f"{machine()}\n")
     for part in arguments.parts:
         parts[part](arguments.repeats)

@@ -1,4 +1,4 @@
-"""Can two visitors stall a class, or fill its memory? Beside release 0c525d0.
+"""Can two visitors stall a class, or fill its memory?
 
 `python benchmarks/fairness.py [costly] [upload] [views]`. Memory is the resident size of the server
 plus that of each worker, so the libraries that they share count several times.
@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 
-from servers import Server, Visitor, cores_in_use, current, gigabytes, release, view
+from servers import Server, Visitor, cores_in_use, current, gigabytes, view
 from timing import machine, print_table
 from websockets.exceptions import WebSocketException
 
@@ -70,12 +70,8 @@ def costly() -> None:
         view(server, "kernels")
         for seed, (name, addresses) in enumerate(COSTLY.items(), 1):
             rows[name] += _beside(server, addresses, seed)
-    for seed, (name, addresses) in enumerate(COSTLY.items(), 1):
-        with release("--read-only") as server:  # anew, since it does not recover
-            view(server, "kernels")
-            rows[name] += _beside(server, addresses, seed)
     header = ["Bystander (2 s)", "Memory (2 GB)", "Busy 2 s after they leave"]
-    print_table(["Two visitors", *header, "Release", "Memory", "Busy"], list(rows.values()))
+    print_table(["Two visitors", *header], list(rows.values()))
 
 
 def _after_upload(start: Start) -> list[str]:
@@ -92,7 +88,7 @@ def _after_upload(start: Start) -> list[str]:
 def upload() -> None:
     print_table(
         ["An upload of 400 MB", "Held", "15 s after its tab closed"],
-        [["Now", *_after_upload(current)], ["Release", *_after_upload(release)]],
+        [["Now", *_after_upload(current)]],
     )
 
 

@@ -1,10 +1,6 @@
-"""This checkout's dashboard and release 0c525d0's, as real servers on loopback."""
+"""The dashboard as a real server on loopback, and gauges of its memory and processor time."""
 
-import io
-import subprocess
 import sys
-import tarfile
-import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -14,13 +10,12 @@ from typing import Any
 import psutil
 
 CHECKOUT = Path(__file__).resolve().parents[1]
-RELEASE = "0c525d0"
 
 sys.path.append(str(CHECKOUT / "tests"))
 from browser_support import Server, Tab, chromium, serving  # noqa: E402
 from visitor_support import Visitor, view  # noqa: E402
 
-__all__ = ["Server", "Tab", "Visitor", "chromium", "current", "release", "view"]
+__all__ = ["Server", "Tab", "Visitor", "chromium", "current", "view"]
 
 
 @contextmanager
@@ -28,29 +23,6 @@ def current(*arguments: str, cache: Path | None = None) -> Iterator[Server]:
     """With a worker for each core. Its disk cache is the folder `cache`, or else empty."""
     env = {"SMOOTHERLAB_WORKERS": ""} | ({"SMOOTHERLAB_CACHE": str(cache)} if cache else {})
     with serving(*arguments, env=env) as server:
-        yield server
-
-
-@contextmanager
-def released_package() -> Iterator[str]:
-    """A folder to import the release from, unpacked from the git history."""
-    archive = subprocess.check_output(["git", "archive", RELEASE], cwd=CHECKOUT)
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        tarfile.open(fileobj=io.BytesIO(archive)) as files,
-    ):
-        files.extractall(folder, filter="data")
-        Path(folder, "core").rename(Path(folder, "smootherlab"))
-        yield folder
-
-
-@contextmanager
-def release(*arguments: str) -> Iterator[Server]:
-    """Run with this environment's libraries."""
-    with (
-        released_package() as folder,
-        serving(*arguments, cwd=folder, env={"PYTHONPATH": folder}) as server,
-    ):
         yield server
 
 

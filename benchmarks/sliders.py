@@ -1,27 +1,26 @@
-"""From a slider's move until its figures are drawn, in Chromium, beside release 0c525d0.
+"""From a slider's move until its figures are drawn, in Chromium.
 
     python benchmarks/sliders.py [--repeats 4] [--only Noise]
 
-A move is a key press, or a drag by one stride. The release draws nothing before the slider is let
-go, so there it is let go at once; here it is held. Noise and n go to values that the server has
-not seen. The window is tall enough to show every figure, and the time runs to the first frame
-after the last change in any of them.
+A move is a key press, or a drag by one stride. The slider is held until then.
+Noise and n go to values that the server has not seen. The window is tall enough to show every
+figure, and the time runs to the first frame after the last change in any of them.
 """
 
 import argparse
 import statistics
 
-from servers import Server, Tab, chromium, current, release
+from servers import Server, Tab, chromium, current
 from timing import machine, print_table
 
-# name: address, the slider's label, the sign of each move in turn, pixels in a stride, target
+# name: address, the slider's label, the sign of each move in turn, pixels in a stride
 SLIDERS = {
-    "Query, /kernels": ("/kernels", "Query", [1], 12, 6),
-    "Depth, /kernels": ("/kernels", "Depth", [-1, 1], 65, 6),
-    "Layer, /constructions": ("/constructions", "Layer", [1, -1], 110, 6),
-    "Layer, /mechanism": ("/mechanism?part=Attention", "Layer", [1, -1], 110, 6),
-    "Noise, /kernels": ("/kernels", "Noise", [1], 8, 2.5),
-    "n, /kernels": ("/kernels", "Context length", [-1], 2, 2.5),
+    "Query, /kernels": ("/kernels", "Query", [1], 12),
+    "Depth, /kernels": ("/kernels", "Depth", [-1, 1], 65),
+    "Layer, /constructions": ("/constructions", "Layer", [1, -1], 110),
+    "Layer, /mechanism": ("/mechanism?part=Attention", "Layer", [1, -1], 110),
+    "Noise, /kernels": ("/kernels", "Noise", [1], 8),
+    "n, /kernels": ("/kernels", "Context length", [-1], 2),
 }
 WATCH = """() => {
   window.timing = {};
@@ -38,7 +37,7 @@ SETTLED = """() => timing.drawn && performance.now() - timing.drawn > 400
   && document.querySelector("[data-test-script-state=notRunning]")"""
 
 
-def move(tab: Tab, label: str, pixels: int, gesture: str, hold: bool) -> float:
+def move(tab: Tab, label: str, pixels: int, gesture: str) -> float:
     """Seconds until drawn."""
     page, slider = tab.page, tab.slider(label)
     slider.focus()
@@ -54,27 +53,24 @@ def move(tab: Tab, label: str, pixels: int, gesture: str, hold: bool) -> float:
             page.keyboard.press("ArrowRight" if pixels > 0 else "ArrowLeft")
     else:
         page.mouse.move(x + pixels, y)
-        if hold:
-            page.wait_for_function(SETTLED, polling=100)
+        page.wait_for_function(SETTLED, polling=100)
         with tab.rerun():
             page.mouse.up()
     page.wait_for_function(SETTLED, polling=100)
     return float(page.evaluate("timing.drawn - timing.moved")) / 1000
 
 
-def measure(
-    server: Server, names: list[str], repeats: int, hold: bool
-) -> dict[tuple[str, str], float]:
+def measure(server: Server, names: list[str], repeats: int) -> dict[tuple[str, str], float]:
     medians = {}
     with chromium() as browser:
         tab = Tab(browser, server, 1280, 2200)
         for name in names:
-            path, label, signs, stride, _ = SLIDERS[name]
+            path, label, signs, stride = SLIDERS[name]
             tab.open(path).page.evaluate(WATCH)
             strides = (stride * signs[turn % len(signs)] for turn in range(2 * repeats + 1))
-            move(tab, label, next(strides), "key", hold)  # the first move warms the browser's code
+            move(tab, label, next(strides), "key")  # the first move warms the browser's code
             for gesture in ("key", "drag"):
-                times = [move(tab, label, next(strides), gesture, hold) for _ in range(repeats)]
+                times = [move(tab, label, next(strides), gesture) for _ in range(repeats)]
                 medians[name, gesture] = statistics.median(times)
             assert not tab.faults, tab.faults
     return medians
@@ -86,16 +82,11 @@ def main() -> None:
     parser.add_argument("--only", default="", help="sliders whose names contain this")
     options = parser.parse_args()
     names = [name for name in SLIDERS if options.only in name]
-    with release() as server:
-        before = measure(server, names, options.repeats, hold=False)
     with current() as server:
-        now = measure(server, names, options.repeats, hold=True)
+        now = measure(server, names, options.repeats)
     print(machine())
-    rows = []
-    for key, taken in now.items():
-        times = [f"{before[key]:.2f}", f"{taken:.2f}", f"{before[key] / taken:.1f}"]
-        rows.append([*key, *times, f"{SLIDERS[key[0]][-1]:g}"])
-    print_table(["Slider", "Move", "Release (s)", "Now (s)", "Times as fast", "Target"], rows)
+    rows = [[name, *(f"{now[name, move]:.2f}" for move in ("drag", "key"))] for name in names]
+    print_table(["Seconds until drawn", "Drag", "Key"], rows)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Reading long tables beside pandas, and the first view of /your-data beside the release.
+"""Reading long tables beside pandas, and the first view of /your-data.
 
 python benchmarks/tables.py [read] [page]
 """
@@ -11,7 +11,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from servers import Server, cores_in_use, current, release, view
+from servers import Server, cores_in_use, current, view
 from timing import machine, print_table, seconds
 
 import smootherlab as sl
@@ -60,7 +60,7 @@ def reading() -> None:
 
 def cold_view(server: Server) -> list[str]:
     """On a new server with an empty cache, once it has finished starting."""
-    view(server, "your-checkpoint")  # a visit stops the release from warming its pages
+    view(server, "your-checkpoint")
     while cores_in_use(server) > 0.05:
         pass
     run = view(server, "your-data")
@@ -68,11 +68,9 @@ def cold_view(server: Server) -> list[str]:
 
 
 def page() -> None:
-    rows = []
-    for name, start in (("Now", current), ("Release", release)):
-        with start() as server:
-            rows.append([name, *cold_view(server)])
-    print_table(["/your-data, mcycle, cold", "First figure (1 s)", "All (5 s)"], rows)
+    with current() as server:
+        row = ["`/your-data` with an empty cache", *cold_view(server)]
+    print_table(["Seconds", "First figure", "All"], [row])
 
 
 if __name__ == "__main__":

@@ -1,96 +1,121 @@
-"""Programs written against release 0c525d0 keep working, and get the same numbers."""
+"""What the user docs have shown keeps working: names, arguments, flags, prompts and numbers.
+
+Add a line when the docs show something new. Changing a line needs an entry in CHANGELOG.md.
+"""
 
 import hashlib
+import inspect
 import json
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pytest
-import release_support
 
 import smootherlab as sl
+from smootherlab import cli
 from smootherlab.assets import CHECKPOINTS
-from smootherlab.diagnostics import basic
-from smootherlab.learners.base import Learner
-from smootherlab.tasks import Task
 
 DATA = Path(__file__).parents[1] / "data"
 RELEASE = json.loads((DATA / "release.json").read_text())
 
+# name: how many arguments the docs give by position, and the keywords that they give
+CALLS = {
+    "attention": (4, ""),
+    "bayes_tests": (1, "prompts"),
+    "check": (3, ""),
+    "construction_study": (1, ""),
+    "covariance_df": (3, "noise"),
+    "degrees_of_freedom": (3, ""),
+    "describe": (1, ""),
+    "df_curve": (3, ""),
+    "estimate_noise": (2, ""),
+    "evaluate": (1, "task prompts"),
+    "explore": (1, "task"),
+    "figure": (2, "query"),
+    "implied_prior": (1, "noise"),
+    "inspect": (3, "noise parts"),
+    "intervals": (4, "level of"),
+    "jacobian": (3, "x_query"),
+    "leave_one_out": (3, ""),
+    "linearity": (1, ""),
+    "load": (1, "task trained_n step"),
+    "match": (3, "problems task n noise"),
+    "order_averaged": (1, ""),
+    "pool_study": (0, ""),
+    "predict": (3, "x_query"),
+    "prior": (1, "noise"),
+    "probe": (1, "noise n prompts"),
+    "pushed": (3, ""),
+    "rank_heads": (1, "n"),
+    "read_table": (2, "lines missing header decimal dates encoding sheet"),
+    "readouts": (1, "n layers"),
+    "rescaled": (1, ""),
+    "sample": (1, "n noise seed"),
+    "save": (2, ""),
+    "sure": (3, "noise"),
+    "sure_study": (1, "problems"),
+    "trace_estimate": (3, ""),
+    "training_log": (1, ""),
+    "tune": (3, "by df"),
+    "unroll": (3, ""),
+    "without_heads": (2, ""),
+}
+COMMANDS = [
+    "--host 0.0.0.0 --port 8501 --read-only",
+    "serve run/ model.py::net --task priors.py::waves:noise=0.2",
+    "list",
+    "inspect run --n 16 --task priors.py::waves",
+    "inspect spline:df=6 --data nile.csv --x year --y flow --json --lines 5-40 --missing M "
+    "--header 2 --decimal , --dates day-first --encoding cp1250 --sheet 1",
+    "train depth-1 --out run --steps 20 --device cuda",
+    "sweep grid.toml --out results --device cuda",
+    "sweep grid.toml --out results --scheduler tcp://127.0.0.1:8786",
+    "reproduce --out report",
+]
+REPORT = """fitted leverage jacobian standard_errors curve df df_variance df_residual sure
+    sure_error gcv loo loo_error loo_shortcut loo_shortcut_error spectrum locality order
+    locality_by_length reference_jacobian covariance_df match implied_prior bayes_tests tuning_df
+    notes used to_html"""
 
-@pytest.mark.parametrize("name", RELEASE["arguments"])
-def test_a_function_takes_the_arguments_that_it_took(name):
+
+@pytest.mark.parametrize("name", CALLS)
+def test_a_function_takes_its_documented_arguments(name):
     assert name in sl.__all__
-    before, now = RELEASE["arguments"][name], release_support.arguments(name)
-    by_position = [argument[:2] for argument in before if "POSITIONAL" in argument[1]]
-    assert [argument[:2] for argument in now[: len(by_position)]] == by_position
-    defaults = {argument: default for argument, _, default in now}
-    for argument, _, default in before:
-        # None stands for a default that now depends on the learner.
-        assert default is None or defaults[argument] in (default, "None")
-        assert argument in defaults
-    added = defaults.keys() - {argument[0] for argument in before}
-    assert all(defaults[argument] is not None for argument in added)
+    count, keywords = CALLS[name]
+    inspect.signature(getattr(sl, name)).bind(*range(count), **dict.fromkeys(keywords.split()))
 
 
-@pytest.mark.parametrize("command", RELEASE["flags"])
-def test_a_command_takes_the_flags_that_it_took(command):
-    assert set(RELEASE["flags"][command]) <= set(release_support.flags(command))
+@pytest.mark.parametrize("line", COMMANDS)
+def test_a_command_takes_its_documented_flags(line):
+    assert callable(cli.parse(line.split()).run)
 
 
-@pytest.mark.parametrize("name", RELEASE["fields"])
-def test_a_result_keeps_its_fields(name):
-    now = release_support.fields(release_support.RESULTS[name]())
-    assert set(RELEASE["fields"][name]) <= set(now)
+def test_the_report_has_its_documented_attributes():
+    """The examples, which test_docs.py runs, show the fields of the other results."""
+    prompt = sl.sample(n=12, seed=1)
+    report = sl.inspect("bayes", prompt.x, prompt.y, parts=[])
+    assert [name for name in REPORT.split() if not hasattr(report, name)] == []
 
 
 @pytest.mark.parametrize("task", RELEASE["prompts"])
 def test_a_seed_draws_the_same_prompt(task):
-    np.testing.assert_allclose(release_support.prompt(task), RELEASE["prompts"][task], atol=1e-5)
+    drawn = sl.sample(task, n=4, seed=7)
+    numbers = [*drawn.x.ravel(), *drawn.y, *drawn.f, drawn.noise]
+    np.testing.assert_allclose(numbers, RELEASE["prompts"][task], atol=1e-5)
 
 
 @pytest.mark.parametrize("name", RELEASE["numbers"])
 def test_a_named_learner_gives_the_same_fit_and_jacobian(name):
-    np.testing.assert_allclose(release_support.numbers(name), RELEASE["numbers"][name], atol=2e-4)
+    """Three predictions and a row of J, on a prompt of the learner's own task."""
+    about = sl.describe(name)
+    task = about.task or ("classification:d=2" if about.binary else "legendre")
+    drawn = sl.sample(task, n=min(about.trained_n or 12, 12), seed=3)
+    x, y = drawn.x, drawn.y
+    numbers = [*sl.predict(name, x, y, x[:3]), *sl.jacobian(name, x, y, x[:1])[0]]
+    np.testing.assert_allclose(numbers, RELEASE["numbers"][name], atol=2e-4)
 
 
 def test_shipped_models_keep_their_weights():
     for line in (DATA / "release.sha256").read_text().splitlines():
         checksum, file = line.split()
         assert hashlib.sha256((CHECKPOINTS / file).read_bytes()).hexdigest() == checksum
-
-
-@dataclass(frozen=True)
-class ShrunkMean(Learner):
-    penalty: float = 1.0
-    name = "shrunk-mean"
-
-    def __call__(self, x, y, x_query):
-        return (y.sum() / (len(y) + self.penalty)).expand(len(x_query))
-
-
-@dataclass(frozen=True)
-class Levels(Task):
-    name = "levels"
-    d = 1
-    noise_range = (0.1, 0.1)
-
-    def functions(self, rng, count, n):
-        for_x, for_f = rng.spawn(2)
-        x = for_x.uniform(-1, 1, (n, count, 1)).swapaxes(0, 1)
-        return x, self.values_at(for_f, x)
-
-    def values_at(self, rng, x):
-        return rng.standard_normal((len(x), 1)) * np.ones(x.shape[:2])
-
-    def reference(self, noise=None):
-        return ShrunkMean((0.1 if noise is None else noise) ** 2)
-
-
-def test_the_manuals_learner_task_and_diagnostic():
-    assert sl.degrees_of_freedom(ShrunkMean(), [0, 1, 2], [5, 3, 4]) == 0.75
-    risk = sl.evaluate(Levels().reference(), task=Levels(), prompts=400, n=10).risk.mean()
-    assert risk == pytest.approx(0.1**2 / 10, rel=0.2)
-    jacobian = basic.jacobian(ShrunkMean(2.0), np.zeros((2, 1)), np.ones(2))
-    np.testing.assert_allclose(jacobian, np.full((2, 2), 0.25))
