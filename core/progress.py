@@ -6,7 +6,7 @@ from contextvars import ContextVar
 from typing import TypeVar
 
 T = TypeVar("T")
-Listener = Callable[[float], None]
+Listener = Callable[[float], object]
 
 _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
 

@@ -8,10 +8,10 @@ import argparse
 import importlib
 import io
 import sys
-import warnings
 from collections.abc import Sequence
 
 from ..errors import InputError
+from .terminal import plain_warnings
 
 COMMANDS = {  # command: module
     "serve": "serve",
@@ -40,10 +40,6 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     return parser.parse_args(words)
 
 
-def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
-    print(f"smootherlab: warning: {message}", file=sys.stderr)
-
-
 def main(argv: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
@@ -51,8 +47,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     arguments = parse(sys.argv[1:] if argv is None else argv)
     try:
-        with warnings.catch_warnings():
-            warnings.showwarning = _show_warning
+        with plain_warnings():
             return arguments.run(arguments) or 0
     except InputError as error:
         print(f"smootherlab: {error}", file=sys.stderr)

@@ -4,16 +4,13 @@ import argparse
 import contextlib
 import dataclasses
 import sys
-import time
-import warnings
-from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ..formatting import short_label
-from ..progress import listening
 from ..settings import require, whole
 from . import table_flags
+from .terminal import progress_line
 
 if TYPE_CHECKING:
     from ..learners.base import Learner
@@ -40,7 +37,7 @@ def run(arguments: argparse.Namespace) -> None:
     _require_consistent(arguments)
     noise = None if arguments.noise is None else as_noise(arguments.noise)
     # Whatever a user's model prints must not end up in the JSON.
-    with _plain_warnings(), contextlib.redirect_stdout(sys.stderr), _progress():
+    with contextlib.redirect_stdout(sys.stderr), progress_line():
         from ..loading import from_command_line
 
         learner = from_command_line(arguments.learner)
@@ -118,39 +115,3 @@ def _on_a_table(learner: "Learner", noise: float | None, arguments: argparse.Nam
         dates=data.x_dates[0],
         lines=data.rows,
     )
-
-
-@contextlib.contextmanager
-def _plain_warnings() -> Iterator[None]:
-    """Each distinct warning once, on one line."""
-    from ..reports.text import one_line
-
-    said: set[str] = set()
-
-    def show(message: Warning | str, *_: Any, **__: Any) -> None:
-        if (line := one_line(str(message))) not in said:
-            said.add(line)
-            print(f"smootherlab: warning: {line}", file=sys.stderr)
-
-    with warnings.catch_warnings():
-        warnings.showwarning = show
-        yield
-
-
-@contextlib.contextmanager
-def _progress() -> Iterator[None]:
-    """On a terminal, a sign of life once the work has taken a while."""
-    started = shown = time.monotonic()
-
-    def show(_: float) -> None:
-        nonlocal shown
-        if time.monotonic() - shown > 2:
-            shown = time.monotonic()
-            print(f"working, {shown - started:.0f} s", end="\r", file=sys.stderr)
-
-    with listening(show if sys.stderr.isatty() else None):
-        try:
-            yield
-        finally:
-            if shown > started:
-                print(" " * 24, end="\r", file=sys.stderr)
