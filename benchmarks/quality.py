@@ -81,7 +81,7 @@ def linear_tasks(name: str) -> Iterator[Measure]:
     rivals = (
         selection.Experiment("", task, n, ()).baselines()
         if len(own.components) > 1
-        else task.baselines()
+        else catalog.baselines_of(task)
     )
     found = {label: _errors(rival.label, task, n) for label, rival in rivals.items()}
     scores = selection.scores(found | {name: _errors(name, task, n)}, list(rivals))

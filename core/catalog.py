@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .assets import CHECKPOINTS
-from .settings import build, unknown
+from .settings import build, parse_spec, unknown
 
 if TYPE_CHECKING:
     from .learners.base import Learner
+    from .tasks import Task
 
 # name: (the dataclass of its settings, as module:class; what it is)
 NAMED: dict[str, tuple[str, str]] = {
@@ -83,6 +84,22 @@ def named(name: str, /, **settings: Any) -> "Learner":
         raise unknown("learner", name, names())
     learner: Learner = build(defined_at(NAMED[name][0]), settings, name)
     return learner
+
+
+def reference_of(task: "Task", noise: float | None = None) -> "Learner | None":
+    """The task's Bayes rule or best baseline, if it has one. `noise` replaces its own level."""
+    return _made(task.reference(noise))
+
+
+def baselines_of(task: "Task") -> "dict[str, Learner]":
+    return {label: _made(rule) for label, rule in task.baselines().items()}
+
+
+def _made(rule: Any) -> Any:
+    if not isinstance(rule, str):
+        return rule
+    name, settings = parse_spec(rule)
+    return named(name, **settings)
 
 
 def defined_at(place: str) -> Any:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..assets import POOL_STUDY
+from ..catalog import baselines_of
 from ..diagnostics import selection
 from ..diagnostics.df_studies import stacked
 from ..diagnostics.prompts import task_of, usual_n
@@ -42,7 +43,7 @@ def single_tasks(count: Count) -> Iterator[Claim | Block]:
     ratios = {}
     for name in SINGLE_TASK:
         model = load_name(name)
-        baselines = task_of(model).baselines()
+        baselines = baselines_of(task_of(model))
         found = {k: _errors(name, each, count) for k, each in (baselines | {name: model}).items()}
         row = selection.scores(found, list(baselines)).iloc[-1]
         ratios[name] = Estimate(row.ratio, row.ratio_se)

@@ -4,6 +4,7 @@ from collections.abc import Container
 
 import numpy as np
 
+from ..catalog import reference_of
 from ..inputs import as_noise
 from ..learners.base import Learner
 from ..settings import whole
@@ -47,7 +48,7 @@ def samples(task: Task, count: int, n: int, noise: float | None, seed: int) -> l
 def own_reference(learner: Learner) -> Learner | None:
     """A reference that comes with the learner, such as an exact algorithm, not with its task."""
     own = learner.traits.reference
-    usual = None if learner.traits.task is None else learner.traits.task.reference()
+    usual = None if learner.traits.task is None else reference_of(learner.traits.task)
     return None if own is None or (usual is not None and usual.key == own.key) else own
 
 
@@ -60,4 +61,4 @@ def reference_name(reference: Learner | None, taken: Container[str]) -> str:
 
 def reference_for(learner: Learner, task: Task, noise: float | None) -> Learner | None:
     """What to hold the learner against, on prompts of this task and noise."""
-    return own_reference(learner) or task.reference(noise)
+    return own_reference(learner) or reference_of(task, noise)

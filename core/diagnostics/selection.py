@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from ..catalog import baselines_of, reference_of
 from ..formatting import number
 from ..inputs import Array
 from ..learners.base import Learner
@@ -30,8 +31,8 @@ class Experiment:
     models: tuple[str, ...]  # shipped or constructed; the mixture's own come first
 
     def baselines(self) -> dict[str, Learner]:
-        rule = self.task.reference()
-        return self.task.baselines() | ({} if rule is None else {BAYES_MIXTURE: rule})
+        rule = reference_of(self.task)
+        return baselines_of(self.task) | ({} if rule is None else {BAYES_MIXTURE: rule})
 
 
 EXPERIMENTS = {

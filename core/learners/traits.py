@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from ..catalog import reference_of
 from ..tasks.base import Task
 
 if TYPE_CHECKING:
@@ -58,4 +59,4 @@ class Traits:
     def __post_init__(self) -> None:
         if self.task is not None:
             object.__setattr__(self, "binary", self.binary or self.task.binary)
-            object.__setattr__(self, "reference", self.reference or self.task.reference())
+            object.__setattr__(self, "reference", self.reference or reference_of(self.task))

@@ -2,17 +2,15 @@
 
 import dataclasses
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..inputs import Array
 from ..settings import format_spec, require
-
-if TYPE_CHECKING:
-    from ..learners.base import Learner
 
 
 @dataclass(frozen=True)
@@ -142,15 +140,16 @@ class Task(ABC):
         y = f + levels[:, None] * for_errors.standard_normal((n, count)).T
         return Prompts(x, y, f, levels, np.zeros(count, dtype=np.int64))
 
-    def reference(self, noise: float | None = None) -> "Learner | None":
+    def reference(self, noise: float | None = None) -> str | Callable[..., Any] | None:
         """The Bayes rule where it is known, else the best baseline, else None.
 
+        It is a name such as `bayes:noise=0.1`, or a learner; `catalog.reference_of` makes it.
         `noise` is the level that the prompts were drawn at, if it replaced the task's.
         """
         return None
 
-    def baselines(self) -> "dict[str, Learner]":
-        """Classical estimators to set beside a trained model, by the names that plots show."""
+    def baselines(self) -> dict[str, str]:
+        """Names of estimators to set beside a trained model, by the labels that plots show."""
         return {}
 
     def floor(self, prompts: Prompts) -> Array | None:

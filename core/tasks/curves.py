@@ -1,16 +1,12 @@
 """A broad prior over one-dimensional regression problems, for a smoother of real data."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
-from ..catalog import named
 from ..inputs import Array
 from .base import Prompts, Task
-
-if TYPE_CHECKING:
-    from ..learners.base import Learner
 
 WAVES = 48  # random Fourier features that stand for each Gaussian process
 GRID = 257  # points at which a function is found; between them it is linear
@@ -106,9 +102,9 @@ class Curves(Task):
             levels = np.full(count, float(noise))
         return Prompts(x, f + levels[:, None] * errors, f, levels, np.zeros(count, dtype=np.int64))
 
-    def reference(self, noise: float | None = None) -> "Learner":
+    def reference(self, noise: float | None = None) -> str:
         """No Bayes rule is known; a spline tuned by GCV is the classical choice."""
-        return named("spline", df="gcv")
+        return "spline:df=gcv"
 
     def _inputs(self, rng: np.random.Generator, quantiles: Array, n: int) -> Array:
         count = len(quantiles)

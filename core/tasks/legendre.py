@@ -1,18 +1,13 @@
 """Random polynomials on [−1, 1] (Olson 2026)."""
 
-import dataclasses
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
-from ..catalog import named
 from ..inputs import Array
-from ..settings import require
+from ..settings import format_spec, require
 from .base import Prompts, Task, next_label_means, require_noise
-
-if TYPE_CHECKING:
-    from ..learners.base import Learner
 
 
 def legendre_features(x: Array, terms: int) -> Array:
@@ -57,8 +52,8 @@ class Legendre(_Polynomials):
     def noise_range(self) -> tuple[float, float]:
         return self.noise, self.noise
 
-    def reference(self, noise: float | None = None) -> "Learner":
-        return named("bayes", noise=self.noise if noise is None else noise, terms=self.terms)
+    def reference(self, noise: float | None = None) -> str:
+        return f"bayes:noise={self.noise if noise is None else noise},terms={self.terms}"
 
     def floor(self, prompts: Prompts) -> Array | None:
         if self.noise < 1e-4:  # the covariance is singular to rounding
@@ -83,5 +78,5 @@ class LegendreUnknownNoise(_Polynomials):
     def noise_range(self) -> tuple[float, float]:
         return self.noise_low, self.noise_high
 
-    def reference(self, noise: float | None = None) -> "Learner":
-        return named("bayes-mixture", **dataclasses.asdict(self))
+    def reference(self, noise: float | None = None) -> str:
+        return format_spec("bayes-mixture", self)

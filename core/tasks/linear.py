@@ -1,17 +1,13 @@
 """The linear tasks of Bai et al. (2023): x ~ N(0, I) and w ~ N(0, I/d)."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
-from ..catalog import named
 from ..inputs import Array
 from ..settings import require, whole
 from .base import Task, require_noise
-
-if TYPE_CHECKING:
-    from ..learners.base import Learner
 
 MAX_D = 1024
 
@@ -43,11 +39,11 @@ class _GaussianDesign(Task):
     def values(self, x: Array, weights: Array) -> Array:
         return np.einsum("bnd,bd->bn", x, weights)
 
-    def baselines(self) -> "dict[str, Learner]":
+    def baselines(self) -> dict[str, str]:
         return {
-            "least squares": named("ols", intercept=False),
-            "averaging": named("averaging"),
-            "3 nearest neighbours": named("knn", k=3),
+            "least squares": "ols:intercept=false",
+            "averaging": "averaging",
+            "3 nearest neighbours": "knn:k=3",
         }
 
 
@@ -71,8 +67,8 @@ class _Regression(_GaussianDesign):
     def weights(self, rng: np.random.Generator, count: int) -> Array:
         return self.scale * super().weights(rng, count)
 
-    def _ridge(self, noise: float) -> "Learner":
-        return named("bayes-linear", d=self.d, noise=noise, scale=self.scale)
+    def _ridge(self, noise: float) -> str:
+        return f"bayes-linear:d={self.d},noise={noise},scale={self.scale}"
 
 
 @dataclass(frozen=True)
@@ -81,10 +77,10 @@ class Linear(_Regression):
 
     name: ClassVar[str] = "linear"
 
-    def reference(self, noise: float | None = None) -> "Learner":
+    def reference(self, noise: float | None = None) -> str:
         return self._ridge(self.noise if noise is None else noise)
 
-    def baselines(self) -> "dict[str, Learner]":
+    def baselines(self) -> dict[str, str]:
         ridge = {f"ridge for σ = {self.noise:g}": self.reference()} if self.noise else {}
         return super().baselines() | ridge
 
@@ -105,17 +101,17 @@ class Sparse(_Regression):
         chosen = rng.random((count, self.d)).argsort(1) < self.active
         return np.sqrt(self.d / self.active) * super().weights(rng, count) * chosen
 
-    def reference(self, noise: float | None = None) -> "Learner":
+    def reference(self, noise: float | None = None) -> str:
         """The lasso, with a penalty in proportion to the noise."""
         level = self.noise if noise is None else noise
-        return named("lasso", penalty=round(0.3 * level + 0.001 * self.scale, 6), intercept=False)
+        return f"lasso:penalty={round(0.3 * level + 0.001 * self.scale, 6)},intercept=false"
 
-    def baselines(self) -> "dict[str, Learner]":
+    def baselines(self) -> dict[str, str]:
         penalties = (self.scale * penalty for penalty in (0.001, 0.01, 0.03, 0.1))
         return (
             super().baselines()
             | {"ridge": self._ridge(self.noise)}
-            | {f"lasso, λ = {p:g}": named("lasso", penalty=p, intercept=False) for p in penalties}
+            | {f"lasso, λ = {p:g}": f"lasso:penalty={p},intercept=false" for p in penalties}
         )
 
 
@@ -136,12 +132,10 @@ class Classification(_GaussianDesign):
     def values(self, x: Array, weights: Array) -> Array:
         return (super().values(x, weights) > 0).astype(np.float64)
 
-    def reference(self, noise: float | None = None) -> "Learner":
+    def reference(self, noise: float | None = None) -> str:
         """The classes are separable, so logistic regression needs a penalty."""
-        return named("logistic", penalty=0.01)
+        return "logistic:penalty=0.01"
 
-    def baselines(self) -> "dict[str, Learner]":
-        logistic = {
-            f"logistic, λ = {p:g}": named("logistic", penalty=p) for p in (0.001, 0.01, 0.1)
-        }
+    def baselines(self) -> dict[str, str]:
+        logistic = {f"logistic, λ = {p:g}": f"logistic:penalty={p}" for p in (0.001, 0.01, 0.1)}
         return super().baselines() | logistic

@@ -1,18 +1,14 @@
 """Each prompt comes from one of several tasks, chosen with equal probability."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
-from ..catalog import named
 from ..inputs import Array
 from ..settings import require
 from .base import Prompts, Task
 from .linear import Linear
-
-if TYPE_CHECKING:
-    from ..learners.base import Learner
 
 
 @dataclass(frozen=True)
@@ -80,15 +76,15 @@ class Mixture(Task):
             x[rows], y[rows], f[rows], levels[rows] = drawn.x, drawn.y, drawn.f, drawn.noise
         return Prompts(x, y, f, levels, component)
 
-    def reference(self, noise: float | None = None) -> "Learner | None":
+    def reference(self, noise: float | None = None) -> str | None:
         """Known in closed form when the parts differ in their noise alone."""
         linear = [part for part in self.parts if isinstance(part, Linear) and part.noise > 0]
         if len(linear) < len(self.parts) or len({part.scale for part in linear}) > 1:
             return None
-        levels = tuple(part.noise for part in linear)
-        return named("bayes-linear", d=self.d, noise=levels, scale=linear[0].scale)
+        levels = "/".join(str(part.noise) for part in linear)
+        return f"bayes-linear:d={self.d},noise={levels},scale={linear[0].scale}"
 
-    def baselines(self) -> "dict[str, Learner]":
+    def baselines(self) -> dict[str, str]:
         return {name: rule for part in self.parts for name, rule in part.baselines().items()}
 
     def to_settings(self) -> dict[str, Any]:

@@ -1,20 +1,16 @@
 """A broad prior over regression tables of 1 to 12 columns, on which `smoother` was trained."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from numpy.random import Generator
 
-from ..catalog import named
 from ..inputs import Array
 from ..settings import whole
 from . import shapes
 from .base import Prompts, Task
 from .shapes import Shape, log_uniform
-
-if TYPE_CHECKING:
-    from ..learners.base import Learner
 
 TYPICAL = 64  # hidden first rows, by which sizes are set, so that they do not depend on n
 REACH = 3.3  # of the latent normal behind a column
@@ -74,9 +70,9 @@ class Tables(Task):
         rows = np.s_[:, TYPICAL:]
         return Prompts(x[rows], y[rows], f[rows], levels, np.zeros(count, dtype=np.int64))
 
-    def reference(self, noise: float | None = None) -> "Learner":
+    def reference(self, noise: float | None = None) -> str:
         """No Bayes rule is known. These are the classical choices."""
-        return named("spline", df="gcv") if self.d == 1 else named("ols")
+        return "spline:df=gcv" if self.d == 1 else "ols"
 
     def _table(
         self, streams: list[Generator], n: int, noise: float | None

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from ...catalog import reference_of
 from ...learners.base import Learner
 from ...learners.bayes_rules import GaussianBayes
 from ...settings import require
@@ -41,7 +42,7 @@ def noise_level(task: Task, given: float | None) -> float:
 
 def bayes_rule(task: Task, noise: float | None) -> GaussianBayes | None:
     """The task's exact Bayes rule. Other tasks have a baseline as their reference, or none."""
-    rule = task.reference(noise)
+    rule = reference_of(task, noise)
     return rule if isinstance(rule, GaussianBayes) else None
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
-from ...catalog import named
+from ...catalog import named, reference_of
 from ...diagnostics import selection
 from ...diagnostics.prompts import sample, usual_n
 from ...diagnostics.selection import BAYES_MIXTURE, CLASSES, EXPERIMENTS, REAL, Experiment
@@ -166,7 +166,7 @@ def show_responses(
         name: [Call(selection.responses, picker.learner(name), *study, k) for k in (REAL, CLASSES)]
         for name in models
     }
-    references = {REAL: part.reference(noise) or named("ols"), CLASSES: named("logistic")}
+    references = {REAL: reference_of(part, noise) or named("ols"), CLASSES: named("logistic")}
     pieces["ridge; logistic"] = [
         Call(selection.responses, rule, *study, kind) for kind, rule in references.items()
     ]
@@ -210,7 +210,7 @@ def show_penalties(experiment: Experiment, models: list[str], noise: float, seed
     part, n = _regression_part(experiment), experiment.n
     learners = {name: m for name in models if not (m := picker.learner(name)).traits.binary}
     left_out = listed(text.plain(name) for name in models if name not in learners)
-    if (rule := experiment.task.reference()) is not None:
+    if (rule := reference_of(experiment.task)) is not None:
         learners[BAYES_MIXTURE] = rule
     pieces = {
         name: [

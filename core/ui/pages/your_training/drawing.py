@@ -8,6 +8,7 @@ import streamlit as st
 
 import smootherlab as sl
 
+from ....catalog import reference_of
 from ....diagnostics.kernel import distance, entries
 from ....formatting import counted, fixed, percent
 from ....inputs import Array
@@ -39,7 +40,7 @@ class Watch:
     def __init__(self, recipe: Recipe) -> None:
         task = recipe.task
         self.prompt = Call(sl.sample, task, n=recipe.n)
-        bayes = task.reference()
+        bayes = reference_of(task)
         assert bayes is not None  # the page offers only the Legendre task
         self.bayes = bayes
         left, right = st.columns([2, 3])
