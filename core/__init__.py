@@ -24,13 +24,13 @@ if TYPE_CHECKING:
     from .diagnostics.traces import trace_estimate
     from .loading import describe, load, rescaled, save
     from .mechanism.api import attention, probe, pushed, rank_heads, readouts, without_heads
-    from .plots.api import figure
     from .reports.report import inspect
     from .tables.api import read_table
     from .tasks.user_prior import prior
     from .training.history import training_log
     from .training.sweep import pool_study
     from .ui.explore import explore
+    from .views.api import figure, figure_data
 
 # module: its public names
 _API = {
@@ -48,7 +48,7 @@ _API = {
     "diagnostics.traces": "trace_estimate",
     "loading": "describe load rescaled save",
     "mechanism.api": "attention probe pushed rank_heads readouts without_heads",
-    "plots.api": "figure",
+    "views.api": "figure figure_data",
     "reports.report": "inspect",
     "tables.api": "read_table",
     "tasks.user_prior": "prior",

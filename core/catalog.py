@@ -58,6 +58,15 @@ DEPTHS = (1, 2, 4, 8)
 DEPTH_FAMILY = tuple(f"depth-{depth}" for depth in DEPTHS)
 
 
+def depth_family(name: str) -> dict[int, str]:
+    """The shipped models that differ from this one in depth alone, by depth. Most have none."""
+    return dict(zip(DEPTHS, DEPTH_FAMILY, strict=True)) if name in DEPTH_FAMILY else {}
+
+
+def depth_of(name: str) -> int | None:
+    return next((depth for depth, member in depth_family(name).items() if member == name), None)
+
+
 @cache
 def shipped() -> dict[str, Path]:
     """The trained models that come with the package: the depth family, then decoders like it."""

@@ -20,7 +20,7 @@ class Runner(Protocol):
 
 
 def _here(jobs: Sequence[partial[Any]], *, draft: bool) -> list[Any]:
-    return [job() for job in progress.track(jobs, "Computing")]
+    return [job() for job in progress.track(jobs)]
 
 
 _RUNNER: ContextVar[Runner] = ContextVar("runner", default=_here)

@@ -3,25 +3,24 @@
 import streamlit as st
 
 from smootherlab.ui import sidebar, text, url
-from smootherlab.ui.pages import degrees_of_freedom as df
+from smootherlab.ui.show import show
+from smootherlab.views import df
+from smootherlab.views.api import asked
 
 LONGEST_FOR_NOISE = 64  # the training length of the models in the second figure
 
 st.title("How many parameters does it spend?", anchor=False)
 with st.container(key="lede"):
-    view = sidebar.view()
+    setting = sidebar.setting()
     text.prose(
         r"$\mathrm{df} = \operatorname{tr} J = \sum_i \partial \hat y_i / \partial y_i$. "
         "For least squares it is the number of coefficients, and for a fit through every point, n."
     )
 with st.sidebar:
-    prompts = url.slider("Prompts", "prompts", 2, 32, 8 if view.n <= 96 else 3, 1)  # J costs n³
+    prompts = url.slider("Prompts", "prompts", 2, 32, 8 if setting.n <= 96 else 3, 1)  # J costs n³
 
-answer = st.container()
 with text.section():
-    by_length = df.show_by_length(view, prompts)
-    with answer:
-        df.state_ordering(view, by_length)
+    show(df.BY_LENGTH, setting.with_family().at(prompts=prompts))
 
 st.header("Does it shrink more when the noise is louder?", anchor=False)
 text.prose(
@@ -29,4 +28,5 @@ text.prose(
     "0.03 to 1, and `depth-8` with σ = 0.1 alone. Neither is told σ. A learner that infers it "
     "should give up degrees of freedom as it rises, and more so with fewer rows."
 )
-df.state_changes(df.show_by_noise(min(view.n, LONGEST_FOR_NOISE), view.seed, prompts))
+n = min(setting.n, LONGEST_FOR_NOISE)
+show(*asked("df-by-noise", n=n, seed=setting.seed, prompts=prompts))

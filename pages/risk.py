@@ -3,22 +3,25 @@
 import streamlit as st
 
 from smootherlab.ui import sidebar, text, url
-from smootherlab.ui.pages import risk
+from smootherlab.ui.show import show
+from smootherlab.views.sure import SURE
 
 st.title("Can it tell its own error without the truth?", anchor=False)
 with st.container(key="lede"):
-    view = sidebar.view()
+    setting = sidebar.setting()
     text.prose(
         "SURE estimates the risk from the residuals, tr J and σ alone. "
         "If it is unbiased, the means lie on the dashed line."
     )
 with st.sidebar:
-    problems = url.slider("Functions", "problems", 2, 64, 16, 1)
+    setting = setting.at(prompts=url.slider("Functions", "problems", 2, 64, 16, 1))
 
 answer = st.container()
-study = risk.show_study(view, problems, close_up=True)
-with answer:
-    risk.state_bias(study)
+left, right = st.columns(2)
+with left:
+    show(SURE, setting, finding=answer)
+with right:
+    show(SURE, setting.at(close_up=True), name="sure-means", finding=False)
 text.prose(
     "Stein's unbiased risk estimate never sees the true function $f$. The true risk is "
     r"$\frac1n \lVert \hat y - f \rVert^2$, averaged over the draws of the noise."

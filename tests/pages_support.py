@@ -14,6 +14,7 @@ from streamlit.util import calc_hash
 from smootherlab.assets import ROOT
 from smootherlab.ui import figures
 from smootherlab.ui.live.frames import as_json
+from smootherlab.ui.show import exports
 
 
 def named_figure(element):
@@ -21,7 +22,8 @@ def named_figure(element):
     if element.type == "bidi_component":
         sent = json.loads(element.proto.json)
         if sent.get("kind") in ("chart", "canvas", "revision"):
-            return sent.get("of", sent["name"]), json.loads(sent["content"])
+            content = json.loads(sent["content"])
+            return sent.get("of", sent["name"]), content.get("figure", content)
     return None
 
 
@@ -51,17 +53,26 @@ def assert_alike(ours, theirs, where=""):
 @dataclass
 class Page:
     app: AppTest
-    exports: dict = field(default_factory=dict)  # name: (the table's call, code)
+    exports: dict = field(default_factory=dict)  # name: (table, code)
 
     def run(self):
         """Run the script again, such as after `page.slider("Noise").set_value(0.3)`."""
         real, self.exports = figures.export, {}
 
         def record(name, table, figure=None):
-            self.exports[name] = (table, figures.python(table, figure))
+            self.exports[name] = (table.result, figures.python(table, figure))
             real(name, table, figure)
 
-        with mock.patch.object(figures, "export", record):
+        real_export = exports.export
+
+        def record_export(name, data, code, image):
+            self.exports[name] = (data, code)
+            real_export(name, data, code, image)
+
+        with (
+            mock.patch.object(figures, "export", record),
+            mock.patch.object(exports, "export", record_export),
+        ):
             self.app.run()
         assert not self.app.exception, self.app.exception[0].message
         assert not self.app.error, self.app.error[0].value
@@ -85,7 +96,7 @@ class Page:
         return "\n".join(e.value for e in elements).replace("\\", "").replace("\u2060", "")
 
     def table(self, name):
-        return self.exports[name][0].result
+        return self.exports[name][0]
 
     def check_exports(self):
         """Every chart has an export, whose lines of Python give its CSV and draw it again."""
@@ -96,7 +107,7 @@ class Page:
             with mock.patch.object(go.Figure, "show", autospec=True) as show:
                 exec(code, namespace)
             if name in drawn:
-                assert code.endswith("figure.show()"), name
+                assert code.endswith(".show()"), name
                 assert_alike(as_json(show.call_args.args[0])["data"], drawn.pop(name)["data"], name)
             ours, theirs = (
                 t.reset_index(drop=True) for t in (self.table(name), namespace["table"])

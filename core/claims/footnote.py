@@ -12,11 +12,11 @@ from ..diagnostics.bayes.implied import ImpliedPrior, implied_prior
 from ..diagnostics.prompts import task_of
 from ..formatting import listed, number, plus_minus
 from ..loading import load_name
-from ..plots import prior as plots
 from ..reports import bayes
 from ..reports.blocks import Block
 from ..statistics import Estimate, mean_and_error
 from ..tasks.legendre import Legendre
+from ..views.plots import prior as plots
 from .claim import SEED, Claim, Count, with_errors
 
 TASK, DEEPEST = Legendre(), DEPTH_FAMILY[-1]

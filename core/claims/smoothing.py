@@ -15,15 +15,15 @@ from ..diagnostics.prompts import samples
 from ..diagnostics.sure import sure_study
 from ..formatting import plus_minus
 from ..loading import load_name
-from ..plots import df as df_plots
-from ..plots import kernels as kernel_plots
-from ..plots.linearity import linearity as linearity_plot
-from ..plots.risk import sure_against_risk
-from ..plots.training import loss_curves
 from ..reports.blocks import Block
 from ..statistics import Estimate, mean_and_error, ratio_and_error
 from ..tasks.legendre import Legendre
 from ..training import history
+from ..views.plots import df as df_plots
+from ..views.plots import kernels as kernel_plots
+from ..views.plots.linearity import linearity as linearity_plot
+from ..views.plots.risk import sure_against_risk
+from ..views.plots.training import loss_curves
 from .claim import SEED, Claim, Count, with_errors
 
 TASK, N, NOISE = Legendre(), 64, 0.1

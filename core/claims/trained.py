@@ -14,11 +14,11 @@ from ..formatting import plus_minus
 from ..inputs import Array
 from ..learners.base import Learner
 from ..loading import load_name
-from ..plots import pool as pool_plots
-from ..plots import selection as plots
 from ..reports.blocks import Block
 from ..statistics import Estimate, log_log_slope, mean_and_error
 from ..training.sweep import read_results
+from ..views.plots import pool as pool_plots
+from ..views.plots import selection as plots
 from .claim import SEED, Claim, Count, with_errors
 
 PROMPTS = 1000

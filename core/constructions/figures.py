@@ -8,8 +8,8 @@ import plotly.graph_objects as go
 
 from ..formatting import number
 from ..inputs import Array
-from ..plots import kernels, theme
-from ..plots.panels import axis_suffix, guide, panel_title
+from ..views.plots import kernels, theme
+from ..views.plots.panels import axis_suffix, guide, panel_title
 from .landscape import Landscape
 from .unrolled import Unrolled
 

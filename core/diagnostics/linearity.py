@@ -10,10 +10,9 @@ from ..inputs import Array
 from ..learners.base import Learner
 from ..progress import track
 from ..settings import whole
-from ..tasks import Task
 from . import arguments, basic
 from .budget import exact_rows
-from .prompts import sample
+from .prompts import Design
 from .traces import forward_products
 
 NO_NEW_FUNCTION = (
@@ -39,21 +38,18 @@ def linearity(
     `new_noise_linear` and `new_function_linear`, which are ŷ + J(y′ − y).
     """
     model, prior, rows, level = arguments.study(learner, task, n, noise)
-    count, seed = whole(prompts, "prompts"), arguments.seed(seed)
+    count, design = whole(prompts, "prompts"), Design(prior, rows, level, arguments.seed(seed))
     if not prior.free_design:
         warnings.warn(NO_NEW_FUNCTION, stacklevel=2)
     return pd.concat(
-        [one_prompt(model, prior, index, rows, level, seed) for index in track(range(count))],
-        ignore_index=True,
+        [one_prompt(model, design, index) for index in track(range(count))], ignore_index=True
     )
 
 
-def one_prompt(
-    learner: Learner, task: Task, index: int, n: int, noise: float | None, seed: int
-) -> pd.DataFrame:
+def one_prompt(learner: Learner, design: Design, index: int) -> pd.DataFrame:
     """The rows of one prompt. The columns of a new function are NaN if the task has none."""
-    prompt = sample(task, n, noise, seed + index)
-    x, y, rng = prompt.x, prompt.y, np.random.default_rng([seed, index, 2])
+    task, n, prompt = design.task, design.n, design.prompt(index)
+    x, y, rng = prompt.x, prompt.y, np.random.default_rng([design.seed, index, 2])
     errors = prompt.noise * rng.standard_normal((2, n))
     other = task.values_at(rng, x[None])[0] if task.free_design else prompt.f
     fresh = np.stack([prompt.f, other]) + errors

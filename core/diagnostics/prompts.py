@@ -1,6 +1,7 @@
 """Which prompts to judge a learner on, and against what."""
 
 from collections.abc import Container
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -43,6 +44,22 @@ def sample(
 def samples(task: Task, count: int, n: int, noise: float | None, seed: int) -> list[Prompt]:
     """The prompts of the seeds `seed`, `seed + 1`, …, so each can be looked at alone."""
     return [sample(task, n, noise, seed + index) for index in range(count)]
+
+
+@dataclass(frozen=True)
+class Design:
+    """The prompts of a study. `noise` is None for the task's own."""
+
+    task: Task
+    n: int
+    noise: float | None
+    seed: int
+
+    def prompt(self, index: int = 0) -> Prompt:
+        return sample(self.task, self.n, self.noise, self.seed + index)
+
+    def prompts(self, count: int) -> list[Prompt]:
+        return [self.prompt(index) for index in range(count)]
 
 
 def own_reference(learner: Learner) -> Learner | None:

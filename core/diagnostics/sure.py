@@ -14,7 +14,7 @@ from ..statistics import Estimate, mean_and_error
 from ..tasks import Task
 from . import arguments, basic, checks, traces
 from .budget import plan
-from .prompts import sample
+from .prompts import Design, sample
 
 MAX_LABELS = 10**8  # held at once, for one problem
 USUAL_NOISE = 0.1
@@ -56,19 +56,26 @@ def sure_study(
     """SURE beside the true loss, a row per noise draw: problem, draw, sure, loss, df.
 
     Problems come from `task`, or else from the learner's own. n defaults to 64, or the trained
-    length if that is less. `noise` defaults to 0.1, or on a user's prior to its own level.
+    length if that is less. `noise` defaults to the task's own.
     `df` is what SURE used, so it includes any cost of tuning. With `exact`,
     tr J comes from a whole J per draw, not from an unbiased estimate.
     """
     model, prior, rows, level = arguments.study(learner, task, n, noise)
-    if level is None:
-        level = USUAL_NOISE if prior.free_design else float(np.sqrt(np.prod(prior.noise_range)))
-    design = whole(draws, "draws"), rows, level, arguments.seed(seed), checked(exact, bool, "exact")
+    design = Design(prior, rows, level, arguments.seed(seed))
+    count, whole_j = whole(draws, "draws"), checked(exact, bool, "exact")
     parts = [
-        study_problem(model, prior, problem, *design)
+        study_problem(model, design, problem, count, whole_j)
         for problem in track(range(whole(problems, "problems")))
     ]
     return pd.concat(parts, ignore_index=True)
+
+
+def usual_noise(task: Task) -> float:
+    """The task's σ. Of a range, the geometric middle, or 0.1 where a built-in task has that."""
+    low, high = task.noise_range
+    if task.free_design and low <= USUAL_NOISE <= high:
+        return USUAL_NOISE
+    return float(np.sqrt(low * high) or high)
 
 
 def stein_estimate(y: Array, fitted: Array, df: Array | float, noise: float) -> Array:
@@ -117,19 +124,14 @@ def tuning_df(
 
 
 def study_problem(
-    learner: Learner,
-    task: Task,
-    problem: int,
-    draws: int,
-    n: int,
-    noise: float,
-    seed: int,
-    exact: bool,
+    learner: Learner, design: Design, problem: int, draws: int, exact: bool = False
 ) -> pd.DataFrame:
     """One function under `draws` draws of the noise.
 
     Unless `exact`, tr J is an unbiased estimate.
     """
+    task, n, seed = design.task, design.n, design.seed
+    noise = usual_noise(task) if design.noise is None else design.noise
     require(not (learner.traits.binary or task.has_binary_part), NO_SURE_FOR_BINARY)
     require(
         draws * n <= MAX_LABELS,

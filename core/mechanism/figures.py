@@ -10,8 +10,8 @@ import plotly.graph_objects as go
 
 from ..formatting import fixed
 from ..inputs import Array
-from ..plots import kernels, theme
-from ..plots.panels import Panel, Trace, guide, side_by_side
+from ..views.plots import kernels, theme
+from ..views.plots.panels import Panel, Trace, guide, side_by_side
 from .attention import Attention
 from .interventions import head_name
 from .readouts import Kind, Readouts

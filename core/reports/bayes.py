@@ -8,7 +8,7 @@ from ..diagnostics.bayes import comparison
 from ..diagnostics.bayes.conditions import BayesTests
 from ..diagnostics.bayes.implied import ImpliedPrior
 from ..formatting import UNDEFINED, fixed, number, percent
-from ..plots import prior as plots
+from ..views.plots import prior as plots
 from .blocks import Block, Heading
 
 

@@ -18,8 +18,8 @@ from ..diagnostics.summary import Summary
 from ..formatting import fixed, number, percent, plus_minus, short_label
 from ..inputs import as_context, as_noise, columns_of
 from ..loading import as_learner
-from ..plots import kernels, match, sensitivity, spectrum, summary
 from ..settings import require, unknown
+from ..views.plots import kernels, match, sensitivity, spectrum, summary
 from . import bayes, html, json, text
 from .blocks import Block, Heading, Notes, sentence
 

@@ -12,8 +12,8 @@ from .. import catalog
 from ..diagnostics import basic
 from ..diagnostics.budget import exact_rows
 from ..errors import InputError
-from ..plots import kernels
 from ..tasks import Prompt
+from ..views.plots import kernels
 from . import calls, figures, picker
 from .calls import Call
 from .service import limits

@@ -12,8 +12,8 @@ import plotly.io
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from ..plots import theme
 from ..reports.csv import to_csv
+from ..views.plots import theme
 from . import calls, text
 from .calls import Call
 from .component import mount

@@ -6,9 +6,10 @@ from pathlib import Path
 import streamlit as st
 from streamlit.navigation.page import StreamlitPage
 
+from .. import work
 from ..errors import InputError
 from . import live, text, url
-from .service import compute
+from .service import compute, page_runner
 from .service.desk import DESK
 
 _STYLE, _PRESENTING, _CLICKER = (
@@ -32,7 +33,8 @@ def run(page: StreamlitPage) -> None:
     with st.sidebar:
         url.toggle("Presentation", "present", help="Larger type, and no prose.")
     try:
-        page.run()
+        with work.using(page_runner("page")):
+            page.run()
         live.end()
     except InputError as error:
         text.refusal(error)

@@ -18,6 +18,7 @@ from ..learners.capabilities import Checkable
 from ..serving import OPTIONS
 from ..tasks import Prompt, Task, task_from
 from ..tasks.bank import Bank, Sampled
+from ..views.setting import Setting
 from . import picker, text, url
 from .calls import Call, script
 from .service.compute import compute
@@ -27,6 +28,12 @@ from .view import View
 MAX_N = 256
 MAX_D = 128  # of a task in the URL; the weights of a construction grow like d²
 MAX_SEED = 10**9
+
+
+def setting(usual_n: int = 64, needs_noise: bool = False) -> Setting:
+    """Draw the sidebar, and say above the figures what to bear in mind."""
+    old = view(usual_n, needs_noise)
+    return Setting({old.name: old.learner}, old.task, old.n, old.noise, old.seed)
 
 
 def view(usual_n: int = 64, needs_noise: bool = False) -> View:

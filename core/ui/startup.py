@@ -18,8 +18,9 @@ from .service.compute import SERVICE
 from .service.pool import server_pool
 from .service.visitors import Visitors
 from .service.worker import import_pages
+from .show import route
 
-ROUTES, MIDDLEWARE = [SCRIPTS], [Middleware(Visitors)]
+ROUTES, MIDDLEWARE = [SCRIPTS, *route.ROUTES], [Middleware(Visitors)]
 
 _LOG = logging.getLogger(__name__)
 

@@ -1,21 +1,14 @@
 """Prose, findings and refusals on a page."""
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import streamlit as st
 
 from ..errors import InputError
+from ..views.words import plain
 from . import url
 from .service.limits import TooCostly
-
-
-def plain(value: object) -> str:
-    """Users' text for anywhere that Streamlit reads Markdown: messages, labels, captions."""
-    escaped = re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", " ".join(str(value).split()))
-    # Addresses become links, and :names: icons, even when escaped; a word joiner breaks them.
-    return re.sub(r"(\\:(?=\S)|\\@|www(?=\\\.))", "\\1\u2060", escaped, flags=re.IGNORECASE)
 
 
 def presenting() -> bool:

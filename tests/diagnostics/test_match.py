@@ -11,7 +11,7 @@ from sklearn.neighbors import KNeighborsRegressor
 import smootherlab as sl
 from smootherlab.diagnostics import match as matching
 from smootherlab.formatting import percent
-from smootherlab.plots.match import ranking
+from smootherlab.views.plots.match import ranking
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*no task of its own")
 

@@ -1,7 +1,7 @@
 import pytest
 
-from smootherlab.plots import theme
 from smootherlab.reports import html
+from smootherlab.views.plots import theme
 
 MARKUP = "</script><img src=pixel.png> & $x$"
 

@@ -20,13 +20,13 @@ from streamlit.testing.v1 import AppTest
 import smootherlab as sl
 from smootherlab.cli import main
 from smootherlab.diagnostics import basic
-from smootherlab.plots import pool
 from smootherlab.training import sweep_runners
 from smootherlab.training.objective import Objective
 from smootherlab.training.sweep import models_in, read_results, run_sweep
 from smootherlab.training.sweep_file import read_sweep
 from smootherlab.training.sweep_job import fresh_prompts
 from smootherlab.ui.pages.training.sweeps import POOL_STUDY
+from smootherlab.views.plots import pool
 
 TINY = "n = 4\nsteps = 20\nbatch = 2\n[model]\ndepth = 1\nwidth = 8\nheads = 2\n"
 GRID = TINY + '[grid]\npool = [2, 8, "none"]\nseed = [0, 1]\n'

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 
 import smootherlab as sl
-from smootherlab.plots import theme
 from smootherlab.tasks import Prompt
 from smootherlab.ui import calls
 from smootherlab.ui.calls import Call, Given
+from smootherlab.views.plots import theme
 
 SHIFT = 2.0
 

@@ -13,9 +13,9 @@ from ...diagnostics.df_studies import spaced_lengths
 from ...errors import InputError
 from ...formatting import fixed
 from ...learners.base import Learner
-from ...plots import df as plots
 from ...statistics import mean_and_error
 from ...tasks import Task
+from ...views.plots import df as plots
 from .. import drafts, text
 from ..calls import Call
 from ..service.compute import compute

@@ -19,10 +19,10 @@ from ...errors import InputError
 from ...formatting import percent
 from ...inputs import Array
 from ...learners.base import Learner
-from ...plots import kernels as plots
-from ...plots import theme
-from ...plots.kernels import Span
 from ...tasks import Prompt
+from ...views.plots import kernels as plots
+from ...views.plots import theme
+from ...views.plots.kernels import Span
 from .. import calls, figures, live, text, url
 from ..calls import Call
 from ..service.limits import require_affordable

@@ -17,10 +17,10 @@ from ...diagnostics.bayes.implied import ImpliedPrior
 from ...formatting import percent
 from ...inputs import Array
 from ...learners.base import Learner
-from ...plots import prior as plots
-from ...plots.panels import padded
 from ...reports import bayes as words
 from ...tasks import Prompt
+from ...views.plots import prior as plots
+from ...views.plots.panels import padded
 from .. import calls, drafts, figures, live, text, url
 from ..calls import Call
 from ..service.limits import require_affordable

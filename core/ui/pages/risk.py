@@ -5,10 +5,11 @@ import streamlit as st
 
 import smootherlab as sl
 
+from ...diagnostics.prompts import Design
 from ...diagnostics.sure import study_problem
 from ...formatting import counted, number, percent, plus_minus
-from ...plots.risk import sure_against_risk
 from ...statistics import mean_and_error
+from ...views.plots.risk import sure_against_risk
 from .. import drafts, figures, text
 from ..calls import Call
 from ..view import View
@@ -25,7 +26,7 @@ def show_study(
     drafts.require_affordable(view, table, 2 * problems)
 
     def piece(problem: int, count: int) -> drafts.Piece:
-        return view.learner, view.task, problem, count, *size.values(), False
+        return view.learner, Design(view.task, *size.values()), problem, count
 
     left, *right = st.columns(2) if close_up else [st.container()]
     with left:

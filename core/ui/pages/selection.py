@@ -13,9 +13,9 @@ from ...diagnostics.selection import BAYES_MIXTURE, CLASSES, EXPERIMENTS, REAL, 
 from ...errors import InputError
 from ...formatting import listed, number, percent, plus_minus
 from ...learners.base import Learner
-from ...plots import selection as plots
 from ...settings import require
 from ...tasks import Task
+from ...views.plots import selection as plots
 from .. import calls, drafts, figures, picker, text, url
 from ..calls import Call
 from ..service.limits import require_affordable

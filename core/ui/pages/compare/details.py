@@ -11,9 +11,9 @@ import smootherlab as sl
 from ....diagnostics import kernel
 from ....diagnostics.inspection import PRODUCTS, SHUFFLES
 from ....formatting import fixed, listed, number, plus_minus
-from ....plots import kernels, sensitivity, spectrum, summary
-from ....plots.match import ranking
 from ....reports.blocks import sentence
+from ....views.plots import kernels, sensitivity, spectrum, summary
+from ....views.plots.match import ranking
 from ... import calls, figures, text
 from ...calls import Call
 from .comparison import Comparison, Reports

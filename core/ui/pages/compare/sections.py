@@ -12,10 +12,10 @@ from ....diagnostics.match import Match
 from ....errors import InputError
 from ....formatting import fixed, listed, number, percent, plus_minus, short_label
 from ....learners.base import Learner
-from ....plots import kernels
-from ....plots.match import ranking
 from ....reports.blocks import sentence
 from ....tasks import Prompt
+from ....views.plots import kernels
+from ....views.plots.match import ranking
 from ... import figures, text
 from ...calls import Call
 from ...view import View

@@ -18,8 +18,8 @@ from ....mechanism.ablation import PROMPTS, QUERIES, Head, risks_without
 from ....mechanism.activations import anatomy
 from ....mechanism.attention import Attention
 from ....mechanism.interventions import head_name
-from ....plots.kernels import CLIPPING, heatmaps
 from ....tasks import Prompt
+from ....views.plots.kernels import CLIPPING, heatmaps
 from ... import figures, live, text, url
 from ...calls import Call, script
 from ...service.compute import compute

@@ -17,9 +17,9 @@ from ....errors import InputError
 from ....formatting import fixed
 from ....inputs import Array
 from ....learners.base import Learner
-from ....plots import theme
-from ....plots import tour as plots
-from ....plots.kernels import Span
+from ....views.plots import theme
+from ....views.plots import tour as plots
+from ....views.plots.kernels import Span
 from ... import calls, figures, live, text, url
 from ...calls import Call
 from ...view import View

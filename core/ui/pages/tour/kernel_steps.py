@@ -14,10 +14,10 @@ from ....diagnostics.kernel import GRID_POINTS, distance, entries
 from ....formatting import fixed, percent
 from ....inputs import Array
 from ....learners.base import Learner
-from ....plots import tour as tour_plots
-from ....plots.kernels import CLIPPING, Span
 from ....tasks import Prompt
 from ....tasks.legendre import Legendre
+from ....views.plots import tour as tour_plots
+from ....views.plots.kernels import CLIPPING, Span
 from ... import calls, live, picker, text
 from ...calls import Call
 from ...view import View

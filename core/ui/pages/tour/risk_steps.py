@@ -8,10 +8,10 @@ import streamlit as st
 import smootherlab as sl
 
 from ....formatting import counted
-from ....plots import kernels as kernel_plots
-from ....plots import tour as plots
 from ....tasks import Prompt
 from ....tasks.legendre import Legendre
+from ....views.plots import kernels as kernel_plots
+from ....views.plots import tour as plots
 from ... import live, picker, sidebar, text, url
 from ...calls import Call
 from ...view import View

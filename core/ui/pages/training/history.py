@@ -11,9 +11,9 @@ from ....errors import InputError
 from ....formatting import counted, fixed, percent, plus_minus
 from ....inputs import Array
 from ....learners.base import Learner
-from ....plots import training as plots
 from ....statistics import ratio_and_error
 from ....training.history import WINDOW, TrainingLog, smoothed
+from ....views.plots import training as plots
 from ... import figures, live, text, url
 from ...calls import Call, values
 from ...service.limits import TooCostly

@@ -11,11 +11,11 @@ import smootherlab as sl
 
 from ....assets import POOL_STUDY
 from ....formatting import counted, fixed, number, plus_minus
-from ....plots import pool as plots
 from ....statistics import log_log_slope
 from ....training.sweep import grid_columns, read_results
 from ....training.sweep_file import read_sweep
 from ....training.sweep_job import SCORES
+from ....views.plots import pool as plots
 from ... import figures, text, url
 from ...calls import Call
 

@@ -13,10 +13,10 @@ from ....inputs import Array
 from ....learners.base import Learner
 from ....learners.external.graph import GraphLearner
 from ....learners.network import NetworkLearner
-from ....plots.snapshots import df_over_steps
 from ....tasks import Prompt, Task
 from ....tasks.bank import Sampled
 from ....training import history
+from ....views.plots.snapshots import df_over_steps
 from ... import figures, picker, sidebar, text
 from ...calls import Call, Given, values
 from ...service.compute import compute

@@ -10,9 +10,9 @@ import streamlit as st
 from ....errors import InputError
 from ....formatting import listed, number, percent
 from ....learners.capabilities import Predictive
-from ....plots import table_fits as plots
 from ....settings import require
 from ....statistics import ratio_and_error
+from ....views.plots import table_fits as plots
 from ... import figures, text
 from ...calls import Call
 from . import results

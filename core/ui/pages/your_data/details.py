@@ -14,10 +14,10 @@ from ....diagnostics.budget import exact_rows
 from ....diagnostics.summary import Summary
 from ....errors import InputError
 from ....formatting import cell, counted, listed, number, plus_minus
-from ....plots import table_fits as plots
-from ....plots.kernels import HOW_TO_READ
 from ....settings import require
 from ....tables.api import as_frame
+from ....views.plots import table_fits as plots
+from ....views.plots.kernels import HOW_TO_READ
 from ... import figures, text, url
 from ...calls import Call
 from ...service.compute import compute

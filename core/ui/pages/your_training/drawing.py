@@ -13,10 +13,10 @@ from ....diagnostics.kernel import distance, entries
 from ....formatting import counted, fixed, percent
 from ....inputs import Array
 from ....learners.base import Learner
-from ....plots.kernels import CLIPPING
-from ....plots.training import loss_curves
 from ....training.history import WINDOW
 from ....training.recipe import Recipe
+from ....views.plots.kernels import CLIPPING
+from ....views.plots.training import loss_curves
 from ... import figures, text
 from ...calls import Call
 from ..kernels import fit, fits_figure, fits_table, heatmaps_figure, weights

@@ -2,8 +2,8 @@
 
 import plotly.graph_objects as go
 
-from ..diagnostics.match import POOR, Match
-from ..formatting import percent
+from ...diagnostics.match import POOR, Match
+from ...formatting import percent
 from . import theme
 
 

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import plotly.graph_objects as go
 
-from ..formatting import fixed
-from ..inputs import Array
-from ..tasks import Prompt
+from ...formatting import fixed
+from ...inputs import Array
+from ...tasks import Prompt
 from . import theme
 from .panels import DAY, Trace, axis_suffix, padded, panel_title
 

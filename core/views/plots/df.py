@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 import plotly.graph_objects as go
 
-from ..formatting import counted
+from ...formatting import counted
 from . import theme
 from .panels import SYMBOLS, guide
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from ..statistics import mean_and_error
+from ...statistics import mean_and_error
 from . import theme
 from .panels import Styles, guide, side_by_side
 

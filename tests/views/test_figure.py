@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import smootherlab as sl
-from smootherlab.plots import kernels
+from smootherlab.views.plots import kernels
 
 
 def test_heatmaps_hold_each_j_in_the_order_of_x_on_true_axes():

@@ -3,8 +3,8 @@
 import numpy as np
 import plotly.graph_objects as go
 
-from ..diagnostics.kernel import Spectrum
-from ..inputs import Array
+from ...diagnostics.kernel import Spectrum
+from ...inputs import Array
 from . import theme
 from .panels import Panel, Styles, side_by_side
 

@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from ..diagnostics.bayes import comparison
-from ..diagnostics.bayes.coverage import KINDS, LEVEL
-from ..diagnostics.bayes.implied import ImpliedPrior
-from ..inputs import Array
-from ..tasks import Prompt
+from ...diagnostics.bayes import comparison
+from ...diagnostics.bayes.coverage import KINDS, LEVEL
+from ...diagnostics.bayes.implied import ImpliedPrior
+from ...inputs import Array
+from ...tasks import Prompt
 from . import theme
 from .panels import Panel, padded, side_by_side
 

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from ..diagnostics.kernel import Locality
-from ..diagnostics.order import OrderSensitivity
+from ...diagnostics.kernel import Locality
+from ...diagnostics.order import OrderSensitivity
 from . import theme
 from .panels import Styles, guide, side_by_side
 

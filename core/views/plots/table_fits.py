@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from ..inputs import Array
+from ...inputs import Array
 from . import theme
 from .kernels import heatmaps
 from .panels import DAY, Panel, Styles, Trace, guide, side_by_side

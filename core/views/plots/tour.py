@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from ..inputs import Array
-from ..tasks import Prompt
+from ...inputs import Array
+from ...tasks import Prompt
 from . import theme
 from .panels import padded
 

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from ..diagnostics.linearity import comparisons, r_squared
-from ..formatting import fixed
-from ..inputs import Array
+from ...diagnostics.linearity import comparisons, r_squared
+from ...formatting import fixed
+from ...inputs import Array
 from . import theme
 from .panels import padded, side_by_side, square_axes
 

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from ..diagnostics.selection import BAYES_MIXTURE, CLASSES, REAL, bayes_penalty, part_name
-from ..tasks import Task
+from ...diagnostics.selection import BAYES_MIXTURE, CLASSES, REAL, bayes_penalty, part_name
+from ...tasks import Task
 from . import theme
 from .panels import Panel, side_by_side
 

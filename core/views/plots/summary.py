@@ -3,7 +3,7 @@
 import numpy as np
 import plotly.graph_objects as go
 
-from ..diagnostics.summary import Summary
+from ...diagnostics.summary import Summary
 from . import theme
 from .panels import DAY, Styles, Trace, guide, side_by_side
 

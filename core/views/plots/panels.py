@@ -6,7 +6,7 @@ from typing import Any
 
 import plotly.graph_objects as go
 
-from ..inputs import Array
+from ...inputs import Array
 from . import theme
 
 Trace = dict[str, Any]

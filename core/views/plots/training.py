@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from ..inputs import Array
-from ..training.history import TrainingLog
+from ...inputs import Array
+from ...training.history import TrainingLog
 from . import theme
 from .panels import padded, side_by_side
 

@@ -1,0 +1,28 @@
+"""Controls that several pages put beside a figure."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ..views.kernels import query_span
+from ..views.plots import theme
+from ..views.setting import Setting
+from . import url
+from .show import play
+
+
+def query_slider(setting: Setting, **options: Any) -> float:
+    low, high = query_span(setting)
+    step = theme.round_step((high - low) / 300)
+    first, last = math.ceil(low / step - 1e-9), math.floor(high / step + 1e-9)
+    low, high, middle = (round(k * step, 12) for k in (first, last, round((first + last) / 2)))
+    digits = max(0, -math.floor(math.log10(step)))
+    return url.slider("Query", "query", low, high, middle, step, format=f"%.{digits}f", **options)
+
+
+def play_n(setting: Setting) -> None:
+    """From one row to the present n, or to the usual one, in strides that grow."""
+    last = max(setting.n, min(64, setting.learner.traits.trained_n or 64))
+    lengths = np.unique(np.geomspace(1, last, 28).round().astype(int)).tolist()
+    play("n", lengths, "Play the rows in")
