@@ -5,6 +5,7 @@ import numpy as np
 from ..formatting import number, short_label
 from ..inputs import Array
 from ..learners.base import Learner
+from ..notes import Note
 from ..tasks.bank import Sampled
 from ..tasks.base import Task
 
@@ -37,10 +38,10 @@ def outside_training(
     return ", and ".join(gaps)
 
 
-def cautions(learner: Learner, x: Array, y: Array) -> list[str]:
+def cautions(learner: Learner, x: Array, y: Array) -> list[Note]:
     """Everything that a report should say about this learner on these data."""
     traits, gap = learner.traits, outside_training(learner, len(y))
-    notes = [f"{learner.label} was trained {gap}." if gap else "", out_of_range(learner, x, y)]
+    notes = [out_of_range(learner, x, y)]
     steps = np.diff(x[:, 0])
     in_order = len(y) >= ENOUGH and steps.any() and (steps.min() >= 0 or steps.max() <= 0)
     sees_order = traits.trained_n and traits.wants_rescaling and not traits.ignores_order
@@ -58,7 +59,8 @@ def cautions(learner: Learner, x: Array, y: Array) -> list[str]:
                 f"The penalty of {learner.label} acts on x in its own units, which are far from "
                 "1 here, so other units would give another fit. Add the setting standardise=true."
             )
-    return [note for note in notes if note]
+    training = [Note(f"{learner.label} was trained {gap}.", "training")] if gap else []
+    return training + [Note(note, "data") for note in notes if note]
 
 
 def out_of_range(learner: Learner, x: Array, y: Array) -> str:

@@ -25,6 +25,7 @@ class Setting:
     chosen: str = ""  # the learner to emphasise among several
     given: Prompt | None = None  # a user's rows, in place of the task's first prompt
     options: Mapping[str, Any] = field(default_factory=dict)
+    given_reference: Learner | None = None  # the best rule for `given`, where one is known
 
     def __getitem__(self, option: str) -> Any:
         return self.options[option]
@@ -65,8 +66,10 @@ class Setting:
 
     @cached_property
     def reference(self) -> Learner | None:
-        """The Bayes rule or other best rule for these prompts. A user's rows have none."""
-        return None if self.given else reference_for(self.learner, self.task, self.noise)
+        """The Bayes rule or other best rule for these prompts. Rows may come with their own."""
+        if self.given:
+            return self.given_reference
+        return reference_for(self.learner, self.task, self.noise)
 
     @cached_property
     def reference_name(self) -> str:

@@ -33,6 +33,7 @@ class View:
     learners: Sequence[str] | None = None  # its own, by name, if it needs none from the user
     takes_rows: bool = False  # whether a user's x and y can stand in for the task's prompt
     jacobians: Callable[[Setting], int] | None = None  # the cost of a study, for one learner
+    table: Callable[[pd.DataFrame, Setting], pd.DataFrame] | None = None  # the frame, as text
 
     def complete(self, setting: Setting) -> Setting:
         """With this view's options and no others, at their defaults where none is given."""

@@ -112,7 +112,10 @@ def _fill(
                 _draw(content, "chart", name, sent)
         if not runner.unfinished:
             break
-    if content["figure"] is None:
+    if shown.view.table is not None:
+        cells = shown.view.table(data, shown.setting).map(text.plain).rename(columns=text.plain)
+        frame.table(cells.set_index(cells.columns[0]), border="horizontal")
+    elif content["figure"] is None:
         frame.dataframe(data, hide_index=True)
     return data, content
 
