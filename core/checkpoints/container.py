@@ -1,7 +1,6 @@
 """Our file format: safetensors, with one JSON header under the metadata key `smootherlab`."""
 
 import json
-import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -24,19 +23,8 @@ _REMEDY = "Copy or download it again, or save it anew with smootherlab.save."
 
 def pack(tensors: Mapping[str, Tensor], header: Mapping[str, Any]) -> bytes:
     plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
-    header = {**header, "format_version": _least_version(plain, header), "sha256": digest(plain)}
+    header = {**header, "format_version": FORMAT_VERSION, "sha256": digest(plain)}
     return safetensors.torch.save(plain, {KEY: json.dumps(header, separators=(",", ":"))})
-
-
-def _least_version(tensors: Mapping[str, Tensor], header: Mapping[str, Any]) -> int:
-    """1 where a reader of version 1 can open the file."""
-    new = (
-        (header.get("architecture") or {}).get("layout") == "cells"
-        or re.search(r'"name": "(bank|tables)"', json.dumps(header.get("task")))
-        or (header.get("recipe") or {}).get("snapshots")
-        or any(name.startswith("snapshots/") for name in tensors)
-    )
-    return 2 if new else 1
 
 
 def write(path: Path, tensors: Mapping[str, Tensor], header: Mapping[str, Any]) -> None:

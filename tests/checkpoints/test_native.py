@@ -32,12 +32,6 @@ def test_a_file_of_format_2_keeps_its_snapshots_and_its_prior():
     assert np.abs(np.sin(prompt.x * rates) - prompt.f[:, None]).max(0).min() < 1e-3
 
 
-def test_a_file_that_needs_nothing_new_is_still_of_format_1(tmp_path):
-    for name, version in (("depth-1", 1), ("smoother", 2)):
-        sl.save(name, tmp_path / "mine.safetensors")
-        assert container.read(tmp_path / "mine.safetensors")[1]["format_version"] == version
-
-
 @pytest.mark.parametrize(
     "make",
     [
