@@ -1,6 +1,4 @@
-import importlib
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
 from unittest import mock
 
 import numpy as np
@@ -15,7 +13,7 @@ from smootherlab.learners.derivatives import Derivatives
 from smootherlab.learners.network import NetworkLearner
 from smootherlab.models.architecture import Architecture
 from smootherlab.models.transformer import initialised
-from smootherlab.models.tuned import kernels, routes
+from smootherlab.models.tuned import routes
 
 
 def autograd(learner, x, y, x_query):
@@ -134,42 +132,6 @@ def test_many_queries_are_split_without_changing_the_answer(monkeypatch):
     np.testing.assert_allclose(
         sl.jacobian(learner, prompt.x, prompt.y, queries), expected, atol=1e-12
     )
-
-
-def changed_kernel(*arguments, **options):
-    return torch.ones(3, 4)
-
-
-CHANGED = mock.Mock(
-    side_effect=changed_kernel,
-    **dict.fromkeys(["default", "binary", "grad_input"], changed_kernel),
-)
-
-
-@pytest.mark.parametrize("stand_in", [None, CHANGED], ids=["missing", "changed"])
-def test_a_torch_without_the_private_kernels_gives_the_same_jacobian(stand_in):
-    prompt, learner = sl.sample(n=40), sl.load("depth-2")
-    expected = autograd(learner, prompt.x, prompt.y, prompt.x)
-    private = {
-        torch: ["_softmax_backward_data"],
-        torch.ops.mkldnn: ["_linear_pointwise"],
-        torch.ops.aten: ["gelu_backward", "native_layer_norm_backward"],
-    }
-    with ExitStack() as stack:
-        stack.callback(importlib.reload, kernels)
-        for home, names in private.items():
-            for name in names:
-                stack.enter_context(mock.patch.object(home, name, stand_in, create=True))
-        importlib.reload(kernels)._ONEDNN = True
-        np.testing.assert_allclose(sl.jacobian(learner, prompt.x, prompt.y), expected, atol=1e-5)
-
-
-@pytest.mark.parametrize("approximate", ["none", "tanh"])
-def test_the_plain_slope_of_gelu_is_that_of_autograd(approximate):
-    hidden = torch.linspace(-5, 5, 21, dtype=torch.float64, requires_grad=True)
-    torch.nn.functional.gelu(hidden, approximate=approximate).sum().backward()
-    plain = kernels.through_gelu.__wrapped__(torch.ones_like(hidden), hidden.detach(), approximate)
-    torch.testing.assert_close(plain, hidden.grad)
 
 
 def test_eight_threads_get_the_answers_of_one():

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ..tuned.kernels import product, through_gelu
+from ..tuned.passes import activation_slope
 from .attention import Memory, fused_attention
 from .features import Rows
 from .network import CONTENT, MAX_LOG_RATE, VALUES, CellBlock, findings, row_weight
@@ -51,8 +51,8 @@ class Pattern(NamedTuple):
         """With weights P and a gradient G (t, q, ·), the scores get P ∘ (G Vᵀ − G·heard)."""
         # The second term rides along as one more channel, which saves a pass over the scores.
         both = torch.cat([to_heard, to_heard @ (weights @ self.value)[..., None]], 2)
-        scores = product(both.flatten(0, 1), functional.pad(self.value, (0, 1), value=-1))
-        return scores.view(*to_heard.shape[:2], -1).mul_(weights[:, None])
+        scores = both @ functional.pad(self.value, (0, 1), value=-1).T
+        return scores.mul_(weights[:, None])
 
 
 def heads_of(query: Tensor, memory: Memory) -> Iterator[Pattern]:
@@ -74,18 +74,13 @@ class _Norm:
         self.unit, self._gain = centred * self.scale, norm.weight
         self._along = -self.scale * self.unit / stream.shape[3]
 
-    def transposed(self, weight: Tensor) -> Tensor:
-        """Of a map that reads the norm. The gradient that it hands back has mean 0."""
+    def folded(self, weight: Tensor) -> Tensor:
+        """A map that reads the norm, with its gain. The gradient that it hands back has mean 0."""
         weight = weight * self._gain
-        return (weight - weight.mean(1, keepdim=True)).T.contiguous()
+        return weight - weight.mean(1, keepdim=True)
 
     def pull(self, to_unit: Tensor, onto: Tensor) -> Tensor:
         return onto.addcmul_(to_unit, self.scale).addcmul_(to_unit @ self.unit.mT, self._along)
-
-
-def _times(gradient: Tensor, transposed: Tensor) -> Tensor:
-    """Through a linear map, on the last axis."""
-    return product(gradient.flatten(0, 2), transposed).view(*gradient.shape[:3], -1)
 
 
 class Offering:
@@ -94,7 +89,7 @@ class Offering:
     def __init__(self, block: CellBlock, stream: Tensor, rows: Rows) -> None:
         self.memory, self._place = block.remember(stream, rows), rows.place[0, :, :, None, None]
         self._norm = _Norm(block.before_heads, stream)
-        self._offer = self._norm.transposed(block.offer.weight)
+        self._offer = self._norm.folded(block.offer.weight)
 
     def pull(self, to_stream: Tensor, to_memory: Memory, to_rows: ToRows) -> Tensor:
         """From the gradients after the block and in its memory, that before it."""
@@ -107,7 +102,7 @@ class Offering:
         offered[..., :CONTENT] = key[..., :CONTENT]
         plain, placed = value[..., :VALUES], value[..., VALUES : 2 * VALUES]
         torch.addcmul(plain, placed, self._place, out=offered[..., CONTENT:])
-        return _times(offered.flatten(3), self._offer)
+        return offered.flatten(3) @ self._offer
 
 
 class Passing(Offering):
@@ -130,16 +125,16 @@ class Passing(Offering):
         self._query_slope = functional.pad(2 * growth * query[..., CONTENT:, :], (0, 0, CONTENT, 0))
         ask = block.ask.weight.unflatten(0, (len(block.slope), -1)).clone()
         ask[:, :CONTENT] *= CONTENT**-0.5
-        self._ask = self._norm.transposed(ask.flatten(0, 1))
+        self._ask = self._norm.folded(ask.flatten(0, 1))
         self._mlp_norm = _Norm(block.before_mlp, stream)
-        self._up = self._mlp_norm.transposed(block.up.weight)
-        self._across = self._mlp_norm.transposed(block.across.weight * row_weight(stream.shape[1]))
-        self._gelu = through_gelu(torch.ones_like(hidden), hidden, "none")[0, :, :, None]
-        self._down, self._combine = (m.weight.T.contiguous() for m in (block.down, block.combine))
+        self._up = self._mlp_norm.folded(block.up.weight)
+        self._across = self._mlp_norm.folded(block.across.weight * row_weight(stream.shape[1]))
+        self._gelu = activation_slope("gelu", hidden)[0, :, :, None]
+        self._down, self._combine = block.down.weight, block.combine.weight
 
     def pull(self, to_stream: Tensor, to_memory: Memory, to_rows: ToRows) -> Tensor:
         to_stream = self._through_mlp(to_stream)
-        to_found = _times(to_stream, self._combine).unflatten(3, (len(self._slope), -1))
+        to_found = (to_stream @ self._combine).unflatten(3, (len(self._slope), -1))
         back = to_found.permute(0, 3, 1, 2, 4) @ self._findings
         to_query = self._through_attention(back[..., :-2], to_memory)
         to_rate = back[..., -2:-1] + to_query @ self._query_slope
@@ -147,14 +142,14 @@ class Passing(Offering):
         to_rows.log_df.add_(to_rate[..., 0].movedim(1, 3) @ self._slope)
         to_query[..., CONTENT : CONTENT + 1] = to_rate
         to_asked = to_query[..., : CONTENT + 1].permute(0, 2, 3, 1, 4).flatten(3)
-        to_unit = self._to_unit(to_memory, to_rows).add_(_times(to_asked, self._ask))
+        to_unit = self._to_unit(to_memory, to_rows).add_(to_asked @ self._ask)
         return self._norm.pull(to_unit, to_stream)
 
     def _through_mlp(self, to_stream: Tensor) -> Tensor:
-        to_hidden = _times(to_stream, self._down).mul_(self._gelu)
-        to_unit = _times(to_hidden, self._up)
+        to_hidden = (to_stream @ self._down).mul_(self._gelu)
+        to_unit = to_hidden @ self._up
         if len(to_stream) > 1:
-            to_unit.add_(_times(to_hidden.sum(0, keepdim=True), self._across))
+            to_unit.add_(to_hidden.sum(0, keepdim=True) @ self._across)
         return self._mlp_norm.pull(to_unit, to_stream)
 
     def _through_attention(self, to_heard: Tensor, to_memory: Memory) -> Tensor:
@@ -164,8 +159,7 @@ class Passing(Offering):
             own, place = head.joined(to_heard).contiguous(), (head.columns, head.number)
             weights = head.weights()
             scores = head.to_scores(own, weights)
-            asking = product(scores.flatten(0, 1), (head.scale * head.key.T).contiguous())
-            to_query[place] = head.apart(asking.view_as(own))
+            to_query[place] = head.apart(scores @ (head.scale * head.key))
             keys = (scores.flatten(1).T @ head.query).unflatten(0, (q, -1)).transpose(0, 1)
             values = (weights.T @ own.flatten(1)).unflatten(1, (q, -1))
             to_memory.key[place].add_(head.apart(keys))

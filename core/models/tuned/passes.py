@@ -4,20 +4,23 @@ The stream is (b·t, width) and has mean 0. Per-head arrays are (b·heads, t, e)
 and values are stacked as (2, b·heads, keys, e).
 """
 
+import math
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
 from ..transformer import ACTIVATIONS
-from . import kernels
 from .weights import FoldedLayer
 
 EPSILON = 1e-5  # LayerNorm's
 
 
 class Norm:
-    """u = h/√(mean h² + ε). Its Jacobian is symmetric, so one formula pushes and pulls."""
+    """u = h/√(mean h² + ε). Its Jacobian is symmetric: δ ↦ scale·(δ − u·mean(u·δ)).
+
+    Every write to the stream has mean 0, so a tangent has none, and a gradient's is never read.
+    """
 
     def __init__(self, stream: Tensor) -> None:
         length = torch.linalg.vector_norm(stream, dim=1, keepdim=True)
@@ -25,7 +28,15 @@ class Norm:
         self.stream, self.unit = stream, stream * self.scale
 
     def pull(self, gradient: Tensor) -> Tensor:
-        return kernels.through_norm(gradient, self.stream, self.scale)
+        along = (gradient * self.unit).mean(1, keepdim=True)
+        return torch.addcmul(gradient, along, self.unit, value=-1).mul_(self.scale)
+
+    def push(self, tangents: Tensor, tokens: slice) -> Tensor:
+        """For tangents (tokens·labels, width)."""
+        unit, scale = self.unit[tokens, None], self.scale[tokens, None]
+        change = tangents.view(len(unit), -1, unit.shape[2])
+        across = torch.addcmul(change, change @ unit.mT, unit, value=-1 / unit.shape[2])
+        return across.mul_(scale).view_as(tangents)
 
 
 @dataclass(frozen=True)
@@ -72,12 +83,17 @@ def merge(by_head: Tensor, heads: int) -> Tensor:
     return rows.reshape(sequences // heads * t, -1).contiguous()
 
 
-def through_activation(layer: FoldedLayer, change: Tensor, hidden: Tensor) -> Tensor:
-    """change·activation′(hidden), written over `change`."""
-    if layer.design.activation == "relu":
-        return change.mul_(hidden.sign().relu_())
-    approximate = "tanh" if layer.design.activation == "gelu-tanh" else "none"
-    return kernels.through_gelu(change, hidden, approximate)
+def activation_slope(activation: str, h: Tensor) -> Tensor:
+    if activation == "relu":
+        return h.sign().relu_()
+    if activation == "gelu":  # Φ(h) + h·φ(h)
+        below = torch.erf(h * math.sqrt(0.5)).add_(1).mul_(0.5)
+        return below.addcmul_(h, h.square().mul_(-0.5).exp_(), value=(2 * math.pi) ** -0.5)
+    # GPT-2's form is h·s, with s = sigmoid(rate·(h + cubic·h³)).
+    rate, cubic, square = 2 * math.sqrt(2 / math.pi), 0.044715, h.square()
+    s = (square * (rate * cubic)).add_(rate).mul_(h).sigmoid_()
+    inner = square.mul_(3 * rate * cubic).add_(rate).mul_(h)
+    return inner.addcmul_(inner, s, value=-1).add_(1).mul_(s)
 
 
 def keys_and_values(layer: FoldedLayer, norm: Norm, batch: int) -> Tensor:
@@ -114,16 +130,16 @@ def backward_to_scores(
 ) -> tuple[Tensor, Sensitivity]:
     """From the gradient after the layer: that before its MLP, and the sensitivity."""
     heads = layer.design.heads
-    hidden = through_activation(layer, layer.mlp_out.pull(gradient), record.hidden)
+    slope = activation_slope(layer.design.activation, record.hidden)
+    hidden = layer.mlp_out.pull(gradient).mul_(slope)
     gradient = record.mlp_norm.pull(layer.mlp_in.pull(hidden)).add_(gradient)
     mixed = split(layer.out.pull(gradient), len(record.query) // heads, heads)[0]
     scores = torch.bmm(mixed, record.key_value[1].mT)
     if record.own is not None:
         scores = torch.cat([scores, (mixed * record.own[1]).sum(-1, keepdim=True)], -1)
+    scores.mul_(record.slopes)
     if layer.design.attention == "softmax":
-        scores = kernels.through_softmax(scores, record.weights)
-    else:
-        scores.mul_(record.slopes)
+        scores.addcmul_(record.weights, scores.sum(-1, keepdim=True), value=-1)
     return gradient, Sensitivity((scores, record.weights), (record.query, mixed))
 
 

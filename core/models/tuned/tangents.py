@@ -11,8 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from . import kernels
-from .passes import Norm, Record, through_activation
+from .passes import Norm, Record, activation_slope
 from .weights import FoldedLayer
 
 # Tokens whose attention is differentiated at once. Causal ones skip the later keys.
@@ -32,7 +31,7 @@ class Linearised:
 
     def __init__(self, layer: FoldedLayer, record: Record) -> None:
         self.layer, self.record = layer, record
-        self.mlp_slope = through_activation(layer, torch.ones_like(record.hidden), record.hidden)
+        self.mlp_slope = activation_slope(layer.design.activation, record.hidden)
         self.slopes_by_key = record.slopes.mT.contiguous()
         # Softmax normalises, so a raised score pulls the output from where it was to that value.
         self.centre = record.mixed if layer.design.attention == "softmax" else None
@@ -42,7 +41,7 @@ class Linearised:
         """The stream's tangent after the layer, from that before it and that of its attention."""
         layer, slope = self.layer, self.mlp_slope[first:, None]
         stream = layer.out.push(mixed, onto=stream)
-        hidden = layer.mlp_in.push(_through_norm(stream, self.record.mlp_norm, first))
+        hidden = layer.mlp_in.push(self.record.mlp_norm.push(stream, slice(first, None)))
         hidden.view(len(slope), -1, hidden.shape[1]).mul_(slope)
         return layer.mlp_out.push(hidden, onto=stream)
 
@@ -111,8 +110,7 @@ def key_value_tangents(
     stream = direction.new_zeros(m * labels, len(direction))
     _own_tokens(stream.view(m, labels, -1), block).copy_(direction[:, None])
 
-    at_labels = (part[block.tokens].contiguous() for part in (norms[0].stream, norms[0].scale))
-    unit = kernels.through_norm(direction.repeat(labels, 1), *at_labels)
+    unit = norms[0].push(direction.repeat(labels, 1), block.tokens)
     own = _by_head(layers[0].all_three.push(unit), 1, heads, 3)[:, :, 0]
     yield block.tokens, torch.diag_embed(own[1:].mT, dim1=2, dim2=3)
     if not linearised:
@@ -132,11 +130,11 @@ def tangents_from(
     end, heads = len(norms[0].stream), last.design.heads
     m, moving = end - first, slice(first, end)
     for layer, norm in zip(linearised, norms, strict=False):
-        unit = _through_norm(stream, norm, first)
+        unit = norm.push(stream, moving)
         projected = _by_head(layer.layer.all_three.push(unit), m, heads, 3)
         yield moving, projected[1:]
         stream = layer.push(stream, layer.attention(projected, first), first)
-    unit = _through_norm(stream, norms[-1], first)
+    unit = norms[-1].push(stream, moving)
     yield moving, _by_head(last.key_value.push(unit), m, heads, 2)
 
 
@@ -156,15 +154,6 @@ def _own_tokens(tangent: Tensor, block: LabelBlock) -> Tensor:
     """Of tangents (m, labels, …), a view (…, labels) of each label's own token."""
     tokens = block.tokens
     return tangent[tokens.start - block.first : tokens.stop - block.first : tokens.step].diagonal()
-
-
-def _through_norm(tangent: Tensor, norm: Norm, first: int) -> Tensor:
-    m = len(norm.stream) - first
-    shape = (m, len(tangent) // m, -1)
-    stream, scale = (
-        part[first:, None].expand(shape).contiguous() for part in (norm.stream, norm.scale)
-    )
-    return kernels.through_norm(tangent.view(shape), stream, scale).view_as(tangent)
 
 
 def _by_head(rows: Tensor, m: int, heads: int, parts: int) -> Tensor:

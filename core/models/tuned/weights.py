@@ -1,14 +1,12 @@
 """A transformer's weights, rearranged so that its passes do less work."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import torch
 from torch import Tensor, nn
 
 from ..architecture import Architecture
 from ..transformer import Block
-from .kernels import product
 
 
 @dataclass(frozen=True)
@@ -16,21 +14,21 @@ class Affine:
     weight: Tensor
     bias: Tensor
 
-    @cached_property
-    def transposed(self) -> Tensor:
-        return self.weight.T.contiguous()
-
     def __getitem__(self, outputs: slice) -> "Affine":
         return Affine(self.weight[outputs], self.bias[outputs])
 
     def __call__(self, rows: Tensor, onto: Tensor | None = None) -> Tensor:
-        return product(rows, self.weight, self.bias, onto)
+        return _added(torch.addmm(self.bias, rows, self.weight.T), onto)
 
     def push(self, tangents: Tensor, onto: Tensor | None = None) -> Tensor:
-        return product(tangents, self.weight, None, onto)
+        return _added(tangents @ self.weight.T, onto)
 
     def pull(self, gradients: Tensor, onto: Tensor | None = None) -> Tensor:
-        return product(gradients, self.transposed, None, onto)
+        return _added(gradients @ self.weight, onto)
+
+
+def _added(result: Tensor, onto: Tensor | None) -> Tensor:
+    return result if onto is None else result.add_(onto)
 
 
 def _parts(linear: nn.Linear, scale: float = 1.0) -> tuple[Tensor, Tensor]:
