@@ -6,6 +6,7 @@ import warnings
 from dataclasses import dataclass
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 
@@ -42,25 +43,27 @@ class Columns:
 
 def columns_of(x: Any) -> Columns | None:
     """None unless x is a frame."""
-    frame = _as_pandas(x)
+    frame = as_pandas(x)
     if not hasattr(frame, "columns"):
         return None
     polars = type(x).__module__.startswith("polars")
     return Columns(tuple(frame.columns), tuple(frame.dtypes), polars)
 
 
-def _as_pandas(values: Any) -> Any:
+def as_pandas(values: Any) -> Any:
     """Frames and series of Polars, Arrow, Dask and the like. Anything else is unchanged."""
-    for method in ("collect", "compute", "to_pandas"):
-        if hasattr(type(values), method):
-            values = getattr(values, method)()
-    return values
+    if nw.dependencies.is_pandas_dataframe(values) or nw.dependencies.is_pandas_series(values):
+        return values  # narwhals refuses two columns of one name
+    found = nw.from_native(values, pass_through=True, allow_series=True)
+    if isinstance(found, nw.LazyFrame):
+        found = found.collect()
+    return found.to_pandas() if isinstance(found, nw.DataFrame | nw.Series) else values
 
 
 def as_numbers(values: Any, name: str) -> Array:
     """A finite float64 copy. Dates become days since 1970, and durations days."""
     require(values is not None, f"{name} is missing. Pass a list or an array of numbers.")
-    values = _as_pandas(values)
+    values = as_pandas(values)
     if hasattr(values, "columns") and len(values.columns):  # each column has a type of its own
         return np.stack([as_numbers(v, f"Column {k!r} of {name}") for k, v in values.items()], 1)
     if hasattr(values, "detach"):
@@ -108,7 +111,7 @@ def _as_dates(objects: NDArray[np.object_]) -> NDArray[np.datetime64]:
 
 def as_context(x: Any, y: Any) -> tuple[Array, Array]:
     """x as (n, d) and y as (n,)."""
-    x, y = _as_pandas(x), _as_pandas(y)
+    x, y = as_pandas(x), as_pandas(y)
     inputs, labels = as_numbers(x, "x"), as_numbers(y, "y")
     require(inputs.ndim in (1, 2), f"x must have shape (n,) or (n, d), not {inputs.shape}.")
     if labels.ndim == 2 and labels.shape[1] == 1:
@@ -135,7 +138,7 @@ def _indexes_disagree(x: Any, y: Any) -> bool:
 
 def as_prompt(x: Any, y: Any, x_query: Any = None) -> tuple[Array, Array, Array]:
     """The context, and the queries as (q, d). They default to x."""
-    x, x_query = _as_pandas(x), _as_pandas(x_query)
+    x, x_query = as_pandas(x), as_pandas(x_query)
     inputs, labels = as_context(x, y)
     if x_query is None:
         return inputs, labels, inputs

@@ -17,7 +17,8 @@ from ..formatting import listed, short_label
 from ..learners.base import Learner
 from ..loading import as_learner
 from ..settings import checked, require, unknown, whole
-from ..tasks import Prompt, task_from
+from ..tasks import task_from
+from .rows import named_rows
 from .setting import Setting
 from .view import View
 
@@ -102,7 +103,7 @@ def asked(
         "task, n and noise choose a prompt to draw, so leave them out when you pass x and y.",
     )
     (model, inputs, labels), *_ = (arguments.context(each, x, y) for each in named.values())
-    given = Prompt(inputs, labels, labels, 0.0)
+    given = named_rows(inputs, labels, x, y)
     setting = Setting(named, task_of(model), len(labels), None, seed, chosen, given, options)
     return view, view.complete(setting)
 
