@@ -10,7 +10,6 @@ from torch import Tensor
 
 import smootherlab as sl
 from smootherlab.catalog import DEPTH_FAMILY
-from smootherlab.diagnostics.bayes.coverage import coverage
 from smootherlab.formatting import number, percent, plus_minus
 
 Kernel = Callable[[Tensor, Tensor], Tensor]
@@ -102,7 +101,7 @@ def intervals() -> None:
     rows = []
     for name in ("bayes", "depth-8"):
         for n in (4, 8, 32):
-            table = coverage(sl.load(name), "legendre", n, None, 200, 0)
+            table = sl.figure_data("coverage", name, n=n, prompts=200)
             shares = map(plus_minus, 100 * table.coverage, 100 * table.standard_error)
             rows.append([name, str(n), percent(width_error(name, n)), *shares])
     kinds = [f"{row.interval}, {row.where}" for row in table.itertuples()]

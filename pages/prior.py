@@ -2,8 +2,11 @@
 
 import streamlit as st
 
-from smootherlab.ui import sidebar, text
-from smootherlab.ui.pages import prior as sections
+from smootherlab.ui import sidebar, text, url
+from smootherlab.ui.show import show
+from smootherlab.views.bayes_tests import BAYES_TESTS
+from smootherlab.views.posterior import COVERAGE, POSTERIOR
+from smootherlab.views.prior import COVARIANCE, EIGENFUNCTIONS, EIGENVALUES, PRIOR
 
 st.title("Which prior did it learn?", anchor=False)
 with st.container(key="lede"):
@@ -11,13 +14,47 @@ with st.container(key="lede"):
         r"The Bayes rule of a Gaussian prior $K$ has $J = K(K + \sigma^2 I)^{-1}$. So we measure "
         "$J$ on many prompts, solve for $K$, and draw functions from it."
     )
-    view = sidebar.view(usual_n=sections.BAND_N, needs_noise=True)
+    setting = sidebar.setting(usual_n=4, needs_noise=True)
 
-sections.require_a_prior(view)
-sections.show_draws(view)
-sections.state_verdict(view)
-sections.show_structure(view)
+draws, verdict = st.container(), st.container()
+with draws:
+    show(PRIOR, setting, finding=verdict)
+left, right = st.columns([3, 2], gap="medium")
+with left:
+    show(COVARIANCE, setting)
+with right:
+    show(EIGENVALUES, setting)
+show(EIGENFUNCTIONS, setting, wide=True)
+
 with text.section():
-    sections.show_tests(view)
+    st.header("Is it Bayesian?", anchor=False)
+    text.prose(
+        r"Under any prior, with $\sigma$ known, $\sigma^2 J$ is the posterior covariance of $f$. "
+        "So $J$ is symmetric with no negative eigenvalue. And for every Bayesian the order of the "
+        "rows cannot matter, and the next row is expected to leave the fit where it is (the "
+        "martingale property)."
+    )
+    show(BAYES_TESTS, setting.at(seed=0), wide=True)
+
 with text.section():
-    sections.show_posterior(view)
+    st.header("A posterior from a point predictor", anchor=False)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.markdown("$J$ also says how unsure the learner is. Give it more rows:", width="content")
+        most = min(setting.learner.traits.max_n or 65, setting.task.max_n or 65)
+        lengths = [n for n in (2, 4, 8, 16, 64) if n < most]
+        url.mirror(
+            st.segmented_control,
+            "Rows",
+            "band_n",
+            setting.n if setting.n in lengths else None,
+            lambda n: url.choose(n=n),
+            options=lengths,
+            format_func="n = {}".format,
+            required=True,
+            label_visibility="collapsed",
+        )
+    left, right = st.columns([3, 2], gap="medium")
+    with left:
+        show(POSTERIOR, setting)
+    with right:
+        show(COVERAGE, setting.at(seed=0))

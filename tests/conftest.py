@@ -36,16 +36,16 @@ def restore_main():
 def few_bayes_prompts(monkeypatch):
     """For a test that does not judge the implied prior's accuracy. No cache keeps its results."""
     from smootherlab.diagnostics.bayes import conditions, implied, parts
-    from smootherlab.ui.pages import prior
     from smootherlab.ui.service import cache, compute
+    from smootherlab.views import bayes_tests, posterior
 
     monkeypatch.setattr(compute.SERVICE, "store", cache.Store(capacity=2**27))
     for name in ("CHOOSING", "FITTED", "SCORED"):
         monkeypatch.setattr(implied, name, (2, 2))
     monkeypatch.setattr(implied, "ROWS", 16)
     monkeypatch.setattr(conditions, "AVERAGED_PROMPTS", 2)
-    monkeypatch.setattr(prior, "TEST_PROMPTS", 4)
-    monkeypatch.setattr(prior, "COVERAGE_PROMPTS", 2)
+    monkeypatch.setitem(bayes_tests.BAYES_TESTS.options, "prompts", 4)
+    monkeypatch.setitem(posterior.COVERAGE.options, "prompts", 2)
     yield
     parts.prior_on.cache_clear()
     parts.tests_on.cache_clear()

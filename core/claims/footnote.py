@@ -6,17 +6,17 @@ from itertools import pairwise
 import pandas as pd
 
 from ..catalog import DEPTH_FAMILY
-from ..diagnostics.bayes import comparison, conditions
+from ..diagnostics.bayes import conditions, implied
 from ..diagnostics.bayes.coverage import KINDS, LEVEL, PLACES, coverage
-from ..diagnostics.bayes.implied import ImpliedPrior, implied_prior
-from ..diagnostics.prompts import task_of
+from ..diagnostics.bayes.implied import ImpliedPrior
+from ..diagnostics.prompts import Design, task_of
 from ..formatting import listed, number, plus_minus
 from ..loading import load_name
-from ..reports import bayes
 from ..reports.blocks import Block
 from ..statistics import Estimate, mean_and_error
 from ..tasks.legendre import Legendre
-from ..views.plots import prior as plots
+from ..views.api import figure
+from ..views.bayes_tests import readable
 from .claim import SEED, Claim, Count, with_errors
 
 TASK, DEEPEST = Legendre(), DEPTH_FAMILY[-1]
@@ -26,7 +26,8 @@ ENCODERS = ("encoder-noise-low", "encoder-noise-high")
 def _priors(name: str, count: Count) -> list[ImpliedPrior]:
     """One for each seed of the prompts. The errors are over these."""
     learner, seeds = load_name(name), max(1, count(300) // 100)
-    return [implied_prior(learner, task_of(learner), None, SEED + k) for k in range(seeds)]
+    task, n = task_of(learner), implied.usual_length(learner)
+    return [implied.implied_prior(learner, Design(task, n, None, SEED + k)) for k in range(seeds)]
 
 
 def _in_percent(value: float, error: float) -> Estimate:
@@ -65,9 +66,9 @@ def implied_priors(count: Count) -> Iterator[Claim | Block]:
             for shallow, deep in zip(*pair, strict=True)
         ),
     )
-    yield plots.overview({name: priors[0] for name, priors in found.items()})
+    yield figure("prior", list(DEPTH_FAMILY))
     yield "Five functions from each prior, with the same random numbers."
-    yield plots.eigenvalues(comparison.eigenvalues(deepest), DEEPEST)
+    yield figure("prior-eigenvalues", DEEPEST)
     encoders = {name: _priors(name, count) for name in ENCODERS}
     ratios = {k: mean_and_error([p.signal_to_noise for p in each]) for k, each in encoders.items()}
     truths = {name: priors[0].truth.signal_to_noise for name, priors in encoders.items()}
@@ -82,7 +83,7 @@ def implied_priors(count: Count) -> Iterator[Claim | Block]:
 def bayesian(count: Count) -> Iterator[Claim | Block]:
     """Is it Bayesian?"""
     learner = load_name(DEEPEST)
-    tests = conditions.bayes_tests(learner, TASK, None, None, count(64), SEED)
+    tests = conditions.bayes_tests(learner, Design(TASK, conditions.USUAL_N, None, SEED), count(64))
     identities = tests.identities
     sizes = {row.test: Estimate(row.value, row.standard_error) for row in identities.itertuples()}
     yield Claim(
@@ -91,7 +92,7 @@ def bayesian(count: Count) -> Iterator[Claim | Block]:
         "each is 0, as for the Bayes rule",
         identities.result == conditions.PASSES,
     )
-    yield bayes.tests_table(tests)
+    yield readable(tests.table)
     removed = {
         row.distance: _in_percent(row.removed, row.standard_error)
         for row in tests.averaging.itertuples()
@@ -103,7 +104,7 @@ def bayesian(count: Count) -> Iterator[Claim | Block]:
         (share > 2 * error for share, error in removed.values()),
     )
     table = pd.concat(
-        coverage(learner, TASK, n, None, count(200), SEED).assign(n=n) for n in (4, 8, 32)
+        coverage(learner, Design(TASK, n, None, SEED), count(200)).assign(n=n) for n in (4, 8, 32)
     )
     new = table[table["where"] == PLACES[1]]
     posterior, bands = (

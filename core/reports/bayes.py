@@ -2,13 +2,13 @@
 
 from typing import Any
 
-import pandas as pd
-
-from ..diagnostics.bayes import comparison
 from ..diagnostics.bayes.conditions import BayesTests
 from ..diagnostics.bayes.implied import ImpliedPrior
-from ..formatting import UNDEFINED, fixed, number, percent
+from ..formatting import number, percent
+from ..views import prior_tables
+from ..views.bayes_tests import readable
 from ..views.plots import prior as plots
+from ..views.setting import Setting
 from .blocks import Block, Heading
 
 
@@ -25,26 +25,6 @@ def in_full(found: ImpliedPrior) -> str:
     )
 
 
-def tests_table(tests: BayesTests) -> pd.DataFrame:
-    """`BayesTests.table` as people read it. Without a Bayes rule, that column is left out."""
-
-    def written(value: float, error: float) -> str:
-        if value < 0.0005 or pd.isna(value):
-            return UNDEFINED if pd.isna(value) else "0"
-        return f"{fixed(value, 3)} ± {fixed(error, 3)}"
-
-    table = tests.table
-    shown = {
-        "test": table.test,
-        "result": table.result,
-        "learner": list(map(written, table.value, table.standard_error)),
-        "Bayes rule": list(map(written, table.bayes, table.bayes_standard_error)),
-        "what is measured": table.measure,
-        "must hold for": table.holds_for,
-    }
-    return pd.DataFrame(shown).drop(columns=["Bayes rule"] if table.bayes.isna().all() else [])
-
-
 def tables(found: ImpliedPrior | None, tests: BayesTests | None) -> list[Block]:
     blocks: list[Block] = []
     if found is not None:
@@ -59,7 +39,7 @@ def tables(found: ImpliedPrior | None, tests: BayesTests | None) -> list[Block]:
             Heading("Is it Bayesian?"),
             f"On {tests.prompts} prompts of {tests.task} with n = {tests.n}. {tests.verdict} "
             f"{tests.gain}".strip(),
-            tests_table(tests).drop(columns="what is measured"),
+            readable(tests.table).drop(columns="what is measured"),
         ]
     return blocks
 
@@ -67,11 +47,9 @@ def tables(found: ImpliedPrior | None, tests: BayesTests | None) -> list[Block]:
 def figures(found: ImpliedPrior | None) -> list[Block]:
     if found is None:
         return []
-    return [
-        Heading("Functions from the implied prior"),
-        plots.draws(comparison.draws(found), found.label, x_name=plots.x_title(found.task.d)),
-        plots.eigenvalues(comparison.eigenvalues(found), found.label),
-    ]
+    draws = prior_tables.draws(found).query("draw < 5").assign(learner=found.label)
+    setting = Setting({found.label: found.learner}, found.task, 1, None, options={"height": 340})
+    return [Heading("Functions from the implied prior"), plots.draws(draws, setting)]
 
 
 def as_json(found: ImpliedPrior | None, tests: BayesTests | None) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from ...loading import as_learner
 from ...settings import unknown, whole
 from .. import arguments
 from ..order import as_given
+from ..prompts import Design
 from . import conditions, implied
 from . import intervals as bounds
 from .conditions import BayesTests
@@ -51,7 +52,8 @@ def implied_prior(
     `standard_error`, a `verdict`, its Bayes rule as `learner`, and the task's own prior as `truth`.
     """
     model, prior, _, sigma = arguments.study(learner, task, None, noise)
-    return implied.implied_prior(model, prior, sigma, arguments.seed(seed))
+    design = Design(prior, implied.usual_length(model), sigma, arguments.seed(seed))
+    return implied.implied_prior(model, design)
 
 
 def bayes_tests(
@@ -70,9 +72,9 @@ def bayes_tests(
     its distance from Bayes that `order_averaged` removes.
     """
     model, prior, _, sigma = arguments.study(learner, task, None, noise)
-    rows = None if n is None else whole(n, "n", least=2, most=2048)
+    rows = conditions.usual_length(model) if n is None else whole(n, "n", least=2, most=2048)
     count = whole(prompts, "prompts", least=4, most=10_000)
-    return conditions.bayes_tests(model, prior, rows, sigma, count, arguments.seed(seed))
+    return conditions.bayes_tests(model, Design(prior, rows, sigma, arguments.seed(seed)), count)
 
 
 def order_averaged(learner: Any, orders: int = conditions.ORDERS, seed: int = 0) -> Learner:

@@ -19,8 +19,8 @@ from ...statistics import mean_and_error, ratio_and_error
 from ...tasks import Prompt, Task
 from .. import basic
 from ..order import as_given, order_sensitivity
-from ..prompts import usual_n
-from . import martingale, posterior, setting
+from ..prompts import Design, usual_n
+from . import designs, martingale, posterior
 from .coverage import LEVEL, covered
 
 USUAL_N, PROMPTS, NEW_ROWS = 16, 32, 24
@@ -115,12 +115,10 @@ def usual_length(learner: Learner) -> int:
     return n - 1 if n == learner.traits.max_n else n
 
 
-def bayes_tests(
-    learner: Learner, task: Task, n: int | None, noise: float | None, prompts: int, seed: int
-) -> BayesTests:
-    task, n = setting.regression_part(learner, task), n or usual_length(learner)
-    drawn = setting.held_out_prompts(task, prompts, n, NEW_ROWS, noise, seed)
-    rule = setting.bayes_rule(task, noise)
+def bayes_tests(learner: Learner, design: Design, prompts: int = PROMPTS) -> BayesTests:
+    design = designs.for_regression(learner, design)
+    task, n, seed = design.task, design.n, design.seed
+    drawn, rule = designs.with_new_rows(design, prompts, NEW_ROWS), designs.bayes_rule(design)
     ours = _measurements(learner, task, drawn, n, seed)
     theirs = ours * math.nan if rule is None else _measurements(rule, task, drawn, n, seed)
     infers_noise = any(t and t.known_noise is None for t in (task, learner.traits.task))
@@ -141,7 +139,7 @@ def bayes_tests(
 
 def _measurements(learner: Learner, task: Task, drawn: list[Prompt], n: int, seed: int) -> Array:
     """(prompts, conditions). One seed gives every learner the same shuffles and new labels."""
-    rng = np.random.default_rng([seed, setting.STREAM, 2])
+    rng = np.random.default_rng([seed, designs.STREAM, 2])
     return np.array([_measure(learner, task, prompt, n, rng) for prompt in track(drawn)])
 
 

@@ -8,10 +8,11 @@ from ...inputs import Array
 from ...learners.base import Learner
 from ...progress import track
 from ...statistics import mean_and_error
-from ...tasks import Prompt, Task, task_from
+from ...tasks import Prompt
 from .. import basic
+from ..prompts import Design
 from . import posterior
-from .setting import held_out_prompts
+from .designs import for_regression, with_new_rows
 
 LEVEL = 0.95
 REACH = float(special.ndtri((1 + LEVEL) / 2))  # in standard deviations
@@ -24,16 +25,14 @@ def covered(fit: Array, truth: Array, relative_variance: Array, noise: float) ->
     return float(np.mean(np.abs(fit - truth) <= REACH * noise * np.sqrt(relative_variance)))
 
 
-def coverage(
-    learner: Learner, task: Task | str, n: int, noise: float | None, prompts: int, seed: int
-) -> pd.DataFrame:
+def coverage(learner: Learner, design: Design, prompts: int) -> pd.DataFrame:
     """The coverage of two kinds of 95% interval for f, at the rows and at new x.
 
     The posterior interval is that of `intervals`. The noise-only band is ±1.96σ‖row of J‖, which
     is the spread of the fit over the noise, and leaves out its bias.
     """
-    drawn = held_out_prompts(task_from(task), prompts, n, ROWS_ASKED, noise, seed)
-    shares = pd.DataFrame([_on_one_prompt(learner, prompt, n) for prompt in track(drawn)])
+    drawn = with_new_rows(for_regression(learner, design), prompts, ROWS_ASKED)
+    shares = pd.DataFrame([_on_one_prompt(learner, prompt, design.n) for prompt in track(drawn)])
     rows = [(*key, *mean_and_error(shares[key])) for key in shares]
     return pd.DataFrame(rows, columns=["where", "interval", "coverage", "standard_error"])
 

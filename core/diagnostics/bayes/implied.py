@@ -12,14 +12,14 @@ from ...learners.base import Learner
 from ...progress import track
 from ...settings import require
 from ...statistics import mean_and_error
-from ...tasks import Prompts, Task
-from ..prompts import usual_n
+from ...tasks import Task
+from ..prompts import Design, usual_n
 from . import fitting
 from .bases import MOST_TERMS
+from .designs import STREAM, for_regression
 from .fitting import EXACT, POOR, Responses
 from .prior import Prior, nodes_of
 from .processes import BayesRule, Expansion
-from .setting import STREAM, noise_level, regression_part
 from .truth import task_prior
 
 DRAWS, ROWS = 512, 128  # of the task, which show the law of x and supply every prompt
@@ -100,18 +100,27 @@ def _share_left(row: pd.Series) -> str:
     return f"{share} is unexplained on fresh prompts of n = {number(row.n)}"
 
 
-def implied_prior(learner: Learner, task: Task, noise: float | None, seed: int) -> ImpliedPrior:
-    task = regression_part(learner, task)
+def usual_length(learner: Learner) -> int:
+    """The longest prompts to read a prior on."""
+    return usual_n(learner, max(64, learner.traits.shortest_trained_n))
+
+
+def implied_prior(learner: Learner, design: Design) -> ImpliedPrior:
+    """Read on prompts of 1, 2, 4, …, `design.n` rows."""
+    design = for_regression(learner, design)
+    task, noise, seed = design.task, design.noise or 0.0, design.seed
     require(
         task.d < MOST_TERMS,
         f"The implied prior takes fewer than {MOST_TERMS} columns, and {task} has {task.d}. "
         "Choose a task with a smaller d.",
     )
-    noise = noise_level(task, noise)
     for_task, for_rows = np.random.default_rng([seed, STREAM]).spawn(2)
     draws = min(DRAWS, len(task)) if isinstance(task, Sized) else DRAWS  # a bank has only so many
     drawn = task.draw(for_task, max(draws, 3), min(ROWS, task.max_n or ROWS), noise)
-    inputs, lengths = drawn.x.reshape(-1, task.d), _lengths(learner, drawn)
+    inputs, lengths = (
+        drawn.x.reshape(-1, task.d),
+        _lengths(learner, min(design.n, drawn.y.shape[1])),
+    )
 
     def responses(third: int, counts: tuple[int, int], least_lengths: int) -> list[Responses]:
         """From one third of the draws, so that the three sets share no function."""
@@ -139,7 +148,7 @@ def implied_prior(learner: Learner, task: Task, noise: float | None, seed: int) 
         (group.n, *mean_and_error(group.unexplained(process))) for group in responses(2, SCORED, 3)
     ]
     next(stages, None)
-    nodes, (truth, exact) = nodes_of(inputs), task_prior(task, drawn, noise)
+    nodes, (truth, exact) = nodes_of(inputs), task_prior(design, drawn)
     key = f"implied {learner.key} {task.key} {noise} {seed}"
     return ImpliedPrior(
         process,
@@ -156,8 +165,7 @@ def implied_prior(learner: Learner, task: Task, noise: float | None, seed: int) 
     )
 
 
-def _lengths(learner: Learner, drawn: Prompts) -> list[int]:
+def _lengths(learner: Learner, longest: int) -> list[int]:
     """1, 2, 4, …, within those it was trained on. Short ones fix the scale, long ones the span."""
-    longest = min(usual_n(learner, max(64, learner.traits.shortest_trained_n)), drawn.y.shape[1])
     powers = (2**power for power in range(longest.bit_length()))
     return sorted({n for n in powers if n >= learner.traits.shortest_trained_n} | {longest})

@@ -12,8 +12,10 @@ from ...errors import InputError
 from ...learners.base import Learner
 from ...learners.rescaled import Rescaled
 from ...tasks import Task
-from .conditions import PROMPTS, BayesTests, bayes_tests
-from .implied import ImpliedPrior, implied_prior
+from ..prompts import Design
+from . import conditions, implied
+from .conditions import BayesTests
+from .implied import ImpliedPrior
 
 
 def _unscaled(learner: Learner) -> Learner:
@@ -26,12 +28,16 @@ def _key(learner: Learner, task: Task) -> tuple[str, str]:
 
 @cachetools.cached(cachetools.LRUCache(16), _key, threading.Lock())
 def prior_on(learner: Learner, task: Task) -> ImpliedPrior:
-    return implied_prior(_unscaled(learner), task, None, 0)
+    return implied.implied_prior(
+        _unscaled(learner), Design(task, implied.usual_length(learner), None, 0)
+    )
 
 
 @cachetools.cached(cachetools.LRUCache(16), _key, threading.Lock())
 def tests_on(learner: Learner, task: Task) -> BayesTests:
-    return bayes_tests(_unscaled(learner), task, None, None, PROMPTS, 0)
+    return conditions.bayes_tests(
+        _unscaled(learner), Design(task, conditions.usual_length(learner), None, 0)
+    )
 
 
 def implied_rule(learner: Learner, d: int) -> Learner | None:

@@ -7,16 +7,18 @@ import numpy as np
 
 from ...inputs import Array
 from ...learners.bayes_rules import GaussianBayes
-from ...tasks import Prompts, Task
+from ...tasks import Prompts
 from .. import basic
+from ..prompts import Design
 from .bases import bases
+from .designs import bayes_rule
 from .processes import Expansion, GaussianPrior
-from .setting import bayes_rule
 
 
-def task_prior(task: Task, drawn: Prompts, noise: float) -> tuple[GaussianPrior, bool]:
+def task_prior(design: Design, drawn: Prompts) -> tuple[GaussianPrior, bool]:
     """The prior, and whether it is exact. Without a Bayes rule it is estimated from the draws."""
-    if rule := bayes_rule(task, noise):
+    task, noise = design.task, design.noise or 0.0
+    if rule := bayes_rule(design):
         return _Features(rule, noise), True
     n = drawn.f.shape[1]
     options = list(bases(drawn.x.reshape(-1, task.d)))

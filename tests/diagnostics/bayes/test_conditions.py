@@ -8,7 +8,6 @@ import torch
 
 import smootherlab as sl
 from smootherlab.diagnostics.bayes import martingale
-from smootherlab.diagnostics.bayes.coverage import coverage
 from smootherlab.loading import as_learner
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*has no task of its own")
@@ -95,7 +94,7 @@ def test_averaging_brings_a_transformer_nearer_to_bayes():
 
 
 def test_posterior_intervals_cover_where_bands_without_bias_do_not():
-    table = coverage(sl.load("bayes"), "legendre", 3, None, 150, 0)
+    table = sl.figure_data("coverage", "bayes", n=3, prompts=150)
     shares = table.set_index(["where", "interval"]).coverage
     assert shares["at new x", "posterior"] == pytest.approx(0.95, abs=0.03)
     assert shares["at the rows", "posterior"] == pytest.approx(0.95, abs=0.03)

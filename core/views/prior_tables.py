@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 from scipy import linalg
 
-from ...inputs import Array
-from ...tasks import Task
-from .implied import ImpliedPrior
-from .prior import Prior
+from ..diagnostics.bayes.implied import ImpliedPrior
+from ..diagnostics.bayes.prior import Prior
+from ..inputs import Array
+from ..tasks import Task
 
 POINTS, CELLS = 101, 48  # along a curve, and along a side of a covariance matrix
 SHOWN = 5  # draws, or eigenfunctions
+DRAWN = 100  # functions, among which each seed picks those that are shown
 TIED = 0.85  # an eigenvalue above this share of a larger one counts as equal to it
 SHARED = 0.9  # from this overlap on, two sets of eigenfunctions span much the same space
 
@@ -27,11 +28,11 @@ def line_along(task: Task, column: int = 0, points: int = POINTS) -> Array:
     return x
 
 
-def draws(found: ImpliedPrior, seed: int = 0) -> pd.DataFrame:
+def draws(found: ImpliedPrior) -> pd.DataFrame:
     """Functions from each prior. Two Gaussian priors share their random numbers."""
     x = line_along(found.task)
-    places = {"draw": np.repeat(np.arange(SHOWN) + 1, len(x)), "x": np.tile(x[:, 0], SHOWN)}
-    values = {name: prior.sample(x, SHOWN, seed).ravel() for name, prior in _pair(found).items()}
+    places = {"draw": np.repeat(np.arange(DRAWN), len(x)), "x": np.tile(x[:, 0], DRAWN)}
+    values = {name: prior.sample(x, DRAWN).ravel() for name, prior in _pair(found).items()}
     return pd.DataFrame(places | values)
 
 
