@@ -78,11 +78,7 @@ def linear_tasks(name: str) -> Iterator[Measure]:
             Estimate(error / own.label_scale**2, se / own.label_scale**2),
         )
         return
-    rivals = (
-        selection.Experiment("", task, n, ()).baselines()
-        if len(own.components) > 1
-        else catalog.baselines_of(task)
-    )
+    rivals = selection.baselines(task) if len(own.components) > 1 else catalog.baselines_of(task)
     found = {label: _errors(rival.label, task, n) for label, rival in rivals.items()}
     scores = selection.scores(found | {name: _errors(name, task, n)}, list(rivals))
     rows = scores[scores.learner == name].itertuples()

@@ -1,10 +1,56 @@
 """The loss and the kernel over training, and how many prompts training needs."""
 
+import zlib
+from pathlib import Path
+
 import streamlit as st
 
+from smootherlab.assets import POOL_STUDY
 from smootherlab.serving import OPTIONS
-from smootherlab.ui import sidebar, text, url
-from smootherlab.ui.pages.training import history, sweeps
+from smootherlab.training.sweep import grid_columns, read_results
+from smootherlab.training.sweep_file import read_sweep
+from smootherlab.ui import controls, sidebar, text, url
+from smootherlab.ui.show import show
+from smootherlab.views import sweeps, training
+from smootherlab.views.api import asked
+
+
+def pool_study() -> None:
+    st.header("How many prompts does pretraining need?", anchor=False)
+    table = show(*asked("pool-gap"), wide=True)
+    recipe = read_sweep(POOL_STUDY / "sweep.toml")[0].recipe
+    assert recipe is not None
+    with st.expander("The experiment, and the bound"):
+        text.prose(
+            f"A small model (depth {recipe.model.depth}, width {recipe.model.width}, n = "
+            f"{recipe.n}) is trained for {recipe.steps:,} steps on a fixed pool of m prompts, with "
+            f"{table.seed.nunique()} seeds a size. Bai et al. bound the gap between its "
+            "losses on fresh prompts and on the pool, for L layers of M heads, widths D and D′, "
+            "labels within $B_y$ and a logarithmic factor ι, with probability 1 − ξ."
+        )
+        st.latex(
+            r"|L_{\text{test}} - L_{\text{train}}| \;\lesssim\; "
+            r"B_y^2 \sqrt{\frac{L^2 (M D^2 + D D')\,\iota + \log(1/\xi)}{m}}"
+        )
+        st.code("smootherlab sweep checkpoints/pool/sweep.toml --out pool", language="sh")
+
+
+def served_sweep(folder: Path) -> None:
+    name, table = f"sweep-{zlib.crc32(bytes(folder)):08x}", read_results(folder)
+    st.header(f"The sweep {text.plain(folder.resolve().name)}", anchor=False)
+    text.prose("Its finished models are in the learner picker.")
+    settings, varied = grid_columns(table), sweeps.varied_in(table)
+    if scores := sweeps.scores_in(table):
+        left, right = st.columns(2)
+        with left:
+            score = url.select("Score", f"{name}-score", scores, scores[0])
+        with right:
+            against = url.select("Against", f"{name}-against", settings, (varied or settings)[0])
+        show(*asked("sweep", folder=str(folder), score=score, against=against), name=name)
+    if varied == ["pool"] and table.pool[table.gap.notna()].nunique() > 1:
+        show(*asked("pool-gap", folder=str(folder)), name=f"{name}-gaps", wide=True)
+    st.dataframe(table.drop(columns="model").dropna(axis=1, how="all"), hide_index=True)
+
 
 st.title("How does it learn its smoother?", anchor=False)
 with st.container(key="lede"):
@@ -12,16 +58,20 @@ with st.container(key="lede"):
         "Training only asks for good predictions on prompts drawn from a prior. Press Play, and "
         "watch a kernel form."
     )
-    view = sidebar.view()
+    setting = sidebar.setting()
 with text.section():
-    history.show_kernel_forming(view)
-    history.show_losses(view)
+    if step := controls.step_slider(setting):
+        show(training.KERNEL_FORMING, setting.at(step=step), wide=True)
+    st.header("How near is its loss to the best possible?", anchor=False)
+    show(training.LOSS, setting.with_family())
 risks = st.container()  # filled last, since a large model is slow on its fresh prompts
 with text.section():
-    sweeps.show_pool_study()
-for folder in OPTIONS.sweeps:
+    pool_study()
+for served in OPTIONS.sweeps:
     with text.section():
-        sweeps.show_sweep(folder)
+        served_sweep(served)
 url.link("your_training.py", "Train a small model yourself")
-with risks, text.section():
-    history.show_risks(view)
+if setting.reference is not None and not setting.learner.traits.forecasts:
+    with risks, text.section():
+        st.header("How good is the finished fit?", anchor=False)
+        show(training.RISK_RATIO, setting.with_family())

@@ -4,9 +4,15 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import pandas as pd
+
 from ..formatting import plus_minus
 from ..reports.blocks import Block
 from ..statistics import Estimate
+from ..views.api import asked
+from ..views.setting import Setting
+from ..views.view import View
+from ..views.words import unmarked
 
 SEED = 0
 
@@ -33,3 +39,25 @@ Section = Callable[[Count], Iterator[Claim | Block]]  # its docstring is its tit
 def with_errors(estimates: Mapping[str, Estimate]) -> str:
     """Named values with their standard errors."""
     return "; ".join(f"{name} {plus_minus(*pair)}" for name, pair in estimates.items())
+
+
+@dataclass(frozen=True)
+class Answer:
+    """A view's data, from which a claim is measured."""
+
+    view: View
+    setting: Setting
+    data: pd.DataFrame
+
+    @property
+    def blocks(self) -> list[Block]:
+        """Its figure or table, and its caption, as a page shows them."""
+        figure, caption = self.view.figure, self.view.caption_of(self.data, self.setting)
+        shown = figure(self.data, self.setting) if figure else self.data
+        return [shown, unmarked(caption)] if caption else [shown]
+
+
+def ask(kind: str, learners: Any = None, **setting: Any) -> Answer:
+    """The arguments are those of `sl.figure`."""
+    view, chosen = asked(kind, learners, **{"seed": SEED, **setting})
+    return Answer(view, chosen, view.data(chosen))

@@ -2,34 +2,30 @@
 
 from collections.abc import Iterator
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..catalog import DEPTH_FAMILY
-from ..diagnostics import basic, df_studies, kernel
-from ..diagnostics import linearity as linear
 from ..diagnostics.evaluation import evaluate
 from ..diagnostics.kernel import locality
-from ..diagnostics.prompts import samples
-from ..diagnostics.sure import sure_study
 from ..formatting import plus_minus
 from ..loading import load_name
 from ..reports.blocks import Block
 from ..statistics import Estimate, mean_and_error, ratio_and_error
 from ..tasks.legendre import Legendre
-from ..training import history
-from ..views.plots import df as df_plots
-from ..views.plots import kernels as kernel_plots
-from ..views.plots.linearity import linearity as linearity_plot
-from ..views.plots.risk import sure_against_risk
-from ..views.plots.training import loss_curves
-from .claim import SEED, Claim, Count, with_errors
+from ..views.kernels import matrices_of
+from ..views.view import tables_of
+from .claim import SEED, Answer, Claim, Count, ask, with_errors
 
 TASK, N, NOISE = Legendre(), 64, 0.1
-DEEPEST, BAYES = DEPTH_FAMILY[-1], "bayes"
-EVERYONE = (*DEPTH_FAMILY, BAYES)
+DEEPEST, BAYES = DEPTH_FAMILY[-1], "Bayes"
 PRINTED_FLOOR = 0.0732  # the Bayes rule's loss, as the paper gives it
+
+
+def _ask(kind: str, learners: Any = DEPTH_FAMILY, **options: Any) -> Answer:
+    return ask(kind, learners, task=TASK, n=N, noise=NOISE, **options)
 
 
 def _clearly_falls(table: pd.DataFrame, names: tuple[str, ...]) -> list[bool]:
@@ -49,10 +45,8 @@ def _share_of(table: pd.DataFrame, top: pd.Series, bottom: pd.Series) -> Estimat
 
 def linearity(count: Count) -> Iterator[Claim | Block]:
     """Linearity."""
-    tables = {
-        name: linear.linearity(name, task=TASK, prompts=count(32), n=N, noise=NOISE, seed=SEED)
-        for name in DEPTH_FAMILY
-    }
+    answer = _ask("linearity", prompts=count(32))
+    tables = tables_of(answer.data)
 
     def r_squared(actual: str, predicted: str) -> dict[str, Estimate]:
         missed = {
@@ -84,25 +78,18 @@ def linearity(count: Count) -> Iterator[Claim | Block]:
         "under 5% at each depth",
         (s < 5 for s, _ in sizes.values()),
     )
-    for name, table in tables.items():
-        yield f"{name}, a point for each row of {count(32)} prompts:"
-        yield linearity_plot({name: table})
+    yield from answer.blocks
 
 
 def kernels(count: Count) -> Iterator[Claim | Block]:
     """Kernels."""
-    prompts = samples(TASK, count(32), N, NOISE, SEED)
-    found = {
-        name: [basic.jacobian(load_name(name), p.x, p.y) for p in prompts] for name in EVERYONE
-    }
+    answers = [_ask("kernels", seed=SEED + index) for index in range(count(32))]
     near = pd.DataFrame(
         {
-            name: [
-                100 * locality(p.x, jacobian).near
-                for p, jacobian in zip(prompts, each, strict=True)
-            ]
-            for name, each in found.items()
+            name: 100 * locality(answer.setting.prompt.x, jacobian).near
+            for name, jacobian in matrices_of(answer.data, answer.setting).items()
         }
+        for answer in answers
     )
     yield Claim(
         "Shallow models are more local than Bayes, and depth spreads the kernel",
@@ -110,26 +97,16 @@ def kernels(count: Count) -> Iterator[Claim | Block]:
         "falls at each step, and again to Bayes from depth 2, by two standard errors",
         _clearly_falls(near, DEPTH_FAMILY) + _clearly_falls(near, (DEPTH_FAMILY[1], BAYES)),
     )
-    x, y = prompts[0].x, prompts[0].y
-    yield kernel_plots.heatmaps(x, {name: each[0] for name, each in found.items()})
-    rows = {name: kernel.slice_at(load_name(name), x, y, 0.0) for name in EVERYONE}
-    yield kernel_plots.slices(x, rows, BAYES, 0.0)
-    yield (
-        "J and its row at the origin, on one prompt. The largest "
-        f"{kernel_plots.CLIPPED_SHARE:.1%} of entries are clipped."
-    )
+    yield from answers[0].blocks
+    yield from _ask("slices").blocks
 
 
 def degrees_of_freedom(count: Count) -> Iterator[Claim | Block]:
     """Degrees of freedom."""
-    table = df_studies.stacked(
-        {
-            name: df_studies.df_by_length(load_name(name), TASK, count(32), N, NOISE, SEED)
-            for name in EVERYONE
-        }
-    )
+    answer = _ask("df", prompts=count(32))
+    table = answer.data
     at = {
-        n: rows.pivot(index="prompt", columns="learner", values="df")[list(EVERYONE)]
+        n: rows.pivot(index="prompt", columns="learner", values="df")[[*DEPTH_FAMILY, BAYES]]
         for n, rows in table.groupby("n")
     }
     steps = [(2, 4), (4, 16), (16, N)]
@@ -153,16 +130,13 @@ def degrees_of_freedom(count: Count) -> Iterator[Claim | Block]:
         "never above 5, and within 0.05 of it",
         [TASK.terms - 0.05 < at[N][BAYES].mean() and largest <= TASK.terms],
     )
-    yield df_plots.by_length(table, "", BAYES, TASK.df_ceiling, N)
-    yield f"Means over {count(32)} prompts, with bands of one standard deviation."
+    yield from answer.blocks
 
 
 def risk_estimates(count: Count) -> Iterator[Claim | Block]:
     """SURE."""
-    studies = {
-        name: sure_study(name, count(16), count(40), N, NOISE, SEED, task=TASK)
-        for name in DEPTH_FAMILY
-    }
+    answer = _ask("sure", prompts=count(16), draws=count(40), close_up=True)
+    studies = tables_of(answer.data)
     ratios = {name: ratio_and_error(s.sure, s.loss) for name, s in studies.items()}
     yield Claim(
         "SURE is unbiased",
@@ -180,15 +154,14 @@ def risk_estimates(count: Count) -> Iterator[Claim | Block]:
         "above 0.5",
         [spread.value > 0.5],
     )
-    yield sure_against_risk({DEEPEST: study}, draws=False)
-    yield (
-        f"{DEEPEST}: {count(16)} problems × {count(40)} noise draws; bars are two standard errors."
-    )
+    yield answer.blocks[0]
+    yield f"{count(16)} functions × {count(40)} noise draws; bars are two standard errors."
 
 
 def training(count: Count) -> Iterator[Claim | Block]:
     """Training."""
-    logs = {name: history.training_log(load_name(name)).losses for name in DEPTH_FAMILY}
+    answer = _ask("training")
+    logs = tables_of(answer.data)
     drops = {}
     for name, log in logs.items():
         tenth = len(log) // 10
@@ -204,16 +177,14 @@ def training(count: Count) -> Iterator[Claim | Block]:
         "under 1% at each depth",
         (drop < 1 for drop, _ in drops.values()),
     )
-    losses = {
-        name: evaluate(load_name(name), TASK, count(2000), N, NOISE, SEED, True).error
-        for name in (DEEPEST, BAYES)
-    }
-    risks = {
-        name: evaluate(load_name(name), TASK, count(2000), N, NOISE, SEED).risk for name in losses
-    }
+    losses = (
+        evaluate(load_name(name), TASK, count(2000), N, NOISE, SEED, sequential=True).error
+        for name in (DEEPEST, "bayes")
+    )
+    risk = _ask("risk-ratio", DEEPEST, prompts=count(2000)).data.iloc[0]
     ratios = {
-        "loss ÷ floor": ratio_and_error(*losses.values()),
-        f"risk ÷ Bayes risk at n = {N}": ratio_and_error(*risks.values()),
+        "loss ÷ floor": ratio_and_error(*losses),
+        f"risk ÷ Bayes risk at n = {N}": Estimate(risk.ratio, risk.ratio_se),
     }
     yield Claim(
         "A deep model gets close to the Bayes rule",
@@ -228,10 +199,7 @@ def training(count: Count) -> Iterator[Claim | Block]:
         "within three standard errors",
         [abs(floor - PRINTED_FLOOR) <= 3 * error],
     )
-    yield loss_curves({name: history.smoothed(log) for name, log in logs.items()})
-    yield (
-        f"Moving averages over {history.WINDOW} steps, against the Bayes rule on the same batches."
-    )
+    yield from answer.blocks
 
 
 SECTIONS = (linearity, kernels, degrees_of_freedom, risk_estimates, training)

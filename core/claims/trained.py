@@ -3,12 +3,9 @@
 from collections.abc import Iterator
 
 import numpy as np
-import pandas as pd
 
-from ..assets import POOL_STUDY
 from ..catalog import baselines_of
 from ..diagnostics import selection
-from ..diagnostics.df_studies import stacked
 from ..diagnostics.prompts import task_of, usual_n
 from ..formatting import plus_minus
 from ..inputs import Array
@@ -16,10 +13,7 @@ from ..learners.base import Learner
 from ..loading import load_name
 from ..reports.blocks import Block
 from ..statistics import Estimate, log_log_slope, mean_and_error
-from ..training.sweep import read_results
-from ..views.plots import pool as pool_plots
-from ..views.plots import selection as plots
-from .claim import SEED, Claim, Count, with_errors
+from .claim import SEED, Claim, Count, ask, with_errors
 
 PROMPTS = 1000
 NOISELESS = "encoder-noiseless"
@@ -61,15 +55,14 @@ def mixtures(count: Count) -> Iterator[Claim | Block]:
     """Trained on a mixture."""
     mixed, other, figures = {}, {}, list[Block]()
     for experiment in selection.EXPERIMENTS.values():
-        models, baselines = (
-            {name: load_name(name) for name in experiment.models},
-            experiment.baselines(),
+        answer = ask(
+            "selection",
+            experiment.models,
+            task=experiment.task,
+            n=experiment.n,
+            prompts=count(PROMPTS),
         )
-        study = (experiment.task, experiment.n, count(PROMPTS), SEED)
-        scores = selection.scores(
-            {key: selection.errors(m, *study) for key, m in (models | baselines).items()},
-            list(baselines),
-        )
+        models, scores = answer.setting.learners, answer.data
         for row in scores[scores.learner.isin(models)].itertuples():
             model, part = models[row.learner], experiment.task.components[row.part]
             where = f"{row.learner} on {selection.part_name(part)}:"
@@ -77,12 +70,7 @@ def mixtures(count: Count) -> Iterator[Claim | Block]:
                 mixed[where] = Estimate(row.ratio, row.ratio_se)
             elif model.traits.trained_n is not None and model.traits.task != part:
                 other[where] = Estimate(row.ratio, row.ratio_se)
-        beyond = ", ".join(plots.beyond_axes(scores)) or "none"
-        figures += [
-            f"{experiment.title}, {count(PROMPTS)} prompts a part; bars are one standard error. "
-            f"Beyond the axes: {beyond}.",
-            plots.error_against_error(scores, experiment.task, models),
-        ]
+        figures += [f"{experiment.title}:", *answer.blocks]
     target = "Error ÷ that of the Bayes mixture, or else of the best baseline"
     for family in ("encoder", "decoder"):
         ratios = {name: pair for name, pair in mixed.items() if name.startswith(family)}
@@ -104,19 +92,11 @@ def mixtures(count: Count) -> Iterator[Claim | Block]:
 def penalties(count: Count) -> Iterator[Claim | Block]:
     """The selection itself."""
     experiment = selection.EXPERIMENTS["noise"]
-    part, n, (low, high) = experiment.task.components[0], experiment.n, experiment.task.noise_range
+    task, n, (low, high) = experiment.task, experiment.n, experiment.task.noise_range
     names = [name for name in experiment.models if name.startswith("encoder")]
-    table = stacked(
-        {
-            name: pd.concat(
-                [
-                    selection.penalties(load_name(name), part, n, noise, count(32), SEED)
-                    for noise in (0.05, low, 0.25, high)
-                ]
-            )
-            for name in names
-        }
-    )
+    options = {"noise": high, "noises": (0.05, low, 0.25), "prompts": count(32)}
+    answer = ask("selection-by-noise", names, task=task, n=n, **options)
+    table = answer.data
     logs = np.log10(table.pivot(index="prompt", columns=["learner", "noise"], values="penalty"))
     rises = {name: mean_and_error(logs[name, high] - logs[name, low]) for name in names}
     leads = [
@@ -132,13 +112,13 @@ def penalties(count: Count) -> Iterator[Claim | Block]:
         "a greater rise than each single-task model's, by two standard errors",
         (lead > 2 * error for lead, error in leads),
     )
-    yield plots.penalty_against_noise(table, part, n, high)
-    yield f"Medians over {count(32)} prompts, in bands between the quartiles."
+    yield from answer.blocks
 
 
 def pretraining(count: Count) -> Iterator[Claim | Block]:
     """The number of pretraining prompts."""
-    table = read_results(POOL_STUDY)
+    answer = ask("pool-gap")
+    table = answer.data
     slopes = [log_log_slope(runs.pool, runs.gap).value for _, runs in table.groupby("seed")]
     slope, error = mean_and_error(slopes)
     yield Claim(
@@ -148,11 +128,8 @@ def pretraining(count: Count) -> Iterator[Claim | Block]:
         "−0.5 or steeper",
         [slope <= -0.5],
     )
-    yield pool_plots.gap_against_pool(table)
-    yield (
-        "Read from the shipped results of checkpoints/pool/sweep.toml, since it takes training. "
-        "The bound's constant is unknown, so only its slope can be tested."
-    )
+    yield from answer.blocks
+    yield "This is read from the shipped results of checkpoints/pool/sweep.toml."
 
 
 SECTIONS = (single_tasks, mixtures, penalties, pretraining)

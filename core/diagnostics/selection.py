@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..catalog import baselines_of, reference_of
+from ..errors import InputError
 from ..formatting import number
 from ..inputs import Array
 from ..learners.base import Learner
@@ -30,9 +31,12 @@ class Experiment:
     n: int
     models: tuple[str, ...]  # shipped or constructed; the mixture's own come first
 
-    def baselines(self) -> dict[str, Learner]:
-        rule = reference_of(self.task)
-        return baselines_of(self.task) | ({} if rule is None else {BAYES_MIXTURE: rule})
+    def admits(self, learner: Learner) -> bool:
+        try:
+            learner.require_shape(self.n, self.task.d)
+        except InputError:
+            return False
+        return True
 
 
 EXPERIMENTS = {
@@ -69,6 +73,12 @@ EXPERIMENTS = {
 }
 
 
+def baselines(task: Task) -> dict[str, Learner]:
+    """The classical estimators of each part, and the Bayes rule of a mixture where it is known."""
+    rule = reference_of(task) if len(task.components) > 1 else None
+    return baselines_of(task) | ({} if rule is None else {BAYES_MIXTURE: rule})
+
+
 def part_name(part: Task) -> str:
     if part.binary:
         return "classification"
@@ -82,18 +92,15 @@ def errors(learner: Learner, task: Task, n: int, prompts: int, seed: int) -> Arr
     )
 
 
-def scores(found: dict[str, Array], baselines: Sequence[str]) -> pd.DataFrame:
+def scores(found: dict[str, Array], rivals: Sequence[str]) -> pd.DataFrame:
     """A row per learner and part: its error, and that over the target's on the same prompts.
 
     The target is the Bayes mixture rule where it is known, and otherwise the part's best baseline.
     """
     rows = []
-    for part in range(len(next(iter(found.values())))):
-        target = (
-            BAYES_MIXTURE
-            if BAYES_MIXTURE in baselines
-            else min(baselines, key=lambda name: found[name][part].mean())
-        )
+    for part in range(len(found[rivals[0]]) if rivals else 0):
+        best = min(rivals, key=lambda name: found[name][part].mean())
+        target = BAYES_MIXTURE if BAYES_MIXTURE in rivals else best
         rows += [
             (
                 name,

@@ -4,7 +4,9 @@ import math
 from typing import Any
 
 import numpy as np
+import streamlit as st
 
+from ..training.history import training_log
 from ..views.kernels import query_span
 from ..views.plots import theme
 from ..views.setting import Setting
@@ -26,3 +28,14 @@ def play_n(setting: Setting) -> None:
     last = max(setting.n, min(64, setting.learner.traits.trained_n or 64))
     lengths = np.unique(np.geomspace(1, last, 28).round().astype(int)).tolist()
     play("n", lengths, "Play the rows in")
+
+
+def step_slider(setting: Setting) -> int | None:
+    """Through the steps at which training logged a kernel, with Play. None if there are none."""
+    steps: list[int] = training_log(setting.learner).snapshots.step.tolist()
+    if not steps:
+        return None
+    with st.container(horizontal=True, vertical_alignment="center"):
+        step = url.select_slider("Training step", "step", steps, steps[-1])
+        play("step")
+    return step

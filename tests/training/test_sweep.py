@@ -14,19 +14,18 @@ import pandas as pd
 import pytest
 import torch
 from modules_support import waves
-from pages_support import Page
-from streamlit.testing.v1 import AppTest
+from pages_support import open_page
+from views_support import ask
 
 import smootherlab as sl
 from smootherlab.cli import main
 from smootherlab.diagnostics import basic
+from smootherlab.serving import OPTIONS
 from smootherlab.training import sweep_runners
 from smootherlab.training.objective import Objective
 from smootherlab.training.sweep import models_in, read_results, run_sweep
 from smootherlab.training.sweep_file import read_sweep
 from smootherlab.training.sweep_job import fresh_prompts
-from smootherlab.ui.pages.training.sweeps import POOL_STUDY
-from smootherlab.views.plots import pool
 
 TINY = "n = 4\nsteps = 20\nbatch = 2\n[model]\ndepth = 1\nwidth = 8\nheads = 2\n"
 GRID = TINY + '[grid]\npool = [2, 8, "none"]\nseed = [0, 1]\n'
@@ -223,28 +222,16 @@ def test_a_malformed_address_is_bad_input(local, tmp_path, capsys):
     assert "No Dask scheduler" in capsys.readouterr().err
 
 
-def test_the_bound_on_a_known_law():
-    sizes = np.array([4.0, 16, 64])
-    gaps = pd.Series(8 / sizes, sizes)
-    assert pool.bound_shape(gaps).tolist() == [2, 1, 0.5]
-
-
-def drawn(call):
-    imports = "from smootherlab.ui import url\nfrom smootherlab.ui.pages.training import sweeps"
-    script = f"from pathlib import Path\n{imports}\nurl.begin('training')\nsweeps.{call}"
-    return Page(AppTest.from_string(script, default_timeout=300)).run()
-
-
-def test_a_sweep_is_drawn(local):
-    page = drawn(f"show_sweep(Path({str(local)!r}))")
-    assert "6 of its 6 jobs" in page.text and len(page.charts) == 2
+def test_a_served_sweep_is_drawn(local, monkeypatch):
+    monkeypatch.setattr(OPTIONS, "sweeps", [local])
+    page = open_page("training.py", learner="depth-1", n=4, step=1)
+    assert "6 of its 6 jobs" in page.text and len(page.charts) == 5
+    assert "After 1 step," in page.text and not page.app.warning
     page.check_exports()
 
 
-def test_the_shipped_pool_study_is_complete_and_drawn():
-    table, jobs = read_results(POOL_STUDY), read_sweep(POOL_STUDY / "sweep.toml")
-    assert all(job.digest in model for job, model in zip(jobs, table.model, strict=True))
-    assert (table.pool.nunique(), table.seed.nunique(), table.gap.count()) == (5, 3, 15)
-    page = drawn("show_pool_study()")
-    assert "constant is unknown" in page.text
-    page.check_exports()
+def test_a_score_is_drawn_as_its_mean_over_the_seeds(local):
+    table, figure, *_ = ask("sweep", folder=str(local), score="risk")
+    np.testing.assert_allclose(figure.data[1].y, table.groupby("pool", sort=False).risk.mean())
+    with pytest.raises(sl.InputError, match="Did you mean 'pool'"):
+        ask("sweep", folder=str(local), against="pol")
