@@ -44,7 +44,7 @@ def _errors(setting: Setting) -> pd.DataFrame:
     task = setting.task
     require(
         len(task.components) == 2,
-        "This figure needs a mixture of two tasks, such as task='linear:noise=0.1+linear:noise=0.5'.",
+        "This figure needs a mixture of two tasks, such as task='linear+linear:noise=0.5'.",
     )
     baselines, study = (
         selection.baselines(task),

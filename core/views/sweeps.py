@@ -72,7 +72,7 @@ def by_pool(table: pd.DataFrame) -> pd.DataFrame:
     """Means over the seeds by pool size, and the standard error `gap_se` of the mean gap."""
     require(
         "pool" in table and table.gap.notna().any(),
-        "This sweep has no finished job on a pool. Add a line such as pool = [16, 256] to its grid.",
+        "This sweep has no finished job on a pool. Add pool = [16, 256] to its grid.",
     )
     pools = table.dropna(subset="gap").astype({"pool": float}).groupby("pool")
     means = pools[["gap", "test_loss", "train_loss", "test_floor"]].mean()

@@ -233,6 +233,11 @@ def _risk_ratios(data: pd.DataFrame, setting: Setting) -> str:
     return f"Risk at n = {setting.n}, over that of {reference}: {_bold(ratios)}."
 
 
+def _risks_table(data: pd.DataFrame, setting: Setting) -> pd.DataFrame:
+    risks = list(map(plus_minus, data.risk, data.risk_se))
+    return pd.DataFrame([["risk", *risks]], columns=["learner", *data.learner])
+
+
 def _risks_caption(data: pd.DataFrame, setting: Setting) -> str:
     return (
         f"The mean of (ŷ − f)² at new x, on the same {setting['prompts']} fresh prompts, "
@@ -257,4 +262,6 @@ KERNEL_FORMING = View(
 SNAPSHOTS = View(
     "df-over-training", _snapshots, _snapshots_figure, caption=_snapshots_caption, takes_rows=True
 )
-RISK_RATIO = View("risk-ratio", _risks, None, _risk_ratios, _risks_caption, {"prompts": 300})
+RISK_RATIO = View(
+    "risk-ratio", _risks, None, _risk_ratios, _risks_caption, {"prompts": 300}, table=_risks_table
+)
