@@ -21,7 +21,8 @@ def ask(kind, *arguments, **setting):
     """As `sl.figure` takes them. Plotly checks the figure, and no sentence may hold a NaN."""
     view, chosen = asked(kind, *arguments, **setting)
     data = view.data(chosen)
-    figure = view.figure and go.Figure(view.figure(data, chosen).to_dict())
+    made = view.figure and view.figure(data, chosen)
+    figure = made and go.Figure(made.data, made.layout)
     finding = view.finding(data, chosen) if view.finding else ""
     words = [unmarked(markdown) for markdown in (finding, view.caption_of(data, chosen))]
     assert not undefined_in(" ".join(words)), words

@@ -144,11 +144,11 @@ def _kernel_finding(data: pd.DataFrame, setting: Setting) -> str:
     said = f"After {counted(now.step.iloc[0], 'step')}, df is **{fixed(now.df.iloc[0])}**"
     if "reference_df" not in now:
         return f"{said}."
+    said += f" beside the reference's **{fixed(now.reference_df.iloc[0])}**"
     gap = distance(now.weight.to_numpy(), now.reference_weight.to_numpy())
-    return (
-        f"{said} beside the reference's **{fixed(now.reference_df.iloc[0])}**, and these weights "
-        f"are **{percent(gap)}** away from the reference's."
-    )
+    if np.isnan(gap):  # a regression through the origin
+        return f"{said}. At x = 0 the reference gives every label a weight of 0."
+    return f"{said}, and these weights are **{percent(gap)}** away from the reference's."
 
 
 def _kernel_caption(data: pd.DataFrame, setting: Setting) -> str:

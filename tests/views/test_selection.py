@@ -30,7 +30,7 @@ def test_a_learner_that_refuses_is_left_out_and_a_lone_task_is_refused():
 
 
 def test_the_nearest_ridge_to_a_ridge_is_itself():
-    ridge = "ridge:penalty=0.07,intercept=false"
+    ridge = "ridge:penalty=0.07"
     data, _, finding, _ = ask("selection-by-noise", ridge, prompts=2, noise=0.5, **NOISES)
     np.testing.assert_allclose(data.penalty[data.learner == ridge], 0.07, rtol=0.03)
     assert "Bayes penalty is 0.15" in finding and f"{ridge} 0.071" in finding
