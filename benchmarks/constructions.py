@@ -11,8 +11,10 @@ import torch
 from timing import machine, peak_megabytes, print_table, seconds
 
 import smootherlab as sl
+from smootherlab import catalog
 from smootherlab.constructions.base import Construction
-from smootherlab.ui.pages.constructions.controls import TITLES, USUAL_D, USUAL_N
+
+KINDS = [name.partition("-")[2] for name in catalog.NAMED if name.startswith("constructed-")]
 
 SETUP = """
 import smootherlab as sl
@@ -56,6 +58,6 @@ if __name__ == "__main__":
             "Plain pass (ms)",
             "Ratio",
         ],
-        [row(kind, USUAL_N, USUAL_D, with_plain=True) for kind in TITLES]
-        + [row(kind, 256, 5, with_plain=False) for kind in TITLES],
+        [row(kind, 32, 2, with_plain=True) for kind in KINDS]
+        + [row(kind, 256, 5, with_plain=False) for kind in KINDS],
     )

@@ -61,6 +61,10 @@ def attention(learner: Any, x: Any, y: Any, x_query: Any = None) -> attending.At
 def without_heads(learner: Any, heads: Iterable[tuple[int, int]]) -> Learner:
     """The learner with these (layer, head) pairs switched off. Both count from 1."""
     model = as_learner(learner)
+    return WithoutHeads(model, checked_heads(model, heads))
+
+
+def checked_heads(model: Learner, heads: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
     parts, pairs = anatomy(model), []
     wanted = "heads must be a list of (layer, head) pairs, such as [(1, 2), (2, 1)]."
     require(np.iterable(heads) and not isinstance(heads, str), wanted)
@@ -70,7 +74,7 @@ def without_heads(learner: Any, heads: Iterable[tuple[int, int]]) -> Learner:
         pairs.append(
             (layer, whole(pair[1], f"A head of layer {layer}", most=parts.heads[layer - 1]))
         )
-    return WithoutHeads(model, pairs)
+    return sorted(set(pairs))
 
 
 def rank_heads(

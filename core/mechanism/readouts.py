@@ -136,11 +136,6 @@ class Readouts:
     _model: Learner = field(repr=False)
     _weights: Mapping[tuple[int, Kind], tuple[Array, Array]] = field(repr=False)
 
-    def beside_model(self, layers: Sequence[int], kind: Kind) -> dict[str, Array]:
-        """The kernels of these layers and of the whole model, by name."""
-        named = {f"layer {layer}": self.kernels[layer, kind] for layer in layers}
-        return named | {"whole model": self.model_kernel}
-
     def learner(self, layer: int, kind: Kind = "bilinear") -> Learner:
         """One read-out, as a learner that every diagnostic takes."""
         key = checked(layer, int, "layer"), checked(kind, Kind, "kind")

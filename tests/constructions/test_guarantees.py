@@ -3,12 +3,8 @@
 from functools import cache
 
 import numpy as np
-import plotly.graph_objects as go
 import pytest
-
-import smootherlab as sl
-from smootherlab.constructions import figures as plots
-from smootherlab.ui.pages.constructions.guarantees import STUDIES
+from views_support import ask
 
 pytestmark = pytest.mark.slow
 
@@ -17,7 +13,10 @@ PROMPTS = {"risk": 16, "steps": 8, "lasso": 6, "heads": 4, "validation": 48, "ga
 
 @cache
 def study(name):
-    return sl.construction_study(name, PROMPTS.get(name))
+    table, figure, *_ = ask("guarantee", study=name, prompts=PROMPTS.get(name))
+    assert list(table.columns[[0, 3, 4]]) == ["series", "standard_error", "theory"]
+    assert set(table.series) <= {trace.name for trace in figure.data}
+    return table
 
 
 def series(name):
@@ -66,11 +65,3 @@ def test_the_gate_is_exact_from_16_rows_but_fooled_by_tiny_labels():
     assert (gates["labels 0/1"].exact_share == 1).all()
     assert (gates["labels N(0, 1)"].query("n >= 16").exact_share == 1).all()
     assert gates["labels N(0, 0.01²)"].gate.iloc[-1] > 0.99
-
-
-@pytest.mark.parametrize("name", STUDIES)
-def test_every_study_has_a_valid_figure_and_a_finding(name):
-    table = study(name)
-    assert list(table.columns[[0, 3, 4]]) == ["series", "standard_error", "theory"]
-    assert go.Figure(plots.study(name, table).to_dict()).data
-    assert "nan" not in STUDIES[name][2](table)

@@ -7,7 +7,7 @@ from mechanism_support import LAYOUTS, random_network
 
 import smootherlab as sl
 from smootherlab.learners.network import NetworkLearner
-from smootherlab.mechanism import findings, sampling
+from smootherlab.mechanism import sampling
 from smootherlab.mechanism.ablation import risks_without
 from smootherlab.tasks import task_from
 
@@ -110,9 +110,7 @@ def test_a_construction_without_one_layer_takes_one_step_fewer():
         sl.jacobian(sl.without_heads(three, heads), X, Y), sl.jacobian(two, X, Y), atol=1e-12
     )
     table = risks_without(three, [heads, []], task_from("linear:d=2"), 6, None, 0)
-    assert "a clear rise" in findings.ablation(table, ["L2H1"], 0, 0)
-    assert table.cost[1] == 0
-    assert "no clear change" in findings.ablation(table[1:], ["L2H1"], 0, 0)
+    assert table.cost[0] > 2 * table.cost_se[0] and table.cost[1] == 0
 
 
 def test_without_its_read_out_the_risk_is_that_of_predicting_zero():
@@ -153,10 +151,8 @@ def test_the_smoother_is_ranked_and_probed_on_several_columns():
 def test_the_ranking_finds_the_read_out_and_not_an_idle_head():
     table = sl.rank_heads("constructed-ridge:steps=4", n=32)
     assert table.layer[:2].tolist() == [5, 5]
-    assert "L5H" in findings.ranking(table)
     idle = table.query("layer == 1 and head == 3")  # it shrinks w, which is still 0
     assert idle.cost.item() == idle.cost_se.item() == 0
-    assert "No single head" in findings.ranking(idle)
     assert set(sl.rank_heads("constructed-ridge:steps=4", n=8, layers=[2]).layer) == {2}
 
 

@@ -4,7 +4,8 @@ from mechanism_support import LAYOUTS, Shrinker, random_network
 
 import smootherlab as sl
 from smootherlab.learners.traits import Traits
-from smootherlab.mechanism import findings, probes
+from smootherlab.mechanism import probes
+from smootherlab.views.mechanism.probes import PUSH
 
 TWO_NOISES = "linear:d=2,noise=0.05+linear:d=2,noise=1"
 
@@ -14,8 +15,6 @@ def test_a_probe_finds_the_layer_and_the_direction_that_hold_the_noise():
     embedding, layer = found.table.itertuples()
     assert layer.score == 1
     assert embedding.score == pytest.approx(0.5, abs=3 * embedding.score_se)
-    assert "can be read" in findings.probe(found.table, found.target, found.measure)
-    assert "cannot be read" in findings.probe(found.table[:1], found.target, found.measure)
     # The coordinate takes two equally likely values, log(1/0.05) apart.
     np.testing.assert_allclose(found.direction(1), np.eye(100)[0] * np.log(20) / 2, atol=0.05)
 
@@ -36,7 +35,7 @@ def test_a_push_moves_df_by_the_known_amount_and_random_ones_barely(n, error):
     assert (ours.change_se < error * expected.abs().max()).all()
     assert (np.abs(ours.contrast - 2 * expected) <= 3 * ours.contrast_se + 1e-12).all()
     assert table.df[table.amount == 0].nunique() == 1
-    assert "lowers df, well beyond random" in findings.push(table)
+    assert "lowers df, well beyond random" in PUSH.finding(table, None)
 
 
 def test_a_model_may_hold_the_noise_and_ignore_it():
@@ -44,7 +43,7 @@ def test_a_model_may_hold_the_noise_and_ignore_it():
     table = found.push(1)
     assert found.table.score[1] > 0.95
     np.testing.assert_allclose(table.df, 1)
-    assert "no clear effect" in findings.push(table)
+    assert "no clear effect" in PUSH.finding(table, None)
 
 
 def test_a_range_of_noise_is_probed_by_regression_on_its_log():

@@ -8,10 +8,11 @@ from mechanism_support import LAYOUTS, NewtonSchulz, Scripted, random_network
 
 import smootherlab as sl
 from smootherlab.learners.traits import Traits
-from smootherlab.mechanism import findings, sampling
+from smootherlab.mechanism import sampling
 from smootherlab.mechanism.activations import hidden_states
 from smootherlab.mechanism.iterations import Iterations
 from smootherlab.mechanism.regression import Regression
+from smootherlab.views.mechanism.layers import resemblance
 
 
 def descent_smoother(x, steps, rate, penalty):
@@ -38,7 +39,7 @@ def test_layer_l_of_the_constructed_ridge_is_l_gradient_steps(ridge):
         plain = row.gradient_gain * descent_smoother(ridge.prompt.x, min(row.layer, 8), 0.3, 0.05)
         missed = np.linalg.norm(ridge.kernels[row.layer, "bilinear"] - plain)
         assert missed / np.linalg.norm(plain) < (0.08 if row.layer < 8 else 1e-7)
-    assert "ℓ gradient steps** at 8 of 9" in findings.resemblance(rows)
+    assert "ℓ gradient steps** at 8 of 9" in resemblance(rows)
 
 
 def test_the_last_steps_readout_reads_every_earlier_step_exactly(ridge):
@@ -178,7 +179,7 @@ def test_the_verdict_follows_the_numbers(steps, iterations, unexplained, verdict
     rows = rows.assign(
         layer=range(1, 6), gradient_unexplained=unexplained, newton_unexplained=unexplained
     )
-    assert verdict in findings.resemblance(rows)
+    assert verdict in resemblance(rows)
 
 
 def years(rng, n):

@@ -50,6 +50,7 @@ def export(name: str, data: pd.DataFrame, code: str, image: bool) -> None:
 
 def python(view: View, setting: Setting, rows_code: str = "") -> str:
     """A script that leaves the data in `table`, and draws the figure."""
+    setting = view.complete(setting)
     lines, given = ["import smootherlab as sl", ""], {}
     if setting.learners:
         pairs = (f"{name!r}: {picker.code_of(model)}" for name, model in setting.learners.items())

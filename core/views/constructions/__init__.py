@@ -1,0 +1,1 @@
+"""Views of the transformers that are built by hand."""
