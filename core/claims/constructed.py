@@ -3,24 +3,21 @@
 from collections.abc import Iterator
 
 import numpy as np
-import pandas as pd
 
 from ..catalog import named
-from ..constructions import figures as plots
 from ..constructions import guarantees
 from ..constructions.unrolled import ROUND_OFF, Unrolled, unroll
 from ..constructions.validation import ConstructedValidation
 from ..diagnostics.prompts import samples, task_of
 from ..formatting import number, plus_minus
 from ..reports.blocks import Block
-from ..statistics import Estimate, log_log_slope
-from .claim import SEED, Claim, Count, with_errors
+from ..statistics import Estimate
+from ..views.constructions.guarantees import slope_of
+from .claim import SEED, Answer, Claim, Count, ask, with_errors
 
-BARS = "Bars are one standard error over the prompts."
 
-
-def _study(name: str, count: Count) -> pd.DataFrame:
-    return guarantees.study(name, count(guarantees.STUDIES[name].prompts), SEED)
+def _study(name: str, count: Count) -> Answer:
+    return ask("guarantee", study=name, prompts=count(guarantees.STUDIES[name].prompts))
 
 
 def _runs(name: str, count: Count) -> list[Unrolled]:
@@ -39,17 +36,13 @@ def _matches_plain_loop(claim: str, runs: list[Unrolled]) -> Claim:
     )
 
 
-def _slope(rows: pd.DataFrame) -> Estimate:
-    """A study's second column is what it varies, and its third is the mean that it measures."""
-    return log_log_slope(rows.iloc[:, 1], rows.iloc[:, 2], rows.standard_error)
-
-
 def gradient_descent(count: Count) -> Iterator[Claim | Block]:
     """Gradient descent."""
     yield _matches_plain_loop(
         "One attention layer takes one gradient step", _runs("constructed-ridge", count)
     )
-    table = _study("steps", count)
+    study = _study("steps", count)
+    table = study.data
     yield Claim(
         "2κ·log(BxBw/2ε) steps reach accuracy ε",
         f"Largest error ÷ ε, for κ from {table.condition.min()} to {table.condition.max()}: "
@@ -57,13 +50,14 @@ def gradient_descent(count: Count) -> Iterator[Claim | Block]:
         "at most 1 for each κ and ε",
         table.worst <= table.theory,
     )
-    yield from (plots.study("steps", table), BARS)
+    yield from study.blocks
 
 
 def smooth_losses(count: Count) -> Iterator[Claim | Block]:
     """Smooth losses."""
-    table = _study("heads", count)
-    slopes = {link: _slope(rows) for link, rows in table.groupby("series")}
+    study = _study("heads", count)
+    table = study.data
+    slopes = {link: slope_of(rows) for link, rows in table.groupby("series")}
     yield Claim(
         "More heads represent a loss's derivative better",
         f"Log-log slope of the error against the heads: {with_errors(slopes)}",
@@ -76,14 +70,15 @@ def smooth_losses(count: Count) -> Iterator[Claim | Block]:
         "at most 1 for each link and number of heads",
         table.worst_share_of_bound <= 1,
     )
-    yield from (plots.study("heads", table), BARS)
+    yield from study.blocks
 
 
 def two_layer_network(count: Count) -> Iterator[Claim | Block]:
     """Descent on a two-layer network."""
-    table = _study("compounding", count)
+    study = _study("compounding", count)
+    table = study.data
     series = dict(list(table.groupby("series", sort=False)))
-    growth = {name: _slope(rows[rows.step >= 5]) for name, rows in series.items()}
+    growth = {name: slope_of(rows[rows.step >= 5]) for name, rows in series.items()}
     ends = {
         name: Estimate(rows.error.iloc[-1], rows.standard_error.iloc[-1])
         for name, rows in series.items()
@@ -96,7 +91,7 @@ def two_layer_network(count: Count) -> Iterator[Claim | Block]:
         "faster than linear (slope above 1) for the network at each rate",
         (slope > 1 for name, (slope, _) in growth.items() if name.startswith("network")),
     )
-    yield from (plots.study("compounding", table), f"{BARS} Dotted lines are the worst prompt.")
+    yield from study.blocks
 
 
 def lasso(count: Count) -> Iterator[Claim | Block]:
@@ -105,7 +100,8 @@ def lasso(count: Count) -> Iterator[Claim | Block]:
         "An MLP soft-thresholds exactly, so layers run proximal gradient",
         _runs("constructed-lasso", count),
     )
-    table = _study("lasso", count)
+    study = _study("lasso", count)
+    table = study.data
     ends = table[table.step == table.step.max()]
     gaps = {row.series: Estimate(row.gap, row.standard_error) for row in ends.itertuples()}
     yield Claim(
@@ -115,13 +111,14 @@ def lasso(count: Count) -> Iterator[Claim | Block]:
         "a thousand times under the 1/t bound at each n",
         ends.gap < ends.theory / 1000,
     )
-    yield from (plots.study("lasso", table), BARS)
+    yield from study.blocks
 
 
 def classical_risks(count: Count) -> Iterator[Claim | Block]:
     """Classical risks."""
-    table = _study("risk", count)
-    slopes = {name: _slope(rows) for name, rows in table.groupby("series", sort=False)}
+    study = _study("risk", count)
+    table = study.data
+    slopes = {name: slope_of(rows) for name, rows in table.groupby("series", sort=False)}
     ratio = table.excess_risk / table.classical
     yield Claim(
         "The classical risks carry over",
@@ -130,7 +127,7 @@ def classical_risks(count: Count) -> Iterator[Claim | Block]:
         "slope −0.8 or steeper, and at most 10% above the classical estimator",
         [*(slope <= -0.8 for slope, _ in slopes.values()), *(ratio <= 1.1)],
     )
-    yield from (plots.study("risk", table), BARS)
+    yield from study.blocks
 
 
 def validation(count: Count) -> Iterator[Claim | Block]:
@@ -148,23 +145,25 @@ def validation(count: Count) -> Iterator[Claim | Block]:
         f"non-negative, summing to 1, and within γ = {tolerance:g}",
         [weights.min() > -ROUND_OFF, off < ROUND_OFF, regret <= tolerance],
     )
-    table = _study("validation", count)
-    slope, error = _slope(table)
+    study = _study("validation", count)
+    table = study.data
+    slope, error = slope_of(table)
     yield Claim(
         "Its excess over the Bayes mixture falls at least like n^(−1/3)",
         f"Log-log slope {plus_minus(slope, error)}",
         "−1/3 or steeper, by two standard errors",
         [slope + 2 * error <= -1 / 3],
     )
-    yield from (plots.study("validation", table), BARS)
+    yield from study.blocks
 
 
 def label_test(count: Count) -> Iterator[Claim | Block]:
     """The label test."""
-    table = _study("gate", count)
+    study = _study("gate", count)
+    table = study.data
     binary, gaussian = (table[table.series == f"labels {kind}"] for kind in ("0/1", "N(0, 1)"))
     shares = binary.exact_share.min(), gaussian[gaussian.n >= 16].exact_share.min()
-    prompts = count(guarantees.STUDIES["gate"].prompts)
+    prompts = study.setting["prompts"]
     yield Claim(
         "A gate tells classification from regression",
         f"Of {prompts:,} prompts at each n, it is exactly 1 on {shares[0]:.1%} with 0/1 labels, "
@@ -172,7 +171,7 @@ def label_test(count: Count) -> Iterator[Claim | Block]:
         "all of each",
         (share == 1 for share in shares),
     )
-    yield from (plots.study("gate", table), BARS)
+    yield from study.blocks
 
 
 SECTIONS = (

@@ -21,7 +21,7 @@ from ..words import plain
 from .descent import POWERS, SMALLEST
 
 
-def slope(rows: pd.DataFrame) -> Estimate:
+def slope_of(rows: pd.DataFrame) -> Estimate:
     """On logarithmic axes. A study varies its second column, and measures its third."""
     return log_log_slope(rows.iloc[:, 1], rows.iloc[:, 2], rows.standard_error)
 
@@ -32,7 +32,7 @@ def _each(table: pd.DataFrame, say: Callable[[pd.DataFrame], str]) -> str:
 
 
 def _exponents(table: pd.DataFrame) -> str:
-    return _each(table, lambda rows: fixed(slope(rows).value, 2))
+    return _each(table, lambda rows: fixed(slope_of(rows).value, 2))
 
 
 def _risk(table: pd.DataFrame) -> str:
@@ -75,7 +75,7 @@ def _compounding(table: pd.DataFrame) -> str:
 
 def _validation(table: pd.DataFrame) -> str:
     return (
-        f"The excess risk falls with the exponent **{fixed(slope(table).value)}** in n. "
+        f"The excess risk falls with the exponent **{fixed(slope_of(table).value)}** in n. "
         "The theorem's −⅓ is an upper bound, drawn here with its constant set to 1."
     )
 
