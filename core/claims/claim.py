@@ -52,8 +52,9 @@ class Answer:
     @property
     def blocks(self) -> list[Block]:
         """Its figure or table, and its caption, as a page shows them."""
-        figure, caption = self.view.figure, self.view.caption_of(self.data, self.setting)
-        shown = figure(self.data, self.setting) if figure else self.data
+        draw = self.view.figure or self.view.table
+        shown = draw(self.data, self.setting) if draw else self.data
+        caption = self.view.caption_of(self.data, self.setting)
         return [shown, unmarked(caption)] if caption else [shown]
 
 

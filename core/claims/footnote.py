@@ -7,7 +7,7 @@ import pandas as pd
 
 from ..catalog import DEPTH_FAMILY
 from ..diagnostics.bayes import conditions, implied
-from ..diagnostics.bayes.coverage import KINDS, LEVEL, PLACES, coverage
+from ..diagnostics.bayes.coverage import KINDS, LEVEL, PLACES
 from ..diagnostics.bayes.implied import ImpliedPrior
 from ..diagnostics.prompts import Design, task_of
 from ..formatting import listed, number, plus_minus
@@ -15,9 +15,7 @@ from ..loading import load_name
 from ..reports.blocks import Block
 from ..statistics import Estimate, mean_and_error
 from ..tasks.legendre import Legendre
-from ..views.api import figure
-from ..views.bayes_tests import readable
-from .claim import SEED, Claim, Count, with_errors
+from .claim import SEED, Claim, Count, ask, with_errors
 
 TASK, DEEPEST = Legendre(), DEPTH_FAMILY[-1]
 ENCODERS = ("encoder-noise-low", "encoder-noise-high")
@@ -66,9 +64,8 @@ def implied_priors(count: Count) -> Iterator[Claim | Block]:
             for shallow, deep in zip(*pair, strict=True)
         ),
     )
-    yield figure("prior", list(DEPTH_FAMILY))
-    yield "Five functions from each prior, with the same random numbers."
-    yield figure("prior-eigenvalues", DEEPEST)
+    yield from ask("prior", DEPTH_FAMILY).blocks
+    yield from ask("prior-eigenvalues", DEEPEST).blocks
     encoders = {name: _priors(name, count) for name in ENCODERS}
     ratios = {k: mean_and_error([p.signal_to_noise for p in each]) for k, each in encoders.items()}
     truths = {name: priors[0].truth.signal_to_noise for name, priors in encoders.items()}
@@ -82,9 +79,8 @@ def implied_priors(count: Count) -> Iterator[Claim | Block]:
 
 def bayesian(count: Count) -> Iterator[Claim | Block]:
     """Is it Bayesian?"""
-    learner = load_name(DEEPEST)
-    tests = conditions.bayes_tests(learner, Design(TASK, conditions.USUAL_N, None, SEED), count(64))
-    identities = tests.identities
+    tests = ask("bayes-tests", DEEPEST, prompts=max(4, count(64)))
+    identities = tests.data[~tests.data.test.isin(["dependence on y", "coverage"])]
     sizes = {row.test: Estimate(row.value, row.standard_error) for row in identities.itertuples()}
     yield Claim(
         "A deep model does exact Bayesian inference",
@@ -92,10 +88,10 @@ def bayesian(count: Count) -> Iterator[Claim | Block]:
         "each is 0, as for the Bayes rule",
         identities.result == conditions.PASSES,
     )
-    yield readable(tests.table)
+    yield from tests.blocks
     removed = {
-        row.distance: _in_percent(row.removed, row.standard_error)
-        for row in tests.averaging.itertuples()
+        row["distance"]: _in_percent(row["removed"], row["standard_error"])
+        for row in tests.data.attrs["averaging"]
     }
     yield Claim(
         "Averaging over row orders improves it",
@@ -104,7 +100,7 @@ def bayesian(count: Count) -> Iterator[Claim | Block]:
         (share > 2 * error for share, error in removed.values()),
     )
     table = pd.concat(
-        coverage(learner, Design(TASK, n, None, SEED), count(200)).assign(n=n) for n in (4, 8, 32)
+        ask("coverage", DEEPEST, n=n, prompts=count(200)).data.assign(n=n) for n in (4, 8, 32)
     )
     new = table[table["where"] == PLACES[1]]
     posterior, bands = (

@@ -41,7 +41,7 @@ def training_log(learner: Any) -> TrainingLog:
             pd.DataFrame({"step": np.arange(1, len(loss) + 1), "loss": loss, "floor": floor}),
             pd.DataFrame(
                 [
-                    # Older files have df on the fixed prompt alone.
+                    # A stored log may have df on the fixed prompt alone.
                     (s["step"], s["df"], s.get("mean_df"), s.get("mean_df_se"))
                     for s in snapshots
                 ],

@@ -27,7 +27,7 @@ from .recipe import Recipe, recipe_from
 SCORES = ("test_loss", "test_floor", "train_loss", "train_floor", "gap", "risk", "df")
 ERRORS = ("test_loss_se", "gap_se", "risk_se", "df_se")  # standard errors over prompts
 TEST_BATCHES, MOST_TEST_PROMPTS, DF_PROMPTS = 256, 4096, 8
-_TEST_STREAM = [0, 2, 0, 1]  # the same prompts for every seed, apart from all training streams
+_TEST_STREAM = [0, 2, 0, 1]  # the same prompts for every seed, and none that training draws
 
 
 @dataclass(frozen=True)

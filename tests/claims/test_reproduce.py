@@ -4,6 +4,7 @@ from functools import partial
 import pandas as pd
 import plotly.graph_objects as go
 import pytest
+from views_support import undefined_in
 
 from smootherlab import claims
 from smootherlab.assets import ROOT
@@ -36,7 +37,7 @@ def test_the_command_measures_every_claim_that_the_manual_lists(tmp_path, monkey
     assert table.Verdict["One attention layer takes one gradient step"] == "holds"
     assert table.Verdict["A deep model's J gives back its training prior"] == "holds"
     assert table.Verdict["A deep model does exact Bayesian inference"] == "fails"
-    assert not table.Measured.str.contains("nan").any()
+    assert not undefined_in(" ".join(table.Measured))
     figures = [go.Figure(block.to_dict()) for block in blocks if isinstance(block, go.Figure)]
     assert page.count('class="plotly-graph-div"') == len(figures) > 15
     assert "<script src" not in page

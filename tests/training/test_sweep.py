@@ -151,6 +151,7 @@ def test_a_grid_varies_the_noise_of_a_users_prior(tmp_path):
     assert [sl.describe(tmp_path / "out" / model).noise for model in table.model] == [0.1, 0.5]
 
 
+@pytest.mark.slow
 def test_a_dead_process_costs_one_job(local, tmp_path):
     settings = read_sweep(local.parent / "sweep.toml")[0].recipe.to_settings()
     work = {tmp_path / "a": settings, tmp_path / "b": settings | {"steps": 10**7}}

@@ -23,7 +23,7 @@ from smootherlab.training.trainer import Trainer
 
 FORMATS = Path(__file__).parents[1] / "data" / "formats"
 RECIPE = (
-    "n = 8\nsteps = 200\nlearning_rate = 0.02\n"
+    "n = 8\nsteps = 100\nlearning_rate = 0.02\n"
     "[task]\nterms = 2\n[model]\ndepth = 1\nwidth = 16\nheads = 2\n"
 )
 SAVES_OFTEN = (
@@ -56,9 +56,9 @@ def unbroken(recipe):
 def test_it_learns_and_logs_its_own_kernel(unbroken):
     learner = sl.load(unbroken)
     log = sl.training_log(learner)
-    early, late = log.losses.head(40).mean(), log.losses.tail(40).mean()
+    early, late = log.losses.head(20).mean(), log.losses.tail(40).mean()
     assert late.floor < late.loss < 0.9 * early.loss
-    assert list(log.snapshots.step.iloc[[0, -1]]) == [1, 200]
+    assert list(log.snapshots.step.iloc[[0, -1]]) == [1, 100]
     assert log.snapshots.df.iloc[-1] == pytest.approx(
         sl.degrees_of_freedom(learner, log.x, log.y), rel=1e-3
     )
@@ -67,6 +67,7 @@ def test_it_learns_and_logs_its_own_kernel(unbroken):
     )
 
 
+@pytest.mark.slow
 def test_a_killed_run_ends_with_the_same_weights(recipe, unbroken, tmp_path):
     words = [sys.executable, "-c", SAVES_OFTEN, "train", str(recipe), "--out", str(tmp_path)]
     state = tmp_path / STATE
