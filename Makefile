@@ -3,9 +3,12 @@ NEW_ENOUGH := -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null
 PYTHON ?= $(shell for name in python3 python3.14 python3.13 python3.12 python3.11; do \
 	$$name $(NEW_ENOUGH) && echo $$name && exit; done; echo python3)
 BIN := .venv/bin
-PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+PIP := $(BIN)/pip install --disable-pip-version-check
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
+# Tests start many processes, and each would compile the package again.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test test-slow lint
+.PHONY: run test test-slow lint install-all
 
 run: .venv/installed
 	$(BIN)/smootherlab $(ARGS)
@@ -25,13 +28,20 @@ lint: .venv/installed-lint
 	MYPYPATH=.venv/typed $(BIN)/mypy benchmarks docs
 	$(BIN)/lint-imports
 
-.venv/installed: requirements.txt pyproject.toml
+# All that the targets above need, in one call of pip.
+install-all: $(BIN)/pip
+	$(PIP) -r requirements.txt -e ".[lint,test,pretrained]"
+	touch .venv/installed .venv/installed-lint .venv/installed-test .venv/installed-pretrained
+
+$(BIN)/pip:
 	@$(PYTHON) $(NEW_ENOUGH) || { echo "smootherlab needs Python 3.11 or later. Install it from python.org, or name one: make PYTHON=/path/to/python"; exit 1; }
 	@$(PYTHON) -c 'import platform as p, sys; sys.exit((p.system(), p.machine()) == ("Darwin", "x86_64") and "torch has no build for Intel Macs. On Apple silicon, use an arm64 Python.")'
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --disable-pip-version-check -r requirements.txt
+
+.venv/installed: requirements.txt pyproject.toml | $(BIN)/pip
+	$(PIP) -r requirements.txt
 	touch $@
 
 .venv/installed-%: .venv/installed
-	$(BIN)/pip install --disable-pip-version-check -e ".[$*]"
+	$(PIP) -e ".[$*]"
 	touch $@

@@ -9,7 +9,7 @@ if not exist .venv\installed (
 )
 if "%1"=="test" (
   .venv\Scripts\python -m pip install -e ".[test]" || exit /b 1
-  .venv\Scripts\python -m pytest --numprocesses 2 --dist loadfile -m "not slow"
+  .venv\Scripts\python -m pytest --numprocesses 2 --dist worksteal -m "not slow"
 ) else (
   .venv\Scripts\smootherlab
 )

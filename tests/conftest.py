@@ -1,3 +1,4 @@
+import gc
 import sys
 from pathlib import Path
 
@@ -23,6 +24,11 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "browser" in item.fixturenames:
             item.add_marker(pytest.mark.slow)
+
+
+def pytest_collection_finish():
+    """Otherwise each full collection walks the million objects that the imports have made."""
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)
