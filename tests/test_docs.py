@@ -1,9 +1,11 @@
 """Every example in the manual runs, and every link in it leads somewhere."""
 
+import math
 import re
 import shlex
 import shutil
 import sys
+import tomllib
 import types
 
 import pytest
@@ -22,6 +24,19 @@ def commands(block):
     """The arguments of each smootherlab command in a block of shell."""
     lines = (shlex.split(part, comments=True) for part in re.split(r"\n|&&", block))
     return [words[1:] for words in lines if words[:1] == ["smootherlab"]]
+
+
+def check_recipe(file):
+    """Each value that a recipe or a grid gives reaches the runs that it describes."""
+    written = tomllib.loads(file.read_text(encoding="utf-8"))
+    grid = written.pop("grid", {})
+    recipes = [job.recipe for job in read_sweep(file)] if grid else [read_recipe(file)]
+    assert len(recipes) == math.prod(map(len, grid.values()))
+    written.pop("base", None)
+    task, model = written.pop("task", {}), written.pop("model", {})
+    for key, values in ({k: [v] for k, v in (written | task | model).items()} | grid).items():
+        holders = [next(p for p in (r, r.model, r.task) if hasattr(p, key)) for r in recipes]
+        assert {getattr(p, key) for p in holders} == {None if v == "none" else v for v in values}
 
 
 @pytest.mark.slow
@@ -44,12 +59,7 @@ def test_examples_run(page, tmp_path, monkeypatch):
         elif language == "toml":
             file = tmp_path / block.split()[1]  # its first line names it
             file.write_text(block, encoding="utf-8")
-            recipes = (
-                [job.recipe for job in read_sweep(file)]
-                if "[grid]" in block
-                else [read_recipe(file)]
-            )
-            assert all(recipes)
+            check_recipe(file)
         else:
             assert language == "text"
 
