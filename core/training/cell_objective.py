@@ -51,7 +51,7 @@ def _loss(network: CellNetwork, prompts: Prompts, n: int) -> Tensor:
     own = min(n, new // 2)  # queries at the context's own x
     found = network(x[:, :n], y[:, :n], torch.cat([x[:, n:], x[:, :own]], 1))
     errors = (found.mean - torch.cat([f, f[:, :own]], 1)).square().split([n, new, own], 1)
-    # The context's tokens predict f too. Nobody asks them later, but the lesson is free.
+    # The context's tokens predict f too. Only training uses that, as a signal that costs nothing.
     risk = 0.35 * errors[0].mean(1) + 0.45 * errors[1].mean(1) + 0.2 * errors[2].mean(1)
     unavoidable = noise.square() * x.shape[2] / n
 

@@ -19,7 +19,7 @@ class Memory(NamedTuple):
     value: Tensor
 
 
-# Gives what each head hears, and a factor on its output if a hook has set one.
+# Gives each head's weighted mean of the values, and a factor on its output if a hook has set one.
 Attention = Callable[[Tensor, Memory], tuple[Tensor, Tensor | None]]
 
 
@@ -29,8 +29,8 @@ def fused_attention(query: Tensor, memory: Memory) -> tuple[Tensor, None]:
     def attend(parts: list[Tensor]) -> Tensor:
         asking, key, value = (part.transpose(1, 2) for part in parts)
         with torch.autocast(query.device.type, enabled=False):  # distances need float32
-            heard = functional.scaled_dot_product_attention(asking, key, value, scale=1.0)
-        return heard.transpose(1, 2)
+            mixed = functional.scaled_dot_product_attention(asking, key, value, scale=1.0)
+        return mixed.transpose(1, 2)
 
     if d == 1:
         return attend([part[:, 0] for part in (query, *memory)])[:, None], None

@@ -14,19 +14,19 @@ from ...progress import track
 from .attention import Memory, fused_attention
 from .features import Rows, describe
 from .network import CellNetwork
-from .pullback import Offering, Passing, Pattern, ToRows, heads_of
+from .pullback import BlockPullback, Head, KeyValuePullback, RowGradients, heads_of
 
 # Queries times cells, in one batch: through the pilots, and through the blocks, to stay cached.
 PILOT_CELLS, BLOCK_CELLS = 2**16, 2**12
 
 
 class _Sensitivity(NamedTuple):
-    """A query's gradient in a head's keys is scores·query, and in its values weights·to_heard."""
+    """A query's gradient in a head's keys is scores·query, and in its values weights·to_mixed."""
 
-    head: Pattern
+    head: Head
     scores: Tensor  # (q, 1 + n)
     weights: Tensor
-    to_heard: Tensor  # (q, columns·e)
+    to_mixed: Tensor  # (q, columns·e)
 
 
 def jacobian(network: CellNetwork, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
@@ -46,16 +46,16 @@ def _batches(count: int, most: int) -> tuple[Tensor, ...]:
 
 
 @torch.no_grad()
-def _linearised(network: CellNetwork, context: Rows) -> list[Offering]:
-    stream, layers = network.read_in(context.features), list[Offering]()
+def _linearised(network: CellNetwork, context: Rows) -> list[KeyValuePullback]:
+    stream, layers = network.read_in(context.features), list[KeyValuePullback]()
     for block in network.blocks[:-1]:
-        layers.append(layer := Passing(block, stream, context))
+        layers.append(layer := BlockPullback(block, stream, context))
         stream = layer.after
-    return [*layers, Offering(network.blocks[-1], stream, context)]
+    return [*layers, KeyValuePullback(network.blocks[-1], stream, context)]
 
 
 def _rows_of_jacobian(
-    network: CellNetwork, layers: list[Offering], y: Tensor, rows: Rows, asked: Tensor
+    network: CellNetwork, layers: list[KeyValuePullback], y: Tensor, rows: Rows, asked: Tensor
 ) -> Tensor:
     """`asked` are the places of some queries among `rows`."""
     n, q = y.shape[1], len(asked)
@@ -76,24 +76,24 @@ def _rows_of_jacobian(
 
 
 def _through_queries(
-    network: CellNetwork, layers: list[Offering], rows: Rows, asked: Tensor
+    network: CellNetwork, layers: list[KeyValuePullback], rows: Rows, asked: Tensor
 ) -> tuple[Rows, list[list[_Sensitivity]]]:
     """The gradient of each query's answer in its own row, and in each layer's memory."""
     queries = Rows(*(part.detach()[:, :, asked].requires_grad_() for part in rows))
-    heads, heard = list[list[Pattern]](), list[Tensor]()
+    heads, mixed = list[list[Head]](), list[Tensor]()
 
     def attend(query: Tensor, memory: Memory) -> tuple[Tensor, None]:
         heads.append(list(heads_of(query.detach(), memory)))
-        heard.append(fused_attention(query, memory)[0])
-        return heard[-1], None
+        mixed.append(fused_attention(query, memory)[0])
+        return mixed[-1], None
 
-    def sensitivity(head: Pattern, gradient: Tensor) -> _Sensitivity:
-        to_heard, weights = head.joined(gradient[0].transpose(1, 2)[..., None, :]), head.weights()
-        return _Sensitivity(head, head.to_scores(to_heard, weights)[:, 0], weights, to_heard[:, 0])
+    def sensitivity(head: Head, gradient: Tensor) -> _Sensitivity:
+        to_mixed, weights = head.joined(gradient[0].transpose(1, 2)[..., None, :]), head.weights()
+        return _Sensitivity(head, head.to_scores(to_mixed, weights)[:, 0], weights, to_mixed[:, 0])
 
     total = network.answer(queries, [layer.memory for layer in layers], attend).mean.sum()
-    gradients = torch.autograd.grad(total, [*heard, *queries], materialize_grads=True)
-    return Rows(*gradients[len(heard) :]), [
+    gradients = torch.autograd.grad(total, [*mixed, *queries], materialize_grads=True)
+    return Rows(*gradients[len(mixed) :]), [
         [sensitivity(head, gradient) for head in layer]
         for layer, gradient in zip(heads, gradients, strict=False)
     ]
@@ -102,7 +102,7 @@ def _through_queries(
 @torch.no_grad()
 def _through_context(
     network: CellNetwork,
-    layers: list[Offering],
+    layers: list[KeyValuePullback],
     sensitivities: list[list[_Sensitivity]],
     these: slice,
 ) -> dict[str, Tensor]:
@@ -110,11 +110,11 @@ def _through_context(
     like, q = layers[0].memory.key, these.stop - these.start
     _, d, keys, heads, e = like.shape
     to_stream = like.new_zeros(d, keys - 1, q, network.architecture.width)
-    to_rows = ToRows(*like.new_zeros(3, d, keys - 1, q))
+    to_rows = RowGradients(*like.new_zeros(3, d, keys - 1, q))
     to_memory = Memory(*like.new_empty(2, d, heads, keys, q, e))
     for layer, by_head in zip(reversed(layers), reversed(sensitivities), strict=True):
-        for head, scores, weights, to_heard in by_head:
-            pairs = (scores, head.query), (weights, to_heard)
+        for head, scores, weights, to_mixed in by_head:
+            pairs = (scores, head.query), (weights, to_mixed)
             for total, (left, right) in zip(to_memory, pairs, strict=True):
                 factors = left[these].T[..., None], head.apart(right[None, these])
                 torch.mul(*factors, out=total[head.columns, head.number])

@@ -57,14 +57,14 @@ class CellBlock(nn.Module):
         self.ask = nn.Linear(width, heads * (CONTENT + 1), bias=False)
         self.offer = nn.Linear(width, heads * (CONTENT + VALUES), bias=False)
         self.combine = nn.Linear(heads * (2 * VALUES + 2), width, bias=False)
-        # The log of a head's inverse bandwidth is level + slope·log df + what the token asks.
+        # The log of a head's inverse bandwidth is level + slope·log df + a term from the token.
         self.level, self.slope = nn.Parameter(torch.empty(heads)), nn.Parameter(torch.empty(heads))
         self.up = nn.Linear(width, design.hidden)
         self.across = nn.Linear(width, design.hidden, bias=False)
         self.down = nn.Linear(design.hidden, width, bias=False)
 
-    def remember(self, stream: Tensor, rows: Rows) -> Memory:
-        """The keys and values that the context's cells offer."""
+    def keys_and_values(self, stream: Tensor, rows: Rows) -> Memory:
+        """Of the context's cells."""
         heads, there = len(self.level), rows.place[..., None]
         offered = self.offer(self.before_heads(stream)).to(there.dtype).unflatten(3, (heads, -1))
         key, value = offered.split([CONTENT, VALUES], 4)
@@ -78,13 +78,13 @@ class CellBlock(nn.Module):
         return Memory(torch.cat([empty, key], 2), torch.cat([flagged, value], 2))
 
     def forward(self, stream: Tensor, rows: Rows, memory: Memory, attend: Attention) -> Tensor:
-        query, rate = self.question(stream, rows)
-        heard, gain = attend(query, memory)
-        found = findings(heard, rate, rows.effect[..., None], rows.place[..., None])
+        query, rate = self.queries(stream, rows)
+        mixed, gain = attend(query, memory)
+        found = head_outputs(mixed, rate, rows.effect[..., None], rows.place[..., None])
         stream = stream + self.combine((found if gain is None else gain * found).flatten(3))
         return stream + self.down(functional.gelu(self.hidden(stream)))
 
-    def question(self, stream: Tensor, rows: Rows) -> tuple[Tensor, Tensor]:
+    def queries(self, stream: Tensor, rows: Rows) -> tuple[Tensor, Tensor]:
         """Each head's query, and its inverse bandwidth r.
 
         Scores are q·k − ½r²(xᵢ − xⱼ)², written as one dot product for the fused kernel.
@@ -98,7 +98,7 @@ class CellBlock(nn.Module):
         return torch.cat([content * CONTENT**-0.5, rate.square() * powers], 4), rate
 
     def hidden(self, stream: Tensor) -> Tensor:
-        """The MLP's units before their activation. Each cell hears the rest of its row."""
+        """The MLP's units before their activation. Each cell also reads the rest of its row."""
         read, d = self.before_mlp(stream), stream.shape[1]
         if d == 1:
             return self.up(read)
@@ -109,9 +109,9 @@ def row_weight(d: int) -> float:
     return float((d - 1) / d**1.5)
 
 
-def findings(heard: Tensor, rate: Tensor, effect: Tensor, here: Tensor) -> Tensor:
-    """What a head makes of what it heard."""
-    mean, moment, label, empty = heard.split([VALUES, VALUES, 1, 1], 4)
+def head_outputs(mixed: Tensor, rate: Tensor, effect: Tensor, here: Tensor) -> Tensor:
+    """Each head's output, from its weighted mean of the values."""
+    mean, moment, label, empty = mixed.split([VALUES, VALUES, 1, 1], 4)
     found = [
         mean,
         (rate + 1) * (moment - here * mean),  # lets a head fit a local line
@@ -145,19 +145,19 @@ class CellNetwork(nn.Module):
             attend: Attention = fused_attention
             if hook is not None:
                 attend = partial(watched_attention, watch=partial(hook, "attention", layer))
-            memory = block.remember(stream[:, :, context], rows.take(context))
+            memory = block.keys_and_values(stream[:, :, context], rows.take(context))
             stream = _shown(block(stream, rows, memory, attend), layer, hook)
         return self._prediction(stream, rows)
 
     def read(self, x: Tensor, y: Tensor, x_query: Tensor) -> tuple[Rows, list[Memory]]:
-        """What `answer` needs: the queries' rows, and the context as each layer remembers it."""
+        """What `answer` needs: the queries' rows, and each layer's keys and values."""
         rows, n = describe(x, y, x_query, self.read_in.weight), y.shape[1]
         context = rows.take(slice(n))
         stream = self._embedded(context)
-        memories = [self.blocks[0].remember(stream, context)]
+        memories = [self.blocks[0].keys_and_values(stream, context)]
         for block, following in pairwise(self.blocks):
             stream = block(stream, context, memories[-1], fused_attention)
-            memories.append(following.remember(stream, context))
+            memories.append(following.keys_and_values(stream, context))
         return rows.take(slice(n, None)), memories
 
     def answer(

@@ -1,7 +1,8 @@
 """J, the df curve and products with J, for every layout in which nothing reads a query.
 
 The context runs once. One backward pass through the queries gives each one's sensitivity to
-every layer's keys and values. The labels' tangents run through the context, and the two meet.
+every layer's keys and values. The labels' tangents run through the context, and the two are
+contracted.
 """
 
 from collections.abc import Iterator, Sequence
@@ -22,7 +23,7 @@ from .tangents import LabelBlock, Linearised, key_value_tangents, tangents_from
 from .weights import folded, reading, writing
 
 BLOCK = 16  # tokens whose labels are pushed through the context at once
-TOKENS = 640  # in one batched pass: enough to bury the cost of each call, few enough to stay cached
+TOKENS = 640  # in one batched pass: enough to outweigh a call's overhead, few enough to cache
 KEPT = 2**23  # numbers that a pass of queries may keep for its way back
 HEAP_BYTES = 30 * 2**20  # just under the largest block that glibc adapts to
 
@@ -66,7 +67,7 @@ class TunedTransformer:
     @torch.inference_mode()
     def predict(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
         fits = []
-        for inputs, labels, queries in self._batches(2 * TOKENS, x, y, x_query):  # it keeps less
+        for inputs, labels, queries in self._batches(2 * TOKENS, x, y, x_query):  # no records kept
             context = self._context(inputs, labels, keep=False)
             parts = track(queries.split(TOKENS, 1))
             fits.append(
@@ -94,7 +95,7 @@ class TunedTransformer:
         tangents = tangents_from(
             stream.flatten(0, 1), self.layers[-1], self._linearised(context), context.norms, 0
         )
-        return _met(self._stacked_sensitivities(context, x_query), tangents).T
+        return _contracted(self._stacked_sensitivities(context, x_query), tangents).T
 
     @torch.inference_mode()
     def df_curve(self, x: Tensor, y: Tensor, lengths: Sequence[int]) -> Tensor:
@@ -216,7 +217,9 @@ class TunedTransformer:
     def _rows(self, context: _Context, linearised: list[Linearised], x_query: Tensor) -> Tensor:
         factors = self._stacked_sensitivities(context, x_query)
         blocks = self._blocks(context.n)
-        return torch.cat([_met(factors, self._tangents(context, linearised, b)) for b in blocks], 1)
+        return torch.cat(
+            [_contracted(factors, self._tangents(context, linearised, b)) for b in blocks], 1
+        )
 
     def _leverages(
         self,
@@ -266,7 +269,7 @@ class TunedTransformer:
         return predictions.view(weights.shape), by_token[:, self.offset :: self.stride]
 
 
-def _met(factors: list[_Factors], tangents: Iterator[tuple[slice, Tensor]]) -> Tensor:
+def _contracted(factors: list[_Factors], tangents: Iterator[tuple[slice, Tensor]]) -> Tensor:
     """[i, j] = Σ over layers, heads and keys s of left[i, s]·(right[i]·tangent[s, j])."""
     total = None
     for (left, right), (tokens, tangent) in zip(factors, tangents, strict=True):
