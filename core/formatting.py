@@ -60,6 +60,10 @@ def listed(items: Iterable[object], last: str = "and", most: int = 12) -> str:
     return f"{', '.join(names[:-1])} {last} {names[-1]}" if len(names) > 1 else "".join(names)
 
 
+def sentence(phrase: str) -> str:
+    return f"{phrase[:1].upper()}{phrase[1:]}."
+
+
 def short_label(label: str) -> str:
     """A learner's or task's label for display, with long decimals cut to three digits."""
     long_decimal = r"(?<=[=/])-?\d+\.\d{5,}(?:e-?\d+)?"

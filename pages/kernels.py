@@ -2,47 +2,7 @@
 
 import streamlit as st
 
-from smootherlab.ui import controls, sidebar, text
-from smootherlab.ui.show import caption_and_export, show
-from smootherlab.views.kernels import AGREEMENT, FITS, KERNELS, SLICES, forecasts
-from smootherlab.views.setting import Setting
-
-
-def one_column(setting: Setting) -> None:
-    """All three figures on the first screen, and their captions below."""
-    count = len(setting.learners if forecasts(setting) else setting.with_reference)
-    with st.container(key="board", gap=None):
-        if count > 2:
-            fits, beside = st.columns([9, 4] if text.presenting() else [5, 3], gap="medium")
-            panels = st.container(key="wide-panels", gap=None)  # they scroll together on a phone
-        else:
-            left, right = st.columns([9, 11] if count == 2 else [6, 5])
-            fits, beside, panels = left.container(), left.container(), right.container(gap=None)
-    with beside, st.container(horizontal=True, vertical_alignment="center"):
-        query = controls.query_slider(setting)
-        controls.play_n(setting)
-    setting = setting.at(query=query, compact=True, height=170 if count > 2 else 300)
-    words = st.container() if count > 2 and text.presenting() else beside
-    shown = []
-    for view, place, axis in [(FITS, fits, "x"), (KERNELS, panels, "y"), (SLICES, panels, "x")]:
-        click = None if view is SLICES and forecasts(setting) else ("query", axis)
-        with place:
-            shown.append((view, show(view, setting, finding=words, export=False, click=click)))
-    for view, data in shown:
-        caption_and_export(view, setting, data)
-
-
-def several_columns(setting: Setting) -> None:
-    left, right = st.columns([4, 5])
-    words = st.container()
-    with left:
-        show(FITS, setting.at(height=270))
-        controls.play_n(setting)
-    with right:
-        matrices = show(KERNELS, setting, finding=words)
-    if setting.reference_name in matrices.learner.cat.categories:
-        show(AGREEMENT, setting)
-
+from smootherlab.ui import kernel_board, sidebar, text
 
 st.title("Which labels move this prediction?", anchor=False)
 with st.container(key="lede"):  # a notice takes this sentence's place, so the figures stay put
@@ -53,7 +13,7 @@ with st.container(key="lede"):  # a notice takes this sentence's place, so the f
         if setting.task.d == 1
         else "A dark diagonal means that each prediction leans on its own label."
     )
-(one_column if setting.task.d == 1 else several_columns)(setting)
+kernel_board.draw(setting)
 text.prose(
     "The heatmaps show the Jacobian J: how far each prediction moves when one label does. For a "
     "linear smoother that is its matrix S. The distance between the two is ‖J − S‖/‖S‖."

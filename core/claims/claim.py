@@ -7,12 +7,11 @@ from typing import Any
 import pandas as pd
 
 from ..formatting import plus_minus
-from ..reports.blocks import Block
+from ..reports.blocks import Block, drawn
 from ..statistics import Estimate
 from ..views.api import asked
 from ..views.setting import Setting
 from ..views.view import View
-from ..views.words import unmarked
 
 SEED = 0
 
@@ -52,10 +51,7 @@ class Answer:
     @property
     def blocks(self) -> list[Block]:
         """Its figure or table, and its caption, as a page shows them."""
-        draw = self.view.figure or self.view.table
-        shown = draw(self.data, self.setting) if draw else self.data
-        caption = self.view.caption_of(self.data, self.setting)
-        return [shown, unmarked(caption)] if caption else [shown]
+        return drawn(self.view, self.setting, self.data)
 
 
 def ask(kind: str, learners: Any = None, **setting: Any) -> Answer:

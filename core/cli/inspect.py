@@ -2,12 +2,12 @@
 
 import argparse
 import contextlib
-import dataclasses
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..formatting import short_label
+from ..notes import Note
 from ..settings import require, whole
 from . import table_flags
 from .terminal import progress_line
@@ -73,45 +73,39 @@ def _on_a_prompt(
     learner: "Learner", noise: float | None, arguments: argparse.Namespace
 ) -> "Report":
     from ..diagnostics import prompts
-    from ..diagnostics.inspection import inspection
     from ..diagnostics.suitability import outside_training
-    from ..reports.report import Report
+    from ..reports.report import report_on
     from ..tasks import trusted_task
+    from ..views.rows import named_rows
 
     task = prompts.task_of(learner) if arguments.task is None else trusted_task(arguments.task)
     n = arguments.n or prompts.usual_n(learner, min(64, task.max_n or 64))
-    name = short_label(str(task))
-    prompt = prompts.sample(task, n, noise, arguments.seed)
-    found = inspection(learner, prompt.x, prompt.y, prompt.noise, arguments.seed, task=task)
-    notes = list(found.notes)
-    if arguments.task is None and learner.traits.task is None:
-        notes.insert(0, f"{learner.label} has no task, so the prompt is from {name}. See --task.")
+    name, seed, notes = short_label(str(task)), arguments.seed, []
     if gap := outside_training(learner, learner.traits.trained_n or n, task, noise):
-        notes.insert(0, f"{learner.label} was trained {gap}.")
-    return Report(
-        **vars(dataclasses.replace(found, notes=tuple(notes))),
-        source=f"a prompt of {name}, seed {arguments.seed}",
-    )
+        notes.append(Note(f"{learner.label} was trained {gap}.", "training"))
+    if arguments.task is None and learner.traits.task is None:
+        words = f"{learner.label} has no task, so the prompt is from {name}. See --task."
+        notes.append(Note(words, "data"))
+    prompt, source = prompts.sample(task, n, noise, seed), f"a prompt of {name}, seed {seed}"
+    rows = named_rows(prompt.x, prompt.y, None, None)
+    return report_on(learner, rows, prompt.noise, seed, task=task, source=source, notes=notes)
 
 
 def _on_a_table(learner: "Learner", noise: float | None, arguments: argparse.Namespace) -> "Report":
-    from ..diagnostics.inspection import inspection
     from ..learners.rescaled import for_real_data
-    from ..reports.report import Report
+    from ..reports.report import report_on
+    from ..views.rows import Rows
 
     data = table_flags.dataset(arguments)
-    fitting, notes = for_real_data(learner), list(data.notes)
+    fitting, notes = for_real_data(learner), [Note(note, "data") for note in data.notes]
     if fitting is not learner:
-        notes.append(
+        words = (
             f"{learner.label} was rescaled: it sees the data in the range that it was made for, "
             "in a fixed shuffled order. Results are in the table's units and order."
         )
-    found = inspection(fitting, data.x, data.y, noise, arguments.seed, arguments.n)
-    return Report(
-        **vars(dataclasses.replace(found, notes=(*notes, *found.notes))),
-        source=f"{arguments.data.name}: {data.y_name} against {', '.join(data.x_names)}",
-        x_names=data.x_names,
-        y_name=data.y_name,
-        dates=data.x_dates[0],
-        lines=data.rows,
+        notes.append(Note(words, "data"))
+    rows = Rows(data.x, data.y, data.y, 0.0, data.x_names, data.y_name, data.x_dates, data.rows)
+    source = f"{arguments.data.name}: {data.y_name} against {', '.join(data.x_names)}"
+    return report_on(
+        fitting, rows, noise, arguments.seed, max_rows=arguments.n, source=source, notes=notes
     )

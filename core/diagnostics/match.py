@@ -1,13 +1,15 @@
 """Which classical estimator is it? Families ranked by the share of J left unexplained."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from .. import work
 from ..errors import InputError
 from ..formatting import cell, number, percent, short_label
 from ..inputs import Array
@@ -29,6 +31,8 @@ MAX_ROWS = 600  # a search costs n³, so a longer context is thinned to this
 CLEARLY_NEARER, ENOUGH_OF_J = 1 / 3, 0.03
 REFERENCE, IMPLIED = "reference", "implied prior"
 
+Seen = Sequence[tuple[Array, Array, Array]]  # x, y and J of each prompt
+
 
 @dataclass(frozen=True, eq=False)
 class Match:
@@ -46,9 +50,14 @@ class Match:
     label: str  # of the learner that was matched
     table: pd.DataFrame
     shares: pd.DataFrame  # the share unexplained, with a row per prompt and a column per family
-    verdict: str
+    answer: str
+    caveats: tuple[str, ...]
     fits_well: bool
     best: Learner  # the first family's nearest member on the first prompt
+
+    @property
+    def verdict(self) -> str:
+        return "; ".join([self.answer, *self.caveats])
 
     def __repr__(self) -> str:
         table = self.readable().to_string(index=False)
@@ -143,63 +152,87 @@ def match(
         model, prior, rows, level = arguments.study(learner, task, n, noise)
         drawn = samples(prior, whole(problems, "problems"), rows, level, arguments.seed(seed))
         prompts, usual = [(p.x, p.y) for p in drawn], reference_for(model, prior, level)
-    targets = [target_of(model, *prompt) for prompt in track(prompts)]
     reference = usual if reference is None else as_learner(reference)
-    others = fixed_rows(model, reference, prompts[0][0].shape[1], checked(implied, bool, "implied"))
-    return ranked(model.label, targets, others, len(prompts[0][1]))
+    return matched(model, prompts, reference, checked(implied, bool, "implied"))
 
 
-def target_of(learner: Learner, x: Array, y: Array) -> Target:
-    rows = subsample(x, min(MAX_ROWS, exact_rows(learner, *x.shape)))
-    x, y = x[rows], y[rows]
-    return Target(x, y, basic.predict(learner, x, y), basic.jacobian(learner, x, y))
-
-
-def fixed_rows(
-    learner: Learner, reference: Learner | None, d: int, implied: bool
-) -> dict[str, Learner]:
-    """The candidates that are no family: its reference, and the Bayes rule of its implied prior."""
-    rows = {REFERENCE: reference, IMPLIED: implied_rule(learner, d) if implied else None}
-    return {k: one for k, one in rows.items() if one is not None and one.key != learner.key}
-
-
-def ranked(
-    label: str, targets: Sequence[Target], fixed: Mapping[str, Learner], table_rows: int
+def matched(
+    learner: Learner,
+    prompts: Sequence[tuple[Array, Array]],
+    reference: Learner | None,
+    implied: bool,
 ) -> Match:
-    """A candidate is ranked only if it applies to every prompt. Prompts with J = 0 are left out."""
-    targets = [target for target in targets if np.abs(target.jacobian).max() > 1e-100]
+    """A page draws the families while the implied prior, which is slow, is on its way."""
+    n, d = prompts[0][0].shape
+    most = min(MAX_ROWS, exact_rows(learner, n, d))
+    kept = [(x[rows], y[rows]) for x, y in prompts for rows in [subsample(x, most)]]
+    jacobians = work.run_all(partial(basic.jacobian, learner, x, y, None) for x, y in kept)
+    seen = [(*p, J) for p, J in zip(kept, jacobians, strict=True) if np.abs(J).max() > 1e-100]
     require(
-        targets,
-        f"The fit of {label} does not move with the labels here (J = 0), so there is "
+        seen,
+        f"The fit of {learner.label} does not move with the labels here (J = 0), so there is "
         "nothing to match. Try other data, or less smoothing.",
     )
-    rows = []
+    jobs: list[partial[Any]] = [partial(_ranked, learner, seen)]
+    jobs += [partial(_fixed_row, REFERENCE, learner, reference, seen)]
+    jobs += [partial(_implied_row, learner, seen)] if implied else []
+    found, *others = work.run_pieces(jobs)
+    for row in filter(None, others):
+        found = _beside(found, row)
+    thinning = [f"{most} of the rows are the context"] if most < n else []
+    return replace(found, caveats=(*found.caveats, *thinning))
+
+
+def _targets(learner: Learner, seen: Seen) -> list[Target]:
+    return [Target(x, y, basic.predict(learner, x, y), jacobian) for x, y, jacobian in seen]
+
+
+def _fixed_row(name: str, learner: Learner, rule: Learner | None, seen: Seen) -> _Row | None:
+    if rule is not None and rule.key != learner.key:
+        with suppress(InputError):
+            return _Row(name, [measured(rule, target) for target in _targets(learner, seen)])
+    return None
+
+
+def _implied_row(learner: Learner, seen: Seen) -> _Row | None:
+    return _fixed_row(IMPLIED, learner, implied_rule(learner, seen[0][0].shape[1]), seen)
+
+
+def _beside(found: Match, row: _Row) -> Match:
+    """With a fixed learner's row in its place, below the family that is named."""
+    table, shares = _tables([row])
+    place = 1 + int((found.table.unexplained[1:] <= row.share).sum())
+    table = pd.concat([found.table[:place], table, found.table[place:]], ignore_index=True)
+    caveats = (*found.caveats, f"its {row.name} leaves {percent(row.share)}")
+    shares = found.shares.join(shares)[table.family.tolist()]
+    return replace(found, table=table, shares=shares, caveats=caveats)
+
+
+def _ranked(learner: Learner, seen: Seen) -> Match:
+    """A family is ranked only if it applies to every prompt."""
+    targets, rows = _targets(learner, seen), []
     for family in track(FAMILIES):
         members = [one for target in track(targets) if (one := nearest(family, target))]
         rows += [_Row(family.name, members, family)] if len(members) == len(targets) else []
     rows = [rows[i] for i in ranking([row.share for row in rows], [row.misfit for row in rows])]
     closest, lead = rows[0], _simplest_as_near(rows)
-    rows.remove(lead)
-    for name, candidate in fixed.items():
-        with suppress(InputError):
-            row = _Row(name, [measured(candidate, target) for target in targets])
-            rows.insert(sum(other.share <= row.share for other in rows), row)
-    rows.insert(0, lead)
+    rows = [lead, *(row for row in rows if row is not lead)]
+    table, shares = _tables(rows)
+    words = _verdict(lead, targets), _rivals(rows, closest, table["spread"][0])
+    return Match(learner.label, table, shares, *words, lead.share <= POOR, lead.members[0].learner)
+
+
+def _tables(rows: list[_Row]) -> tuple[pd.DataFrame, pd.DataFrame]:
     shares = pd.DataFrame({row.name: [one.unexplained for one in row.members] for row in rows})
-    table = pd.DataFrame(
-        {
-            "family": list(shares),
-            "setting": [row.setting for row in rows],
-            "unexplained": shares.mean().to_numpy(),
-            "spread": shares.std().to_numpy(),
-            "df": [row.typical.df for row in rows],
-            "learner": [row.text for row in rows],
-        }
-    )
-    verdict = _verdict(lead, targets) + _rivals(rows, closest, table["spread"][0])
-    if len(targets[0].y) < table_rows:
-        verdict += f" (with {len(targets[0].y)} of the rows as the context)"
-    return Match(label, table, shares, verdict, lead.share <= POOR, lead.members[0].learner)
+    table = {
+        "family": list(shares),
+        "setting": [row.setting for row in rows],
+        "unexplained": shares.mean().to_numpy(),
+        "spread": shares.std().to_numpy(),
+        "df": [row.typical.df for row in rows],
+        "learner": [row.text for row in rows],
+    }
+    return pd.DataFrame(table), shares
 
 
 def _simplest_as_near(rows: list[_Row]) -> _Row:
@@ -237,7 +270,7 @@ def _verdict(lead: _Row, targets: Sequence[Target]) -> str:
     return start
 
 
-def _rivals(rows: list[_Row], closest: _Row, spread: float) -> str:
+def _rivals(rows: list[_Row], closest: _Row, spread: float) -> tuple[str, ...]:
     lead, clauses = rows[0], []
     if percent(closest.share) != percent(lead.share):
         clauses.append(f"richer families come only a little nearer, to {percent(closest.share)}")
@@ -245,5 +278,4 @@ def _rivals(rows: list[_Row], closest: _Row, spread: float) -> str:
     simplest = min([lead, *within], key=lambda row: row.complexity)
     if simplest is not lead:
         clauses.append(f"{simplest.phrase} is within the spread, at {percent(simplest.share)}")
-    clauses += [f"its {row.name} leaves {percent(row.share)}" for row in rows if not row.family]
-    return "".join(f"; {clause}" for clause in clauses)
+    return tuple(clauses)

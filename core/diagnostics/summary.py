@@ -11,6 +11,7 @@ from ..errors import InputError
 from ..formatting import number, plus_minus
 from ..inputs import LARGEST_SQUARABLE, Array
 from ..learners.base import Learner
+from ..notes import Note
 from ..settings import require
 from ..statistics import Estimate
 from ..subsample import subsample
@@ -68,7 +69,7 @@ class Summary:
     loo_error: float  # mean squared error
     loo_shortcut_error: float
     checks: tuple[str, ...]  # on an outside model; our own learners need none
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...]
 
     @property
     def n(self) -> int:
@@ -97,7 +98,6 @@ def summarise(
     y: Array,
     noise: float | None = None,
     max_rows: int | None = None,
-    with_covariance: bool = True,  # for an outside model that jumps
     effort: float = 1.0,  # scales the number of refits
 ) -> Summary:
     """`noise` defaults to an estimate from the whole table. `notes` report every approximation."""
@@ -108,7 +108,7 @@ def summarise(
     table_x, table_y, used = x, y, subsample(x, budget.rows)
     x, y, n = x[used], y[used], len(used)
     fitted = basic.predict(learner, x, y)
-    checks, notes = findings(learner, x, y, with_covariance), cautions(learner, x, y)
+    checks, notes = findings(learner, x, y, False), cautions(learner, x, y)
     level = _noise_level(table_x, table_y, noise, binary, notes)
     variances = fitted.clip(0, 1) * (1 - fitted.clip(0, 1)) if binary else np.full(n, level**2)
 
@@ -125,15 +125,16 @@ def summarise(
     loo = _leave_one_out(learner, x, y, budget.fits, notes)
     shortcut = leave_one_out.shortcut(y, fitted, d.leverage)
     if np.isnan(shortcut).any():
-        notes.append("The leave-one-out shortcut is undefined here: some rows have leverage 1.")
+        words = "The leave-one-out shortcut is undefined here: some rows have leverage 1."
+        notes.append(Note(words, "undefined"))
 
     table_fitted = fitted if n == len(table_y) else _everywhere(learner, x, y, table_x, budget)
     if n < len(table_y):
-        notes.insert(
-            0,
+        words = (
             f"{learner.label} was fitted to a subsample of {n:,} of the {len(table_y):,} rows, "
-            "spread evenly over x. Its df and errors describe the fit to that subsample.",
+            "spread evenly over x. Its df and errors describe the fit to that subsample."
         )
+        notes.insert(0, Note(words, "subsample"))
     df, df_variance = float(d.leverage.sum()), float(d.row_squares.sum())
     tuning = _tuning(learner, x, y, level, effort, notes)
     added, added_error = tuning or (0.0, 0.0)
@@ -141,7 +142,8 @@ def summarise(
     from_estimates = 2 * level**2 * math.hypot(d.df_error, added_error) / n
     notes += _lack_of_fit(y, fitted, level, noise is None)
     if risk < 0:
-        notes.append("SURE is negative here: it is unbiased, but noisy, and is never clipped.")
+        words = "SURE is negative here: it is unbiased, but noisy, and is never clipped."
+        notes.append(Note(words, "risk"))
     return Summary(
         label=learner.label,
         table_rows=len(table_y),
@@ -190,19 +192,19 @@ def _require_squarable(y: Array, noise: float | None) -> None:
         )
 
 
-def _noise_level(x: Array, y: Array, given: float | None, binary: bool, notes: list[str]) -> float:
+def _noise_level(x: Array, y: Array, given: float | None, binary: bool, notes: list[Note]) -> float:
     if binary:
-        notes.append(NO_SURE_FOR_BINARY)
+        notes.append(Note(NO_SURE_FOR_BINARY, "undefined"))
         return math.nan
     try:
         return estimate_noise(x, y) if given is None else given
     except InputError as error:
-        notes.append(f"There is no SURE and no standard error. {error}")
+        notes.append(Note(f"There is no SURE and no standard error. {error}", "undefined"))
         return math.nan
 
 
 def _tuning(
-    learner: Learner, x: Array, y: Array, noise: float, effort: float, notes: list[str]
+    learner: Learner, x: Array, y: Array, noise: float, effort: float, notes: list[Note]
 ) -> Estimate | None:
     if not chooses(learner, x, y):
         return None
@@ -212,22 +214,24 @@ def _tuning(
             found = tuning_df(learner, x, y, noise, pairs_for(learner, x, effort))
     cause = held_fixed(learner) or f"The fit of {learner.label} jumps, and df = tr J misses that."
     counted = "" if found is None else f" SURE counts it, as {plus_minus(*found)} more df."
-    notes.append(
+    words = (
         f"{cause}{counted} GCV, the leave-one-out shortcut and the standard errors do not count "
         "it, so they tend to be too small."
     )
+    notes.append(Note(words, "tuning"))
     return found
 
 
-def _lack_of_fit(y: Array, fitted: Array, noise: float, estimated: bool) -> list[str]:
+def _lack_of_fit(y: Array, fitted: Array, noise: float, estimated: bool) -> list[Note]:
     """A note where the residuals exceed the noise, by a wide margin and beyond chance."""
     ratio = float(np.mean(((y - fitted) / noise) ** 2)) if noise > 1e-9 * np.ptp(y) else math.nan
     if not ratio > max(LACK_OF_FIT, 1 + (12 if estimated else 6) / math.sqrt(len(y))):
         return []
-    return [
+    words = (
         f"Lack of fit: the training error is {number(ratio, 2)} times σ². The fit misses structure "
         "in the data, unless σ is too low. Its standard errors leave out that bias."
-    ]
+    )
+    return [Note(words, "risk")]
 
 
 def _grid_and_rows(learner: Learner, x: Array, y: Array) -> tuple[Array | None, Array]:
@@ -245,7 +249,7 @@ def _exact(jacobian: Array) -> _Derivatives:
 
 
 def _estimated(
-    learner: Learner, x: Array, y: Array, budget: Budget, notes: list[str]
+    learner: Learner, x: Array, y: Array, budget: Budget, notes: list[Note]
 ) -> _Derivatives:
     slow = learner.traits.exact_rows is not None
     probes = min(max(budget.fits // 4, LEAST_PROBES) if slow else PROBES, PROBES, len(y))
@@ -253,28 +257,30 @@ def _estimated(
         forward_products(learner, x, y), signs(np.random.default_rng(0), probes, len(y))
     )
     df, squares = sketch.trace(), sketch.row_squares().clip(0)
-    notes.append(
+    words = (
         f"Exact J would be too slow for {len(y):,} rows, so df is an estimate from {2 * probes} "
         f"products with J (XTrace), with standard error {number(df.standard_error, 2)}. Leverages "
         f"and standard errors are estimates too, and rough unless df is well below {probes}."
     )
+    notes.append(Note(words, "estimate"))
     # tr JJᵀ bounds tr J², so SURE's error bar errs on the wide side.
     return _Derivatives(None, sketch.diagonal(), squares, squares.sum(), df.standard_error)
 
 
-def _leave_one_out(learner: Learner, x: Array, y: Array, fits: int, notes: list[str]) -> Array:
+def _leave_one_out(learner: Learner, x: Array, y: Array, fits: int, notes: list[Note]) -> Array:
     predictions = np.full(len(y), np.nan)
     rows = np.sort(np.random.default_rng(0).permutation(len(y))[:fits])
     try:
         predictions[rows] = leave_one_out.refits(learner, x, y, rows)
     except InputError as error:
-        notes.append(f"There is no leave-one-out by refits. {error}")
+        notes.append(Note(f"There is no leave-one-out by refits. {error}", "refits"))
         return predictions
     if len(rows) < len(y):
-        notes.append(
+        words = (
             f"The leave-one-out error is an estimate, from refits at {len(rows):,} of the "
             f"{len(y):,} rows, chosen at random."
         )
+        notes.append(Note(words, "refits"))
     return predictions
 
 

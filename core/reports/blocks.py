@@ -10,6 +10,9 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from ..formatting import cell
+from ..views.setting import Setting
+from ..views.view import View
+from ..views.words import unmarked
 
 
 @dataclass(frozen=True)
@@ -24,11 +27,27 @@ class Notes:
     items: tuple[str, ...]
 
 
-Block = Heading | Notes | str | pd.DataFrame | go.Figure
+@dataclass(frozen=True)
+class Caption:
+    text: str
+    of_figure: bool  # if so, plain text leaves out both
 
 
-def sentence(phrase: str) -> str:
-    return f"{phrase[:1].upper()}{phrase[1:]}."
+Block = Heading | Notes | Caption | str | pd.DataFrame | go.Figure
+
+
+def drawn(view: View, setting: Setting, data: pd.DataFrame) -> list[Block]:
+    """A view's figure or table, and its caption."""
+    draw, caption = view.figure or view.table, unmarked(view.caption_of(data, setting))
+    return [draw(data, setting) if draw else data, Caption(caption, view.figure is not None)]
+
+
+def shown(view: View, setting: Setting, title: str) -> list[Block]:
+    """A view as a page shows it, under a heading."""
+    setting = view.complete(setting)
+    data = view.data(setting)
+    finding = unmarked(view.finding(data, setting)) if view.finding else ""
+    return [Heading(title), *filter(None, finding.split("\n\n")), *drawn(view, setting, data)]
 
 
 def rows_of(table: pd.DataFrame) -> list[list[str]]:

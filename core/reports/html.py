@@ -7,7 +7,7 @@ import pandas as pd
 import plotly.graph_objects as go
 from plotly.offline import get_plotlyjs
 
-from .blocks import Block, Heading, Notes, rows_of
+from .blocks import Block, Caption, Heading, Notes, rows_of
 
 _STYLE = """
 .smootherlab { font: 17px/1.45 system-ui, sans-serif; color: #111; background: white;
@@ -86,7 +86,7 @@ def _block(block: Block, index: int) -> str:
             div_id=f"figure-{index}",
         )
         return html
-    return f"<p>{escape(block)}</p>"
+    return f"<p>{escape(block.text if isinstance(block, Caption) else block)}</p>"
 
 
 def _each(tag: str, texts: Sequence[str]) -> str:

@@ -1,145 +1,142 @@
-"""One learner's diagnostics as a table, as JSON, and as HTML for a file or a notebook."""
+"""One learner on one data set: its numbers, and the views of them as text, JSON, CSV and HTML."""
 
 import os
-from collections.abc import Iterable
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from .. import work
 from ..atomic import write_atomically
 from ..diagnostics import arguments
-from ..diagnostics.inspection import PARTS, PRODUCTS, Inspection, inspection
+from ..diagnostics.bayes.conditions import BayesTests
+from ..diagnostics.bayes.implied import ImpliedPrior
+from ..diagnostics.bayes.parts import prior_on, unscaled
+from ..diagnostics.covariance import CovarianceDf
+from ..diagnostics.kernel import Locality, Spectrum, locality
+from ..diagnostics.match import Match
 from ..diagnostics.order import OrderSensitivity
+from ..diagnostics.prompts import reference_for, task_of
 from ..diagnostics.summary import Summary
-from ..formatting import fixed, number, percent, plus_minus, short_label
-from ..inputs import as_context, as_noise, columns_of
+from ..errors import InputError
+from ..formatting import short_label
+from ..inputs import Array, Indices, as_context, as_noise
+from ..learners.base import Learner
 from ..loading import as_learner
+from ..notes import Note
+from ..progress import track
 from ..settings import require, unknown
-from ..views.plots import kernels, match, sensitivity, spectrum, summary
-from . import bayes, html, json, text
-from .blocks import Block, Heading, Notes, sentence
+from ..tasks import Task
+from ..views import bayes_tests, match, one_prompt, prior, scores, sensitivity, spectrum
+from ..views.rows import Rows, named_rows
+from ..views.setting import Setting
+from . import csv, html, json, text
+from .blocks import Block, Heading, Notes, shown
+from .remembered import Remembered
 
-Row = tuple[str, Any, str]  # quantity, value, meaning
-
-_NOT_IN_JSON = {
-    *("label", "x", "y", "used", "jacobian", "curve", "study_x", "study_jacobian"),
-    *("spectrum", "reference_jacobian", "reference_spectrum", "locality", "order", "match"),
-    *("source", "dates", "lines", "table_fitted", "implied_prior", "bayes_tests"),
-}
+_NOT_IN_JSON = "label x y used jacobian curve table_fitted reference_jacobian title lines blocks"
+_OF_A_PRIOR = (
+    "verdict unexplained standard_error rank signal_to_noise noise covariance_error eigenvalues "
+    "by_length"
+)
+_ON_A_TASK = ("implied_prior", "bayes_tests")
 
 
 @dataclass(frozen=True, repr=False)
-class Report(Inspection):
-    """Every result is an attribute. `print` shows the tables, and a notebook the figures too."""
+class Report(Summary):
+    """Every result is an attribute. `print` shows the text, and a notebook the figures too.
 
-    source: str = "your data"
-    x_names: tuple[str, ...] = ("x",)
-    y_name: str = "y"
-    dates: bool = False  # whether a one-dimensional x counts days
-    lines: NDArray[np.int64] | None = None  # of each of the table's rows, in its file
+    A part that was not asked for is None. So is one that failed, and a note says why.
+    """
+
+    title: str
+    lines: Indices  # of each of the table's rows, in its file
+    blocks: Sequence[Block]
+    spectrum: Spectrum
+    locality: Locality
+    locality_by_length: dict[int, float] | None = None
+    order: OrderSensitivity | None = None
+    covariance_df: CovarianceDf | None = None
+    match: Match | None = None
+    implied_prior: ImpliedPrior | None = None
+    bayes_tests: BayesTests | None = None
+    reference_jacobian: Array | None = None
 
     def __repr__(self) -> str:
-        return text.document(self._title, self._tables())
+        return text.document(self.title, [Notes(self.notes), *self.blocks])
 
     def _repr_html_(self) -> str:
-        return html.fragment(self._title, [*self._tables(), *self._figures()])
+        return html.fragment(self.title, [Notes(self.notes), *self.blocks])
 
     def to_html(self, path: str | os.PathLike[str] | None = None) -> str:
         """One page that opens offline. With a path, it is written there too."""
-        page = html.document(self._title, [*self._tables(), *self._figures()])
-        if path is not None:
-            write_atomically(Path(path).expanduser(), page.encode(errors="replace"))
-        return page
+        return _written(html.document(self.title, [Notes(self.notes), *self.blocks]), path)
+
+    def to_csv(self, path: str | os.PathLike[str] | None = None) -> str:
+        """A line for each row used. With a path, it is written there too."""
+        names = ("y", "fitted", "standard_errors", "leverage", "loo", "loo_shortcut")
+        columns = {"row": self.lines[self.used]} | {name: getattr(self, name) for name in names}
+        return _written(csv.to_csv(pd.DataFrame(columns)).decode(), path)
 
     def to_json(self) -> str:
         """One strict object. Its lists of n numbers are in the table's order; J is left out."""
-        rows = np.arange(self.table_rows) if self.lines is None else self.lines
-        entries: dict[str, Any] = {"learner": self.label, "n": self.n, "rows": rows[self.used]}
-        entries |= {
-            f.name: getattr(self, f.name) for f in fields(self) if f.name not in _NOT_IN_JSON
-        }
+        entries = {"learner": self.label, "n": self.n, "rows": self.lines[self.used]}
+        names = (field.name for field in fields(self) if field.name not in _NOT_IN_JSON.split())
+        entries |= {name: getattr(self, name) for name in names}
         if self.n < self.table_rows and self.table_fitted is not None:
-            entries["every_row"] = {"rows": rows, "fitted": self.table_fitted}
-        entries["spectrum"] = {
+            entries["every_row"] = {"rows": self.lines, "fitted": self.table_fitted}
+        entries["spectrum"] = _only(self.spectrum, "singular_values asymmetry") | {
             "eigenvalues_real": self.spectrum.eigenvalues.real,
             "eigenvalues_imaginary": self.spectrum.eigenvalues.imag,
-            "singular_values": self.spectrum.singular_values,
-            "asymmetry": self.spectrum.asymmetry,
         }
         entries["locality"] = self.locality.near
-        entries["order"] = self.order and {
-            name: getattr(self.order, name)
-            for name in ("shuffles", "fit_spread", "df", "df_spread", "fixed_order")
-        }
-        entries["match"] = self.match and {"verdict": self.match.verdict, "table": self.match.table}
-        return json.to_json(entries | bayes.as_json(self.implied_prior, self.bayes_tests))
+        entries["order"] = _only(self.order, "shuffles fit_spread df df_spread fixed_order")
+        entries["match"] = _only(self.match, "verdict table")
+        entries["implied_prior"] = _only(self.implied_prior, _OF_A_PRIOR)
+        entries["bayes_tests"] = _only(self.bayes_tests, "verdict n table averaging")
+        return json.to_json(entries)
 
-    @property
-    def _title(self) -> str:
-        return f"{short_label(self.label)} on {self.source}"
 
-    def _tables(self) -> list[Block]:
-        columns = ["quantity", "value", "meaning"]
-        blocks: list[Block] = [
-            Notes(self.notes),
-            Heading("Fit and risk"),
-            pd.DataFrame(_risk_rows(self), columns=columns),
-            Heading("The smoother matrix J"),
-            pd.DataFrame(_matrix_rows(self), columns=columns),
-        ]
-        if self.covariance_df is not None and self.covariance_df.hides_df:
-            counted = "GCV is" if self.tuning_df is not None else "SURE and GCV are"
-            blocks.append(
-                f"On the redrawn labels, tr J misses {plus_minus(*self.covariance_df.hidden)} "
-                f"degrees of freedom, as it does when a fit jumps or is tuned. {counted} then "
-                "too optimistic."
-            )
-        if self.order is not None and self.order.fixed_order and self.order.matters:
-            blocks.append(
-                "Rescaling always feeds the rows in one order, so reordering your table changes "
-                "nothing, except among rows with equal x. That order is arbitrary, and the rows "
-                "on order show how the fit would differ under another."
-            )
-        if self.checks:
-            blocks += [Heading("Checks of the model"), Notes(self.checks)]
-        if self.match is not None:
-            blocks += [
-                Heading("Which classical estimator is it?"),
-                sentence(self.match.verdict),
-                self.match.readable(),
-            ]
-        return blocks + bayes.tables(self.implied_prior, self.bayes_tests)
+def _only(result: Any, names: str) -> Any:
+    return result and {name: getattr(result, name) for name in names.split()}
 
-    def _figures(self) -> list[Block]:
-        name, other = self.label, f"reference ({self.reference_label})"
-        matrices, spectra = {name: self.study_jacobian}, {name: self.spectrum}
-        if self.reference_jacobian is not None and self.reference_spectrum is not None:
-            matrices[other], spectra[other] = self.reference_jacobian, self.reference_spectrum
-        blocks: list[Block] = [
-            Heading("The fit"),
-            summary.fits({name: self}, None, self.x_names[0], self.y_name, self.dates),
-            summary.about_bands(self),
-            Heading("The kernel"),
-            kernels.heatmaps(self.study_x, matrices),
-            kernels.HOW_TO_READ,
-            Heading("Spectrum"),
-            spectrum.values(spectra, other),
-            spectrum.vectors(self.study_x, spectra, other),
-            "Eigenvectors whose eigenvalues are nearly equal can be any mixture of each other.",
-            Heading("Locality"),
-            sensitivity.locality({name: self.locality}, {name: self.locality_by_length or {}}),
-        ]
-        if np.isfinite(self.loo + self.loo_shortcut).any():
-            blocks += [Heading("Leave-one-out"), summary.leave_one_out({name: self})]
-        if self.order is not None and len(self.order.df):
-            blocks += [Heading("Leverage by position"), sensitivity.order({name: self.order})]
-        if self.match is not None:
-            blocks += [Heading("The ranked match"), match.ranking(self.match)]
-        return blocks + bayes.figures(self.implied_prior)
+
+def _written(content: str, path: str | os.PathLike[str] | None) -> str:
+    if path is not None:
+        write_atomically(Path(path).expanduser(), content.encode(errors="replace"))
+    return content
+
+
+def _alone(setting: Setting) -> Setting:
+    return replace(setting, given_reference=None)
+
+
+def _on_task(setting: Setting) -> Setting:
+    """A prior is read on prompts of the task, in that task's units."""
+    return Setting({setting.name: unscaled(setting.learner)}, setting.task, setting.n, None)
+
+
+def _reference_jacobian(setting: Setting) -> Array | None:
+    found = one_prompt.jacobians(setting)[0]
+    return None if setting.reference_name == setting.name else found.get(setting.reference_name)
+
+
+# The attributes that need more fits. Their views make the same calls, which are remembered.
+PARTS: dict[str, Callable[[Setting], Any]] = {
+    "locality_by_length": lambda s: sensitivity.near_by_length(
+        sensitivity.LOCALITY.data(_alone(s))
+    ),
+    "order": lambda s: sensitivity.orders(_alone(s))[0][s.name],
+    "covariance_df": lambda s: sensitivity.covariances(_alone(s))[0][s.name],
+    "match": match.match_of,
+    "implied_prior": lambda s: prior_on(s.learner, s.task),
+    "bayes_tests": lambda s: bayes_tests.tests_of(bayes_tests.BAYES_TESTS.complete(_on_task(s))),
+    "reference_jacobian": _reference_jacobian,
+}
 
 
 def inspect(
@@ -150,7 +147,7 @@ def inspect(
     seed: int = 0,
     parts: Iterable[str] | None = None,
 ) -> Report:
-    """Every diagnostic, as a report that a notebook displays and `print` lays out as tables.
+    """Every diagnostic, as a report that a notebook displays and `print` lays out as text.
 
     `noise` defaults to an estimate. The learner is taken as given: for real data, pass
     `rescaled(learner)`. A long table gets an estimate or a subsample, and `.notes` say so.
@@ -163,77 +160,104 @@ def inspect(
     for name in wanted or ():
         if name not in PARTS:
             raise unknown("part", name, PARTS)
-    found = inspection(model, inputs, labels, level, arguments.seed(seed), parts=wanted)
-    return Report(**vars(found), x_names=_names(x, "x"), y_name=_names(y, "y")[0])
+    rows = named_rows(inputs, labels, x, y)
+    return report_on(model, rows, level, arguments.seed(seed), wanted)
 
 
-def _names(values: Any, otherwise: str) -> tuple[str, ...]:
-    """Of a data frame's columns, or of a series."""
-    columns = columns_of(values)
-    names = [getattr(values, "name", None)] if columns is None else columns.names
-    return tuple(otherwise if name in (None, "") else str(name) for name in names)
+def report_on(
+    learner: Learner,
+    rows: Rows,
+    noise: float | None,
+    seed: int,
+    parts: Collection[str] | None = None,
+    *,
+    max_rows: int | None = None,
+    task: Task | None = None,
+    source: str = "your data",
+    notes: Sequence[Note] = (),
+) -> Report:
+    """`task` is where the data came from, if that is known and not the learner's own."""
+    name, task = short_label(learner.label), task or learner.traits.task
+    reference = learner.traits.reference if task is None else reference_for(learner, task, noise)
+    options = {**scores.SCORES.options, **match.MATCH.options, "sigma": noise, "max_rows": max_rows}
+    options["subsets"] = parts is None or "locality_by_length" in parts
+    table = Setting(
+        {name: learner}, task or task_of(learner), len(rows.y), None, seed, "", rows, options
+    )
+    with work.using(remembered := Remembered()):
+        summary = one_prompt.summaries(table)[0][name]
+        study = replace(_study(table, summary, remembered), given_reference=reference)
+        notes = [*notes, *summary.notes]
+        if study.n < summary.n:
+            words = f"a refit to a subsample of {study.n} rows"
+            notes.append(Note(f"The match and the views of J are those of {words}.", "subsample"))
+        has_prior = task is not None and not summary.binary and task.noise_range[1] > 0
+        found = _parts(study, parts, has_prior, notes)
+        return Report(
+            **vars(summary) | {"notes": tuple(notes)},
+            **found,
+            title=f"{name} on {source}",
+            lines=rows.lines,
+            blocks=_blocks(table, study, summary, found),
+            spectrum=spectrum.spectra(_alone(study))[0][name],
+            locality=locality(study.prompt.x, one_prompt.jacobians(_alone(study))[0][name]),
+        )
 
 
-def _risk_rows(s: Summary) -> list[Row]:
-    source = "σ, estimated from the data" if s.noise_estimated else "σ, as given"
-    error = "Brier score" if s.binary else "mean squared error"
-    known = "; ± treats σ as known" if s.noise_estimated and not s.binary else ""
-    df = "tr J" + (", estimated" if s.jacobian is None else "")
-    rows: list[Row] = [
-        ("n", s.n, "rows" if s.n == s.table_rows else f"rows, of {s.table_rows:,}"),
-        ("df", plus_minus(s.df, s.df_error), df),
-        ("variance df", s.df_variance, "tr JJ′"),
-        ("residual df", round(s.df_residual, 6), "n − tr(2J − JJ′)"),
-    ]
-    if s.tuning_df is not None:
-        rows.append(("tuning df", plus_minus(*s.tuning_df), "what choosing adds to df in SURE"))
-    return [
-        *rows,
-        ("noise", s.noise, "none: the labels are binary" if s.binary else source),
-        ("SURE", plus_minus(s.sure, s.sure_error), f"estimates the mean of (ŷ − f)²{known}"),
-        ("training error", s.training_error, "RSS/n"),
-        ("GCV", s.gcv, "(RSS/n)/(1 − df/n)²"),
-        ("leave-one-out", s.loo_error, f"{error} of real refits"),
-        ("its shortcut", s.loo_shortcut_error, "the same from (y − ŷ)/(1 − leverage)"),
-    ]
+def _study(table: Setting, summary: Summary, remembered: Remembered) -> Setting:
+    """On the rows where the whole of J is found, with the noise of the whole table."""
+    used = one_prompt.on_rows(table, summary.used)
+    if summary.jacobian is not None:
+        remembered.keep(one_prompt.jacobian_job(used.learner, used.prompt), summary.jacobian)
+    if summary.noise >= 0:
+        used = used.at(sigma=summary.noise)
+    long = summary.table_rows > one_prompt.LONGEST_WHOLE
+    return one_prompt.thinned(used, one_prompt.SUBSAMPLE if long else None)
 
 
-def _matrix_rows(r: Inspection) -> list[Row]:
-    rows: list[Row] = []
-    df, its_name = float(np.trace(r.study_jacobian)), "df"
-    if len(r.study_x) < r.n:
-        its_name = "subsample df"
-        rows.append((its_name, df, f"of the refit to {len(r.study_x)} rows, as is all below"))
-    if (covariance := r.covariance_df) is not None:
-        meaning = f"Σ Cov(ŷ, y)/Var(y), over {covariance.draws} redraws of the labels"
-        rows.append(("covariance df", plus_minus(*covariance), meaning))
-        if number(covariance.trace, 4) != number(df, 4):
-            rows.append(("redrawn df", covariance.trace, f"the mean {its_name} over those redraws"))
-    rows += [
-        (name, plus_minus(*estimate), f"estimates {its_name} from {PRODUCTS} products with J")
-        for name, estimate in r.trace_estimates.items()
-    ]
-    rows.append(("eigenvalues", _leading(r.spectrum.eigenvalues), "the largest; real parts"))
-    if r.reference_spectrum is not None:
-        label = short_label(str(r.reference_label))
-        rows.append(("reference's eigenvalues", _leading(r.reference_spectrum.eigenvalues), label))
-    rows += [
-        ("top singular value", r.spectrum.singular_values[0], "above 1, it amplifies some noise"),
-        ("asymmetry", round(r.spectrum.asymmetry, 6), "‖J − J′‖/‖J‖"),
-        ("locality", percent(r.locality.near), "share of |J| on the nearest tenth of the rows"),
-    ]
-    return rows + ([] if r.order is None else _order_rows(r.order))
+def _parts(
+    study: Setting, wanted: Collection[str] | None, has_prior: bool, notes: list[Note]
+) -> dict[str, Any]:
+    if wanted is None and has_prior and study.learner.traits.by_differences:
+        has_prior = False
+        notes.append(
+            Note(
+                "The implied prior and the Bayes tests are left out, since each needs about 100 "
+                "Jacobians by finite differences. smootherlab.implied_prior and "
+                "smootherlab.bayes_tests find them.",
+                "part",
+            )
+        )
+    names = [name for name in PARTS if wanted is None or name in wanted]
+    found = {}
+    for name in track([name for name in names if has_prior or name not in _ON_A_TASK]):
+        try:
+            found[name] = PARTS[name](study)
+        except InputError as error:
+            notes.append(Note(f"The part {name} is left out. {error}", "part"))
+    return {name: part for name, part in found.items() if part is not None}
 
 
-def _leading(eigenvalues: NDArray[np.complex128]) -> str:
-    return " ".join(fixed(value, 2) for value in eigenvalues[:7].real)
-
-
-def _order_rows(order: OrderSensitivity) -> list[Row]:
-    meaning = f"standard deviation of a fitted value over {order.shuffles} row orders"
-    rows: list[Row] = [("order: fit", order.fit_spread if order.matters else 0, meaning)]
-    if len(order.df) > 1:
-        span = f"from {number(order.df.min())} to {number(order.df.max())}"
-        meaning = f"standard deviation over {len(order.df)} row orders: {span}"
-        rows.append(("order: df", order.df_spread, meaning))
-    return rows
+def _blocks(table: Setting, study: Setting, summary: Summary, found: dict[str, Any]) -> list[Block]:
+    alone = _alone(study)
+    beside = study if "reference_jacobian" in found else alone
+    blocks = shown(scores.SCORES, table, f"Fit and risk, on {summary.n:,} rows")
+    if summary.checks:
+        blocks += [Heading("Checks of the model"), Notes(summary.checks)]
+    for part, view, setting, title in [
+        ("match", match.MATCH, study, "Which classical estimator is it?"),
+        ("", scores.BANDS, table, "The fit"),
+        ("", spectrum.SIDE_BY_SIDE, beside, "The smoother matrix J"),
+        ("", spectrum.SPECTRUM, beside, "Spectrum"),
+        ("", spectrum.EIGENVECTORS, beside, "Eigenvectors"),
+        ("", sensitivity.LOCALITY, alone, "Locality"),
+        ("", scores.LEAVE_ONE_OUT, table, "Leave-one-out"),
+        ("order", sensitivity.ORDER, alone, "Row order"),
+        ("covariance_df", sensitivity.HIDDEN_DF, alone, "Hidden df"),
+        ("implied_prior", prior.PRIOR, _on_task(study), "Functions from the implied prior"),
+        ("bayes_tests", bayes_tests.BAYES_TESTS, _on_task(study), "Is it Bayesian?"),
+    ]:
+        if not part or part in found:
+            with suppress(InputError):  # the notes say why
+                blocks += shown(view, setting, title)
+    return blocks

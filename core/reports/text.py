@@ -2,17 +2,21 @@
 
 import textwrap
 from collections.abc import Sequence
+from itertools import pairwise
 
 import pandas as pd
 
-from .blocks import Block, Heading, Notes, rows_of
+from .blocks import Block, Caption, Heading, Notes, rows_of
 
 WIDTH = 100
 
 
 def document(title: str, blocks: Sequence[Block]) -> str:
-    parts = [_underlined(title, "="), *map(_block, blocks)]
-    return "\n\n".join(filter(None, parts))
+    """A heading with nothing but a figure under it is left out too."""
+    kept = [block for block in blocks if _block(block)]
+    pairs = pairwise([*kept, Heading("")])
+    parts = [_block(a) for a, b in pairs if not (isinstance(a, Heading) and isinstance(b, Heading))]
+    return "\n\n".join([_underlined(title, "="), *parts])
 
 
 def one_line(text: str) -> str:
@@ -29,6 +33,8 @@ def _block(block: Block) -> str:
         rows = [[one_line(text) for text in row] for row in rows_of(block)]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    if isinstance(block, Caption):
+        return "" if block.of_figure else _wrapped(block.text)
     return _wrapped(block) if isinstance(block, str) else ""
 
 

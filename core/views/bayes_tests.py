@@ -5,7 +5,7 @@ from dataclasses import replace
 import pandas as pd
 
 from .. import work
-from ..diagnostics.bayes import conditions
+from ..diagnostics.bayes import conditions, parts
 from ..diagnostics.bayes.designs import for_regression
 from ..formatting import UNDEFINED, fixed
 from ..settings import whole
@@ -33,8 +33,7 @@ def readable(table: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(shown).drop(columns=["Bayes rule"] if table.bayes.isna().all() else [])
 
 
-def data(setting: Setting) -> pd.DataFrame:
-    """`BayesTests.table`, with the rest of that result in `attrs`."""
+def tests_of(setting: Setting) -> conditions.BayesTests:
     learner, rows = setting.learner, setting["rows"]
     n = (
         conditions.usual_length(learner)
@@ -43,7 +42,13 @@ def data(setting: Setting) -> pd.DataFrame:
     )
     design = for_regression(learner, replace(setting.design, n=n))
     prompts = whole(setting["prompts"], "prompts", least=4, most=10_000)
-    tests = work.run(conditions.bayes_tests, learner, design, prompts)
+    return work.run(parts.tests_of, learner, design, prompts)
+
+
+def data(setting: Setting) -> pd.DataFrame:
+    """`BayesTests.table`, with the rest of that result in `attrs`."""
+    tests = tests_of(setting)
+    n = tests.n
     table, averaging = tests.table.copy(), tests.averaging.to_dict("records")
     table.attrs = {"verdict": tests.verdict, "gain": tests.gain, "n": n, "averaging": averaging}
     return table

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .. import work
-from ..diagnostics.bayes import implied
+from ..diagnostics.bayes import implied, parts
 from ..diagnostics.bayes.designs import for_regression
 from ..diagnostics.prompts import Design
 from ..formatting import number, percent
@@ -29,7 +29,7 @@ _FIELDS = (
 
 def read(learner: Learner, design: Design) -> tuple[dict[str, pd.DataFrame], dict[str, Any]]:
     """Every table of the implied prior, and its numbers, so that four views share one job."""
-    found = implied.implied_prior(learner, design)
+    found = parts.prior_of(learner, design)
     numbers = {name: getattr(found, name) for name in _FIELDS} | {
         "task_signal_to_noise": found.truth.signal_to_noise,
         "eigenvalues": found.eigenvalues[:32].tolist(),

@@ -47,9 +47,11 @@ def test_studies_never_form_j():
 def test_the_report_labels_the_estimate_and_the_subsample():
     found = sl.inspect(SLOW, P.x, P.y, parts=["match", "order", "covariance_df"])
     assert found.n == 60 and found.df == pytest.approx(DF, abs=1e-3) and found.jacobian is None
-    assert "tr J, estimated" in str(found) and len(found.study_x) == EXACT_ROWS
-    for match in (found.match, sl.match(SLOW, P.x, P.y, implied=False)):
-        assert match.verdict.endswith("(with 40 of the rows as the context)")
+    assert "df is an estimate" in str(found) and len(found.spectrum.eigenvalues) == EXACT_ROWS
+    assert "subsample of 40 rows" in " ".join(found.notes)
+    assert sl.match(SLOW, P.x, P.y, implied=False).verdict.endswith(
+        "40 of the rows are the context"
+    )
 
 
 @pytest.mark.parametrize("name", ["spline:df=gcv", "ols", "depth-1", "logistic", "smoother"])

@@ -3,15 +3,14 @@
 import re
 
 import numpy as np
-import plotly.graph_objects as go
 import pytest
 import torch
 from sklearn.neighbors import KNeighborsRegressor
+from views_support import ask
 
 import smootherlab as sl
 from smootherlab.diagnostics import match as matching
 from smootherlab.formatting import percent
-from smootherlab.views.plots.match import ranking
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*no task of its own")
 
@@ -135,8 +134,8 @@ def test_shares_follow_their_definition(triangular):
 
 
 def test_the_figure_shows_the_table(triangular):
-    result = triangular[1]
-    bars, dots = go.Figure(ranking(result).to_dict()).data
+    smoother, result = triangular
+    bars, dots = ask("match", smoother, prompts=3, n=24).figure.data
     assert list(bars.y) == result.table["family"].tolist()
     np.testing.assert_allclose(bars.x, result.table["unexplained"])
     assert len(dots.x) == result.shares.size
@@ -189,7 +188,7 @@ def test_next_to_no_data(x, y):
 def test_a_long_context_is_thinned_and_the_verdict_says_so(monkeypatch):
     monkeypatch.setattr(matching, "MAX_ROWS", 20)
     result = sl.match("spline:df=5", problems=1, n=200)
-    assert result.best.df == 5 and result.verdict.endswith("(with 20 of the rows as the context)")
+    assert result.best.df == 5 and result.verdict.endswith("20 of the rows are the context")
 
 
 @pytest.mark.parametrize(

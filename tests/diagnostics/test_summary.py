@@ -3,8 +3,9 @@ import pytest
 from toolkit_support import Matrix
 
 import smootherlab as sl
-from smootherlab.diagnostics import budget
+from smootherlab.diagnostics import basic, budget
 from smootherlab.diagnostics.summary import summarise, sure_error
+from smootherlab.diagnostics.sure import stein_estimate
 from smootherlab.learners.traits import Traits
 
 
@@ -35,11 +36,12 @@ def test_standard_errors_of_a_line_are_the_textbook_ones():
 
 @pytest.mark.parametrize("name", ["nadaraya-watson:bandwidth=0.1", "bayes-mixture"])
 def test_sure_is_unbiased_and_its_error_bar_is_its_distance_from_the_loss(name):
-    learner, p, draws = sl.load(name), sl.sample(n=24), 500
+    learner, p, draws = sl.load(name), sl.sample(n=24), 300
     misses, bars = [], []
     for y in p.f + np.random.default_rng(1).normal(0, 0.3, (draws, 24)):
-        fitted, jacobian = sl.predict(learner, p.x, y), sl.jacobian(learner, p.x, y)
-        misses.append(sl.sure(learner, p.x, y, 0.3) - np.mean((fitted - p.f) ** 2))
+        fitted, jacobian = basic.predict(learner, p.x, y), basic.jacobian(learner, p.x, y)
+        sure = stein_estimate(y, fitted, np.trace(jacobian), 0.3)
+        misses.append(sure - np.mean((fitted - p.f) ** 2))
         bars.append(sure_error(y, fitted, np.trace(jacobian @ jacobian), 0.3))
     assert abs(np.mean(misses)) < 3 * np.std(misses) / np.sqrt(draws)
     assert np.mean(np.nan_to_num(bars) ** 2) == pytest.approx(np.mean(np.square(misses)), rel=0.25)

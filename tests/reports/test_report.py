@@ -1,6 +1,7 @@
 """`sl.inspect`, its three outputs, and the command that prints them."""
 
 import html
+import io
 import json
 import re
 import subprocess
@@ -14,6 +15,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 import smootherlab as sl
 from smootherlab.cli import main
+from smootherlab.diagnostics import basic
 from smootherlab.reports import html as pages
 from smootherlab.reports import text
 from smootherlab.reports.blocks import Heading, Notes
@@ -28,7 +30,7 @@ def strict(printed):
 
 def figures_of(report):
     """Building each anew makes Plotly check every property."""
-    return [go.Figure(b.to_dict()) for b in report._figures() if isinstance(b, go.Figure)]
+    return [go.Figure(b.to_dict()) for b in report.blocks if isinstance(b, go.Figure)]
 
 
 @pytest.fixture(scope="module")
@@ -50,9 +52,23 @@ def test_the_report_agrees_with_the_single_functions(report):
     assert report.sure == pytest.approx(sl.sure("depth-2", P.x, P.y, report.noise), rel=1e-4)
     np.testing.assert_allclose(report.loo, sl.leave_one_out("depth-2", P.x, P.y), atol=1e-5)
     assert report.spectrum.eigenvalues.sum() == pytest.approx(report.df)
-    bayes = sl.degrees_of_freedom("bayes", P.x, P.y)
-    assert report.reference_spectrum.eigenvalues.sum() == pytest.approx(bayes)
-    assert report.match.verdict[1:] in " ".join(str(report).split())
+    np.testing.assert_allclose(report.reference_jacobian, sl.jacobian("bayes", P.x, P.y))
+    assert report.match.answer in " ".join(str(report).split())
+    rows = pd.read_csv(io.StringIO(report.to_csv()))
+    np.testing.assert_allclose(rows[["y", "leverage"]].T, [P.y, report.jacobian.diagonal()])
+
+
+def test_the_reports_figures_are_those_of_sl_figure(report):
+    drawn = sl.figure("order", "depth-2", P.x, P.y).data[0]
+    ours = [b.data[0] for b in report.blocks if isinstance(b, go.Figure)]
+    assert any(np.array_equal(trace["y"], drawn.y) for trace in ours)
+
+
+def test_a_costly_jacobian_is_found_once(monkeypatch):
+    calls, real = [], basic.jacobian
+    monkeypatch.setattr(basic, "jacobian", lambda *args: calls.append(args[0].name) or real(*args))
+    sl.inspect("bayes-mixture", P.x, P.y, parts=["match", "covariance_df", "reference_jacobian"])
+    assert calls.count("bayes-mixture") == 1
 
 
 def test_only_the_parts_that_are_asked_for_are_found():
@@ -63,12 +79,11 @@ def test_only_the_parts_that_are_asked_for_are_found():
         sl.inspect("ols", P.x, P.y, parts=["orders"])
 
 
-def test_each_kind_of_df_has_a_name_of_its_own():
+def test_a_long_table_says_which_numbers_are_estimates_or_of_a_subsample():
     p = sl.sample(n=520)
-    lines = str(sl.inspect("bayes-mixture", p.x, p.y, parts=["covariance_df"])).splitlines()
-    assert sum("tr J" in line.replace("tr JJ", "") for line in lines) == 1
-    whole, part = (next(k for k in lines if k.startswith(name)) for name in ("df ", "subsample df"))
-    assert "256 rows" in part and "estimated" in whole
+    found = sl.inspect("bayes-mixture", p.x, p.y, parts=["covariance_df"])
+    assert {"estimate", "subsample"} <= {note.kind for note in found.notes}
+    assert len(found.spectrum.eigenvalues) == 256 and "subsample of 256 rows" in str(found)
 
 
 def test_names_stay_text_and_the_notebook_carries_its_own_plotly(report):
@@ -139,7 +154,7 @@ def test_dropped_rows_and_a_subsample_are_stated_in_every_output(table, capsys, 
         outputs.append(capsys.readouterr().out)
     for output in [*outputs, (tmp_path / "r.html").read_text("utf-8")]:
         assert "line 5" in output and "subsample of 10 of the 15" in output
-    assert re.search(r"^df +2 .*^noise +7 .*^SURE +-?\d", outputs[0], re.S | re.M)
+    assert re.search(r"^df +2.00 .*^SURE +-?\d.*σ = 7\.", outputs[0], re.S | re.M)
     found = strict(outputs[1])
     used = frame.loc[np.array(found["rows"]) - 2]
     expected = sl.predict("ols", used.year, used.flow, frame.year)

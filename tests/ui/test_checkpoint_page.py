@@ -110,7 +110,7 @@ def test_a_served_model_shows_its_checks_and_uploads_can_be_off(monkeypatch):
 def test_a_model_that_is_called_bayes_is_not_replaced_by_its_reference(monkeypatch):
     monkeypatch.setattr(OPTIONS, "learners", {"Bayes": Offered(as_learner("knn:k=2"), "knn:k=2")})
     page = open_page("your_checkpoint.py", n=8)
-    assert set(page.table("kernels")["Bayes"].round(9)) == {0, 0.5}
+    assert set(page.table("kernels").query("learner == 'Bayes'").weight.round(9)) == {0, 0.5}
     page.check_exports()
 
 

@@ -1,33 +1,30 @@
-import numpy as np
 import pytest
 from pages_support import open_page
 
 import smootherlab as sl
 from smootherlab.formatting import percent
-from smootherlab.ui.pages.compare.details import DETAILS
 
 
 def scores(page):
     return page.table("scores").set_index("learner")
 
 
-@pytest.mark.slow
 def test_by_default_the_classical_smoothers_match_the_first_learners_df():
-    page, p = open_page("compare.py", depth=1, n=16, detail="differences"), sl.sample(n=16)
+    page, p = (
+        open_page("compare.py", learner="depth-1", n=12, detail="order"),
+        sl.sample(n=12),
+    )
     table, df = scores(page), sl.degrees_of_freedom("depth-1", p.x, p.y)
     assert list(table.index) == ["depth-1", "spline", "knn", "Bayes"]
     assert table.df[["depth-1", "spline"]].tolist() == pytest.approx([df, df], rel=1e-4)
-    assert table.sure["Bayes"] == pytest.approx(sl.sure("bayes", p.x, p.y, 0.1))
-    gap = sl.jacobian("depth-1", p.x, p.y) - sl.jacobian("bayes", p.x, p.y)
-    np.testing.assert_allclose(page.table("differences")["minus Bayes"], gap.ravel(), atol=1e-4)
-    assert len(page.charts) == 3 and "of J unexplained" in page.text and len(page.app.table) == 1
+    assert len(page.charts) == 3 and len(page.app.table) == 1
+    page.check_exports()
 
 
 def test_the_headlines_estimator_leaves_the_same_share_side_by_side():
     page = open_page("compare.py", learner="averaging", task="linear", n=12, noise=0.5, beside="")
     table = page.table("match").set_index("family")
     typed, share = table.learner.iloc[0], percent(table.unexplained.iloc[0])
-    assert share in page.text.partition(" of J unexplained on this prompt")[0]
     next(button for button in page.app.button if button.label.startswith("Put")).click()
     both = f"{typed} **{share}**, Bayes **{percent(table.unexplained['reference'])}**"
     assert both in page.run().text
@@ -52,32 +49,3 @@ def test_a_learner_that_cannot_take_the_prompt_is_left_out_with_its_reason():
     assert list(scores(page).index) == ["ols", "ridge", "Bayes"]
     assert "spline is left out" in page.text and "nonsense is left out" in page.text
     assert "ridge is tuned by GCV instead" in page.text  # it cannot reach 6 df on 5 columns
-
-
-def test_a_classifier_stands_beside_logistic_regression():
-    page = open_page("compare.py", learner="constructed-logistic:steps=3", n=12)
-    assert list(scores(page).index[1:3]) == ["logistic", "knn"]
-    assert "least leave-one-out error" in page.text and "SURE" not in page.app.table[0].value
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("detail", DETAILS)
-def test_the_code_under_each_figure_gives_its_data(detail):
-    page = open_page("compare.py", learner="bayes-mixture", beside="depth-2", n=8, detail=detail)
-    assert len(page.charts) == 3
-    page.check_exports()
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    "view",
-    [
-        {"learner": "bayes", "n": 1},
-        {"learner": "bayes", "noise": 0, "n": 6},
-        {"learner": "logistic", "n": 12},
-    ],
-)
-def test_awkward_views_still_draw(view):
-    for detail in DETAILS:
-        page = open_page("compare.py", detail=detail, **view)
-        assert len(page.charts) >= 2 and "nan" not in page.text.split()

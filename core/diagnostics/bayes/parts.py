@@ -15,28 +15,32 @@ from ...tasks import Task
 from ..prompts import Design
 from . import conditions, implied
 from .conditions import BayesTests
+from .designs import for_regression
 from .implied import ImpliedPrior
 
 
-def _unscaled(learner: Learner) -> Learner:
+def unscaled(learner: Learner) -> Learner:
     return learner.inner if isinstance(learner, Rescaled) else learner
 
 
-def _key(learner: Learner, task: Task) -> tuple[str, str]:
-    return _unscaled(learner).key, task.key
+def _key(learner: Learner, design: Design, *more: int) -> tuple[object, ...]:
+    return learner.key, design.task.key, design.n, design.noise, design.seed, *more
 
 
 @cachetools.cached(cachetools.LRUCache(16), _key, threading.Lock())
+def prior_of(learner: Learner, design: Design) -> ImpliedPrior:
+    return implied.implied_prior(learner, design)
+
+
+@cachetools.cached(cachetools.LRUCache(16), _key, threading.Lock())
+def tests_of(learner: Learner, design: Design, prompts: int) -> BayesTests:
+    return conditions.bayes_tests(learner, design, prompts)
+
+
 def prior_on(learner: Learner, task: Task) -> ImpliedPrior:
-    return implied.implied_prior(
-        _unscaled(learner), Design(task, implied.usual_length(learner), None, 0)
-    )
-
-
-@cachetools.cached(cachetools.LRUCache(16), _key, threading.Lock())
-def tests_on(learner: Learner, task: Task) -> BayesTests:
-    return conditions.bayes_tests(
-        _unscaled(learner), Design(task, conditions.usual_length(learner), None, 0)
+    model = unscaled(learner)
+    return prior_of(
+        model, for_regression(model, Design(task, implied.usual_length(model), None, 0))
     )
 
 

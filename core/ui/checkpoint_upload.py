@@ -6,12 +6,12 @@ from typing import Any
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-from ....checkpoints import discovery, limits
-from ....checkpoints.foreign.code_bases import Question
-from ....checkpoints.foreign.convert import ConvertedLearner, Unanswered
-from ....errors import InputError
-from ....serving import OPTIONS
-from ... import picker, sidebar, text
+from ..checkpoints import discovery, limits
+from ..checkpoints.foreign.code_bases import Question
+from ..checkpoints.foreign.convert import ConvertedLearner, Unanswered
+from ..errors import InputError
+from ..serving import OPTIONS
+from . import picker, sidebar, text
 
 FILES = "checkpoint_files"
 LABELS = {
