@@ -42,10 +42,10 @@ def restore_main():
 def few_bayes_prompts(monkeypatch):
     """For a test that does not judge the implied prior's accuracy. No cache keeps its results."""
     from smootherlab.diagnostics.bayes import conditions, implied, parts
-    from smootherlab.ui.service import cache, compute
+    from smootherlab.ui.service.cache import RESULTS, Store
     from smootherlab.views import bayes_tests, posterior
 
-    monkeypatch.setattr(compute.SERVICE, "store", cache.Store(capacity=2**27))
+    monkeypatch.setattr(RESULTS, "_kept", Store(capacity=2**27)._kept)
     for name in ("CHOOSING", "FITTED", "SCORED"):
         monkeypatch.setattr(implied, name, (2, 2))
     monkeypatch.setattr(implied, "ROWS", 16)

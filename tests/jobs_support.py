@@ -17,15 +17,15 @@ def tracked_until(started, finish):
     return "finished"
 
 
-def untracked(started):
-    started.touch()
-    while True:
-        time.sleep(0.001)
-
-
 def stuck_in_c(started):
     started.touch()
     hashlib.pbkdf2_hmac("sha256", b"", b"", 2**30)
+
+
+def busy():
+    while True:
+        for _ in track(range(10)):
+            sum(range(1000))
 
 
 def greedy():

@@ -78,11 +78,11 @@ def _offer_task(spec: str) -> None:
 
 def _get_ready() -> None:
     """Before the port opens, so that the first visitor waits for no import."""
-    from ..ui.service.pool import server_pool
+    from ..ui.workers.queue import server_queue
 
-    pool = server_pool()
+    queue = server_queue()
     importlib.import_module("..ui.startup", __package__)  # while the workers import theirs
-    pool.wait_until_ready()
+    queue.wait_until_ready()
 
 
 def _open_when_ready(host: str, port: int) -> None:

@@ -21,16 +21,15 @@ from types import ModuleType
 from typing import Any, Generic, TypeVar
 
 import numpy as np
-from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 import smootherlab as sl
 
 from ..errors import InputError
 from ..learners.base import Learner
 from ..tasks import Task, task_from
-from . import picker
+from . import picker, service
 from .service.cache import fingerprint
-from .service.compute import SERVICE, Request, compute_requests
+from .service.compute import Request, compute_requests
 from .service.limits import TooCostly
 
 T = TypeVar("T")
@@ -103,15 +102,7 @@ def those_that_work(
 
 def remembered(key: bytes, build: Callable[[], T]) -> T:
     """Share what is built in the page's own thread, such as a figure's JSON, with all visitors."""
-    context = get_script_run_ctx(suppress_warning=True)
-    visitor = context and context.session_id
-
-    def keep() -> T:
-        built = build()
-        SERVICE.store.put(key, built, visitor if visitor in SERVICE.private else None)
-        return built
-
-    return SERVICE.store.once(key, keep, lambda: None)
+    return service.remembered(service.current_token(), key, build)
 
 
 def requests(calls: list[Call[Any]]) -> list[Request]:

@@ -6,11 +6,9 @@ from pathlib import Path
 import streamlit as st
 from streamlit.navigation.page import StreamlitPage
 
-from .. import work
 from ..errors import InputError
 from . import live, text, url
-from .service import compute, page_runner
-from .service.desk import DESK
+from .service import page_run
 
 _STYLE, _PRESENTING, _CLICKER = (
     (Path(__file__).parent / name).read_text(encoding="utf-8")
@@ -18,7 +16,6 @@ _STYLE, _PRESENTING, _CLICKER = (
 )
 
 
-@DESK.taken()
 def run(page: StreamlitPage) -> None:
     st.set_page_config(
         page_title=f"{page.title} · smootherlab", layout="wide", initial_sidebar_state=250
@@ -29,11 +26,11 @@ def run(page: StreamlitPage) -> None:
     if text.presenting():
         with st.container(key="clicker"):
             st.html(f"<script>{_CLICKER}</script>", unsafe_allow_javascript=True)
-    compute.begin(st.container(key="progress").empty())
+    bar = st.container(key="progress").empty()
     with st.sidebar:
         url.toggle("Presentation", "present", help="Larger type, and no prose.")
     try:
-        with work.using(page_runner("page")):
+        with page_run(bar):
             page.run()
         live.end()
     except InputError as error:

@@ -2,8 +2,10 @@
 
 import asyncio
 import gc
+import importlib
 import logging
 import os
+import pkgutil
 import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -12,13 +14,15 @@ import torch
 from starlette.middleware import Middleware
 from threadpoolctl import threadpool_limits
 
+from .. import ui
+from ..views.api import every_view
 from .live.route import SCRIPTS
-from .service import disk, process
-from .service.compute import SERVICE
-from .service.pool import server_pool
-from .service.visitors import Visitors
-from .service.worker import import_pages
+from .service import disk
+from .service.runner import SERVICE
+from .service.visits import Visitors
 from .show import route
+from .workers import process
+from .workers.queue import server_queue, worker_count
 
 ROUTES, MIDDLEWARE = [SCRIPTS, *route.ROUTES], [Middleware(Visitors)]
 
@@ -27,7 +31,7 @@ _LOG = logging.getLogger(__name__)
 
 def start_service() -> None:
     """Start the workers and open the disk cache. Without either, the pages are only slower."""
-    pool = server_pool()
+    SERVICE.queue = server_queue()
     try:
         SERVICE.disk = disk.Disk(disk.cache_folder(), disk.code_version())
     except disk.FAILURES as error:
@@ -37,12 +41,16 @@ def start_service() -> None:
             error,
             disk.cache_folder(),
         )
-    import_pages()
-    if not pool.wait_until_ready():
-        pool.close()
+    _import_pages()
+    if not SERVICE.queue.wait_until_ready() and worker_count():
         _LOG.warning("No worker process could start, so jobs have no limit of memory.")
-    elif pool.size:
-        SERVICE.pool = pool
+
+
+def _import_pages() -> None:
+    """Import what the pages need, so that no visitor waits for it."""
+    every_view()
+    for module in pkgutil.walk_packages(ui.__path__, f"{ui.__name__}."):
+        importlib.import_module(module.name)
 
 
 def use_one_thread() -> None:
@@ -59,4 +67,4 @@ async def lifespan(app: object) -> AsyncIterator[None]:
     sys.setswitchinterval(0.0002)  # or each message to a browser waits 5 ms for a running page
     gc.freeze()  # or every collection walks all of torch
     yield
-    server_pool().close()
+    server_queue().close()

@@ -15,8 +15,8 @@ from smootherlab.diagnostics.prompts import task_of
 from smootherlab.serving import OPTIONS, Offered
 from smootherlab.training.recipe import recipe_from
 from smootherlab.training.trainer import Trainer
-from smootherlab.ui.service import compute
-from smootherlab.ui.service.pickling import Packer, pack_result, unpack_result
+from smootherlab.ui.service import Runner
+from smootherlab.ui.workers.pickling import pack, pack_result, unpack
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::UserWarning")]
 
@@ -81,14 +81,14 @@ def made(kind):
 @pytest.fixture
 def jobs(monkeypatch):
     """Each request that the page makes, with its result."""
-    real, seen = compute._Batch.finish, []
+    real, seen = Runner.__call__, []
 
-    def finish(batch):
-        results = real(batch)
-        seen.extend(zip(batch.requests, results, strict=True))
+    def call(runner, jobs, draft):
+        results = real(runner, jobs, draft=draft)
+        seen.extend(zip(jobs, results, strict=False))
         return results
 
-    monkeypatch.setattr(compute._Batch, "finish", finish)
+    monkeypatch.setattr(Runner, "__call__", call)
     return seen
 
 
@@ -129,8 +129,8 @@ def test_a_page_draws_or_gives_its_reason(file, kind, jobs, few_bayes_prompts, m
         np.testing.assert_allclose(*shown_and_expected(file, page, learner), rtol=1e-3, atol=1e-4)
     if kind in OURS:  # or a server would run them in its own process, with no limit of memory
         for request, result in jobs:
-            assert Packer().job(request), request[0]
-            assert type(unpack_result(pack_result(result))) is type(result)
+            assert pack(request, {}).portable, request.func
+            assert type(unpack(pack_result(result))) is type(result)
 
 
 @pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "forecaster"])

@@ -28,7 +28,7 @@ broken = Broken()
 """
 SCRIPT = """
 import pickle, sys, time, torch, smootherlab as sl
-from smootherlab.ui.service import visitors
+from smootherlab.ui.service import visits
 from work import waves
 
 class Average(torch.nn.Module):
@@ -39,7 +39,7 @@ def check(rng, n):
     pickle.dumps(Average)  # fails if a page has replaced `__main__`
     return waves(rng, n)
 
-visitors.CLOSED_SECONDS = 0
+visits.CLOSED_SECONDS = 0
 mine, port = Average(), int(sys.argv[1])
 sl.explore("spline:df=5", port=port, browser=False, block=False)
 sl.explore(mine, task=sl.prior(check, noise=0.2, name="waves"), browser=False)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import datetime
+import functools
 import hashlib
 import sys
 import threading
@@ -16,6 +17,7 @@ from torch import Tensor
 
 from ...learners.base import Learner
 from ...tasks import Task
+from .limits import MB
 
 T = TypeVar("T")
 
@@ -35,6 +37,8 @@ def fingerprint(value: Any) -> bytes:
         parts = [fingerprint(item) for item in value]
     elif isinstance(value, Learner | Task):
         parts = [value.key.encode()]
+    elif isinstance(value, functools.partial):
+        parts = [fingerprint((value.func, value.args, value.keywords))]
     elif isinstance(value, np.ndarray):
         content = fingerprint(value.tolist()) if value.dtype == object else value.tobytes()
         parts = [f"{value.dtype}{value.shape}".encode(), content]
@@ -108,18 +112,23 @@ class Store:
         with self._lock:
             return self._kept.get(key)
 
-    def put(self, key: bytes, result: Any, visitor: str | None = None) -> None:
+    def put(self, key: bytes, result: Any, visitor: str | None = None) -> Kept:
         kept = Kept(result, size_of(result) + ENTRY_BYTES, visitor)
         if kept.size <= self._kept.maxsize:
             with self._lock:
                 self._kept[key] = kept
+        return kept
+
+    def clear(self) -> None:
+        with self._lock:
+            self._kept.clear()
 
     def forget(self, visitor: str) -> None:
         with self._lock:
             for key in [key for key, kept in self._kept.items() if kept.visitor == visitor]:
                 del self._kept[key]
 
-    def once(self, key: bytes, work: Callable[[], T], while_waiting: Callable[[], None]) -> T:
+    def once(self, key: bytes, work: Callable[[], T]) -> T:
         """One caller does `work`, which puts its result here, for all who want it meanwhile.
 
         If that caller fails or is cancelled, one of those waiting takes over.
@@ -133,10 +142,12 @@ class Store:
                 if theirs is None:
                     self._under_way[key] = threading.Event()
                     break
-            while not theirs.wait(0.1):
-                while_waiting()
+            theirs.wait()
         try:
             return work()
         finally:
             with self._lock:
                 self._under_way.pop(key).set()
+
+
+RESULTS = Store(capacity=96 * MB)

@@ -13,22 +13,6 @@ MB = 2**20
 REMEDY = "Lower n or the learner's settings, or run it in Python, which has no limit."
 
 
-@dataclass(frozen=True)
-class Limit:
-    seconds: float
-    size: int  # bytes
-
-
-# Where a learner can estimate its cost, a view past these is refused beforehand.
-ONE_JACOBIAN, VIEW_SECONDS = Limit(10, 250 * MB), 120
-PUBLIC_JOB = Limit(120, 400 * MB)  # a job is stopped when it reaches its limit
-
-
-def private_job(size: int) -> Limit:
-    """The limit of a job on a visitor's own table or model, which takes `size` bytes packed."""
-    return Limit(900, 1024 * MB + 8 * size)
-
-
 class TooCostly(InputError):
     """A view that the dashboard does not compute. `code` is Python that does."""
 
@@ -37,12 +21,28 @@ class TooCostly(InputError):
         self.code = code
 
 
-def too_long(limit: Limit) -> TooCostly:
-    return TooCostly(f"This view was stopped at its limit of {limit.seconds:g} seconds. {REMEDY}")
+@dataclass(frozen=True)
+class Limit:
+    seconds: float  # of CPU time
+    size: int  # bytes
+
+    def too_long(self) -> TooCostly:
+        reason = f"This view was stopped at its limit of {self.seconds:g} seconds."
+        return TooCostly(f"{reason} {REMEDY}")
+
+    def too_large(self) -> TooCostly:
+        return TooCostly(f"This view was stopped because it took too much memory. {REMEDY}")
 
 
-def too_large() -> TooCostly:
-    return TooCostly(f"This view was stopped because it took too much memory. {REMEDY}")
+# Where a learner can estimate its cost, a view past these is refused beforehand.
+ONE_JACOBIAN, VIEW_SECONDS = Limit(10, 250 * MB), 120
+PUBLIC_JOB = Limit(120, 400 * MB)  # a job is stopped when it reaches its limit
+TRAINING_SECONDS = 120.0  # over all the bursts of a model that is trained in the page
+
+
+def private_job(size: int) -> Limit:
+    """The limit of a job on a visitor's own table or model, which takes `size` bytes packed."""
+    return Limit(900, 1024 * MB + 8 * size)
 
 
 def require_affordable(learner: "Learner", n: int, d: int, code: str, jacobians: int = 1) -> None:

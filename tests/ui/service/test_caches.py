@@ -1,7 +1,9 @@
 """Results in memory and on disk: keyed by content, bounded, and private where they must be."""
 
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
@@ -9,9 +11,10 @@ from pages_support import open_page
 
 import smootherlab as sl
 from smootherlab.serving import OPTIONS, Offered
-from smootherlab.ui.service import disk
-from smootherlab.ui.service.cache import Store, fingerprint
-from smootherlab.ui.service.compute import SERVICE
+from smootherlab.ui.service import disk, visits
+from smootherlab.ui.service.cache import RESULTS, Store, fingerprint
+from smootherlab.ui.service.runner import SERVICE
+from smootherlab.views.setting import Setting
 
 
 def test_fingerprints_follow_content():
@@ -19,22 +22,13 @@ def test_fingerprints_follow_content():
     changed = large.copy()
     changed[123_457] = 1e-300
     assert fingerprint((sl.load("bayes"), large)) == fingerprint((sl.load("bayes"), large.copy()))
+    setting = Setting({"a": sl.load("ols")}, sl.describe("depth-1").task, 8, None)
     different = [
-        *(
-            large,
-            changed,
-            large.reshape(2, -1),
-            1,
-            1.0,
-            "1",
-            True,
-            (1,),
-            ((1,),),
-            sl.predict,
-            sl.sure,
-        ),
+        *(large, changed, large.reshape(2, -1), 1, 1.0, "1", True, (1,), ((1,),)),
+        *(sl.predict, sl.sure, partial(sl.sure), partial(sl.sure, 1), partial(sl.sure, x=1)),
         *(sl.load("depth-1"), sl.load("depth-1", dtype="float64"), sl.rescaled("depth-1")),
         *(sl.load("bayes"), sl.load("bayes", noise=0.2)),
+        *(setting, setting.at(query=0.5), setting.design, setting.at(seed=1).design),
     ]
     assert len(set(map(fingerprint, different))) == len(different)
     with pytest.raises(TypeError):
@@ -55,24 +49,22 @@ def test_the_least_recently_used_result_goes_first():
 
 @pytest.mark.parametrize("cancelled", [False, True])
 def test_equal_requests_are_computed_once_and_survive_a_cancelled_owner(cancelled):
-    store, waiting, calls = Store(10**6), set(), []
-    everyone_waits = threading.Event()
+    store, calls, everyone = Store(10**6), [], threading.Barrier(8)
 
-    def note_waiting():
-        waiting.add(threading.get_ident())
-        if len(waiting) == 7:
-            everyone_waits.set()
+    def ask():
+        everyone.wait(60)
+        return store.once(b"k", work)
 
     def work():
         calls.append(1)
-        assert everyone_waits.wait(60)
+        time.sleep(0.1)
         if cancelled and len(calls) == 1:
             raise InterruptedError
         store.put(b"k", 42)
         return 42
 
     with ThreadPoolExecutor(8) as pool:
-        futures = [pool.submit(store.once, b"k", work, note_waiting) for _ in range(8)]
+        futures = [pool.submit(ask) for _ in range(8)]
     assert [f.result() for f in futures if not f.exception()] == [42] * (8 - cancelled)
     assert len(calls) == 1 + cancelled
 
@@ -107,14 +99,14 @@ def test_the_version_follows_the_code(tmp_path, monkeypatch):
 @pytest.fixture
 def fresh_service(tmp_path, monkeypatch):
     monkeypatch.setattr(SERVICE, "disk", disk.Disk(tmp_path, b""))
-    monkeypatch.setattr(SERVICE, "store", Store(10**8))
-    monkeypatch.setattr(SERVICE, "private", set())
+    monkeypatch.setattr(visits, "_BY_SESSION", {})
+    RESULTS.clear()
 
 
 def test_a_page_comes_from_the_disk_after_a_restart(fresh_service, monkeypatch):
     view = {"learner": "spline:df=4", "n": 8, "prompts": 2}
     first = open_page("linearity.py", **view)
-    monkeypatch.setattr(SERVICE, "store", Store(10**8))
+    RESULTS.clear()
     monkeypatch.setattr(type(sl.load("spline")), "predict_batch", None)  # it cannot compute now
     assert open_page("linearity.py", **view).table("linearity").equals(first.table("linearity"))
 
@@ -131,7 +123,7 @@ def test_a_visitors_results_never_reach_the_disk_and_leave_with_them(
     )
     monkeypatch.setattr(OPTIONS, "learners", {"mine": Offered(sl.load(mine), "mine")})
     open_page("linearity.py", n=6, prompts=2)
-    assert len(SERVICE.disk._kept) == 0 and SERVICE.store.size > 0
-    [visitor] = SERVICE.private
-    SERVICE.forget(visitor)
-    assert SERVICE.store.size == 0
+    assert len(SERVICE.disk._kept) == 0 and RESULTS.size > 0
+    [visit] = visits._BY_SESSION.values()
+    visits.forget(visit.token)
+    assert RESULTS.size == 0 and not visit.shown

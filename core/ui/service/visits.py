@@ -1,0 +1,157 @@
+"""Each visit's secret, share and results, and their end when the visitor has gone.
+
+Streamlit keeps a visit for a fixed time, and frees it only when somebody else comes.
+"""
+
+import asyncio
+import gc
+import secrets
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from starlette.datastructures import Headers
+from starlette.responses import PlainTextResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from streamlit import runtime
+from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
+from streamlit.runtime.scriptrunner import get_script_run_ctx
+
+from ...serving import OPTIONS
+from ..workers.queue import Share
+from ..workers.worker import return_freed_memory
+from .cache import RESULTS
+from .limits import MB
+
+if TYPE_CHECKING:
+    from .runner import Runner
+
+CLOSED_ON_PURPOSE = (1000, 1001)  # WebSocket codes, as when a tab is closed
+CLOSED_SECONDS = 100
+DROPPED_SECONDS = 1800  # under `disconnectedSessionTTL` in .streamlit/config.toml
+LARGE_UPLOADS = 100 * MB
+HURRY = 10  # times sooner for a visit with large uploads, or with nothing of its own to lose
+
+
+@dataclass(eq=False)
+class Visit:
+    token: str = field(default_factory=secrets.token_urlsafe)
+    shown: dict[str, Any] = field(default_factory=dict)  # the views on its page, by name
+    runners: "dict[str, Runner]" = field(default_factory=dict)  # the newest in each slot
+    share: Share = field(default_factory=Share)
+    private: bool = False  # it brought data or a model, so its results leave with it
+    uploaded: int = 0  # bytes
+    forgotten: int = 0  # times; a result that was asked for before the last is not kept
+
+    def stop_jobs(self) -> None:
+        for runner in list(self.runners.values()):
+            runner.supersede()
+            runner.release()
+        self.runners.clear()
+
+    def forget(self) -> None:
+        self.forgotten += 1
+        self.stop_jobs()
+        self.shown.clear()
+        RESULTS.forget(self.token)
+
+
+_BY_SESSION: dict[str, Visit] = {}
+_BY_TOKEN: dict[str, Visit] = {}
+
+
+def _visit(session: str) -> Visit:
+    visit = _BY_SESSION.get(session) or _BY_SESSION.setdefault(session, Visit())
+    return _BY_TOKEN.setdefault(visit.token, visit)
+
+
+def current_token() -> str:
+    """The secret of the visit whose page is running."""
+    context = get_script_run_ctx(suppress_warning=True)
+    return _visit(context.session_id if context else "").token
+
+
+def visit_of(token: str) -> Visit | None:
+    return _BY_TOKEN.get(token)
+
+
+def keep_private() -> None:
+    """This visitor brought data of their own, so none of their results may reach the disk."""
+    _BY_TOKEN[current_token()].private = True
+
+
+def forget(token: str) -> None:
+    """Drop a visit's jobs, the views that it has shown, and its private results."""
+    if visit := visit_of(token):
+        visit.forget()
+
+
+class Visitors:
+    """ASGI middleware. A closed tab's visit ends soon; one whose network dropped may come back."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self.app = app
+        self._endings: dict[str, asyncio.TimerHandle] = {}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "websocket":
+            await self._follow(scope, receive, send)
+        elif scope["type"] == "http" and scope["method"] == "PUT":
+            await self._upload(scope, receive, send)
+        else:
+            await self.app(scope, receive, send)
+
+    async def _upload(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if OPTIONS.read_only:
+            await PlainTextResponse("This server is read-only.", 403)(scope, receive, send)
+            return
+        session = scope["path"].rpartition("/")[0].rpartition("/")[2]  # …/session/file
+        if runtime.get_instance().is_active_session(session):
+            visit = _visit(session)
+            visit.private = True
+            visit.uploaded += int(Headers(scope=scope).get("content-length", 0))
+        await self.app(scope, receive, send)
+
+    async def _follow(self, scope: Scope, receive: Receive, send: Send) -> None:
+        session, patience = "", float(DROPPED_SECONDS)
+
+        async def receiving() -> Message:
+            nonlocal patience
+            message = await receive()
+            if message.get("code") in CLOSED_ON_PURPOSE:
+                patience = CLOSED_SECONDS
+            return message
+
+        async def sending(message: Message) -> None:
+            nonlocal session
+            if not session and message.get("bytes"):
+                session = ForwardMsg.FromString(message["bytes"]).new_session.initialize.session_id
+            await send(message)
+
+        try:
+            await self.app(scope, receiving, sending)
+        finally:
+            if session:
+                self._end_later(session, patience)
+
+    def _end_later(self, session: str, patience: float) -> None:
+        if earlier := self._endings.pop(session, None):
+            earlier.cancel()
+        visit = _visit(session)
+        if not runtime.get_instance().is_active_session(session):
+            visit.stop_jobs()
+        if not visit.private or visit.uploaded > LARGE_UPLOADS:
+            patience /= HURRY
+        self._endings[session] = asyncio.get_running_loop().call_later(patience, self._end, session)
+
+    def _end(self, session: str) -> None:
+        del self._endings[session]
+        if runtime.get_instance().is_active_session(session):
+            return
+        runtime.get_instance().close_session(session)
+        # Streamlit may have dropped the visit already, without its files.
+        runtime.get_instance().uploaded_file_mgr.remove_session_files(session)
+        visit = _BY_TOKEN.pop(_BY_SESSION.pop(session).token)
+        visit.forget()
+        if visit.private:
+            gc.collect()
+            return_freed_memory()
