@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 from .errors import InputError
 
 if TYPE_CHECKING:
-    from .constructions.api import construction_study, unroll
+    from .constructions.guarantees import construction_study
+    from .constructions.unrolled import unroll
     from .diagnostics.api import degrees_of_freedom, df_curve, evaluate, jacobian, predict, tune
     from .diagnostics.bayes.api import bayes_tests, implied_prior, intervals, order_averaged
     from .diagnostics.checks import check
@@ -23,7 +24,11 @@ if TYPE_CHECKING:
     from .diagnostics.sure import sure, sure_study
     from .diagnostics.traces import trace_estimate
     from .loading import describe, load, rescaled, save
-    from .mechanism.api import attention, probe, pushed, rank_heads, readouts, without_heads
+    from .mechanism.ablation import rank_heads
+    from .mechanism.attention import attention
+    from .mechanism.interventions import pushed, without_heads
+    from .mechanism.probes import probe
+    from .mechanism.readouts import readouts
     from .reports.report import inspect
     from .tables.api import read_table
     from .tasks.user_prior import prior
@@ -34,7 +39,8 @@ if TYPE_CHECKING:
 
 # module: its public names
 _API = {
-    "constructions.api": "construction_study unroll",
+    "constructions.guarantees": "construction_study",
+    "constructions.unrolled": "unroll",
     "diagnostics.api": "degrees_of_freedom df_curve evaluate jacobian predict tune",
     "diagnostics.bayes.api": "bayes_tests implied_prior intervals order_averaged",
     "diagnostics.checks": "check",
@@ -47,7 +53,11 @@ _API = {
     "diagnostics.sure": "sure sure_study",
     "diagnostics.traces": "trace_estimate",
     "loading": "describe load rescaled save",
-    "mechanism.api": "attention probe pushed rank_heads readouts without_heads",
+    "mechanism.ablation": "rank_heads",
+    "mechanism.attention": "attention",
+    "mechanism.interventions": "pushed without_heads",
+    "mechanism.probes": "probe",
+    "mechanism.readouts": "readouts",
     "views.api": "figure figure_data",
     "reports.report": "inspect",
     "tables.api": "read_table",

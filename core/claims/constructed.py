@@ -23,7 +23,7 @@ def _study(name: str, count: Count) -> Answer:
 def _runs(name: str, count: Count) -> list[Unrolled]:
     learner = named(name)
     prompts = samples(task_of(learner), count(24), 32, None, SEED)
-    return [unroll(learner, p.x, p.y, p.x[:1]) for p in prompts]  # type: ignore[arg-type]
+    return [unroll(learner, p.x, p.y, p.x[:1]) for p in prompts]
 
 
 def _matches_plain_loop(claim: str, runs: list[Unrolled]) -> Claim:

@@ -52,7 +52,7 @@ class RunsWeights(Batched, Activations, Saveable):
         with self.running(x, y) as model:
             parts = chunks(len(y), model.batch_size(x_query.shape[1], kept=False))
             outputs = [model.predict(x[part], y[part], x_query[part]) for part in track(parts)]
-        return like(y, torch.cat(outputs))
+        return in_precision_of(y, torch.cat(outputs))
 
     def run(self, x: Tensor, y: Tensor, x_query: Tensor, hook: Hook | None = None) -> Tensor:
         """The plain pass over a batch, with a hook on the named activations.
@@ -63,11 +63,11 @@ class RunsWeights(Batched, Activations, Saveable):
             model.predict(x, y, x_query)  # check the bounds before any hook changes the pass
         weights = model.weights
         h = forward(weights, weights.embed(x, y, x_query), weights.n, hook)
-        return like(y, h[:, weights.n :, weights.d])
+        return in_precision_of(y, h[:, weights.n :, weights.d])
 
     def jacobian(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
         with self.running(x, y) as model:
-            return like(y, model.jacobian(x, y, x_query))
+            return in_precision_of(y, model.jacobian(x, y, x_query))
 
     def pullback(
         self, x: Tensor, y: Tensor, x_query: Tensor, weights: Tensor
@@ -110,7 +110,7 @@ class RunsWeights(Batched, Activations, Saveable):
         return f"{start}. Lower the rate, or raise the setting bound. It suits x and y of size 1."
 
 
-def like(y: Tensor, answer: Tensor) -> Tensor:
+def in_precision_of(y: Tensor, answer: Tensor) -> Tensor:
     """Constructions run in float64, and answer in the precision of the labels."""
     return answer.to(y.dtype) if y.is_floating_point() else answer
 
@@ -255,7 +255,7 @@ class PlainLoop(Batched):
         algorithm = self._of.algorithm(*x.shape[1:])
         prompt = x.double(), y.double()
         last = algorithm.iterates(*prompt)[:, -1]
-        return like(y, algorithm.predict(last, *prompt, x_query.double()))
+        return in_precision_of(y, algorithm.predict(last, *prompt, x_query.double()))
 
     def batch_size(self, n: int, q: int) -> int:
         return 64

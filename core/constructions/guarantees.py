@@ -20,6 +20,7 @@ from ..diagnostics import basic
 from ..inputs import Array
 from ..learners.bayes_rules import LinearBayes
 from ..progress import track
+from ..settings import unknown, whole
 from ..statistics import mean_and_error
 from ..tasks import Task
 from ..tasks.linear import Classification, Linear, Sparse
@@ -239,7 +240,15 @@ STUDIES = {
 }
 
 
-def study(name: str, prompts: int | None = None, seed: int = 0) -> pd.DataFrame:
-    chosen = STUDIES[name]
+def construction_study(name: str, prompts: int | None = None, seed: int = 0) -> pd.DataFrame:
+    """A guarantee, measured: risk, steps, lasso, heads, compounding, validation or gate.
+
+    The first five columns are `series`, the horizontal value, the mean over `prompts` prompts,
+    its `standard_error`, and `theory`: the bound or rate that the mean is compared with.
+    """
+    if not isinstance(name, str) or name not in STUDIES:
+        raise unknown("study", name, STUDIES)
+    study, seed = STUDIES[name], whole(seed, "seed", least=0)
+    count = study.prompts if prompts is None else whole(prompts, "prompts", least=2, most=10_000)
     with torch.no_grad():
-        return pd.DataFrame(chosen.rows(prompts or chosen.prompts, seed))
+        return pd.DataFrame(study.rows(count, seed))

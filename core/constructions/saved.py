@@ -15,7 +15,7 @@ from ..learners.capabilities import Saveable
 from ..learners.tensors import digest
 from ..learners.traits import Cost, Traits
 from ..settings import require, whole
-from .base import Construction, RunsWeights, like
+from .base import Construction, RunsWeights, in_precision_of
 from .shortcuts import Shortcuts
 from .weights import ReluLayer, ReluTransformer, one_query_at_a_time
 
@@ -81,7 +81,7 @@ class Edited(_Saved):
             "differ from those that its settings give, so none can be written for another "
             f"length. Give {self._weights.n} rows, or load {self._source.label}.",
         )
-        return like(y, one_query_at_a_time(self._weights, x, y, x_query))
+        return in_precision_of(y, one_query_at_a_time(self._weights, x, y, x_query))
 
     def batch_size(self, n: int, q: int) -> int:
         return 1

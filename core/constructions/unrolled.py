@@ -13,8 +13,9 @@ from torch import Tensor
 
 from ..diagnostics.basic import tensors
 from ..errors import InputError
-from ..inputs import Array
+from ..inputs import Array, as_prompt
 from ..learners.tensors import chunks, differentiating
+from ..loading import as_learner
 from ..progress import track
 from ..settings import require, whole
 from .base import RunsWeights
@@ -155,7 +156,23 @@ class Unrolled:
         return None if place is None else self.residual[-1, 0, place].copy()
 
 
-def unroll(learner: RunsWeights, x: Array, y: Array, x_query: Array) -> Unrolled:
+def unroll(learner: Any, x: Any, y: Any, x_query: Any = None) -> Unrolled:
+    """A construction's pass, layer by layer, beside the plain algorithm.
+
+    By layer: `.residual`, with `.slots` and `.roles` as its names, and `.matrices(layer)`.
+    By step: `.iterates`, `.plain_iterates`, `.error`, `.bound`, `.df`, `.df_theory`, `.table()`.
+    At the end: `.predictions` and `.plain_predictions`. A construction that selects also has
+    `.selection`, and `.validation_losses` or the label test's `.statistic` and `.gate`.
+    `.bound` is steps·ε plus round-off, and NaN where no bound holds.
+    """
+    given = as_learner(learner)
+    if (learner := given.capability(RunsWeights)) is None:
+        raise InputError(
+            f"{given.label} does not run weights as they were written by formula, so there is "
+            "no algorithm to compare its layers with. Use a construction, such as "
+            "load('constructed-ridge')."
+        )
+    x, y, x_query = as_prompt(x, y, x_query)
     prompt = [part[None] for part in tensors(x, y, x_query)]
     with learner.running(*prompt[:2]) as model, torch.no_grad():
         weights = model.weights

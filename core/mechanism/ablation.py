@@ -3,16 +3,20 @@
 All risks come from the same prompts, so a change has the standard error of paired differences.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any
 
 import pandas as pd
 
+from ..inputs import as_noise
 from ..learners.base import Learner
 from ..progress import track
+from ..settings import whole
 from ..statistics import mean_and_error
 from ..tasks import Task
 from . import sampling
 from .activations import anatomy
+from .arguments import checked_layers, transformer_and_task
 from .interventions import WithoutHeads
 
 PROMPTS, QUERIES = 64, 8
@@ -41,14 +45,22 @@ def risks_without(
 
 
 def rank_heads(
-    learner: Learner,
-    task: Task,
-    n: int,
-    noise: float | None,
-    seed: int,
+    learner: Any,
+    n: int | None = None,
+    noise: float | None = None,
+    seed: int = 0,
+    task: str | Task | None = None,
     prompts: int = PROMPTS,
-    layers: Collection[int] | None = None,
+    layers: Iterable[int] | None = None,
 ) -> pd.DataFrame:
+    """A row for each head, the most needed first: `layer`, `head` and the `risk` without it.
+
+    `cost` is the rise from `intact_risk`, on the same `prompts` prompts, and `cost_se` is its
+    standard error. Risk is the mean of (ŷ − f)² at fresh queries. `layers` defaults to all.
+    """
+    learner, task, n = transformer_and_task(learner, task, n)
+    prompts, layers = whole(prompts, "prompts", least=2), checked_layers(layers, learner, 1)
+    noise, seed = None if noise is None else as_noise(noise), whole(seed, "seed", least=0)
     every = anatomy(learner, task.d).every_head
     heads = [head for head in every if layers is None or head[0] in layers]
     costs = risks_without(learner, [[head] for head in heads], task, n, noise, seed, prompts)

@@ -1,6 +1,7 @@
 """Attention is not influence: where each head looks from a query, beside that query's row of J."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,9 +9,10 @@ import torch
 from torch import Tensor
 
 from ..diagnostics import basic
-from ..inputs import Array
+from ..inputs import Array, as_prompt
 from ..learners.base import Learner
 from ..learners.tensors import chunks, predicting
+from ..loading import as_learner
 from ..progress import track
 from .activations import activations_of, token_slice
 from .interventions import QUERIES_AT_ONCE
@@ -33,7 +35,13 @@ class Attention:
     x_query: Array = field(repr=False)
 
 
-def attention(learner: Learner, x: Array, y: Array, x_query: Array) -> Attention:
+def attention(learner: Any, x: Any, y: Any, x_query: Any = None) -> Attention:
+    """Each head's attention from each query to each row, beside that query's row of J.
+
+    The result has `.table` (a row per head), `.weights` (heads, q, n), `.jacobian` (q, n)
+    and `.correlation` (heads, q).
+    """
+    learner, (x, y, x_query) = as_learner(learner), as_prompt(x, y, x_query)
     groups = track(chunks(len(x_query), QUERIES_AT_ONCE))
     parts = [_from_queries(learner, x, y, x_query[group]) for group in groups]
     heads = parts[0][0]

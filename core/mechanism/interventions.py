@@ -2,32 +2,37 @@
 
 import dataclasses
 from abc import abstractmethod
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from functools import cached_property
+from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from ..diagnostics import basic
 from ..diagnostics.prompts import task_of
+from ..inputs import as_numbers
 from ..learners.base import Learner
 from ..learners.capabilities import Activations
 from ..learners.tensors import chunks, digest
 from ..learners.traits import Traits
 from ..learners.wrapper import Wrapper
+from ..loading import as_learner
 from ..models.transformer import Hook
 from ..progress import track
-from ..settings import require
+from ..settings import checked, require, whole
 from .activations import Anatomy, Tokens, activations_of, anatomy, token_slice
 
 QUERIES_AT_ONCE = 128  # in some layouts each query costs a whole sequence
 
 
-class Derived(Wrapper):
+class FromActivations(Wrapper):
     """A learner computed from a transformer's activations, with that model's task and limits."""
 
     def __init__(self, inner: Learner, name: str) -> None:
         super().__init__(inner, name)
-        self._inside = activations_of(inner)
+        self._activations = activations_of(inner)
         self._anatomies: dict[int, Anatomy] = {}  # by d, on which the width may depend
 
     @cached_property
@@ -62,7 +67,7 @@ class Derived(Wrapper):
         return self._anatomies[d]
 
 
-class Intervened(Derived, Activations):
+class Intervened(FromActivations, Activations):
     @abstractmethod
     def edit(self, name: str, layer: int, value: Tensor, b: int, q: int) -> Tensor:
         """A named activation as changed, in a batch of b prompts with q queries each."""
@@ -72,16 +77,16 @@ class Intervened(Derived, Activations):
             value = self.edit(name, layer, value, *x_query.shape[:2])
             return value if hook is None else hook(name, layer, value)
 
-        return self._inside.run(x, y, x_query, edited)
+        return self._activations.run(x, y, x_query, edited)
 
     def answer(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
         return self.run(x, y, x_query)
 
     def as_read(self, states: Tensor) -> Tensor:
-        return self._inside.as_read(states)
+        return self._activations.as_read(states)
 
     def label_units(self, y: Tensor) -> tuple[Tensor, Tensor]:
-        return self._inside.label_units(y)
+        return self._activations.label_units(y)
 
 
 def head_name(layer: int, head: int) -> str:
@@ -132,3 +137,34 @@ class Pushed(Intervened):
         push = value.new_zeros(value.shape[1:])
         push[token_slice(self.tokens, len(value), b, q)] = self.vector.to(value.dtype)
         return value + push
+
+
+def without_heads(learner: Any, heads: Iterable[tuple[int, int]]) -> Learner:
+    """The learner with these (layer, head) pairs switched off. Both count from 1."""
+    model = as_learner(learner)
+    return WithoutHeads(model, checked_heads(model, heads))
+
+
+def checked_heads(model: Learner, heads: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
+    parts, pairs = anatomy(model), []
+    wanted = "heads must be a list of (layer, head) pairs, such as [(1, 2), (2, 1)]."
+    require(np.iterable(heads) and not isinstance(heads, str), wanted)
+    for pair in np.asarray(heads) if hasattr(heads, "shape") else heads:
+        require(isinstance(pair, tuple | list | np.ndarray) and len(pair) == 2, wanted)
+        layer = whole(pair[0], f"A layer of {model.label}", most=parts.depth)
+        pairs.append(
+            (layer, whole(pair[1], f"A head of layer {layer}", most=parts.heads[layer - 1]))
+        )
+    return sorted(set(pairs))
+
+
+def pushed(learner: Any, layer: int, direction: Any, tokens: Tokens = "queries") -> Learner:
+    """The learner with `direction` added to the hidden state of `tokens` after `layer`."""
+    model, vector = as_learner(learner), as_numbers(direction, "direction")
+    parts = anatomy(model)
+    require(vector.ndim == 1, f"direction must be one vector, not of shape {vector.shape}.")
+    at = whole(layer, f"A layer of {model.label}", least=0, most=parts.depth)
+    result = Pushed(model, at, basic.tensors(vector)[0], checked(tokens, Tokens, "tokens"))
+    if model.traits.dimension is not None:
+        result.require_width(parts.width)
+    return result

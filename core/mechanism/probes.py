@@ -1,21 +1,23 @@
 """Can the noise level or the task be read from a layer, and does the model act on it?"""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..diagnostics import basic
 from ..formatting import listed, short_label
-from ..inputs import Array
+from ..inputs import Array, as_numbers
 from ..learners.base import Learner
 from ..progress import track
-from ..settings import checked, require
+from ..settings import checked, require, whole
 from ..statistics import Estimate, mean_and_error, ratio_and_error
 from ..tasks import Prompts, Task
 from . import sampling
 from .activations import Tokens, anatomy, spread
+from .arguments import FEWEST_PROMPTS, checked_layers, transformer_and_task
 from .interventions import Pushed
 from .regression import Regression
 
@@ -101,15 +103,32 @@ class Probe:
 
 
 def probe(
-    learner: Learner,
-    task: Task,
-    n: int,
-    seed: int,
-    tokens: Tokens,
+    learner: Any,
+    n: int | None = None,
+    seed: int = 0,
+    task: str | Task | None = None,
     prompts: int = PROMPTS,
-    layers: Sequence[int] | None = None,
+    layers: Iterable[int] | None = None,
+    tokens: Tokens = "queries",
+    noise: tuple[float, float] | None = None,
 ) -> Probe:
-    """Ridge regression from the mean hidden state of a prompt's `tokens`, at each layer."""
+    """A linear probe at each layer for the noise level, or for the part of a mixture.
+
+    It reads the mean hidden state of the "queries" or of the "context". It is fitted on
+    `prompts` prompts and scored on half as many others, beside a fit to shuffled labels.
+    The result has `.table`, `.direction(layer)` and `.push(layer)`. Layer 0 is the embedding.
+    `noise=(low, high)` replaces the task's noise, so that a task of one level can be probed.
+    """
+    learner, task, n = transformer_and_task(learner, task, n)
+    prompts, layers = whole(prompts, "prompts", FEWEST_PROMPTS), checked_layers(layers, learner, 0)
+    seed, tokens = whole(seed, "seed", least=0), checked(tokens, Tokens, "tokens")
+    if noise is not None:
+        levels = as_numbers(noise, "noise")
+        require(
+            levels.shape == (2,) and 0 < levels[0] < levels[1],
+            f"noise must be a range (low, high) with 0 < low < high, not {noise}.",
+        )
+        task = VaryingNoise(task, (float(levels[0]), float(levels[1])))
     require(
         varies(task),
         f"Every prompt of the task {task} has the same noise level and kind of label, so a probe "

@@ -1,9 +1,9 @@
 """The estimator after each layer, read from its hidden state: its kernel, df and risk."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -14,18 +14,19 @@ from ..constructions.base import RunsWeights
 from ..diagnostics import basic
 from ..diagnostics.prompts import sample
 from ..formatting import counted, listed
-from ..inputs import Array
+from ..inputs import Array, as_noise
 from ..labels import is_binary
 from ..learners.base import Learner
 from ..learners.tensors import chunks, differentiating, digest, values_of
 from ..progress import track
-from ..settings import checked, require
+from ..settings import checked, require, whole
 from ..statistics import Estimate, mean_and_error
 from ..tasks import Prompt, Task
 from ..tasks.legendre import legendre_features
 from . import sampling
 from .activations import activations_of, anatomy, hidden_states, original, spread
-from .interventions import Derived
+from .arguments import FEWEST_PROMPTS, checked_layers, transformer_and_task
+from .interventions import FromActivations
 from .iterations import Iterations
 from .regression import Regression
 
@@ -59,7 +60,7 @@ class TaskFeatures:
         return self(x) if self.terms else np.concatenate([ones, self(x)], -1)
 
 
-class LayerEstimator(Derived):
+class LayerEstimator(FromActivations):
     """ŷ = (hᵀA + aᵀ)·m(x), with h the query's hidden state and m its multipliers.
 
     For a classifier that is the logit. A model that standardises y is read in those units.
@@ -97,8 +98,8 @@ class LayerEstimator(Derived):
             f"which has {counted(d, 'column')}. Fit it again on a task of that d.",
         )
         multipliers = torch.from_numpy(self.basis.multipliers(values_of(x_query), self.kind))
-        weights = self._inside.as_read(states.double()) @ self.matrix + self.offset
-        centre, scale = self._inside.label_units(y)
+        weights = self._activations.as_read(states.double()) @ self.matrix + self.offset
+        centre, scale = self._activations.label_units(y)
         output = centre + scale * (weights * multipliers).sum(-1)
         if self.traits.binary:
             return output.sigmoid()
@@ -145,19 +146,24 @@ class Readouts:
 
 
 def readouts(
-    learner: Learner,
-    task: Task,
-    n: int,
-    noise: float | None,
-    seed: int,
+    learner: Any,
+    n: int | None = None,
+    noise: float | None = None,
+    seed: int = 0,
+    task: str | Task | None = None,
     prompts: int = PROMPTS,
-    layers: Sequence[int] | None = None,
+    layers: Iterable[int] | None = None,
 ) -> Readouts:
-    """Fit each read-out to the model's own final answer, and score it against the true function.
+    """The estimator after each layer, by a linear and a bilinear read-out of the query's state.
 
-    That target carries no noise, so few prompts suffice, and a layer that already holds
-    the answer is read exactly.
+    They are fitted to the model's final answers, which carry no noise, on `prompts` prompts, and
+    scored against the true function on a third as many others. The result has `.table`,
+    `.learner(layer, kind)`, and `.kernels[layer, kind]` on the prompt of `seed`.
+    `layers` defaults to the first twelve, or fewer where they have very many heads.
     """
+    learner, task, n = transformer_and_task(learner, task, n)
+    prompts, layers = whole(prompts, "prompts", FEWEST_PROMPTS), checked_layers(layers, learner, 1)
+    noise, seed = None if noise is None else as_noise(noise), whole(seed, "seed", least=0)
     prompt = sample(task, n, noise, seed)
     basis, iterations = _comparison(learner, task, prompt)
     parts = anatomy(learner, task.d)

@@ -8,9 +8,8 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from ... import work
-from ...constructions.api import unroll
 from ...constructions.landscape import POINTS, Landscape, landscape
-from ...constructions.unrolled import Unrolled, jacobians_by_step
+from ...constructions.unrolled import Unrolled, jacobians_by_step, unroll
 from ...diagnostics import basic
 from ...formatting import counted, fixed, number
 from ...inputs import Array

@@ -10,7 +10,6 @@ import plotly.graph_objects as go
 
 from ... import work
 from ...constructions import guarantees
-from ...constructions.api import construction_study
 from ...formatting import counted, fixed, number, percent
 from ...statistics import Estimate, log_log_slope
 from ..plots import theme
@@ -164,7 +163,9 @@ STUDIES = {
 
 
 def data(setting: Setting) -> pd.DataFrame:
-    return work.run(construction_study, setting["study"], setting["prompts"], setting.seed)
+    return work.run(
+        guarantees.construction_study, setting["study"], setting["prompts"], setting.seed
+    )
 
 
 def figure(data: pd.DataFrame, setting: Setting) -> go.Figure:

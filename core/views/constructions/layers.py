@@ -8,8 +8,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from ... import work
-from ...constructions.api import unroll
-from ...constructions.unrolled import Unrolled
+from ...constructions.unrolled import Unrolled, unroll
 from ...formatting import counted, number
 from ...inputs import Array
 from ...settings import require, whole

@@ -7,8 +7,7 @@ import plotly.graph_objects as go
 from ... import work
 from ...formatting import counted, fixed
 from ...inputs import Array
-from ...mechanism.api import attention
-from ...mechanism.attention import Attention
+from ...mechanism.attention import Attention, attention
 from ...mechanism.interventions import head_name
 from ...settings import whole
 from ..kernels import query_of

@@ -10,9 +10,8 @@ import plotly.graph_objects as go
 from ... import work
 from ...diagnostics import basic
 from ...formatting import counted, fixed, listed, number, plus_minus
-from ...mechanism.ablation import PROMPTS, Head, risks_without
-from ...mechanism.api import checked_heads, rank_heads
-from ...mechanism.interventions import WithoutHeads, head_name
+from ...mechanism.ablation import PROMPTS, Head, rank_heads, risks_without
+from ...mechanism.interventions import WithoutHeads, checked_heads, head_name
 from ..plots import kernels, theme
 from ..setting import Setting
 from ..view import View, arrays_of, tidy

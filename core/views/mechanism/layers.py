@@ -11,8 +11,7 @@ from ... import work
 from ...diagnostics import basic
 from ...formatting import fixed, number, percent
 from ...mechanism.activations import anatomy, spread
-from ...mechanism.api import readouts
-from ...mechanism.readouts import Kind, Readouts
+from ...mechanism.readouts import Kind, Readouts, readouts
 from ...settings import checked, require, whole
 from ..plots import kernels, theme
 from ..plots.panels import Panel, Trace, side_by_side

@@ -7,8 +7,7 @@ import plotly.graph_objects as go
 from ... import work
 from ...diagnostics.prompts import task_of
 from ...formatting import fixed, number, plus_minus
-from ...mechanism.api import probe
-from ...mechanism.probes import Probe, varies
+from ...mechanism.probes import Probe, probe, varies
 from ...tasks import Task
 from ..plots import theme
 from ..setting import Setting
