@@ -1,4 +1,4 @@
-"""A learner's fit and smoother matrix on one prompt, with the matrix's spectrum and locality."""
+"""What a smoother matrix shows: its gap from another, its spectrum and its locality."""
 
 from dataclasses import dataclass
 
@@ -7,39 +7,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ..inputs import Array
-from ..learners.base import Learner
-from . import basic
 
 GRID_POINTS = 101
 LEADING = 4  # eigenvectors kept
 NEAR = 0.1  # the share of the rows that counts as near a query
-
-
-@dataclass(frozen=True)
-class Kernel:
-    jacobian: Array  # (n, n), in the prompt's order
-    fitted: Array  # (n,)
-    curve: Array  # the fit on the grid; empty where there is none
-
-    @property
-    def df(self) -> float:
-        return float(np.trace(self.jacobian))
-
-
-def grid(reach: float) -> Array:
-    return np.linspace(-reach, reach, GRID_POINTS)
-
-
-def kernel(learner: Learner, x: Array, y: Array, at: Array | None = None) -> Kernel:
-    """`at` is a grid on which to draw the fit, for one-dimensional x."""
-    fit = basic.predict(learner, x, y, x if at is None else np.vstack([x, at[:, None]]))
-    return Kernel(basic.jacobian(learner, x, y), fit[: len(y)], fit[len(y) :])
-
-
-def slice_at(learner: Learner, x: Array, y: Array, query: float) -> Array:
-    """The row of J for one query, (n,)."""
-    row: Array = basic.jacobian(learner, x, y, np.array([[query]]))[0]
-    return row
 
 
 def distance(jacobian: Array, reference: Array) -> float:
