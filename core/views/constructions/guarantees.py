@@ -173,7 +173,8 @@ def figure(data: pd.DataFrame, setting: Setting) -> go.Figure:
     name, (across, measured) = setting["study"], data.columns[1:3]
     groups = {str(series): rows for series, rows in data.groupby("series", sort=False)}
     study, panels = STUDIES[name], len(groups) if name == "risk" else 1
-    traces, theory_named = [], False
+    traces: list[dict[str, Any]] = []
+    theory_named = False
     for index, (series, colour) in enumerate(theme.colours(list(groups)).items()):
         rows, on = groups[series], {"xaxis": f"x{axis_suffix(index % panels)}"}
         x, mean, spread = rows[[across, measured, "standard_error"]].to_numpy(float).T
@@ -187,8 +188,8 @@ def figure(data: pd.DataFrame, setting: Setting) -> go.Figure:
             | {"error_y": {"array": spread, "arrayminus": below, "width": 0, "thickness": 2}}
         )
         if name == "compounding":
-            traces.append(theme.line(x, rows.worst.to_numpy(), "worst", colour, showlegend=False))
-            traces[-1]["line"]["dash"] = "dot"
+            traces.append(theme.line(x, rows.worst.to_numpy(), "worst", showlegend=False))
+            traces[-1]["line"] = theme.GUIDE_LINE | {"color": colour}
         if rows.theory.notna().all():
             shown: dict[str, Any] = {"showlegend": not theory_named, "legendrank": 2000}
             traces.append(theme.line(x, rows.theory.to_numpy(), study.theory, **shown, **on))

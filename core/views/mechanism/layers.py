@@ -2,6 +2,7 @@
 
 import math
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -61,7 +62,8 @@ def _table(setting: Setting) -> pd.DataFrame:
 def _kernels(setting: Setting) -> pd.DataFrame:
     """The whole model's J comes first, so that a page has it to draw while the layers are read."""
     own = partial(basic.jacobian, setting.learner, setting.prompt.x, setting.prompt.y)
-    model, *read = work.run_pieces([own, _reading(setting)])
+    jobs: list[partial[Any]] = [own, _reading(setting)]
+    model, *read = work.run_pieces(jobs)
     matrices, risks = {}, {}
     for found in read:
         every, kind = layers_read(setting), setting["readout"]
