@@ -1,83 +1,157 @@
 """The front page: a series of questions, each with a live figure and a thing to try."""
 
-from smootherlab.ui.pages.tour import algorithm_steps, kernel_steps, layout, prior_step, risk_steps
-from smootherlab.ui.pages.tour.layout import Step
+from collections.abc import Callable, Sequence
+from typing import Any
 
-STEPS = [
-    Step(
-        "move a label",
-        "Move one label. What happens to the fit?",
-        "A transformer, trained on many random curves, reads a few points and draws a fit. Nobody "
-        "gave it a formula, but we can measure how far each prediction moves when one label does: "
-        r"that slope is the **Jacobian**, $J_{ij} = \partial \hat y_i / \partial y_j$.",
-        kernel_steps.move_a_label,
-    ),
-    Step(
-        "kernels",
-        "Which labels does one prediction listen to?",
-        r"In least squares, each prediction is a weighted sum of the labels: $\hat y = Sy$, with "
-        "$S$ the hat matrix. A row of $J$ gives the same weights for any learner. "
-        "Statisticians call it the **kernel**.",
-        kernel_steps.weigh_the_labels,
-    ),
-    Step(
-        "the Bayes rule",
-        "What would a perfect statistician do?",
-        "The tour's curves are random polynomials with five coefficients, so the best possible "
-        "fit is known. It is the **Bayes rule**: least squares with a slight ridge, "
-        r"$S = \Phi(\Phi^\top\Phi + \sigma^2 I)^{-1}\Phi^\top$. "
-        "The transformer was never told this.",
-        kernel_steps.meet_the_bayes_rule,
-    ),
-    Step(
-        "depth and degrees of freedom",
-        "Does a bigger network fit with more parameters?",
-        "Add up each label's weight in its own prediction, and you have the **degrees of "
-        r"freedom**, $\text{df} = \sum_i J_{ii}$. For least squares that is the number of "
-        "coefficients. So df counts the parameters that a fit spends, whatever lies inside it.",
-        risk_steps.count_degrees_of_freedom,
-    ),
-    Step(
-        "SURE",
-        "Can we know a fit's error without knowing the truth?",
-        r"A fit chases the noise $\sigma$, so its training error is on average "
-        r"$2\sigma^2\,\text{df}/n$ below its error on new labels at the same $x$. Add that back, "
-        r"and take off the labels' own $\sigma^2$: this is **Stein's unbiased risk estimate** "
-        "(SURE) of its error on the true curve.",
-        risk_steps.correct_the_training_error,
-    ),
-    Step(
-        "SURE for a transformer",
-        "Does the same formula work for a transformer?",
-        "SURE needs only the residuals, the noise level and df, and $J$ gives us df. So it should "
-        "work with no idea of the algorithm inside. Here we know the true curves, and can check: "
-        "each large dot is one curve's mean, and on the line SURE is right on average.",
-        risk_steps.trust_sure,
-    ),
-    Step(
-        "gradient descent",
-        "Can a transformer be an algorithm that we know?",
-        "This one was never trained: its weights were written by formula (Bai et al. 2023). Each "
-        "layer of attention takes one step of **gradient descent** on ridge regression, "
-        r"$w \leftarrow w - \eta\,\nabla L(w)$, and keeps $w$ in its tokens.",
-        algorithm_steps.descend_by_layers,
-    ),
-    Step(
-        "selection",
-        "Can it choose its estimator to suit the data?",
-        "A statistician shrinks more when the data are noisy. `depth-8` was trained at one noise "
-        "level, and `adaptive` at many. Neither is told the level, so to **select** the right "
-        "amount of shrinkage, a model must read the noise from the points.",
-        algorithm_steps.select_by_noise,
-    ),
-    Step(
-        "the implied prior",
-        "What does it believe before it sees any data?",
-        "A Bayesian's weights follow from a **prior**, the curves that they expect to see. So we "
-        "can work backwards: measure $J$ on many prompts, find the prior that gives those weights, "
-        "and draw curves from it. The search is told nothing about polynomials.",
-        prior_step.read_the_prior,
-    ),
+import streamlit as st
+
+from smootherlab import catalog
+from smootherlab.ui import controls, picker, sidebar, text, url
+from smootherlab.ui.show import caption_and_export, play, show
+from smootherlab.ui.tour import drag, navigation
+from smootherlab.views.setting import Setting
+from smootherlab.views.tour import optimism
+from smootherlab.views.tour.label import COLUMN, REFIT
+from smootherlab.views.tour.steps import ENDING, STAND_IN, STEPS, Step, why_not
+
+MAX_N = 128
+SLIDERS = {  # label, and name in the address
+    "terms": ("Coefficients", "terms"),
+    "layer": ("Layers", "layers"),
+    "noise": ("Noise", "noise"),
+}
+ONWARD = [
+    ("linearity.py", "Linearity: how far can J be trusted?"),
+    ("kernels.py", "More kernels"),
+    ("kernels.py", "More kernels"),
+    ("degrees_of_freedom.py", "More on df"),
+    ("risk.py", "Risk: SURE for this polynomial, on many curves"),
+    ("risk.py", "A larger study"),
+    ("constructions.py", "See its weights"),
+    ("algorithm_selection.py", "More on selection"),
+    ("prior.py", "Is it Bayesian?"),
 ]
 
-layout.run(STEPS)
+
+def chosen(step: Step) -> tuple[Setting, list[str]]:
+    """The sidebar, and notes. A learner that draws no curve gives way to a shipped one."""
+    name, notes = STAND_IN if step.learners is not None else sidebar.learner_picker(), []
+    if reason := why_not(picker.learner(name)):
+        notes.append(
+            f"The tour fits curves, and {text.plain(name)} {reason}, so {STAND_IN} stands in for "
+            "it here. The other pages show it."
+        )
+        name = STAND_IN
+    setting = step.setting(name, picker.learner(name))
+    if step.learners:
+        return setting.at(seed=sidebar.seed_button()), notes
+    most = min([MAX_N, *(model.traits.max_n or MAX_N for model in setting.learners.values())])
+    noise, n, seed = sidebar.prompt_controls(setting.task, setting.n, most)
+    setting = setting.at(noise=noise, n=n, seed=seed)
+    return setting, notes + (sidebar.outside_training(setting) if setting.learners else [])
+
+
+def presets(setting: Setting, name: str, values: Sequence[Any], then: Callable[..., None]) -> None:
+    """A few values of a slider in the sidebar."""
+    url.mirror(
+        st.segmented_control,
+        f"Values of {name}",
+        f"preset_{name}",
+        setting.value(name) if setting.value(name) in values else None,
+        then,
+        options=values,
+        format_func={"n": "n = {}", "noise": "σ = {:g}", "depth": "depth {}"}[name].format,
+        required=True,
+        label_visibility="collapsed",
+    )
+
+
+def try_it(step: Step, setting: Setting) -> Setting:
+    """The step's own control, beside the words that ask for it: a phone hides the sidebar."""
+    name, values = step.slider, step.values
+    if name == "query":
+        setting = setting.at(query=controls.query_slider(setting, width=260))
+    elif name == "depth":
+        family = catalog.depth_family(STAND_IN)
+        presets(setting, name, list(family), lambda d: sidebar.switch_to(family[d], setting.name))
+        return setting
+    elif step.learners is None:
+        presets(setting, name, values, lambda value: url.choose(**{name: value}))
+        return setting
+    else:
+        (label, parameter), stride = SLIDERS[name], round(values[1] - values[0], 9)
+        ends = values[0], min(values[-1], setting.n) if name == "terms" else values[-1]
+        at = url.slider(
+            label, name, *ends, setting.value(name), stride, parameter=parameter, width=260
+        )
+        setting = setting.at(**{name: at})
+    play(name)
+    return setting
+
+
+def onward(number: int, setting: Setting) -> None:
+    """A link to a full page, on this learner and prompt."""
+    same = {"learner": setting.name, "noise": setting.noise, "n": setting.n}
+    if "terms" in setting.options:
+        same["learner"] = optimism.least_squares(setting["terms"]).label
+    same["query"] = setting.options.get("query")
+    url.link(*ONWARD[number - 1], seed=setting.seed, **({} if STEPS[number - 1].learners else same))
+
+
+def drag_a_label(setting: Setting) -> None:
+    with st.container():  # always there, so that a warning does not remount the points
+        setting, data = drag.with_edits(REFIT.complete(setting)), None
+        with text.section():
+            data = REFIT.data(setting)
+    points, column = st.columns([3, 2])
+    with points:
+        drag.editor(setting, data)
+    if data is None:
+        text.finding("Add a point, or undo the last edit, to get the fit back.")
+        return
+    with column:
+        show(COLUMN, setting)
+    text.finding(REFIT.finding_of(data, setting))
+    with st.container(horizontal=True, vertical_alignment="center"):
+        onward(1, setting)
+        caption_and_export(REFIT, setting, data)
+
+
+def figures(number: int, setting: Setting) -> None:
+    """One figure has its finding beside it, and two have theirs below."""
+    views = STEPS[number - 1].views
+    if len(views) == 1:
+        *places, beside = st.columns([3, 1], vertical_alignment="center")
+    else:
+        places, beside = list(st.columns(len(views))), st.container()
+    for view, place in zip(views, places, strict=True):
+        with place:
+            show(view, setting, finding=beside, click=("query", "x") if number == 2 else None)
+    with beside:
+        if number == 3:
+            controls.play_n(setting)
+        onward(number, setting)
+
+
+number = navigation.step_number()
+step = STEPS[number - 1]
+text.introduce(step.question, step.explanation)
+notes: list[str] = []
+with st.container(key=f"step-{number}"), text.section():
+    with st.sidebar:
+        setting, notes = chosen(step)
+    with st.container(horizontal=True, vertical_alignment="center", key="try"):
+        dragging = "Drag a point up or down, and let go. Then make it an outlier."
+        st.markdown(f"**Try it.** {dragging if number == 1 else step.suggestion}", width="stretch")
+        setting = setting if number == 1 else try_it(step, setting)
+    drag_a_label(setting) if number == 1 else figures(number, setting)
+with st.container(key="notes"):  # last, so that a note moves no control and no figure
+    for note in notes:
+        st.info(note, icon=":material/explore:")
+if number == len(STEPS):
+    st.header(ENDING[0], anchor=False)
+    text.prose(ENDING[1])
+    with st.container(horizontal=True):
+        url.link("compare.py", "Which classical smoother is it?")
+        url.link("your_data.py", "Try it on your data")
+        url.link("your_training.py", "Train your own")

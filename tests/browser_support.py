@@ -31,7 +31,7 @@ DRAWN = """() => {
   const all = selector => [...document.querySelectorAll(selector)];
   return all('[data-test-script-state=notRunning]').length > 0
     && all('[data-stale=true]').length + all('[data-testid=stSkeleton]').length === 0
-    && all('[data-testid=stPlotlyChart], [class*=st-key-live-chart-], [class*=st-key-live-canvas-]')
+    && all('[data-testid=stPlotlyChart], [class*=st-key-live-chart-]')
       .every(chart => !chart.clientWidth || chart.querySelector('svg.main-svg'));
 }"""
 
@@ -129,7 +129,6 @@ class Tab:
         self.page.set_viewport_size({"width": width, "height": height})
         self.page.set_default_timeout(1000 * PATIENCE)
         self.server, self.runs, self.outside, self.script_errors = server, 0, [], []
-        self._sent_packs = False
         self.page.on("request", self._note)
         self.page.on("websocket", lambda stream: stream.on("framereceived", self._count))
         self.page.on("pageerror", lambda error: self.script_errors.append(str(error)))
@@ -140,12 +139,8 @@ class Tab:
 
     def _count(self, frame):
         message = ForwardMsg.FromString(frame)
-        self._sent_packs |= "live-packs" in message.delta.new_element.bidi_component.id
         if message.HasField("script_finished"):
-            ended, packs, self._sent_packs = message.script_finished, self._sent_packs, False
-            # The browser asks for packs by itself, whenever the hand rests.
-            unasked = packs and ended == ForwardMsg.FINISHED_FRAGMENT_RUN_SUCCESSFULLY
-            self.runs += ended != ForwardMsg.FINISHED_EARLY_FOR_RERUN and not unasked
+            self.runs += message.script_finished != ForwardMsg.FINISHED_EARLY_FOR_RERUN
 
     @contextmanager
     def rerun(self, patience=PATIENCE):

@@ -5,24 +5,22 @@ from contextlib import suppress
 
 import streamlit as st
 
-import smootherlab as sl
-
+from .. import work
 from ..catalog import DEPTH_FAMILY, DEPTHS
 from ..diagnostics import prompts, suitability
 from ..diagnostics.checks import findings
 from ..errors import InputError
 from ..formatting import short_label
-from ..inputs import Array
 from ..learners.base import Learner
 from ..learners.capabilities import Checkable
 from ..serving import OPTIONS
-from ..tasks import Prompt, Task, task_from
+from ..tasks import Task, task_from
 from ..tasks.bank import Bank, Sampled
-from ..views.setting import Setting
+from ..views.kernels import KERNELS
+from ..views.setting import Setting, opening_noise
 from . import picker, text, url
-from .calls import Call, script
-from .service.compute import compute
 from .service.limits import require_affordable
+from .show.exports import python
 from .view import View
 
 MAX_N = 256
@@ -32,32 +30,32 @@ MAX_SEED = 10**9
 
 def setting(usual_n: int = 64, needs_noise: bool = False) -> Setting:
     """Draw the sidebar, and say above the figures what to bear in mind."""
-    old = view(usual_n, needs_noise)
-    return Setting({old.name: old.learner}, old.task, old.n, old.noise, old.seed)
-
-
-def view(usual_n: int = 64, needs_noise: bool = False) -> View:
-    """Draw the sidebar, and say above the figures what to bear in mind."""
     with st.sidebar:
         name = learner_picker()
         learner = picker.learner(name)
         task = _task_picker(name, learner)
         max_n = min(learner.traits.max_n or MAX_N, task.max_n or MAX_N, MAX_N)
         n = prompts.usual_n(learner, max(usual_n, min(64, learner.traits.shortest_trained_n)))
-        chosen = View(name, learner, task, *prompt_controls(task, n, max_n, needs_noise))
-    require_affordable(learner, chosen.n, task.d, _jacobian_code(chosen))
+        noise, n, seed = prompt_controls(task, n, max_n, needs_noise)
+    chosen = Setting({name: learner}, task, n, noise, seed)
+    require_affordable(learner, n, task.d, python(KERNELS, chosen))
     with st.container():  # always there, so that a warning does not remount the figures below
         for warning in outside_training(chosen):
             st.info(warning, icon=":material/explore:")
         if tuning := suitability.held_fixed(learner):
             st.caption(text.plain(f"{tuning} SURE counts it."))
         if isinstance(task, Bank):
-            st.caption(_about_bank(task, chosen.seed))
+            st.caption(_about_bank(task, seed))
         if learner.capability(Checkable) and (
-            checks := compute(findings, learner, chosen.prompt.x, chosen.prompt.y)
+            checks := work.run(findings, learner, chosen.prompt.x, chosen.prompt.y)
         ):
             st.info(text.plain(" ".join(checks)), icon=":material/fact_check:")
     return chosen
+
+
+def view(usual_n: int = 64, needs_noise: bool = False) -> View:
+    new = setting(usual_n, needs_noise)
+    return View(new.name, new.learner, new.task, new.noise or 0.0, new.n, new.seed)
 
 
 def learner_picker(default: str | None = None) -> str:
@@ -114,8 +112,7 @@ def prompt_controls(
     """
     noise = 0.0
     if not task.binary:
-        low, high = task.noise_range
-        usual = min(max(0.1, low), high) or (10 * noise_step(task) if needs_noise else 0.0)
+        usual = opening_noise(task) or (10 * noise_step(task) if needs_noise else 0.0)
         noise = url.slider("Noise", "noise", 0.0, loudest(task), usual, noise_step(task))
     n = url.slider("Context length", "n", 1, max_n, usual_n, 1)
     return noise, n, seed_button()
@@ -132,7 +129,7 @@ def seed_button() -> int:
     return seed
 
 
-def outside_training(chosen: View) -> list[str]:
+def outside_training(chosen: Setting) -> list[str]:
     """Where the view leaves what a trained model saw."""
     gap = suitability.outside_training(chosen.learner, chosen.n, chosen.task, chosen.noise)
     who = "These models were" if chosen.name in DEPTH_FAMILY else f"{text.plain(chosen.name)} was"
@@ -152,15 +149,6 @@ def loudest(task: Task) -> float:
 
 def noise_step(task: Task) -> float:
     return 10.0 ** (math.floor(math.log10(loudest(task))) - 2)
-
-
-def _jacobian_code(chosen: View) -> str:
-    prompt = Call(prompts.sample, chosen.task, chosen.n, chosen.noise, chosen.seed)
-    return script(J=Call(smoother_matrix, chosen.learner, prompt))
-
-
-def smoother_matrix(learner: Learner, prompt: Prompt) -> Array:
-    return sl.jacobian(learner, prompt.x, prompt.y)
 
 
 def _about_bank(bank: Bank, seed: int) -> str:

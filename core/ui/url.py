@@ -94,7 +94,10 @@ def number(name: str, low: Number, high: Number, default: Number) -> Number:
 def slider(
     label: str, name: str, low: Number, high: Number, default: Number, step: Number, **options: Any
 ) -> Number:
-    value = number(name, low, high, default)
+    """`parameter=` is its name in the address, where that differs from its name in the views."""
+    parameter = options.pop("parameter", name)
+    value = number(parameter, low, high, default)
+    options["then"] = lambda new: choose(**{parameter: new})
     if low < high:
         if isinstance(value, float) and round(value / step, 6) % 1:  # a link may be more precise
             options["format"] = "%g"

@@ -25,12 +25,16 @@ from .view import View
 WIDTH = 800  # pixels, of a figure that does not set its own
 
 
-@cache
-def every_view() -> dict[str, View]:
-    """By kind. A view is found by being defined in this folder."""
+def defined_views() -> list[View]:
+    """A view is found by being defined in this folder."""
     modules = pkgutil.walk_packages([str(Path(__file__).parent)], f"{__package__}.")
     values = [vars(importlib.import_module(module.name)).values() for module in modules]
-    return {view.kind: view for each in values for view in each if isinstance(view, View)}
+    return [view for each in values for view in each if isinstance(view, View)]
+
+
+@cache
+def every_view() -> dict[str, View]:
+    return {view.kind: view for view in defined_views()}
 
 
 def figure(

@@ -195,5 +195,6 @@ BY_NOISE = View(
     _changes,
     _by_noise_caption,
     options={"prompts": 8, "noises": NOISES, "height": 400, "marked": False},
+    sliders=("noise",),  # for the mark
     learners=("adaptive", "depth-8"),
 )

@@ -141,10 +141,14 @@ def query_of(setting: Setting) -> Any:
     return sum(query_span(setting)) / 2 if setting["query"] is None else setting["query"]
 
 
-def _rows(setting: Setting) -> pd.DataFrame:
-    x, queries = setting.prompt.x, np.reshape(query_of(setting), (-1, 1)).astype(float)
-    d = x.shape[1]
+def queries_of(setting: Setting) -> Array:
+    d = setting.prompt.x.shape[1]
     require(d == 1, f"A slice runs along one column of x, and there are {d}. Draw 'kernels'.")
+    return np.reshape(query_of(setting), (-1, 1)).astype(float)
+
+
+def _rows(setting: Setting) -> pd.DataFrame:
+    x, queries = setting.prompt.x, queries_of(setting)
     return tidy("weight", answers(basic.jacobian, setting, queries)[0], query=queries, x=x[:, 0])
 
 
@@ -168,7 +172,7 @@ def _sized(figure: go.Figure, panels: int) -> go.Figure:
     return figure
 
 
-_ON_ONE_PROMPT: dict[str, Any] = {
+ON_ONE_PROMPT: dict[str, Any] = {
     "sliders": ("noise", "n"),
     "ahead": ("query", "depth"),
     "stacked": "query",
@@ -183,7 +187,7 @@ FITS = View(
     None,
     _fits_caption,
     {"query": None, "height": 380},
-    **_ON_ONE_PROMPT,
+    **ON_ONE_PROMPT,
 )
 KERNELS = View(
     "kernels",
@@ -192,9 +196,9 @@ KERNELS = View(
     _distances,
     f"**Heatmaps.** {plots.HOW_TO_READ}",
     _PANELS,
-    **_ON_ONE_PROMPT,
+    **ON_ONE_PROMPT,
 )
-SLICES = View("slices", _rows, _slices, None, _slices_caption, _PANELS, **_ON_ONE_PROMPT)
+SLICES = View("slices", _rows, _slices, None, _slices_caption, _PANELS, **ON_ONE_PROMPT)
 AGREEMENT = View(
     "agreement",
     _jacobians,

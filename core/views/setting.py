@@ -15,6 +15,12 @@ from ..tasks import Prompt, Task
 PROMPT_FIELDS = ("task", "n", "noise", "seed")
 
 
+def opening_noise(task: Task) -> float:
+    """Where a slider for the noise starts: 0.1, or the nearest level that the task has."""
+    low, high = task.noise_range
+    return min(max(0.1, low), high)
+
+
 @dataclass(frozen=True)
 class Setting:
     learners: Mapping[str, Learner]  # by name, which may be a user's text

@@ -40,6 +40,9 @@ class View:
         options = {name: setting.options.get(name, usual) for name, usual in self.options.items()}
         return replace(setting, options=options)
 
+    def finding_of(self, data: pd.DataFrame, setting: Setting) -> Any:
+        return self.finding(data, setting) if self.finding else ""
+
     def caption_of(self, data: pd.DataFrame, setting: Setting) -> str:
         return self.caption if isinstance(self.caption, str) else self.caption(data, setting)
 

@@ -63,7 +63,9 @@ def test_a_figure_gives_its_data_and_its_image(tab):
     with tab.page.expect_download() as data:
         tab.page.get_by_role("button", name="Data as CSV").click()
     table = pd.read_csv(io.BytesIO(data.value.path().read_bytes()))
-    pd.testing.assert_frame_equal(table, sl.linearity("depth-1", n=5), atol=1e-6)
+    pd.testing.assert_frame_equal(
+        table.drop(columns="learner"), sl.linearity("depth-1", n=5), atol=1e-6
+    )
 
 
 def test_the_risk_study_fills_in_and_a_slider_cancels_it(tab):

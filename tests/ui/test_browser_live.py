@@ -35,12 +35,23 @@ def wait_for_bayes_slice(tab, n, noise=0.1, query=0.0):
     )
 
 
+def sent_ahead(tab, slider):
+    """Wait for every position of a slider to reach the browser."""
+    return tab.page.expect_event("requestfinished", lambda sent: f"along={slider}" in sent.url)
+
+
+def requests_from_now_on(tab):
+    sent = []
+    tab.page.on("request", lambda request: "along=" in request.url or sent.append(request.url))
+    return sent
+
+
 def test_the_query_is_followed_without_the_server_and_exported_as_drawn(tab):
-    page, frames = tab.page, []
-    page.on("websocket", lambda stream: stream.on("framesent", frames.append))
-    tab.open("/kernels?n=12")
+    page = tab.page
+    with sent_ahead(tab, "query"):
+        tab.open("/kernels?n=12")
     x, y = grab(tab, "Query")
-    frames.clear()
+    frames = requests_from_now_on(tab)
     page.mouse.move(x + 50, y, steps=3)
     query = float(tab.slider("Query").input_value())
     wait_for_bayes_slice(tab, 12, query=query)
@@ -64,19 +75,14 @@ def test_the_query_is_followed_without_the_server_and_exported_as_drawn(tab):
 
 
 def test_after_another_slider_has_rested_the_query_needs_no_server_again(tab):
-    page, sent, received = tab.page, [], []
-    page.on("websocket", lambda stream: stream.on("framesent", sent.append))
-    page.on("websocket", lambda stream: stream.on("framereceived", received.append))
-    tab.open("/kernels?n=12")
-    received.clear()
-    tab.press("Noise", "ArrowRight")
-    for _ in range(PATIENCE // 100):
-        if any(b"live-packs" in frame and len(frame) > 50_000 for frame in received):
-            break
-        page.wait_for_timeout(100)
+    page = tab.page
+    with sent_ahead(tab, "depth"):
+        tab.open("/kernels?n=12")
+    with sent_ahead(tab, "query"):
+        tab.press("Noise", "ArrowRight")
     page.wait_for_function(DRAWN)
     x, y = grab(tab, "Query")
-    sent.clear()
+    sent = requests_from_now_on(tab)
     page.mouse.move(x + 50, y, steps=3)
     wait_for_bayes_slice(tab, 12, 0.11, float(tab.slider("Query").input_value()))
     assert sent == []

@@ -12,7 +12,7 @@ DIAGNOSING = ["kernels.py", "linearity.py", "degrees_of_freedom.py", "risk.py", 
 
 @pytest.mark.parametrize("file", DIAGNOSING)
 def test_a_page_draws_shows_its_formula_and_exports_code_that_gives_its_data(file):
-    page = open_page(file, depth=1, n=5, seed=3, prompts=2)
+    page = open_page(file, depth=1, n=5, seed=3, prompts=2, problems=2)
     assert page.app.latex or any("$" in words.value for words in page.app.markdown)
     assert not page.app.warning
     page.check_exports()
@@ -26,9 +26,8 @@ def test_kernels_shows_every_depth_and_bayes_on_one_scale():
     frames = [s["line"]["width"] for s in page.charts[1]["layout"]["shapes"] if s["type"] == "rect"]
     assert frames == [1, 5, 1, 1, 1]
     p = sl.sample(n=10, noise=0.3, seed=5)
-    np.testing.assert_allclose(
-        page.table("slice").Bayes, sl.jacobian("bayes:noise=0.3", p.x, p.y, [0.25])[0]
-    )
+    drawn = page.table("slices").query("learner == 'Bayes'").weight
+    np.testing.assert_allclose(drawn, sl.jacobian("bayes:noise=0.3", p.x, p.y, [0.25])[0])
 
 
 def test_controls_write_the_url_and_follow_to_the_next_page():
@@ -43,10 +42,8 @@ def test_controls_write_the_url_and_follow_to_the_next_page():
     assert written == expected | {"query": "0.5"}
     page.app.query_params.clear()
     page.app.switch_page("linearity.py")
-    assert (
-        "'depth-1'), task='legendre', prompts=32, n=6, noise=0.25, seed=1"
-        in page.run().exports["linearity"][1]
-    )
+    code = page.run().exports["linearity"][1]
+    assert "sl.load('depth-1')" in code and "task='legendre', n=6, noise=0.25, seed=1" in code
 
 
 def test_another_task_brings_its_own_prompts():
@@ -54,7 +51,7 @@ def test_another_task_brings_its_own_prompts():
     page.app.sidebar.selectbox[0].select("encoder-noise-high")
     page.run()
     assert (page.slider("Noise").value, page.slider("Context length").value) == (0.5, 20)
-    assert list(page.exports) == ["fits", "kernels", "weights"]
+    assert list(page.exports) == ["fits", "kernels", "agreement"]
     assert not page.app.select_slider
     page.check_exports()
 
@@ -104,6 +101,12 @@ def test_binary_labels_get_a_reason_instead_of_sure():
     page = open_page("risk.py", learner="encoder-classification")
     assert "does not apply to binary labels" in page.text
     assert page.charts == []
+
+
+def test_a_study_past_the_limits_is_refused_with_the_python_that_runs_it():
+    page = open_page("degrees_of_freedom.py", learner="constructed-logistic:steps=1000", n=64)
+    assert "more than the dashboard gives" in page.text and page.charts == []
+    assert "sl.figure('df'" in page.app.code[0].value
 
 
 def test_presentation_hides_prose_and_enlarges_type():

@@ -4,6 +4,7 @@ from urllib.parse import parse_qsl
 
 import pytest
 from pages_support import open_page
+from views_support import undefined_in
 
 pytestmark = pytest.mark.slow
 
@@ -37,4 +38,4 @@ def test_both_ends_of_every_slider(file, few_bayes_prompts):
             if values and sliders(page)[key].value != values[end]:  # one may remove another
                 sliders(page)[key].set_value(values[end])
                 assert sliders(page.run())[key].value == values[end]
-                assert "nan" not in page.text.lower().split()
+                assert not undefined_in(page.text)

@@ -5,9 +5,11 @@ from urllib.parse import parse_qsl
 import numpy as np
 import pytest
 from pages_support import decoded, open_page
+from views_support import undefined_in
 
 import smootherlab as sl
 from smootherlab.assets import ROOT
+from smootherlab.views.tour.steps import STEPS
 
 LESSON = (ROOT / "docs" / "lesson.md").read_text(encoding="utf-8")
 GRID = np.linspace(-1, 1, 101)
@@ -56,7 +58,7 @@ def test_edits_in_the_address_give_the_refit_and_the_linear_prediction():
     def fit(shift):
         return sl.predict(sl.load("depth-2", dtype="float64"), x, y + shift * nudge, GRID)
 
-    table = page.table("dragged-fit")
+    table = page.table("refit")
     np.testing.assert_allclose(table.fit, fit(1.5), atol=1e-4)
     slope = (fit(1e-5) - fit(-1e-5)) / 2e-5
     np.testing.assert_allclose(table.predicted, fit(0) + 1.5 * slope, atol=1e-3)
@@ -96,9 +98,13 @@ def test_a_learner_that_draws_no_curve_is_told_so(learner):
     assert page.charts
 
 
-@pytest.mark.parametrize("step", range(1, 7))
+@pytest.mark.parametrize("step", STEPS[:6], ids=lambda step: step.name)
 def test_one_noiseless_point_breaks_no_step(step):
-    assert tour(step=step, n=1, noise=0, learner="bayes").charts
+    setting = step.setting("bayes", sl.load("bayes")).at(n=1, noise=0.0)
+    for view in step.views:
+        chosen = view.complete(setting)
+        data = view.data(chosen)
+        assert view.figure(data, chosen).data and not undefined_in(view.finding_of(data, chosen))
 
 
 def test_the_weights_of_a_linear_smoother_add_up_to_its_prediction():

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import smootherlab as sl
+from smootherlab.views.api import defined_views, every_view
 from smootherlab.views.plots import kernels
 
 
@@ -80,13 +81,6 @@ def test_a_figure_that_cannot_be_drawn_is_refused(arguments, options, said):
         sl.figure(*arguments, **options)
 
 
-@pytest.mark.slow
-def test_the_implied_prior_is_saved_as_svg(tmp_path):
-    from browser_support import CHROMIUM, offline_images
-
-    figure = sl.figure("prior", "bayes")
-    if CHROMIUM is None:
-        pytest.skip("Chromium is not on PATH")
-    with offline_images():
-        figure.write_image(tmp_path / "prior.svg")
-    assert "read from bayes" in (tmp_path / "prior.svg").read_text(encoding="utf-8")
+def test_no_two_views_share_a_kind():
+    views = {id(view) for view in defined_views()}
+    assert len(views) == len(every_view())

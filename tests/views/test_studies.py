@@ -18,9 +18,9 @@ def test_the_pieces_make_the_tables_of_the_public_functions():
 
 
 def test_sure_takes_the_noise_of_the_task():
-    """Least squares with d columns has a risk of dσ²/n."""
+    """Least squares with d columns and an intercept has a risk of (d + 1)σ²/n."""
     study = sl.figure_data("sure", "ols", task="linear:d=5,noise=0.5", n=20)
-    assert study.loss.mean() == pytest.approx(5 * 0.25 / 20, rel=0.08)
+    assert study.loss.mean() == pytest.approx(6 * 0.25 / 20, rel=0.08)
     assert sl.sure_study("ols", task="linear:d=5,noise=0.5", n=20).loss.equals(study.loss)
 
 

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 from plotly.offline import get_plotlyjs, get_plotlyjs_version
-from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
@@ -46,7 +45,7 @@ def _script(request: Request) -> Response:
     return Response(status_code=404)
 
 
-async def _views(request: Request) -> Response:
+def views(request: Request) -> Response:
     """`parts` gives each view's id and slider positions. With `along`, what that slider changes."""
     token, along = request.headers.get("x-visit", ""), request.query_params.get("along")
     if (visit := visit_of(token)) is None:
@@ -58,7 +57,7 @@ async def _views(request: Request) -> Response:
         ]
     except (KeyError, TypeError, ValueError):
         return Response(status_code=400)
-    body = await run_in_threadpool(_answer, token, parts, along)
+    body = _answer(token, parts, along)
     return Response(body, media_type="application/json", headers={"Cache-Control": "no-store"})
 
 
@@ -92,6 +91,6 @@ def _answer(token: str, parts: list[tuple[Shown, dict[str, int]]], along: str | 
 
 # The browser asks beside the page's address, so these match under any base path.
 ROUTES = [
-    Route(f"/{{base:path}}{FOLDER}/views", _views),
+    Route(f"/{{base:path}}{FOLDER}/views", views),
     Route(f"/{{base:path}}{FOLDER}/{{name}}", _script),
 ]

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ....errors import InputError
-from ....inputs import Array
-from ....settings import require
-from ....tasks import Prompt
+from ...errors import InputError
+from ...inputs import Array
+from ...settings import require
+from ...tasks import Prompt
 
 MAX_EDITS = 100
 

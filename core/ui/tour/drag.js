@@ -1,5 +1,5 @@
 // Points to drag. drag.py sends the fit and each label's column of J, and puts drag_chart.js first.
-// Edits go back as the text that drag_edits.py reads, with a ticket that the answer repeats.
+// Edits go back as the text that edits.py reads, with a ticket that the answer repeats.
 
 const GRAB = { mouse: 16, touch: 26 }; // pixels from a point within which it is caught
 const KEYS_REST = 400; // milliseconds after which a run of key presses counts as one edit

@@ -1,1 +1,0 @@
-"""The steps of the front page, and the points that a visitor drags."""
