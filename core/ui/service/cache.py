@@ -4,11 +4,11 @@ import dataclasses
 import datetime
 import functools
 import hashlib
-import sys
 import threading
-from collections.abc import Callable, Mapping
+import weakref
+from collections.abc import Mapping
 from pathlib import PurePath
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,9 +19,7 @@ from ...learners.base import Learner
 from ...tasks import Task
 from .limits import MB
 
-T = TypeVar("T")
-
-ENTRY_BYTES = 2000  # for the key and small objects, which `size_of` counts too low
+ENTRY_BYTES = 2000  # for the key, and for small objects, which take more than their pickle
 _PLAIN = (str, int, float, type(None), range, slice, PurePath, datetime.date, np.generic)
 _SEQUENCES = (list, tuple)
 
@@ -69,27 +67,6 @@ def fingerprint(value: Any) -> bytes:
     return checksum.digest()
 
 
-def size_of(value: Any) -> int:
-    """Roughly the bytes that keeping `value` costs."""
-    if isinstance(value, np.ndarray):
-        return 200 + (value.base if isinstance(value.base, np.ndarray) else value).nbytes
-    if isinstance(value, pd.DataFrame | pd.Series):
-        return 4000 + int(np.sum(value.memory_usage(deep=True)))
-    if hasattr(value, "parameters") and hasattr(value, "state_dict"):
-        return sum(weight.nbytes for weight in value.parameters())
-    if isinstance(value, Learner | Task) or (
-        dataclasses.is_dataclass(value) and not isinstance(value, type)
-    ):
-        # The traits lead back to the learner, through its reference.
-        held = {k: v for k, v in getattr(value, "__dict__", {}).items() if k != "traits"}
-        return 200 + size_of(held)
-    if isinstance(value, Mapping):
-        return 200 + sum(map(size_of, value.values()))
-    if isinstance(value, list | tuple):
-        return 100 + sum(map(size_of, value))
-    return max(sys.getsizeof(value), getattr(value, "nbytes", 0))
-
-
 class Kept(NamedTuple):
     result: Any
     size: int
@@ -101,7 +78,7 @@ class Store:
 
     def __init__(self, capacity: int) -> None:
         self._kept: LRUCache[bytes, Kept] = LRUCache(capacity, getsizeof=lambda kept: kept.size)
-        self._under_way: dict[bytes, threading.Event] = {}
+        self._building: weakref.WeakValueDictionary[bytes, Any] = weakref.WeakValueDictionary()
         self._lock = threading.RLock()
 
     @property
@@ -112,8 +89,8 @@ class Store:
         with self._lock:
             return self._kept.get(key)
 
-    def put(self, key: bytes, result: Any, visitor: str | None = None) -> Kept:
-        kept = Kept(result, size_of(result) + ENTRY_BYTES, visitor)
+    def put(self, key: bytes, result: Any, size: int, visitor: str | None = None) -> Kept:
+        kept = Kept(result, size + ENTRY_BYTES, visitor)
         if kept.size <= self._kept.maxsize:
             with self._lock:
                 self._kept[key] = kept
@@ -128,26 +105,10 @@ class Store:
             for key in [key for key, kept in self._kept.items() if kept.visitor == visitor]:
                 del self._kept[key]
 
-    def once(self, key: bytes, work: Callable[[], T]) -> T:
-        """One caller does `work`, which puts its result here, for all who want it meanwhile.
-
-        If that caller fails or is cancelled, one of those waiting takes over.
-        """
-        while True:
-            with self._lock:
-                if kept := self.get(key):
-                    result: T = kept.result
-                    return result
-                theirs = self._under_way.get(key)
-                if theirs is None:
-                    self._under_way[key] = threading.Event()
-                    break
-            theirs.wait()
-        try:
-            return work()
-        finally:
-            with self._lock:
-                self._under_way.pop(key).set()
+    def lock_for(self, key: bytes) -> Any:
+        """Held by whoever builds this result, so that the others wait for it."""
+        with self._lock:
+            return self._building.setdefault(key, threading.RLock())
 
 
 RESULTS = Store(capacity=96 * MB)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import takewhile
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from ...serving import OPTIONS
 from ..workers.pickling import Packed, pack, pack_result
@@ -116,7 +116,7 @@ class Runner:
         if (earlier := self._earlier) and (job := earlier._held.get(key)) and job.done:
             return job
         if SERVICE.disk is not None and (data := SERVICE.disk.get(key)):
-            return RESULTS.put(key, pickle.loads(data))
+            return RESULTS.put(key, pickle.loads(data), len(data))
         return None
 
     def _submit(self, key: bytes, call: partial[Any], models: dict[str, Packed]) -> Job:
@@ -161,7 +161,7 @@ def _keeper(visit: Visit, key: bytes) -> Callable[[Any, bytes | None], None]:
 
     def keep(result: Any, data: bytes | None) -> None:
         if owner is None or visit.forgotten == forgotten:
-            RESULTS.put(key, result, owner)
+            RESULTS.put(key, result, len(data) if data else pack(result, {}).size, owner)
         if to_disk and SERVICE.disk is not None:
             SERVICE.disk.put(key, data or pack_result(result))
 
@@ -172,12 +172,10 @@ def remembered(token: str, key: bytes, build: Callable[[], T]) -> T:
     """What `build` makes in the server's own process, such as a figure's JSON: once for all."""
     if (visit := visit_of(token)) is None:
         raise Superseded
-    forgotten = visit.forgotten
-
-    def build_and_keep() -> T:
-        built = build()
+    with RESULTS.lock_for(key):
+        if kept := RESULTS.get(key):
+            return cast(T, kept.result)
+        forgotten, built = visit.forgotten, build()
         if visit.forgotten == forgotten:
-            RESULTS.put(key, built, token if visit.private else None)
+            RESULTS.put(key, built, pack(built, {}).size, token if visit.private else None)
         return built
-
-    return RESULTS.once(key, build_and_keep)

@@ -151,6 +151,7 @@ class Queue:
         self._waiting: list[Job] = []
         self._running: list[_Attempt] = []
         self._processes: set[Process] = set()
+        self._idle: list[threading.Thread] = []  # the last has the warmest caches, and goes first
         self._refused: TTLCache[bytes, Exception] = TTLCache(1000, REFUSAL_SECONDS)
         self._lock = threading.RLock()
         self._changed, self._busy = threading.Condition(self._lock), threading.Condition(self._lock)
@@ -224,13 +225,19 @@ class Queue:
     def _run_next(self, process: Process | None) -> bool:
         """False if this worker is no longer needed."""
         with self._lock:
-            job = self._changed.wait_for(lambda: self._closed or self._next())
+            self._idle.append(me := threading.current_thread())
+            job = self._changed.wait_for(
+                lambda: self._closed or (self._idle[-1] is me and self._next())
+            )
+            self._idle.remove(me)
             if not isinstance(job, Job):
                 return False
             self._waiting.remove(job)
             attempt = _Attempt(job, process, min(job.clients, key=Client.rank))
             self._running.append(attempt)
             self._busy.notify()
+            if self._waiting:
+                self._changed.notify_all()
         try:
             result, data = attempt.run()
             job.keep(result, data)

@@ -1,8 +1,5 @@
 """Results in memory and on disk: keyed by content, bounded, and private where they must be."""
 
-import threading
-import time
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
@@ -38,35 +35,13 @@ def test_fingerprints_follow_content():
 def test_the_least_recently_used_result_goes_first():
     store = Store(32_000)
     for key in (b"a", b"b", b"c"):
-        store.put(key, np.zeros(1000))
+        store.put(key, None, 8000)
     store.get(b"a")
-    store.put(b"d", np.zeros(1000))
-    store.put(b"huge", np.zeros(5000))
+    store.put(b"d", None, 8000)
+    store.put(b"huge", None, 40_000)
     kept = [key for key in (b"a", b"b", b"c", b"d", b"huge") if store.get(key)]
     assert kept == [b"a", b"c", b"d"]
     assert 24_000 < store.size <= 32_000
-
-
-@pytest.mark.parametrize("cancelled", [False, True])
-def test_equal_requests_are_computed_once_and_survive_a_cancelled_owner(cancelled):
-    store, calls, everyone = Store(10**6), [], threading.Barrier(8)
-
-    def ask():
-        everyone.wait(60)
-        return store.once(b"k", work)
-
-    def work():
-        calls.append(1)
-        time.sleep(0.1)
-        if cancelled and len(calls) == 1:
-            raise InterruptedError
-        store.put(b"k", 42)
-        return 42
-
-    with ThreadPoolExecutor(8) as pool:
-        futures = [pool.submit(ask) for _ in range(8)]
-    assert [f.result() for f in futures if not f.exception()] == [42] * (8 - cancelled)
-    assert len(calls) == 1 + cancelled
 
 
 def test_the_disk_serves_only_its_own_version_and_undamaged_results(tmp_path):

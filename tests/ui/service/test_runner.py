@@ -166,9 +166,29 @@ def _block(name):
     GATES["blocked"].wait(60)
 
 
-def test_a_text_is_built_once_and_a_private_one_leaves_with_its_visitor():
+@pytest.mark.parametrize("superseded", [False, True])
+def test_a_text_is_built_once_for_all_and_outlives_a_superseded_builder(superseded):
+    calls, everyone = [], threading.Barrier(8)
+
+    def build():
+        calls.append(time.sleep(0.05))
+        if superseded and len(calls) == 1:
+            raise Superseded
+        return "text"
+
+    def ask(token):
+        everyone.wait(60)
+        return remembered(token, b"k", build)
+
+    with ThreadPoolExecutor(8) as pool:
+        futures = [pool.submit(ask, visitor(name)) for name in "abcdefgh"]
+    assert [f.result() for f in futures if not f.exception()] == ["text"] * (8 - superseded)
+    assert len(calls) == 1 + superseded
+
+
+def test_a_private_text_leaves_with_its_visitor():
     visits._visit("own").private = True
-    assert [remembered(visitor(name), b"k", lambda name=name: name) for name in "ab"] == ["a", "a"]
+    remembered(visitor("a"), b"k", str)
     remembered(visitor("own"), b"mine", str)
     assert RESULTS.get(b"mine")
     forget(visitor("own"))
