@@ -23,13 +23,13 @@ class Run:
 
 
 def burst(run: Run, name: str, seconds: float) -> Run:
-    """The run after about this many more seconds, and at least one more step."""
+    """The run after about this many more CPU seconds, and at least one more step."""
     trainer = Trainer(run.recipe)
     if run.state is not None:
         trainer.restore(run.state, json.loads(run.log))
-    until, before = time.monotonic() + seconds, time.thread_time()
+    before = time.thread_time()
     trainer.advance()
-    while not trainer.finished and time.monotonic() < until:
+    while not trainer.finished and time.thread_time() - before < seconds:
         trainer.advance()
     spent = run.seconds + time.thread_time() - before
     log = json.dumps(trainer.log)

@@ -79,6 +79,8 @@ def _fits_caption(data: pd.DataFrame, setting: Setting) -> str:
         return f"**Fits.** x has {setting.prompt.x.shape[1]} columns. On the line, a fit is exact."
     if forecasts(setting):
         return "**Forecasts.** This learner answers only beyond its rows, so its queries lie there."
+    if setting["query"] is None:
+        return "**Fits.** The dots are the prompt's labels."
     return "**Fits.** Click any panel to move the query, the dotted line."
 
 

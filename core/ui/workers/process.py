@@ -116,7 +116,7 @@ def become_worker() -> None:
     """The pipes first leave descriptors 0 and 1, where a library could read or print into them."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Windows sends the server's Ctrl-C here too
     if sys.platform != "win32":
-        os.nice(10)  # so that the pages, and a browser on this computer, draw at once
+        os.nice(5)  # so that the pages, and a browser on this computer, draw at once
     requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
