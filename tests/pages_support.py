@@ -72,6 +72,7 @@ class Page:
         with (
             mock.patch.object(figures, "export", record),
             mock.patch.object(exports, "export", record_export),
+            mock.patch("smootherlab.ui.show.page.FIRST_DRAFT", None),  # whole figures at once
         ):
             self.app.run()
         assert not self.app.exception, self.app.exception[0].message

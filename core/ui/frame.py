@@ -9,6 +9,7 @@ from streamlit.navigation.page import StreamlitPage
 from ..errors import InputError
 from . import live, text, url
 from .service import page_run
+from .show.page import run_of_page
 
 _STYLE, _PRESENTING, _CLICKER = (
     (Path(__file__).parent / name).read_text(encoding="utf-8")
@@ -30,7 +31,7 @@ def run(page: StreamlitPage) -> None:
     with st.sidebar:
         url.toggle("Presentation", "present", help="Larger type, and no prose.")
     try:
-        with page_run(bar):
+        with page_run(bar), run_of_page():
             page.run()
         live.end()
     except InputError as error:

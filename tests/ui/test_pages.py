@@ -103,7 +103,8 @@ def test_binary_labels_get_a_reason_instead_of_sure():
     assert page.charts == []
 
 
-def test_a_study_past_the_limits_is_refused_with_the_python_that_runs_it():
+def test_a_study_past_the_limits_is_refused_with_the_python_that_runs_it(monkeypatch):
+    monkeypatch.setattr("smootherlab.ui.service.limits.VIEW_SECONDS", 12)
     page = open_page("degrees_of_freedom.py", learner="constructed-logistic:steps=1000", n=64)
     assert "more than the dashboard gives" in page.text and page.charts == []
     assert "sl.figure('df'" in page.app.code[0].value

@@ -2,7 +2,8 @@
 
 import re
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import count
 from typing import Any
 
@@ -65,6 +66,16 @@ def show(
     if export:
         exports.caption_and_export(view, setting, data, name, rows_code)
     return data
+
+
+@contextmanager
+def run_of_page() -> Iterator[None]:
+    """Once a run is complete, the route forgets the views that it did not show again."""
+    visit = visit_of(current_token())
+    assert visit is not None
+    before = dict(visit.shown)
+    yield
+    visit.shown = {name: s for name, s in visit.shown.items() if s is not before.get(name)}
 
 
 def play(slider: str, values: Sequence[Any] | None = None, label: str = "Play") -> None:

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import anyio.to_thread
 from plotly.offline import get_plotlyjs, get_plotlyjs_version
 from starlette.requests import Request
 from starlette.responses import Response
@@ -26,6 +27,7 @@ PLOTLY_FILE = f"plotly-{get_plotlyjs_version()}.min.js"
 MOST_BYTES = 8 * 2**20  # sent ahead for one figure and slider; past it, each position is asked for
 LONGEST_QUERY = 4000
 
+_AHEAD = anyio.CapacityLimiter(1)
 _SCRIPTS = {path.name: path for path in Path(__file__).parent.glob("*.js")}
 
 
@@ -43,6 +45,12 @@ def _script(request: Request) -> Response:
     if name in _SCRIPTS:
         return Response(_SCRIPTS[name].read_bytes(), media_type="text/javascript")
     return Response(status_code=404)
+
+
+async def _views(request: Request) -> Response:
+    """Work ahead waits for a thread of its own, so that it leaves the shared ones to drags."""
+    limiter = _AHEAD if "along" in request.query_params else None
+    return await anyio.to_thread.run_sync(views, request, limiter=limiter)
 
 
 def views(request: Request) -> Response:
@@ -91,6 +99,6 @@ def _answer(token: str, parts: list[tuple[Shown, dict[str, int]]], along: str | 
 
 # The browser asks beside the page's address, so these match under any base path.
 ROUTES = [
-    Route(f"/{{base:path}}{FOLDER}/views", views),
+    Route(f"/{{base:path}}{FOLDER}/views", _views),
     Route(f"/{{base:path}}{FOLDER}/{{name}}", _script),
 ]
