@@ -47,7 +47,8 @@ def load(source: Any, /, **settings: Any) -> Learner:
     """A learner from a name, a file, a folder, a zip, or your own module, function or estimator.
 
     `load("spline", df=6)`, `load("model.onnx")`, `load(module, task=prior, trained_n=48)`.
-    `dtype="float64"` suits any torch network. `smootherlab list` shows the names.
+    `dtype="float64"` converts a torch network; a function gets tensors of that type.
+    `smootherlab list` shows the names.
     """
     if isinstance(source, Learner):
         require(not settings, f"{source.label} is loaded already, so it takes no settings.")
@@ -58,7 +59,7 @@ def load(source: Any, /, **settings: Any) -> Learner:
             f"load takes a name, a path or a model, not {type(source).__name__}. "
             "Try load('depth-8').",
         )
-        return _load_model(source, None, settings, prefer_batch=True)
+        return _load_model(source, None, settings)
     if isinstance(source, str) and source.partition(":")[0].strip() in catalog.names():
         return load_name(source, **settings)
     path, written = _path_and_settings(source)
@@ -67,13 +68,11 @@ def load(source: Any, /, **settings: Any) -> Learner:
     return discovery.open_path(path, settings, dtype)
 
 
-def _load_model(
-    model: Any, name: str | None, settings: dict[str, Any], prefer_batch: bool
-) -> Learner:
-    if (dtype := _dtype(settings.pop("dtype", None))) is not None:
-        require(isinstance(model, nn.Module), "dtype is a setting of an nn.Module. Leave it out.")
+def _load_model(model: Any, name: str | None, settings: dict[str, Any]) -> Learner:
+    dtype = _dtype(settings.pop("dtype", None))
+    if dtype is not None and isinstance(model, nn.Module):
         model = copy.deepcopy(model).to(dtype)
-    learner = OutsideLearner(model, name, settings, prefer_batch)
+    learner = OutsideLearner(model, name, settings, dtype)
     if isinstance(model, nn.Module) and learner.declared.difference_step is None:
         learner.measure_limits()
     return learner
@@ -112,7 +111,7 @@ def from_command_line(spec: str) -> Learner:
     if isinstance(model, Learner):
         return load(model, **settings)
     name = path.stem if attribute in ("learner", "model") else attribute
-    return _load_model(model, name, settings, prefer_batch=False)
+    return _load_model(model, name, settings)
 
 
 def save(learner: Any, path: str | os.PathLike[str]) -> None:
@@ -169,7 +168,7 @@ def as_learner(candidate: Any, x: Any = None, measured: bool = False) -> Learner
     if isinstance(candidate, Learner | str | os.PathLike):
         learner = load(candidate)
     elif measured:
-        learner = _load_model(candidate, None, {}, prefer_batch=False)
+        learner = _load_model(candidate, None, {})
     else:
         learner = OutsideLearner(candidate)
     reader = None if x is None else learner.capability(ReadsColumns)

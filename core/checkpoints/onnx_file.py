@@ -18,11 +18,12 @@ from torch import Tensor, distributions, nn
 from ..atomic import write_atomically
 from ..errors import InputError
 from ..learners.base import Learner
-from ..learners.external import survey
-from ..learners.external.functions import Function
+from ..learners.external.estimators import Refitted
 from ..learners.external.graph import DEVIATION, Graph, GraphLearner
 from ..learners.external.learner import OutsideLearner
+from ..learners.external.model import Signature
 from ..learners.external.outputs import Quantiles, marginals
+from ..learners.external.probes import made_up
 from ..learners.external.runner import METADATA_KEY
 from ..learners.rescaled import Rescaled
 from ..learners.tensors import differentiating
@@ -60,7 +61,7 @@ def save(learner: Learner, path: Path) -> None:
     """The file is opened, and held against the learner, before it is written."""
     inner = learner.inner if isinstance(learner, Rescaled) else learner
     require(
-        isinstance(inner, OutsideLearner) and isinstance(inner.adapter.model, Function),
+        isinstance(inner, OutsideLearner) and not isinstance(inner.model.function, Refitted),
         f"Only your own torch modules are saved as ONNX, and {learner.label} is not one. "
         "A shipped, trained or named learner is saved as .safetensors.",
     )
@@ -100,21 +101,14 @@ def _settings(learner: OutsideLearner) -> dict[str, Any]:
 def _exported(learner: OutsideLearner) -> tuple[Any, tuple[float, ...] | None]:
     """The ONNX model, and the levels of its quantiles if it gives any."""
     learner.measure_limits()
-    adapter, traits, function = learner.adapter, learner.traits, learner.adapter.model
-    assert isinstance(function, Function)
-    size = survey.first_size(adapter, traits)
-    if size is None:
-        d = traits.dimension or (traits.task.d if traits.task else 1)
-        raise survey.refusal(adapter, traits, survey.ROWS, d) or InputError("It takes no prompt.")
-    x, y, queries = survey.made_up(traits, *size)
-    batch = adapter.batch(x, y, queries)
+    found = learner.resolved()
+    resolved = found.model
     require(
-        batch is not None and isinstance(function.habits.form, torch.dtype),
+        resolved.signature is not Signature.SINGLE and resolved.form == "tensor",
         f"To be saved as ONNX, {learner.label} must be written in torch with a batch axis: "
         "forward(xs, ys), or forward(x, y, x_query) on shapes (b, n, d), (b, n) and (b, q, d).",
     )
-    assert batch is not None and isinstance(function.habits.form, torch.dtype)
-    answer = batch.outputs(x, y, queries)[0].distribution
+    answer = found.output.distribution
     levels = answer.levels if isinstance(answer, Quantiles) else None
     normal = isinstance(getattr(answer, "inner", None), distributions.Normal)
     if answer is not None and not (levels or normal):
@@ -123,12 +117,14 @@ def _exported(learner: OutsideLearner) -> tuple[Any, tuple[float, ...] | None]:
             "spread, return a Normal or quantiles.",
             stacklevel=4,
         )
-    names = ["xs", "ys"] if batch.signature.sequence else ["x", "y", "x_query"]
+    names = ["xs", "ys"] if resolved.is_sequence else ["x", "y", "x_query"]
     example = tuple(
-        torch.stack([part] * 5).to(function.habits.form) for part in (x, y, queries)[: len(names)]
+        torch.stack([part] * 5).to(resolved.dtype)
+        for part in made_up(learner.traits, len(found.probe[1]))[: len(names)]
     )
     free = {0: torch.export.Dim.DYNAMIC, 1: torch.export.Dim.DYNAMIC}
-    model = function.model if function.device.type == "cpu" else copy.deepcopy(function.model).cpu()
+    model: Any = resolved.function
+    model = model if resolved.device.type == "cpu" else copy.deepcopy(model).cpu()
     try:
         with differentiating(), _quietly():  # with gradients on, torch takes no fused shortcut
             program = torch.onnx.export(
@@ -192,7 +188,7 @@ def _require_same(learner: OutsideLearner, reopened: Learner) -> None:
     reopened = reopened.inner if isinstance(reopened, Rescaled) else reopened
     traits = reopened.traits
     for n in (1, min(traits.max_n or 29, 29)):
-        prompt = survey.made_up(learner.traits, n, traits.dimension or 1)
+        prompt = made_up(learner.traits, n, traits.dimension)
         try:
             wanted = learner(*prompt)
         except InputError:

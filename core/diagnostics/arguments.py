@@ -6,10 +6,12 @@ from typing import Any
 from ..formatting import short_label
 from ..inputs import Array, as_noise, as_prompt
 from ..learners.base import Learner
+from ..learners.capabilities import Checkable
 from ..loading import as_learner
 from ..settings import checked, require, whole
 from ..tasks import Task, task_from
-from .prompts import task_of, usual_n
+from . import basic
+from .prompts import sample, task_of, usual_n
 from .suitability import out_of_range
 
 
@@ -18,6 +20,7 @@ def prompt(learner: Any, x: Any, y: Any, x_query: Any) -> tuple[Learner, Array, 
     model, (inputs, labels, queries) = as_learner(learner, x), as_prompt(x, y, x_query)
     if caution := out_of_range(model, inputs, labels):
         warnings.warn(caution, stacklevel=3)
+    _prepare(model, inputs, labels)
     return model, inputs, labels, queries
 
 
@@ -26,6 +29,7 @@ def context(learner: Any, x: Any, y: Any) -> tuple[Learner, Array, Array]:
     model, (inputs, labels, _) = as_learner(learner, x), as_prompt(x, y)
     if caution := out_of_range(model, inputs, labels):
         warnings.warn(caution, stacklevel=3)
+    _prepare(model, inputs, labels)
     return model, inputs, labels
 
 
@@ -42,7 +46,15 @@ def study(
             stacklevel=3,
         )
     rows = min(usual_n(model), prior.max_n or usual_n(model)) if n is None else whole(n, "n")
+    if model.capability(Checkable):
+        example = sample(prior, min(rows, 32))
+        _prepare(model, example.x, example.y)
     return model, prior, rows, None if noise is None else as_noise(noise)
+
+
+def _prepare(learner: Learner, x: Array, y: Array) -> None:
+    if checkable := learner.capability(Checkable):
+        checkable.prepare(*basic.tensors(x, y))
 
 
 def level(value: Any) -> float:

@@ -66,6 +66,10 @@ class Checkable(ABC):
     """A user's model, whose J is trusted only after checks."""
 
     @abstractmethod
+    def prepare(self, x: Tensor, y: Tensor) -> None:
+        """Show it a prompt, so that it knows its other capabilities before they are asked for."""
+
+    @abstractmethod
     def checks(self, x: Tensor, y: Tensor) -> "Checks": ...
 
     @abstractmethod

@@ -39,6 +39,9 @@ class Wrapper(Batched, Checkable, ReadsColumns):
         """The context as the inner learner gets it."""
         return x, y
 
+    def prepare(self, x: Tensor, y: Tensor) -> None:
+        self._inner_as(Checkable).prepare(*self.inner_context(x, y))
+
     def checks(self, x: Tensor, y: Tensor) -> "Checks":
         return self._inner_as(Checkable).checks(*self.inner_context(x, y))
 

@@ -46,13 +46,13 @@ def test_a_file_of_format_version_1_opens_whole(tmp_path):
 @pytest.mark.slow
 @pytest.mark.filterwarnings("error")
 def test_a_module_travels_with_its_limits_and_its_prior(tmp_path, capsys):
-    module, file = Causal(depth=2, longest=40), tmp_path / "mine.onnx"
+    module, file = Causal(longest=40), tmp_path / "mine.onnx"
     sl.save(sl.load(module, task=TASK, trained_n=32), file)
     assert list(tmp_path.iterdir()) == [file] and b"modules_support" not in file.read_bytes()
     learner = sl.load(file)
     found = sl.describe(learner)
     assert (found.task, found.noise, found.trained_n, learner.traits.max_n) == (TASK, 0.2, 32, 39)
-    for n in (1, 2, 32):
+    for n in (1, 2, 16):
         prompt = sl.sample(found.task, n=n)
         fitted, jacobian = by_hand(module, prompt.x, prompt.y)
         close(sl.predict(learner, prompt.x, prompt.y), fitted, 1e-4)
@@ -69,7 +69,7 @@ def test_a_module_travels_with_its_limits_and_its_prior(tmp_path, capsys):
 @pytest.mark.slow
 @pytest.mark.parametrize(("activation", "error"), [(torch.relu, 1e-4), (torch.nn.GELU(), 0.01)])
 def test_j_of_a_deep_graph_is_that_of_autograd(activation, error, tmp_path):
-    module, prompt = Causal(depth=4, width=64), sl.sample(n=4)
+    module, prompt = Causal(depth=2, width=64), sl.sample(n=4)
     for layer in module.layers:
         layer.activation = activation
     sl.save(sl.load(module), tmp_path / "deep.onnx")

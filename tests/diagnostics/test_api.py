@@ -209,7 +209,9 @@ def test_linearity_passes_a_linear_rule_and_sees_through_standardising():
 
 def test_evaluate_finds_the_known_risk_of_least_squares():
     """σ²·d/(n − d − 1) for Gaussian x."""
-    table = sl.evaluate("ols:intercept=false", task="linear:d=3,noise=0.5", n=12, prompts=1500)
+    table = sl.evaluate(
+        "ols:intercept=false", task="linear:d=3,noise=0.5", n=12, prompts=1500, level=None
+    )
     assert abs(table.risk.mean() - 0.25 * 3 / 8) < 3 * table.risk.sem()
     assert abs(table.error.mean() - 0.25 * 11 / 8) < 3 * table.error.sem()
 

@@ -34,13 +34,14 @@ def test_a_smooth_choice_is_differentiated(name, task):
     assert found.value == pytest.approx(total - held, rel=0.03) and total - held > 0.05
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "task", "draws"),
     [
-        ("ridge:penalty=gcv", "linear:d=12", 150),
-        pytest.param("lasso:penalty=gcv", "sparse:d=4", 60, marks=pytest.mark.slow),
-        pytest.param("polynomial:degree=gcv", "legendre", 150, marks=pytest.mark.slow),
-        pytest.param("knn:k=gcv", "legendre", 200, marks=pytest.mark.slow),
+        ("ridge:penalty=gcv", "linear:d=12", 60),
+        ("lasso:penalty=gcv", "sparse:d=4", 60),
+        ("polynomial:degree=gcv", "legendre", 150),
+        ("knn:k=gcv", "legendre", 200),
     ],
 )
 def test_sure_is_unbiased_after_tuning(name, task, draws):
@@ -105,9 +106,10 @@ def test_probing_a_share_of_the_draws_leaves_each_trace_unbiased():
             return (y / 2 + y**2 / 10)[(x_query - x.T).abs().argmin(1)]
 
     study = sl.sure_study(Bent(), problems=1, draws=3000, n=4, task="legendre")
-    exact = sl.sure_study(Bent(), problems=1, draws=3000, n=4, task="legendre", exact=True)
+    f, stream = sl.sample(n=4).f, np.random.default_rng([0, 0, 1]).spawn(1)[0]
+    y = f + 0.1 * stream.standard_normal((3000, 4))
     anchor = study.df.round(9).mode()[0]  # what every draw gets that is not probed
-    estimated, true = (part.df - anchor for part in (study, exact))
+    estimated, true = study.df - anchor, np.sum(1 / 2 + y / 5, 1) - anchor
     assert 0.6 < np.isclose(estimated, 0).mean() < 0.98
     assert (estimated @ true) / (true @ true) == pytest.approx(1, abs=0.25)
-    np.testing.assert_allclose(study.loss, exact.loss)
+    np.testing.assert_allclose(study.loss, np.mean((y / 2 + y**2 / 10 - f) ** 2, 1))

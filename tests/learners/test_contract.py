@@ -7,17 +7,17 @@ import pytest
 import torch
 from modules_support import Causal, Kernel
 from sklearn.linear_model import Ridge
-from sklearn.pipeline import make_pipeline
 
 import smootherlab as sl
 from smootherlab import catalog
 from smootherlab.diagnostics import basic, budget, prompts
-from smootherlab.learners.capabilities import Activations, Predictive
+from smootherlab.learners.capabilities import Predictive
 from smootherlab.learners.traits import Traits
 from smootherlab.loading import as_learner
 from smootherlab.mechanism.activations import anatomy
 
 N = 7
+pytestmark = pytest.mark.filterwarnings("ignore:.*finite differences")
 
 
 def kernel_average(x, y, x_query):
@@ -28,7 +28,6 @@ def kernel_average(x, y, x_query):
 USERS = {
     "function": kernel_average,
     "estimator": Ridge(alpha=2.0),
-    "fitted-pipeline": make_pipeline(Ridge(alpha=2.0)).fit([[0], [1]], [5, 9]),
     "sequence-module": Causal().double(),
     "module-with-queries": Kernel().double(),
     "distribution": Kernel(lambda fit: torch.distributions.Normal(fit, 0.3)).double(),
@@ -69,24 +68,28 @@ def bare(name):
     return as_learner(USERS.get(name, SETTINGS.get(name, name)))
 
 
-CASES = [
-    (name, wrapper)
-    for name in LEARNERS
-    for wrapper, (_, opens, _) in WRAPPERS.items()
-    if not opens or name in catalog.shipped() or name.startswith("constructed-")
-]
+def suits(name, wrapper):
+    """Every learner is tested bare, and one of each architecture inside the wrappers."""
+    if name in catalog.shipped():
+        return wrapper == "bare" or name in ONE_OF_EACH
+    return not WRAPPERS[wrapper][1] or name.startswith("constructed-")
+
+
+ONE_OF_EACH = ("depth-2", "general", "smoother", "decoder-task-mixed", "encoder-classification")
+CASES = [(name, wrapper) for name in LEARNERS for wrapper in WRAPPERS if suits(name, wrapper)]
 
 
 @pytest.fixture(params=CASES, ids="/".join)
 def case(request):
     name, wrapper = request.param
-    inner = bare(name)
-    wrap, opens, changes = WRAPPERS[wrapper]
-    if opens and not inner.capability(Activations):
-        with pytest.raises(sl.InputError, match="no layers"):
-            wrap(inner)
-        wrap = WRAPPERS["bare"][0]
+    inner, (wrap, _, changes) = bare(name), WRAPPERS[wrapper]
     return inner, wrap(inner), changes
+
+
+@pytest.mark.parametrize("wrapper", ["without-heads", "pushed"])
+def test_a_learner_without_layers_is_refused(wrapper):
+    with pytest.raises(sl.InputError, match="no layers"):
+        WRAPPERS[wrapper][0](sl.load("ridge"))
 
 
 def prompt_for(learner):

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from ...formatting import number, percent
 from ...inputs import Array
-from .batches import Batch
 from .costly import cost_in_words
 from .differences import ROUGH
 from .trial import Trial
@@ -45,14 +44,13 @@ def examine(
 ) -> Checks:
     """`q` is the number of queries in the J whose cost is stated."""
     name = trial.name
-    if drift := trial.drift():
-        refusal = (trial.not_repeatable(drift), *notes)
-        return Checks(name, False, None, None, None, None, None, None, refusal)
+    if reason := trial.unrepeatable():
+        return Checks(name, False, None, None, None, None, None, None, (reason, *notes))
     said = [f"{name} is repeatable: the same prompt gives the same predictions.", *notes]
-    sequence = isinstance(trial.model, Batch) and trial.model.signature.sequence
+    sequence, together = trial.model.is_sequence, trial.model.shares_queries
     if sequence:
         said.append("It is causal: no output reads its own label or a later row.")
-    elif trial.together:
+    elif together:
         said.append("Its queries are independent: one asked alone gets the same answer.")
     else:
         said.append("Its queries are not independent of each other, so each is answered alone.")
@@ -61,7 +59,7 @@ def examine(
     if route is None:
         step = trial.differences.step.size
         route = "flips" if step is None else "differences"
-        calls = (1 if step is None else 2) * len(trial.y) * (1 if trial.together else q)
+        calls = (1 if step is None else 2) * len(trial.y) * (1 if together else q)
         seconds = calls * trial.seconds_per_call
         said += [_differences(trial), f"It takes {cost_in_words(calls, trial.seconds_per_call)}."]
         if max_calls is not None and calls > max_calls:
@@ -69,7 +67,7 @@ def examine(
     jumps = None if trial.differences.is_fixed else trial.differences.jumps
     if jumps:
         said.append("Its fit jumps as the labels move, and tr J misses what the jumps cost.")
-    found = trial.together or sequence, autograd_agrees, route, step, jumps
+    found = together or sequence, autograd_agrees, route, step, jumps
     return Checks(name, True, *found, None, tuple(said), calls, seconds)
 
 

@@ -9,7 +9,6 @@ from scipy.linalg import hadamard
 
 from ...formatting import counted, number
 from ...inputs import Array
-from ...settings import require
 from ...statistics import Estimate, mean_and_error
 from .trial import Trial
 
@@ -24,25 +23,17 @@ def cost_in_words(calls: int, seconds_per_call: float) -> str:
     return f"{counted(calls, 'call')}, about {number(seconds / size, 2)} {unit}"
 
 
-def announce(trial: Trial, job: str, calls: int, announced: set[tuple[str, int]]) -> None:
-    """Before a long job, once for each size."""
-    if calls * trial.seconds_per_call >= LONG_SECONDS and (job, calls) not in announced:
-        announced.add((job, calls))
-        cost = cost_in_words(calls, trial.seconds_per_call)
-        print(f"{trial.name}: {job} takes {cost}.", file=sys.stderr, flush=True)
+class Announcer:
+    """It prints the cost of a long job before it starts, once for each size."""
 
+    def __init__(self) -> None:
+        self._said: set[tuple[str, int]] = set()
 
-def affordable(trial: Trial, max_calls: int | None, calls_each: int) -> int:
-    """How many of the n central differences the rest of the budget pays for."""
-    n = len(trial.y)
-    count = n if max_calls is None else min(n, (max_calls - trial.calls) // (2 * calls_each))
-    least = trial.calls + 2 * calls_each * min(n, 2)
-    require(
-        count >= min(n, 2),
-        f"max_calls = {max_calls} is too few for {trial.name} here: the checks and an estimate "
-        f"with an error bar take at least {least}. Raise it, or ask for fewer queries.",
-    )
-    return count
+    def __call__(self, trial: Trial, job: str, calls: int) -> None:
+        if calls * trial.seconds_per_call >= LONG_SECONDS and (job, calls) not in self._said:
+            self._said.add((job, calls))
+            cost = cost_in_words(calls, trial.seconds_per_call)
+            print(f"{trial.name}: {job} takes {cost}.", file=sys.stderr, flush=True)
 
 
 def trace(trial: Trial, size: float, count: int, rng: np.random.Generator) -> Estimate:

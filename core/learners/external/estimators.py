@@ -2,20 +2,17 @@
 
 import copy
 import types
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
 from typing import Any
 
 import numpy as np
 from torch import Tensor, nn
 
 from ...errors import InputError
-from ...inputs import Array, Columns
+from ...inputs import Array
 from ...labels import is_binary
 from ...settings import require
-from .functions import Answers, failure
-from .outputs import read_output
 
 _OPAQUE = (type, types.ModuleType, types.FunctionType, nn.Module, Tensor, np.ndarray)
 
@@ -24,76 +21,43 @@ def is_estimator(model: Any) -> bool:
     return all(callable(getattr(model, method, None)) for method in ("fit", "predict"))
 
 
-class Estimator:
-    columns: Columns | None = None
-    _reads_frames: bool | None = None  # unknown until it has been tried with columns
+class Refitted:
+    """The estimator as a function of (x, y, x_query)."""
 
     def __init__(self, estimator: Any, name: str) -> None:
-        self.name = name
         try:
             self._template = _unfitted_copy(estimator)
-            seeded = _replace(self._template, "random_state", None, 0)
+            self.seeded = _replace(self._template, "random_state", None, 0)
         except Exception as error:
             raise InputError(
                 f"{name} cannot be copied ({error}), and each fit needs a fresh copy. "
                 "Pass a function of (x, y, x_query) that builds and fits it."
             ) from error
-        self.preparation = "Its random_state was fixed at 0, on a copy." if seeded else ""
-        self.classifier = _is_classifier(estimator)
+        self.name, self.is_classifier = name, _is_classifier(estimator)
+        self.is_scikit_learn = hasattr(estimator, "get_params")
         require(
-            not self.classifier or hasattr(estimator, "predict_proba"),
+            not self.is_classifier or hasattr(estimator, "predict_proba"),
             f"{name} is a classifier without predict_proba, and predictions must be "
             "probabilities. Turn them on, or wrap it in CalibratedClassifierCV.",
         )
 
-    def given(self, x: Tensor, y: Tensor) -> Answers:
-        inputs, labels = x.detach().numpy(), y.detach().numpy()
-        if self.classifier:
-            require(
-                is_binary(y),
-                f"{self.name} is a classifier, so its labels must be 0 or 1. "
-                "Recode them, or choose a model for regression.",
-            )
-            if labels.min() == labels.max():  # most classifiers refuse a single class
-                return lambda x_query: x_query.new_full((len(x_query),), labels[0])
-            labels = labels.astype(np.int64)
-        if self.columns is None or self._reads_frames is not None:
-            return self._fitted(inputs, labels, bool(self._reads_frames))
-        # scikit-learn's kind takes frames. Any other estimator gets one only if it needs one.
-        usual, errors = hasattr(self._template, "get_params"), []
-        for frames in (usual, not usual):
-            try:
-                answers = self._fitted(inputs, labels, frames)
-                require(answers(x[:3]).isfinite().all(), f"{self.name} gave NaN or infinity.")
-            except InputError as error:
-                errors.append(error)
-            else:
-                self._reads_frames = frames
-                return answers
-        raise errors[0]
+    def __call__(self, x: Any, y: Array, x_query: Any) -> Any:
+        if not self.is_classifier:
+            return self._fitted(x, y).predict(x_query)
+        require(
+            is_binary(y),
+            f"{self.name} is a classifier, so its labels must be 0 or 1. "
+            "Recode them, or choose a model for regression.",
+        )
+        if y.min() == y.max():  # most classifiers refuse a single class
+            return np.full(len(x_query), y[0])
+        chances = self._fitted(x, y.astype(np.int64)).predict_proba(x_query)
+        return np.asarray(chances).reshape(len(x_query), -1)[:, -1]
 
-    def _fitted(self, inputs: Array, labels: Array, frames: bool) -> Answers:
-        def table(values: Array) -> Any:
-            return self.columns.frame(values) if frames and self.columns else values.copy()
-
-        def guarded(action: Callable[[], Any]) -> Any:
-            try:
-                return action()
-            except Exception as error:
-                raise failure(self.name, error, len(labels)) from error
-
-        def predict(queries: Any) -> Any:
-            if self.classifier:
-                return np.asarray(fitted.predict_proba(queries)).reshape(len(queries), -1)[:, -1]
-            return fitted.predict(queries)
-
-        def answers(x_query: Tensor) -> Tensor:
-            output = guarded(partial(predict, table(x_query.detach().numpy())))
-            return read_output(output, (len(x_query),), None, self.name).fit
-
-        fitted = _copy(self._template)
-        guarded(lambda: fitted.fit(table(inputs), labels.copy()))
-        return answers
+    def _fitted(self, x: Any, y: Any) -> Any:
+        estimator = _copy(self._template)
+        estimator.fit(x, y)
+        return estimator
 
 
 def _unfitted_copy(estimator: Any) -> Any:

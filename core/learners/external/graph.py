@@ -16,10 +16,12 @@ from torch import Tensor
 from ...errors import InputError
 from ...formatting import listed
 from ...settings import require
-from . import runner, survey
-from .functions import Function
+from . import runner
 from .learner import OutsideLearner
-from .sandbox import OverLimit, process_for
+from .model import OverLimit
+from .outputs import CannotFit
+from .probes import made_up
+from .sandbox import process_for
 
 FLOATS = {"tensor(float)": "float32", "tensor(double)": "float64", "tensor(float16)": "float16"}
 DEVIATION = "standard_deviation"  # the name of a second output, which makes the first a normal mean
@@ -98,8 +100,7 @@ class GraphLearner(OutsideLearner):
         call = graph.on_sequences if len(graph.inputs) == 2 else graph.with_queries
         known = {"dimension": graph.dimension, "batched": True}
         super().__init__(call, name, {**known, **settings})
-        assert isinstance(self.adapter.model, Function)
-        self.graph, self.adapter.model.weights = graph, graph.weights
+        self.graph, self.model = graph, replace(self.model, weights=graph.weights)
         self.key = f"{graph.key} {self.name} {self.declared}"
         task = self.traits.task
         require(
@@ -117,18 +118,17 @@ class GraphLearner(OutsideLearner):
 
     def _require_free_sizes(self) -> None:
         """An exporter may call an axis free, and still write its size into the graph."""
-        n, d = survey.first_size(self.adapter, self.traits) or (survey.ROWS, self.traits.dimension)
-        for rows in (n, n - 1):
-            error = survey.refusal(self.adapter, self.traits, max(rows, 1), d or 1)
-            if isinstance(error, OverLimit):
-                raise error
-            if error is not None and error.__cause__ is None:  # it ran, and gave another shape
-                raise InputError(f"{error} {SIGNATURES}")
-            if error is not None:
-                raise InputError(
-                    f"{self.graph.file} fails on a small prompt ({error.__cause__}). Its batch "
-                    f"size or its length may have been fixed when it was traced. {HOW_TO_FREE}"
-                )
+        try:
+            resolved = self.resolved()
+            shorter = made_up(self.traits, max(len(resolved.probe[1]) - 1, 1))
+            resolved.model.predict(*(part[None] for part in shorter))
+        except CannotFit as error:
+            if error.__cause__ is None:  # it ran, and gave another shape
+                raise InputError(f"{error} {SIGNATURES}") from None
+            raise InputError(
+                f"{self.graph.file} fails on a small prompt ({error.__cause__}). Its batch "
+                f"size or its length may have been fixed when it was traced. {HOW_TO_FREE}"
+            ) from None
 
 
 def in_order(inputs: list[Input], file: str) -> list[Input]:

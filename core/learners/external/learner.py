@@ -2,7 +2,9 @@
 
 import copy
 import math
-from collections.abc import Callable, Mapping, Sequence
+import warnings
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -11,6 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from ...errors import InputError
+from ...formatting import plus_minus
 from ...inputs import Array, Columns
 from ...progress import track
 from ...settings import require
@@ -23,166 +26,235 @@ from ..derivatives import Derivatives, require_room_for_jacobian
 from ..distributions import LabelDistribution
 from ..tensors import answer_type, differentiating, values_of
 from ..traits import Traits
-from . import guard, survey
-from .adapter import Adapter
-from .batches import Batch
 from .checks import Checks, examine
+from .costly import Announcer
 from .declared import attribute, declared_by
-from .functions import CannotFit, Function
+from .estimators import Refitted
+from .model import Prompt, Signature
+from .outputs import CannotFit
+from .probes import likely_widths, made_up, next_places, spread_over
+from .resolve import Resolved, resolve, unresolved
 from .routes import Routes
+from .trial import Trial
 
-CHECKED_ROWS = 512
+CHECKED_ROWS, CHECKED_QUERIES = 512, 8
+LEAST_ROWS, USUAL_ROWS, MANY_ROWS = 4, 8, 512  # of the prompts that it is resolved and measured on
 
 
 class OutsideLearner(Learner, Derivatives, Predictive, Checkable, ReadsColumns, Budgeted):
+    """The model is resolved once, on the first prompt, since only a prompt shows what it takes."""
+
     has_gradients = True  # False where finite differences are the expected route
 
     def __init__(
         self,
-        model: Any,
+        source: Any,
         name: str | None = None,
         settings: Mapping[str, Any] | None = None,
-        prefer_batch: bool = False,
+        dtype: torch.dtype | None = None,
     ) -> None:
-        self.declared = declared = declared_by(model, settings or {})
-        self.name = declared.name or name or _name_of(model)
-        self.adapter = Adapter(model, self.name, declared, prefer_batch)
-        own = attribute(model, "jacobian")
-        self._routes = Routes(self.adapter, own if callable(own) else None, self.has_gradients)
+        declared = declared_by(source, settings or {})
+        self.name = declared.name or name or _name_of(source)
+        model, self._notes = unresolved(source, self.name, declared)
+        self.model = replace(model, dtype=dtype or model.dtype)
+        self._is_estimator = isinstance(model.function, Refitted)
+        classifier = isinstance(model.function, Refitted) and model.function.is_classifier
+        self.declared = declared = replace(declared, binary=declared.binary or classifier)
+        self._own_jacobian = own if callable(own := attribute(source, "jacobian")) else None
+        self._expects_differences = not self.has_gradients or bool(declared.difference_step)
+        self._resolved: Resolved | None = None
+        self._announce = Announcer()
         self.traits = Traits(
             declared.task,
             declared.reference,
             dimension=declared.dimension,
             max_n=declared.max_n,
             trained_n=declared.trained_n,
-            binary=self.adapter.model.classifier or bool(declared.binary),
+            binary=bool(declared.binary),
             forecasts=bool(declared.forecasts),
             wants_rescaling=bool(declared.wants_rescaling),
-            by_differences=not self._routes.tries_autograd,
+            by_differences=self._expects_differences or self._is_estimator,
             portable=False,
         )
 
     def __repr__(self) -> str:
         return f"<{self.name}: a user's model>"
 
+    def resolved(self, prompt: Prompt | None = None) -> Resolved:
+        """`prompt` may be a batch. Without one, a prompt is made up from the traits."""
+        if self._resolved is not None:
+            return self._resolved
+        prompt = prompt or made_up(self.traits, min(USUAL_ROWS, self.traits.max_n or USUAL_ROWS))
+        x, y, x_query = _copies(*(part[0] if prompt[1].ndim == 2 else part for part in prompt))
+        more = next_places(x) if self.traits.forecasts else x[-CHECKED_QUERIES:]
+        found = resolve(self.model, (x, y, torch.cat([x_query, more])), self.declared.batched)
+        if len(y) >= min(LEAST_ROWS, self.traits.max_n or LEAST_ROWS):  # fewer may hide a fault
+            self._resolved = found
+        return found
+
+    def prepare(self, x: Tensor, y: Tensor) -> None:
+        with suppress(CannotFit):  # the call that needs the answer reports this
+            x, y = x[: self.traits.max_n], y[: self.traits.max_n]
+            self.resolved(self._plain(x, y, self._usual_queries(x)))
+
     def measure_limits(self) -> None:
-        """For a network: check it now, and find the columns and the rows that it takes."""
-        device = getattr(self.adapter.model, "device", torch.device("cpu"))
-        self.traits = survey.with_limits(self.adapter, self.traits, device.type == "cpu")
-        if self.adapter.findings.signature and self.declared.wants_rescaling is None:
-            self.traits = replace(self.traits, wants_rescaling=True)
+        """Resolve a network now, and find how many rows and columns it takes."""
+        found, widths = self.traits, likely_widths(self.model.function, self.traits)
+        for d in widths:
+            with suppress(CannotFit):
+                resolved = self.resolved(
+                    made_up(found, min(USUAL_ROWS, found.max_n or USUAL_ROWS), d)
+                )
+                break
+        else:
+            return  # a real prompt will show what it takes
+        most, batched = len(resolved.probe[1]), resolved.model.signature is not Signature.SINGLE
+        if batched and self.declared.wants_rescaling is None:
+            found = replace(found, wants_rescaling=True)
+        # A model of 5 columns may also take 1, by broadcasting.
+        if not (found.dimension or any(self._answers(most, k) for k in {*widths, d + 1} - {d})):
+            found = replace(found, dimension=d)
+        # On a GPU, too long a context could break every later call.
+        if self.model.device.type == "cpu" and not found.max_n and not self._answers(MANY_ROWS, d):
+            too_many = MANY_ROWS
+            while too_many - most > 1:
+                middle = (most + too_many) // 2
+                most, too_many = (middle, too_many) if self._answers(middle, d) else (most, middle)
+            found = replace(found, max_n=most)
+        self.traits = found
+
+    def _answers(self, n: int, d: int) -> bool:
+        with suppress(InputError):
+            self.resolved().model.predict(*(part[None] for part in made_up(self.traits, n, d)))
+            return True
+        return False
 
     def capability(self, kind: type[Capability]) -> Capability | None:
-        model = self.adapter.model
-        absent: dict[type, Callable[[], bool]] = {
-            Predictive: lambda: not survey.gives_distribution(self.adapter, self.traits),
-            Budgeted: lambda: self.declared.max_calls is None,
-            ReadsColumns: lambda: isinstance(getattr(model, "model", None), nn.Module),
-        }
-        return None if kind in absent and absent[kind]() else super().capability(kind)
+        absent = (
+            (kind is Predictive and not self._gives_distribution())
+            or (kind is Budgeted and self.declared.max_calls is None)
+            or (kind is ReadsColumns and isinstance(self.model.function, nn.Module))
+        )
+        return None if absent else super().capability(kind)
+
+    def _gives_distribution(self) -> bool:
+        with suppress(CannotFit):
+            return not self._is_estimator and self.resolved().output.distribution is not None
+        return False
 
     def with_columns(self, columns: Columns) -> Learner:
         learner = copy.copy(self)
         vars(learner).pop("key", None)
-        learner._routes = copy.copy(self._routes)
-        learner.adapter = learner._routes.adapter = self.adapter.with_columns(columns)
+        learner.model = replace(self.model, columns=columns)
+        if self._resolved and self._resolved.model.form != "tensor":
+            learner._resolved = None
         return learner
 
     def __call__(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
         return _Checked.apply(y if y.is_floating_point() else y.double(), self, x, x_query)
 
-    def fit(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
-        """Predictions in float64, without their derivatives."""
-        return torch.from_numpy(self.adapter.trial(*self._plain(x, y, x_query), False).fitted)
-
     def distribution(self, x: Tensor, y: Tensor, x_query: Tensor) -> LabelDistribution:
-        return self.adapter.distribution(*self._plain(x, y, x_query))
+        prompt = self._plain(x, y, x_query)
+        return self.resolved(prompt).model.distribution(*prompt)
 
     def batch_size(self, n: int, q: int) -> int:
-        signature = self.adapter.findings.signature
-        if signature is None or not isinstance(self.adapter.model, Function):
+        if self._resolved is None or not (model := self._resolved.model).shares_prompts:
             return super().batch_size(n, q)
-        prompts = Batch(self.adapter.model, signature).size(n, q)
-        return min(prompts, 16) if signature.together else max(1, min(prompts // q, 4))
+        prompts = model.batch_size(n, q)
+        return min(prompts, 16) if model.shares_queries else max(1, min(prompts // q, 4))
 
     def predict_batch(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
-        if not y.requires_grad:  # otherwise each call carries its checked gradient
-            inputs, labels, queries = self._plain(x, y, x_query)
-            if batch := self.adapter.batch(inputs[0], labels[0], queries[0]):
-                return batch.predict(inputs, labels, queries).to(answer_type(y))
-        return super().predict_batch(x, y, x_query)
+        if y.requires_grad:  # then each call carries its checked gradient
+            return super().predict_batch(x, y, x_query)
+        prompts = self._plain(x, y, x_query)
+        return self.resolved(prompts).model.predict(*prompts).to(answer_type(y))
 
     def predict_next(self, x: Tensor, y: Tensor) -> Tensor:
         if y.shape[1] > 1 and not (y.requires_grad or self.traits.forecasts):
             self.require_shape(y.shape[1] - 1, x.shape[2])
-            xs, ys = _copies(x, y)
-            batch = self.adapter.batch(xs[0, :-1], ys[0, :-1], xs[0, -1:])
-            if batch and batch.signature.sequence:
-                return batch.predict_next(xs, ys).to(answer_type(y))
+            model = self.resolved((x[:, :-1], y[:, :-1], x[:, -1:])).model
+            if model.is_sequence:
+                return model.predict_next(*_copies(x, y)).to(answer_type(y))
         return super().predict_next(x, y)
 
     def jacobian(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
-        return _answer(self._routes.jacobian(*self._plain(x, y, x_query)), y)
+        prompt = self._plain(x, y, x_query)
+        return _answer(self._routes(prompt).jacobian(*prompt), y)
 
     def trace_within_budget(self, x: Tensor, y: Tensor, rng: np.random.Generator) -> Estimate:
         require_room_for_jacobian(len(y), len(y))
-        inputs, labels, _ = self._plain(x, y, x)
-        return self._routes.trace(inputs, labels, rng)
+        prompt = self._plain(x, y, x)
+        return self._routes(prompt).trace(prompt[0], prompt[1], rng)
 
     def degrees_of_freedom(self, x: Tensor, y: Tensor) -> Tensor:
         trace = self.trace_within_budget(x, y, np.random.default_rng(0))
-        self._routes.warn_if_estimated(trace)
+        if trace.standard_error:
+            warnings.warn(
+                f"To stay within max_calls = {self.declared.max_calls}, the df of {self.name} is "
+                f"an estimate: {plus_minus(*trace)}. smootherlab.trace_estimate returns both.",
+                stacklevel=2,
+            )
         return torch.tensor(trace.value, dtype=torch.float64)
 
     def pullback(
         self, x: Tensor, y: Tensor, x_query: Tensor, weights: Tensor
     ) -> tuple[Tensor, Tensor]:
-        fits, products = self._routes.pullback(*self._plain(x, y, x_query), *_copies(weights))
+        prompts = self._plain(x, y, x_query)
+        fits, products = self._routes(prompts).pullback(*prompts, *_copies(weights))
         return _answer(fits, y), _answer(products, y)
 
     def probe_trace(
         self, x: Tensor, y: Tensor, left: Tensor, right: Tensor
     ) -> tuple[Tensor, Tensor]:
         inputs, labels, _ = self._plain(x, y, x)
-        fits, forms = self._routes.probe_trace(inputs, labels, *_copies(left, right))
+        routes = self._routes((inputs, labels[0], inputs))
+        fits, forms = routes.probe_trace(inputs, labels, *_copies(left, right))
         return _answer(fits, y), _answer(forms, y)
 
     def df_curve(self, x: Tensor, y: Tensor, lengths: Sequence[int]) -> Tensor:
-        """NaN where the model refuses the rows. A model that is at fault raises instead."""
-        self._plain(x[:1], y[:1], x[:1])
+        """NaN where the model refuses so few or so many rows. Any other fault is raised."""
+        most = self.traits.max_n or len(y)
+        self.resolved(self._plain(x[:most], y[:most], x[:most]))
         curve = y.new_full((len(lengths),), math.nan)
-        # The longest first, since the checks of a model tell most on many rows.
-        for index in track(np.argsort(lengths)[::-1].tolist()):
-            k = lengths[index]
-            try:
-                if k <= (self.traits.max_n or k):
-                    curve[index] = self.degrees_of_freedom(x[:k], y[:k])
-            except InputError as error:
-                if k > 1 and not isinstance(error, CannotFit):  # a stray squeeze() fails on one row
-                    raise
+        for index, k in enumerate(track(lengths)):
+            with suppress(CannotFit):
+                curve[index] = self.degrees_of_freedom(x[:k], y[:k]) if k <= most else math.nan
         return curve
 
     def checks(self, x: Tensor, y: Tensor) -> Checks:
-        notes = [self.adapter.model.preparation] if self.adapter.model.preparation else []
+        notes = [*self._notes]
         if len(y) > CHECKED_ROWS:
             notes.append(f"These checks use {CHECKED_ROWS} of the {len(y):,} rows.")
             rows = torch.from_numpy(subsample(values_of(x), CHECKED_ROWS))
             x, y = x[rows], y[rows]
-        queries = survey.next_places(x) if self.traits.forecasts else x
-        x, y, queries = self._plain(x, y, queries)
-        batch, q = self.adapter.batch(x, y, queries), len(queries)
-        if self.declared.difference_step or (batch and not batch.signature.together):
-            queries = queries[guard.watched_queries(q, 8)]
-        trial = self.adapter.trial(x, y, queries)
-        return examine(trial, self._routes.claims(trial), q, self.declared.max_calls, notes)
+        prompt = self._plain(x, y, self._usual_queries(x))
+        trial, routes = self._trial(prompt), self._routes(prompt)
+        return examine(trial, routes.claims(trial), len(prompt[2]), self.declared.max_calls, notes)
 
     def jumps(self, x: Tensor, y: Tensor) -> bool:
-        x, y, queries = self._plain(x, y, x)
-        if self.adapter.batch(x, y, queries) or self.declared.difference_step:
-            queries = queries[guard.watched_queries(len(x), 8)]
-        return self.adapter.trial(x, y, queries, recheck=False).differences.jumps
+        return self._trial(self._plain(x, y, x)).differences.jumps
 
-    def _plain(self, x: Tensor, y: Tensor, x_query: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def _trial(self, prompt: Prompt) -> Trial:
+        """With a few of the queries, where each of them is costly."""
+        (x, y, queries), model = prompt, self.resolved(prompt).model
+        if self.declared.difference_step or not model.shares_queries:
+            queries = queries[spread_over(len(queries), CHECKED_QUERIES)]
+        return Trial(model, (x, y, queries), self.declared.difference_step)
+
+    def _routes(self, prompt: Prompt) -> Routes:
+        return Routes(
+            self.resolved(prompt),
+            self.declared,
+            self._own_jacobian,
+            not self.traits.by_differences,
+            self._expects_differences,
+            self._announce,
+        )
+
+    def _usual_queries(self, x: Tensor) -> Tensor:
+        return next_places(x) if self.traits.forecasts else x
+
+    def _plain(self, x: Tensor, y: Tensor, x_query: Tensor) -> Prompt:
         """One prompt or a batch, in float64, once it is known to be within the model's limits."""
         self.require_shape(*x.shape[-2:])
         inputs, labels, queries = _copies(x, y, x_query)
@@ -198,7 +270,7 @@ class _Checked(torch.autograd.Function):
 
     @staticmethod
     def forward(y: Tensor, learner: OutsideLearner, x: Tensor, x_query: Tensor) -> Tensor:
-        return learner.fit(x, y, x_query).to(y.dtype)
+        return learner.predict_batch(x[None], y.detach()[None], x_query[None])[0].clone()
 
     @staticmethod
     def setup_context(state: Any, inputs: tuple, output: Tensor) -> None:

@@ -22,6 +22,10 @@ Shape = tuple[int, ...]
 SAMPLES = 20_000  # for the quantiles of a distribution that has no cdf
 
 
+class CannotFit(InputError):
+    """The model gave no usable answer on this prompt, and may give one on another."""
+
+
 @dataclass(frozen=True)
 class Output:
     """A model's answer, with one prediction in `fit` for each place in the expected shape."""
@@ -204,7 +208,7 @@ def _tensor(output: Any, name: str) -> Tensor:
             output = torch.stack(list(output))
         values = output if isinstance(output, Tensor) else torch.from_numpy(np.array(output))
     except (TypeError, ValueError, RuntimeError):
-        raise InputError(
+        raise CannotFit(
             f"{name} returned {type(output).__name__}, not numbers. Return one prediction for "
             "each query, a torch distribution, or quantiles as {0.1: …, 0.5: …, 0.9: …}."
         ) from None
@@ -223,7 +227,7 @@ def _shaped(output: Any, shape: Shape, name: str) -> Tensor:
     if not _fits(values, shape):
         wanted = tuple(size for size in shape if size != 1) or (1,)
         quantiles = values.ndim > 1 and _fits(values[..., 0], shape)
-        raise InputError(
+        raise CannotFit(
             f"{name} returned shape {tuple(values.shape)} where {wanted} was expected. Return one "
             "prediction for each query."
             + quantiles

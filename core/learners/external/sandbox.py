@@ -19,6 +19,7 @@ from ...errors import InputError
 from ...formatting import number
 from ...settings import require
 from . import runner
+from .model import OverLimit
 
 CPU_SECONDS, CLOCK_SECONDS = 10.0, 120.0  # for one call; a long job is many short calls
 BASE_BYTES, COPIES = 2**30, 4  # of memory: this much, and so many times the file's size
@@ -39,10 +40,6 @@ REFUSALS = {
     "smaller model, or pass the module itself in Python.",
     "ended": f"made onnxruntime stop. {_AGAIN} a newer exporter.",
 }
-
-
-class OverLimit(InputError):
-    """The graph's process was stopped, or it crashed."""
 
 
 class GraphProcess:

@@ -44,10 +44,20 @@ def test_load_finds_the_limits_of_a_module_and_takes_settings():
     learner = sl.load(Causal(d=3, longest=21), trained_n=16, name="mine", dtype="float64")
     found = sl.describe(learner)
     assert (found.d, found.trained_n, learner.traits.max_n, learner.label) == (3, 16, 20, "mine")
-    assert sl.describe(sl.load(Kernel())).d is None
+    assert sl.describe(sl.load(Kernel(), task=TASK)).d is None
     assert len(sl.sure_study(Causal(longest=9), 1, 2, task=TASK)) == 2
     with pytest.raises(sl.InputError, match="Did you mean 'trained_n'"):
         sl.load(Kernel(), train_n=3)
+
+
+def test_a_module_of_unstated_width_is_resolved_on_its_first_prompt():
+    module, prompt = Causal(), sl.sample("linear:d=3", n=6)
+    module.embed_x = nn.Sequential(nn.AvgPool1d(3), module.embed_x)
+    learner = sl.load(module)
+    with pytest.raises(sl.InputError, match="dimension="):
+        sl.check(learner)
+    assert sl.check(sl.load(module, dimension=3)).autograd_agrees
+    close(sl.jacobian(learner, prompt.x, prompt.y), by_hand(module, prompt.x, prompt.y)[1], 1e-5)
 
 
 class ReadsAllLabels(Causal):
@@ -88,13 +98,14 @@ def test_queries_and_prompts_that_affect_each_other_are_sent_alone():
     close(fits[0], sl.predict(Kernel(), X, Y) + Y.mean(), 1e-5)
 
 
-def test_a_function_that_runs_either_way_with_two_meanings_is_announced():
+def test_a_function_that_runs_either_way_with_two_meanings_is_asked_which():
     def either(x, y, x_query):
         weights = (-8 * (x_query - x.mT) ** 2).softmax(-1)
         return (weights @ y.tanh()[..., None])[..., 0] * x.shape[1]
 
-    with pytest.warns(UserWarning, match="batched=True"):
-        close(sl.jacobian(either, X, Y), kernel_jacobian(X, Y), 1e-9)
+    with pytest.raises(sl.InputError, match=r"batched=True\) or batched=False"):
+        sl.jacobian(either, X, Y)
+    close(sl.jacobian(sl.load(either, batched=False), X, Y), kernel_jacobian(X, Y), 1e-9)
     close(sl.jacobian(sl.load(either, batched=True), X, Y), 12 * kernel_jacobian(X, Y), 1e-9)
 
 
@@ -129,9 +140,9 @@ def test_the_batch_axis_is_used_and_the_full_checks_run_once(module):
         work()
         return len(calls)
 
-    assert count(lambda: sl.jacobian(module, X, Y)) > 6
-    assert count(lambda: sl.jacobian(module, X, -Y)) <= 3 and calls[0] == 12
     learner = sl.load(module, task=TASK)
+    assert count(lambda: sl.jacobian(learner, X, Y)) > 6
+    assert count(lambda: sl.jacobian(learner, X, -Y)) <= 3 and calls[0] == 12
     assert count(lambda: sl.df_curve(learner, X, Y, [4, 8, 12])) <= 25
     assert count(lambda: sl.sure_study(learner, 1, 40, n=12, noise=0.2)) <= 40
 
@@ -153,7 +164,7 @@ def test_a_study_of_a_sequence_model_matches_one_call_at_a_time():
 
 
 def test_a_failure_names_both_ways_of_calling():
-    with pytest.raises(sl.InputError, match=r"As a batch.*shapes cannot be multiplied"):
+    with pytest.raises(sl.InputError, match=r"\(b, n, d\).*cannot be multiplied.*\(n, d\)"):
         sl.predict(lambda x, y, q: nn.Linear(3, 1).double()(q[:, :, :])[..., 0], X, Y)
 
 

@@ -28,7 +28,7 @@ def test_a_given_step_is_used_with_two_calls_for_each_label():
     close(sl.jacobian(learner, X, Y), S, 1e-9)
     model.calls = 0
     assert sl.degrees_of_freedom(learner, X, Y) == pytest.approx(S.trace())
-    assert model.calls == 2 * 24 + 1
+    assert model.calls == 2 * 24 + 2
     checks = sl.check(learner, X, Y)
     assert (checks.step, checks.calls) == (0.1, 48) and "48 calls" in str(checks)
 

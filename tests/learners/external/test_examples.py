@@ -24,7 +24,11 @@ def own_search_path(monkeypatch):
 
 @pytest.mark.parametrize(
     ("name", "route"),
-    [("learner", "autograd"), ("attention", "autograd"), ("forest", "differences")],
+    [
+        ("learner", "autograd"),
+        ("attention", "autograd"),
+        pytest.param("forest", "differences", marks=pytest.mark.slow),
+    ],
 )
 def test_the_plain_examples(name, route):
     learner = from_command_line(f"{EXAMPLES}/my_model.py::{name}")

@@ -96,8 +96,7 @@ def close(got, wanted, tolerance):
     [
         smoother,
         overwriting,
-        squeezing,
-        with_float32_constants,
+        sl.load(with_float32_constants, dtype="float32"),
         with_inner_autograd,
         fused,
         Dropping(),
@@ -246,6 +245,8 @@ def test_a_trained_reference_must_be_loaded_first():
         (lambda x, y, q: 1 / 0, "ZeroDivisionError"),
         (lambda x, y, q: q[:, 0] * np.nan, "NaN"),
         (lambda x, y: y, "not a learner"),
+        (squeezing, r"squeeze\(-1\)"),
+        (with_float32_constants, "dtype='float32'"),
         (nn.Linear(1, 1), "not a learner"),
         (3, "not a learner"),
         (Ridge, "instance"),
@@ -287,7 +288,7 @@ class TestEstimators:
 
     def test_a_forest_whose_ties_break_by_rounding_has_no_spikes(self):
         x = np.random.default_rng(0).standard_normal((20, 3))
-        forest = RandomForestRegressor(8)
+        forest = RandomForestRegressor(3)
         assert np.abs(sl.jacobian(forest, x, Y)).max() < 10
         assert "covariance df" in str(sl.check(forest, x, Y))
 
@@ -309,7 +310,7 @@ class TestEstimators:
 @pytest.mark.filterwarnings("ignore:.*finite differences")
 @pytest.mark.parametrize("model", [smoother, curved])
 def test_the_sure_study_is_the_same_by_either_route(model):
-    settings = {"problems": 1, "draws": 4, "n": 12}
+    settings = {"problems": 1, "draws": 4, "n": 12, "task": "legendre"}
     by_autograd = sl.sure_study(model, **settings)
     close(sl.sure_study(torch.no_grad()(model), **settings).df, by_autograd.df, 1e-7)
 

@@ -1,0 +1,256 @@
+"""Find out once, on a small prompt, how a user's model is called and whether it is causal."""
+
+import copy
+import inspect
+import warnings
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from ...errors import InputError
+from ...settings import require
+from ..tensors import differentiating
+from .declared import Declared
+from .estimators import Refitted, is_estimator
+from .model import Form, Model, Prompt, Signature
+from .outputs import CannotFit, Output
+from .probes import probe_batch
+from .trial import Trial
+
+PROBE_ROWS = 32
+
+
+@dataclass(frozen=True)
+class Resolved:
+    model: Model
+    probe: Prompt
+    output: Output  # on the probe
+    calls: int  # that resolving took, which count towards `max_calls`
+
+    @cached_property
+    def has_sound_gradients(self) -> bool:
+        """The full check of autograd. If it passes on the probe, other prompts get a quick one."""
+        with suppress(CannotFit):
+            trial = Trial(self.model, self.probe)
+            jacobian = trial.autograd_jacobian()
+            if jacobian is not None and jacobian.any():
+                return trial.confirms_autograd(jacobian)
+        return False
+
+
+def unresolved(source: Any, name: str, declared: Declared) -> tuple[Model, list[str]]:
+    """What is known without calling it, and notes on how it was prepared."""
+    require(
+        not isinstance(source, type), f"{name} is a class. Pass an instance of it, as in {name}()."
+    )
+    if is_estimator(source) and not _takes(source, 3):
+        refitted = Refitted(source, name)
+        notes = ["Its random_state was fixed at 0, on a copy."] if refitted.seeded else []
+        return Model(refitted, name), notes
+    require(
+        _takes(source, 3) or _takes(source, 2),
+        f"{name} is not a learner. Pass a name such as 'depth-8', a path, a function or nn.Module "
+        "that takes (x, y, x_query) or (xs, ys), or an estimator with fit and predict.",
+    )
+    model, notes = Model(source, name, levels=declared.quantiles), []
+    if not isinstance(source, nn.Module):
+        return model, notes
+    if any(part.training for part in source.modules()):
+        # Not every module can be copied. If dropout then stays on, the checks find it.
+        with suppress(Exception), torch.inference_mode(False):
+            model = replace(model, function=copy.deepcopy(source).eval())
+            notes = ["It was in training mode, so a copy in evaluation mode is used."]
+    floats = [v for v in (*source.parameters(), *source.buffers()) if v.is_floating_point()]
+    if floats:
+        weights = sum(weight.numel() for weight in source.parameters())
+        model = replace(model, dtype=floats[0].dtype, device=floats[0].device, weights=weights)
+    return model, notes
+
+
+def resolve(model: Model, prompt: Prompt, batched: bool | None) -> Resolved:
+    """`prompt` has several queries. All its rows are used only if a few of them are refused."""
+    calls = 0
+
+    def counting(*arguments: Any) -> Any:
+        nonlocal calls
+        calls += 1
+        return model.function(*arguments)
+
+    ways, n = _ways(model, batched), len(prompt[1])
+    # A call with the wrong signature may warn.
+    with differentiating(), warnings.catch_warnings(action="ignore"):
+        for rows in sorted({min(n, PROBE_ROWS), n}):
+            x, y, x_query = probe_batch(*prompt, rows)
+            try:
+                found, output = _choose(replace(model, function=counting), ways, (x, y, x_query))
+                break
+            except CannotFit:
+                if rows == n:
+                    raise
+    return Resolved(
+        replace(found, function=model.function), (x[0], y[0], x_query[0]), output, calls
+    )
+
+
+def _ways(model: Model, batched: bool | None) -> dict[Signature, Sequence[Form]]:
+    """The signatures that it may have, each with the forms in which it may take its arguments."""
+    function = model.function
+    frame: list[Form] = ["frame"] if model.columns else []
+    if isinstance(function, Refitted):
+        frame_first = function.is_scikit_learn
+        return {Signature.SINGLE: [*frame, "array"] if frame_first else ["array", *frame]}
+    forms: list[Form] = ["tensor"] if isinstance(function, nn.Module) else ["tensor", "array"]
+    ways: dict[Signature, Sequence[Form]] = {}
+    if _takes(function, 3) and batched is not False:
+        ways[Signature.BATCH] = forms
+    if _takes(function, 3) and not batched:
+        ways[Signature.SINGLE] = [*forms, *frame]
+    return ways | ({Signature.SEQUENCE: forms} if _takes(function, 2) else {})
+
+
+def _choose(
+    model: Model, ways: dict[Signature, Sequence[Form]], probe: Prompt
+) -> tuple[Model, Output]:
+    running: list[tuple[Model, Output]] = []
+    errors: list[CannotFit] = []
+    for signature, forms in ways.items():
+        if not (running and signature is Signature.SEQUENCE):
+            try:
+                running.append(_first_to_run(replace(model, signature=signature), forms, probe))
+            except CannotFit as error:
+                errors.append(error)
+    if not running:
+        raise _refusal(model, errors, probe[0].shape[2]) from errors[0].__cause__
+    if len(running) == 1:
+        return _with_sharing(*running[0], probe), running[0][1]
+    # A function of one prompt may run on a batch, by an accident of broadcasting.
+    (batch, as_batch), (single, as_single) = running
+    with suppress(CannotFit):
+        batch = _with_sharing(batch, as_batch, probe)
+    if batch.shares_prompts and _agree(as_single.fit, as_batch.fit[:1], probe[1]):
+        return batch, as_batch
+    require(
+        not (batch.shares_prompts and batch.shares_queries),
+        f"{model.name} runs both with and without a batch axis, and its answers differ. Say which "
+        "is meant, with smootherlab.load(model, batched=True) or batched=False.",
+    )
+    return _with_sharing(single, as_single, probe), as_single
+
+
+def _first_to_run(model: Model, forms: Sequence[Form], probe: Prompt) -> tuple[Model, Output]:
+    errors = []
+    for form in forms:
+        candidate = replace(model, form=form)
+        try:
+            output = candidate.output(*_as_taken(candidate, probe))
+            if not output.fit.isfinite().any():
+                raise CannotFit(f"{model.name} gave NaN or infinity on this prompt.")
+            return replace(candidate, precision=output.fit.dtype), output
+        except CannotFit as error:
+            errors.append(error)
+    # These two kinds of error say only that it takes another form.
+    raise min(errors, key=lambda error: isinstance(error.__cause__, TypeError | AttributeError))
+
+
+def _as_taken(model: Model, probe: Prompt) -> Prompt:
+    x, y, x_query = probe
+    if model.signature is Signature.SINGLE:
+        return x[:1], y[:1], x_query[:1]
+    return x, y, x_query[:, :1] if model.is_sequence else x_query
+
+
+def _refusal(model: Model, errors: list[CannotFit], d: int) -> CannotFit:
+    """A call that ran, and returned the wrong thing, says more than one that raised."""
+    returned = [error for error in errors if error.__cause__ is None]
+    if returned:
+        return CannotFit(str(returned[-1]))
+    precision = str(model.dtype).removeprefix("torch.")
+    return CannotFit(
+        " ".join(map(str, errors)) + f" Here d = {d}, and the numbers are {precision}. If it needs "
+        "others, say so, as in smootherlab.load(model, dimension=5, max_n=40, dtype='float32')."
+    )
+
+
+def _with_sharing(model: Model, output: Output, probe: Prompt) -> Model:
+    """Queries, and prompts, share a call only where each gets the answer that it gets alone."""
+    x, y, x_query = _as_taken(model, probe)
+    fits = output.fit[:, -x_query.shape[1] :].detach()
+
+    def same(some: Tensor, others: Tensor) -> bool:
+        return _agree(some, others, y) or _agree(some, others, y, _drift(model, probe, fits))
+
+    try:
+        last = model.answer(x[-1:], y[-1:], x_query[-1:]) if len(y) > 1 else fits
+        ends = [] if model.is_sequence else [0, -1]
+        alone = [model.answer(x[-1:], y[-1:], x_query[-1:, [i]]) for i in ends]
+    except CannotFit as error:
+        raise CannotFit(
+            f"{error} It must also answer one prompt with one query. A bare squeeze() drops "
+            "those axes: name the axis, as in squeeze(-1)."
+        ) from error.__cause__
+    if model.is_sequence:
+        require_causal(model, probe)
+    return replace(
+        model,
+        shares_queries=bool(ends) and same(torch.cat(alone, 1), last[:, ends]),
+        shares_prompts=len(y) > 1 and same(last, fits[-1:]),
+    )
+
+
+def require_causal(model: Model, probe: Prompt) -> None:
+    """Change the labels from one place on, and then the later x. No earlier output may move."""
+    x, y, x_query = probe
+    xs, ys = torch.cat([x, x_query[:, :1]], 1), torch.cat([y, y[:, :1]], 1)
+    places = torch.arange(ys.shape[1])
+    cuts = torch.linspace(ys.shape[1] - 1, 1, len(ys)).round()[:, None]
+    low, high = y.min(), y.max()
+    others = torch.where(ys - low < high - ys, high, low) if low < high else 1 - ys
+    watched = (places <= cuts) & (places > 0)  # nothing uses the first output
+    fits, again = (model.call(xs, ys).fit.detach()[watched] for _ in range(2))
+    for seen, inputs, labels in (
+        ("its own label or a later one", xs, torch.where(places >= cuts, others, ys)),
+        ("a later x", torch.where((places > cuts)[..., None], xs.flip(1) / 2, xs), ys),
+    ):
+        if not _agree(model.call(inputs, labels).fit[watched], fits, y, _largest(fits - again)):
+            raise InputError(
+                f"{model.name} is not causal, so it is not a learner: an output changes with "
+                f"{seen}. A model that sees its own label has df = n. Output i of forward(xs, ys) "
+                "must read only x up to row i and the labels before row i, so shift the labels "
+                "and mask the attention. Or give it the signature forward(x, y, x_query)."
+            )
+
+
+def _drift(model: Model, probe: Prompt, fits: Tensor) -> float:
+    return _largest(model.answer(*_as_taken(model, probe)) - fits)
+
+
+def _agree(some: Tensor, others: Tensor, y: Tensor, drift: float = 0.0) -> bool:
+    """Up to rounding, and to the `drift` that the model's own randomness gives."""
+    size = _largest(others)
+    spread = min(size, float(y.max() - y.min()) or size)
+    slack = 5e-5 * spread + 16 * torch.finfo(others.dtype).eps * size + 4 * drift
+    return torch.allclose(some.double(), others.double(), rtol=0, atol=slack, equal_nan=True)
+
+
+def _largest(values: Tensor) -> float:
+    return float(values.detach().nan_to_num(0, 0, 0).abs().max())
+
+
+def _takes(source: Any, count: int) -> bool:
+    """Whether it can be called with this many arguments."""
+    source = getattr(source, "_orig_mod", source)  # what torch.compile wrapped
+    function = source.forward if isinstance(source, nn.Module) else source
+    if not callable(function) or getattr(function, "__func__", None) is nn.Module.forward:
+        return False
+    try:
+        inspect.signature(function).bind(*range(count))
+    except TypeError:
+        return False
+    except ValueError:  # compiled code may have no signature
+        pass
+    return True
