@@ -9,6 +9,7 @@ import tomllib
 import types
 
 import pytest
+from browser_support import Tab, serving
 
 from smootherlab import cli
 from smootherlab.assets import ROOT
@@ -49,6 +50,8 @@ def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "example", module)  # dataclasses look their module up
     text = page.read_text(encoding="utf-8")
     for language, block in re.findall(r"^```(\w*)\n(.*?)^```$", text, re.DOTALL | re.MULTILINE):
+        if block.startswith("# pages/"):
+            continue  # the next test opens it
         if language == "python":
             exec(block, vars(module))
         elif language == "sh":
@@ -62,6 +65,26 @@ def test_examples_run(page, tmp_path, monkeypatch):
             check_recipe(file)
         else:
             assert language == "text"
+
+
+@pytest.mark.slow
+def test_a_new_diagnostic_takes_two_files_and_one_line(browser, tmp_path):
+    for part in ("pages", "checkpoints", "samples", ".streamlit"):
+        shutil.copytree(ROOT / part, tmp_path / part)
+    shutil.copytree(ROOT / "core", tmp_path / "smootherlab")
+    shutil.copy(ROOT / "app.py", tmp_path)
+    guide = (ROOT / "docs" / "contributing.md").read_text(encoding="utf-8")
+    files = re.findall(r"```python\n# (\S+\.py)\n(.*?)```", guide, re.DOTALL)
+    for name, source in files:
+        (tmp_path / name.replace("core/", "smootherlab/")).write_text(source, encoding="utf-8")
+    line, main = re.search(r"The line is `(.*?)`", guide)[1], tmp_path / "pages" / "_main.py"
+    menu = main.read_text(encoding="utf-8").replace('"Diagnose": [', f'"Diagnose": [{line},')
+    main.write_text(menu, encoding="utf-8")
+    with serving(cwd=tmp_path) as server:
+        tab = Tab(browser, server).open("/negative?learner=knn:k=3&n=8")
+        assert len(files) == 2 and tab.charts.count() == 1 and tab.faults == []
+        assert re.search(r"On average, 0\S*% of", tab.page.get_by_test_id("stMain").inner_text())
+        tab.page.close()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

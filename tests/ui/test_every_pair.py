@@ -9,6 +9,7 @@ import torch
 from modules_support import Causal, waves
 from pages_support import open_page
 from sklearn.tree import DecisionTreeRegressor
+from views_support import undefined_in
 
 import smootherlab as sl
 from smootherlab.diagnostics.prompts import task_of
@@ -97,14 +98,16 @@ def shown_and_expected(file, page, learner):
     task = task_of(learner).components[0]
     p = sl.sample(task, n=N, noise=NOISE)
     if file == "kernels.py":
-        return page.table("kernels")["mine"], sl.jacobian(learner, p.x, p.y).ravel()
+        return page.table("kernels").query("learner == 'mine'").weight, sl.jacobian(
+            learner, p.x, p.y
+        ).ravel()
     if file == "linearity.py":
         return page.table("linearity").fit[:N], sl.predict(learner, p.x, p.y)
     if file == "degrees_of_freedom.py":
-        row = page.table("df-by-length").query(f"learner == 'mine' and prompt == 0 and n == {N}")
+        row = page.table("df").query(f"learner == 'mine' and prompt == 0 and n == {N}")
         return row.df, [sl.degrees_of_freedom(learner, p.x, p.y)]
     study = sl.sure_study(learner, 1, 3, n=N, noise=NOISE, task=task)
-    return page.table("risk").loss[:3], study.loss
+    return page.table("sure").loss[:3], study.loss
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -124,7 +127,7 @@ def test_a_page_draws_or_gives_its_reason(file, kind, jobs, few_bayes_prompts, m
     if expected:
         return
     assert page.charts and all(chart["data"] for chart in page.charts)
-    assert "nan" not in page.text.lower().split()
+    assert not undefined_in(page.text)
     if file in PAGES[:4] and kind != "forecaster":
         np.testing.assert_allclose(*shown_and_expected(file, page, learner), rtol=1e-3, atol=1e-4)
     if kind in OURS:  # or a server would run them in its own process, with no limit of memory
