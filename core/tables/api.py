@@ -8,12 +8,12 @@ from typing import IO, Any
 import numpy as np
 import pandas as pd
 
+from ..notes import Note
 from ..settings import build, require
-from .dataset import Dataset, complete_rows, without_totals
-from .dates import as_timestamps
-from .doubts import POSSIBLE_CODE
+from .dataset import complete_rows, typed
 from .files import open_table, read_file
 from .options import Reading
+from .table import Table
 
 
 def read_table(
@@ -46,30 +46,26 @@ def read_table(
     names = [] if wanted is None else list(wanted)
     table = open_table(_content(source), build(Reading, options, "read_table"), names)
     if names:
-        found = complete_rows(table, [table.find(name) for name in names])
+        data = complete_rows(table, [table.find(name) for name in names])
+        frame, notes = data.frame(), list(data.notes)
     else:
-        found = without_totals(table, [table.column(name) for name in table.names])
-    frame: dict[str, Any] = {}
-    for column in found.columns:
-        if not names and column.kind in ("text", "category"):
-            frame[column.name] = [str(cell) or None for cell in table.all_cells(column.name)]
-            found.notes[:] = [note for note in found.notes if note not in column.notes]
-        else:
-            dated = column.kind == "date"
-            frame[column.name] = as_timestamps(column.values) if dated else column.values
-    for note in found.notes:
-        if "left out for" in note or POSSIBLE_CODE in note:
+        frame, notes = _every_column(table)
+    for note in notes:
+        if note.kind in ("left out", "missing"):
             warnings.warn(note, stacklevel=2)
-    result = pd.DataFrame(frame, index=pd.Index(table.lines, name="line"))[found.kept]
-    result.attrs["notes"] = [*table.notes, *found.notes]
-    return result
+    frame.attrs["notes"] = [str(note) for note in notes]
+    return frame
 
 
-def as_frame(data: Dataset) -> pd.DataFrame:
-    """The frame that `read_table` gives for these columns."""
-    inputs = zip(data.x_names, data.x.T, data.x_dates, strict=True)
-    columns = {name: as_timestamps(values) if dated else values for name, values, dated in inputs}
-    return pd.DataFrame(columns | {data.y_name: data.y}, index=pd.Index(data.rows, name="line"))
+def _every_column(table: Table) -> tuple[pd.DataFrame, list[Note]]:
+    columns, notes = {}, list(table.notes)
+    for column in map(table.column, table.names):
+        if column.kind in ("text", "category"):
+            columns[column.name] = [cell or None for cell in table.cells(column.name).to_pylist()]
+        else:
+            columns[column.name] = typed(column)
+            notes += column.notes
+    return pd.DataFrame(columns, index=pd.Index(table.lines, name="line")), notes
 
 
 def _as_text(lines: Any) -> Any:

@@ -1,78 +1,60 @@
 """Which rows under the header are observations, and whether their cells are in place."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from ..errors import InputError
+from ..inputs import Indices
 from .cells import BARE_NUMBER, TRUTH, is_text, is_value
 from .dates import read_clock
-from .grid import Grid, Indices, Skipped, quoted
+from .grid import Grid, Mask, Row, matching, quoted
 from .header import Top, is_data
 from .options import OptionNeeded, Reading
-from .totals import summary_column
+from .totals import is_summary
 
-_ALSO_NAMES = {"max", "min", "sd", "std", "count"}  # of a person, a state or a variable
+BELOW = "another table, or text below the table"
 _LOOK_AHEAD = 50  # rows after a blank line that tell whether the table goes on
 
 
-def body_rows(
-    grid: Grid, top: Top, reading: Reading, skipped: Skipped, notes: list[str]
-) -> Indices:
-    """The grid's rows of observations. The other lines are added to `skipped`."""
-
-    def skip(reason: str, rows: Indices) -> None:
-        if len(rows):
-            skipped[reason] = grid.lines[rows].tolist()
-
-    rows = np.arange(len(grid.lines))
-    rows = rows[rows != top.header]
-    chosen = reading.includes(grid.lines[rows])
-    skip("outside the lines asked for", rows[~chosen])
-    rows = rows[chosen]
-    repeats, remarks = _repeats(grid, top), _remarks(grid, top)
-    end = None if reading.lines else _end_of_table(grid, top, repeats, remarks)
-    if end is not None:
-        skip("another table, or text below the table", rows[rows >= end])
-        notes.append(
-            f"The table was taken to end before line {grid.lines[end]}, "
-            f"{quoted(' '.join(grid.row(end)).strip())}. To read other lines, set lines."
-        )
-        rows = rows[rows < end]
-    skip("comments", rows[top.comments[rows]])
-    rows = rows[~top.comments[rows]]
-    skip("titles or units", rows[rows < top.start])
-    rows = rows[rows >= top.start]
-    skip("repeats of the header", rows[repeats[rows]])
-    rows = rows[~repeats[rows]]
+def other_rows(grid: Grid, top: Top, reading: Reading) -> dict[str, Mask]:
+    """The rows that are not observations, by reason. The first reason that applies is given."""
+    rows, repeats, remarks = np.arange(len(grid.lines)), _repeats(grid, top), _remarks(grid, top)
+    end = foot = len(rows)
     if not reading.lines:
-        end = _start_of_foot(grid, rows, top.valued)
-        skip("totals or footnotes", rows[end:])
-        rows = rows[:end]
-    skip("text between the rows", rows[remarks[rows]])
-    return rows[~remarks[rows]]
+        end = foot = _end_of_table(grid, top, repeats, remarks)
+        while top.valued and foot > top.start + 1 and _is_foot(grid, foot - 1, top):
+            foot -= 1
+    return {
+        "outside the lines asked for": ~reading.includes(grid.lines),
+        BELOW: rows >= end,
+        "comments": top.comments,
+        "titles or units": rows < top.start,
+        "repeats of the header": repeats,
+        "totals or footnotes": rows >= foot,
+        "text between the rows": remarks,
+    }
 
 
-def _repeats(grid: Grid, top: Top) -> NDArray[np.bool_]:
+def _repeats(grid: Grid, top: Top) -> Mask:
     """The rows that repeat a line from above the data, as when files are joined."""
-    rows = (grid.cells[index] for index in range(max(0, top.start - 1000), top.start))
+    rows = grid[max(0, top.start - 1000) : top.start]
     above = {tuple(row) for row in rows if any(map(is_text, row))}
-    starts = {row[0] for row in above}
-    found = np.array([cell in starts for cell in grid.cells[:, 0].tolist()], bool)
-    found[found] = [tuple(row) in above for row in grid.cells[found]]
+    found = np.array(pc.is_in(grid.column(0), pa.array([row[0] for row in above], pa.string())))
+    found[found] = [tuple(row) in above for row in grid[found]]
     return found
 
 
-def _remarks(grid: Grid, top: Top) -> NDArray[np.bool_]:
+def _remarks(grid: Grid, top: Top) -> Mask:
     """The rows that have words, and no value, where the values belong."""
     rows = np.arange(top.start, len(grid.lines) if top.valued else 0)
     for column in reversed(top.valued):
-        rows = rows[[not BARE_NUMBER.fullmatch(cell) for cell in grid.cells[rows, column].tolist()]]
+        rows = rows[~matching(grid.column(column, rows), f"^{BARE_NUMBER.pattern}$")]
     found = np.zeros(len(grid.lines), bool)
-    for index in rows:
-        row, cells = grid.cells[index], grid.cells[index, top.valued]
-        if not any(map(is_value, cells)):
+    for index, row in zip(rows, grid[rows], strict=True):
+        if not any(map(is_value, cells := row[top.valued])):
             words, alone = sum(map(_is_word, cells)), np.count_nonzero(row != "") == 1
             found[index] = words > 1 or (alone and _is_word(row[0]))
     return found
@@ -82,92 +64,66 @@ def _is_word(cell: str) -> bool:
     return is_text(cell) and cell.casefold() not in TRUTH
 
 
-def _end_of_table(
-    grid: Grid, top: Top, repeats: NDArray[np.bool_], remarks: NDArray[np.bool_]
-) -> int | None:
-    """The row at which a second table or a block of text starts."""
-    cells, valued = grid.cells, top.valued
-    gaps = np.diff(grid.lines, prepend=grid.lines[:1]) > 1
+def _end_of_table(grid: Grid, top: Top, repeats: Mask, remarks: Mask) -> int:
+    """The row at which a second table or a block of text starts, or else the number of rows."""
+    valued, gaps = top.valued, np.diff(grid.lines, prepend=grid.lines[:1]) > 1
     titles = (remarks | top.comments) & ~repeats
-    for index in np.flatnonzero(gaps | remarks | repeats).tolist():
-        if index <= top.start or top.comments[index] or not valued or is_data(cells[index], valued):
+    breaks = np.flatnonzero((gaps | remarks | repeats) & ~top.comments & bool(valued))
+    for index, cells in zip(breaks.tolist(), grid[breaks], strict=True):
+        if index <= top.start or is_data(cells, valued):
             continue
         titled = titles[index - 1] and index - 1 > top.start
-        names = {cell for cell in cells[index, valued] if _is_word(cell)}
+        names = {cell for cell in cells[valued] if _is_word(cell)}
         new_names = remarks[index] and not repeats[index] and len(names) > 1
         if (repeats[index] and titled) or (new_names and (titled or gaps[index])):
-            return index - 1 if titled else index
+            return int(index - 1 if titled else index)
         if gaps[index]:
-            ahead = index + np.flatnonzero(~(top.comments | repeats)[index : index + _LOOK_AHEAD])
-            data = sum(is_data(row, valued) for row in cells[ahead])
-            if 2 * data < len(ahead) and _has_words(cells[ahead], valued):
-                return index
-    return None
+            near = slice(index, index + _LOOK_AHEAD)
+            ahead = grid[near][~(top.comments[near] | repeats[near])]
+            words = [*ahead[:, valued].flat, *ahead[(ahead[:, 1:] == "").all(1), 0]]
+            data = sum(is_data(row, valued) for row in ahead)
+            if 2 * data < len(ahead) and any(map(_is_word, words)):
+                return int(index)
+    return len(grid.lines)
 
 
-def _has_words(rows: NDArray[np.object_], valued: list[int]) -> bool:
-    alone = (rows[:, 1:] == "").all(1)
-    return any(map(_is_word, [*rows[:, valued].flat, *rows[alone, 0]]))
-
-
-def _start_of_foot(grid: Grid, rows: Indices, valued: list[int]) -> int:
-    """The position in `rows` of the first of the totals and footnotes that end the table."""
-    cells, end = grid.cells, len(rows)
-    while end > 1 and valued and _is_foot(cells[rows[end - 1]], valued):
-        end -= 1
-    # A word such as "total" that labels earlier rows too is a category.
-    while end < len(rows) and (column := summary_column(cells[rows[end]])) is not None:
-        label = cells[rows[end], column]
-        doubtful = [cell.casefold() in _ALSO_NAMES for cell in cells[rows[end:], column]]
-        is_a_name = doubtful[0] and sum(doubtful) == 1  # Max is a person, unless Min is there too
-        if column in valued or not (is_a_name or label in cells[rows[:end], column]):
-            break
-        end += 1
-    return end
-
-
-def _is_foot(row: NDArray[np.object_], valued: list[int]) -> bool:
-    filled, cells = [cell for cell in row if cell], row[valued]
+def _is_foot(grid: Grid, index: int, top: Top) -> bool:
+    """A footnote, or a word such as Mean where a value belongs. `totals` judges other labels."""
+    row = grid[index]
+    filled, cells = row[row != ""], row[top.valued]
     remark = is_text(filled[0]) and (len(filled) == 1 or any(map(_is_word, cells)))
     few_values = 2 * sum(map(is_value, cells)) <= len(cells)
-    return (remark and few_values) or summary_column(row) is not None
+    return (remark and few_values) or any(map(is_summary, cells)) or bool(top.comments[index])
 
 
 def has_row_names(grid: Grid, rows: Indices, names: list[str], valued: list[int]) -> bool:
     """Whether the header lacks a name for the first column, as R and pandas write it."""
-    width, cells = len(names), grid.cells[rows]
-    if grid.separator is None or np.median(grid.widths[rows]) != width + 1:
+    width = len(names)
+    if grid.separator is None or np.median(grid.widths[rows]) != width + 1 or not names[-1]:
         return False
-    if 2 * np.count_nonzero(cells[:, width] != "") <= len(rows) or not names[-1]:
+    if 2 * matching(grid.column(width, rows), ".").sum() <= len(rows):
         return False
-    first = cells[:, 0].tolist()
-    distinct = len(set(first)) == len(first)
-    line = grid.text.split("\n", grid.lines[rows[0]])[grid.lines[rows[0]] - 1]
-    if distinct and line.startswith('"') and width in valued and not line.rstrip().endswith('"'):
-        return True
-    looks_like_names = distinct and (is_text(first[0]) or first[0] in ("0", "1"))
-    if width not in valued and not looks_like_names:  # a remark beside each row
-        return False
+    cells, line = grid[rows[:200], : width + 1], grid.lines[rows[0]]
+    distinct = len(pc.unique(grid.column(0, rows))) == len(rows)
+    if width not in valued and not (distinct and (is_text(cells[0, 0]) or cells[0, 0] in "01")):
+        return False  # a remark beside each row
     if grid.separator != ",":
-        split_time = read_clock(cells[0, 1]) is not None and is_value(first[0])
-        certain = distinct and not split_time
-    elif width in valued:
-        certain = distinct and not _may_be_split_numbers(cells[:200, : width + 1])
+        certain = not (read_clock(cells[0, 1]) and is_value(cells[0, 0]))  # a date and its time
     else:
-        certain = line.startswith('"')
-    if not certain:
+        halves = re.compile(r"-?\d+,(\d+|\d{3}\.\d+)")  # of 2,5 or of 1,200.5
+        split = any(
+            all(map(halves.fullmatch, two)) for two in (cells[:, :-1] + "," + cells[:, 1:]).T
+        )
+        certain = grid.text.split("\n", line)[line - 1].startswith('"') or (
+            width in valued and not split
+        )
+    if not (certain and distinct):
         raise OptionNeeded(
-            f"Line {grid.lines[rows[0]]} has {width + 1} cells, like the lines below it, but the "
-            f"header is one name short. Add the name, or set header to 0. {_quote_it(grid)}"
+            f"Line {line} has {width + 1} cells, like the lines below it, but the header is one "
+            f"name short. Add the name, or set header to 0. {_quote_it(grid)}",
+            "header",
         )
     return True
-
-
-def _may_be_split_numbers(cells: NDArray[np.object_]) -> bool:
-    """Whether two neighbouring columns could be the halves of 2,5 or of 1,200.5."""
-    halves = re.compile(r"-?\d+,(\d+|\d{3}\.\d+)")
-    joined = cells[:, :-1] + "," + cells[:, 1:]
-    return any(all(map(halves.fullmatch, pair)) for pair in joined.T)
 
 
 def _quote_it(grid: Grid) -> str:
@@ -177,44 +133,37 @@ def _quote_it(grid: Grid) -> str:
     )
 
 
-def aligned(
-    grid: Grid, rows: Indices, width: int, valued: list[int], skipped: Skipped
-) -> tuple[Indices, NDArray[np.object_]]:
-    """The rows and their cells. A row whose cells may have slipped sideways is never guessed."""
-    cells = grid.cells if len(rows) == len(grid.cells) else grid.cells[rows]
-    if grid.separator is None:
-        return rows, cells
-    widths, unsure = grid.widths[rows], np.zeros(len(rows), bool)
-    spaced, full = grid.separator == " ", np.flatnonzero(widths == width)
-    odd = np.flatnonzero(widths != width if spaced else (cells[:, width:] != "").any(1))
+def aligned(grid: Grid, rows: Indices, width: int, valued: list[int]) -> tuple[Grid, Indices]:
+    """The grid with each cell under its name, and the rows that are too short to tell."""
+    spaced, full = grid.separator == " ", rows[grid.widths[rows] == width]
+    odd = rows[grid.widths[rows] != width if spaced else grid.widths[rows] > width]
     lines = grid.text.split("\n") if spaced and len(odd) else []
-    cells = cells.copy() if lines else cells
-    for index in odd:
-        row, line = cells[index], grid.lines[rows[index]]
-        beside = next((cell for cell in row[width:] if cell), "")
+    placed, short = {}, []
+    for index, row in zip(odd, grid[odd], strict=True):
+        line, beside = grid.lines[index], next(filter(None, row[width:]), "")
         # A slip would have pushed the last number out, so a remark beside it does no harm.
-        in_place = not any(map(is_text, row[valued])) and widths[index] > max(valued, default=width)
-        if spaced and in_place and not is_value(beside):
+        if spaced:
+            whole = grid.widths[index] > max(valued, default=width)
+            harmless = whole and not any(map(is_text, row[valued])) and not is_value(beside)
+        else:
+            pushed = is_value(beside) or width - 1 not in valued
+            harmless = not (beside and pushed and any(map(is_value, row)))
+        if harmless:
             continue
-        if not spaced and not (
-            any(map(is_value, row)) and (width - 1 not in valued or is_value(beside))
+        near = full[np.searchsorted(full[:-1], index)] if lines and len(full) else None
+        if near is not None and (
+            cells := _by_position(lines[line - 1], lines[grid.lines[near] - 1], width)
         ):
-            continue
-        if spaced and len(full):
-            near = full[min(int(np.searchsorted(full, index)), len(full) - 1)]
-            if placed := _by_position(lines[line - 1], lines[grid.lines[rows[near]] - 1], width):
-                row[:width], row[width:] = placed, ""
-                continue
-        if widths[index] > width:
-            raise InputError(
-                f"Line {line} has {widths[index]} cells, but the table has {width} columns. "
-                + _quote_it(grid)
+            placed[index] = cells
+        elif grid.widths[index] < width:
+            short.append(index)
+        else:
+            raise OptionNeeded(
+                f"Line {line} has {grid.widths[index]} cells, but the table has {width} columns. "
+                f"{_quote_it(grid)} To read only some lines, set lines.",
+                "lines",
             )
-        unsure[index] = True
-    if not unsure.any():
-        return rows, cells
-    skipped["too short to tell which cell is lacking"] = grid.lines[rows[unsure]].tolist()
-    return rows[~unsure], cells[~unsure]
+    return _with_rows(grid, placed) if placed else grid, np.array(short, np.intp)
 
 
 def _by_position(line: str, full_line: str, width: int) -> list[str] | None:
@@ -233,3 +182,12 @@ def _by_position(line: str, full_line: str, width: int) -> list[str] | None:
             return None
         cells[under[0]] = word[0]
     return cells
+
+
+def _with_rows(grid: Grid, rows: dict[int, list[str]]) -> Grid:
+    cells: Row = np.array(list(rows.values()), object)
+    places = grid.places.copy() + cells.size
+    places[list(rows)] = len(grid.texts) + cells.size - 1
+    places[list(rows), : cells.shape[1]] = np.arange(cells.size).reshape(cells.shape)
+    texts = pa.concat_arrays([pa.array(cells.ravel(), pa.string()), grid.texts])
+    return replace(grid, texts=texts, places=places, stored=np.zeros(len(texts), bool))

@@ -1,15 +1,14 @@
-"""Dates as days since 1970, and times as hours. pandas parses them, given explicit formats."""
+"""Dates as days since 1970, and times as hours."""
 
 import re
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
-from ..inputs import Array
+from ..inputs import Array, Indices
 
 _MONTH_NAMES = (  # English, German, French, Spanish
     "january januar janvier enero",
@@ -32,10 +31,10 @@ MONTHS = {
     for length in (3, 4, len(name))
     if name[:length] != "jui"
 }
-_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?(?:Z|[+-]\d\d:?\d\d)?)?")
 _CLOCK = r"(\d{1,6}):([0-5]\d)(?::([0-5]\d))?([.,]\d+)? ?(?:([ap])\.?m\.?)?"
 _TIME = re.compile(_CLOCK, re.IGNORECASE)
-_TIME_AT_END = re.compile(rf"(?:t|,? +){_CLOCK} ?(?:z|utc|gmt)?(?:([+-]\d\d):?(\d\d)?)?$")
+_ZONED_TIME = re.compile(rf"{_CLOCK} ?(?:z|utc|gmt)?(?:([+-]\d\d):?(\d\d)?)?")
+_DAY_AND_TIME = re.compile(r"([^:]*\w\.?)(?:(?<=\d)t|,? +)(\d+:.*)")
 _FILLER = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? |(?<=\d)(?:st|nd|rd|th)\b")
 _DAY, _NAME, _GAP = r"(?P<d>\d\d?)", r"(?P<m>[^\W\d]{3,})", r"[-/., ]{0,2}"
 _YEAR, _ANY_YEAR = r"(?P<y>\d{4})", r"(?P<y>\d{4}|\d\d)"
@@ -55,15 +54,7 @@ _FORMS = [  # only the first can be read in either order
         rf"q(?P<q>[1-4]){_GAP}{_YEAR}",
     )
 ]
-# Dates written as one number, by their digits: the format, and an example.
-_COMPACT = {
-    6: ("%Y%m", "202401"),
-    7: ("%Y%j", "2024031, a year and its day"),
-    8: ("%Y%m%d", "20240131"),
-    10: ("%Y%m%d%H", "2024013113"),
-    12: ("%Y%m%d%H%M", "202401311330"),
-    14: ("%Y%m%d%H%M%S", "20240131133000"),
-}
+_COMPACT = "20240131133000"  # a date as one number may end after any of its parts but the year
 _LATEST_START, _LATEST_END = 2039, 2068  # of a series with two-digit years
 
 
@@ -98,16 +89,13 @@ class Dates(NamedTuple):
 
 
 def is_date(text: str) -> bool:
-    return _ISO.fullmatch(text) is not None or _split(text)[0] is not None
+    return _split(text)[0] is not None
 
 
 def read_dates(texts: Sequence[str]) -> Dates:
     """A time with a zone is moved to UTC; one without is taken as written."""
-    iso = np.array([_ISO.fullmatch(text) is not None for text in texts], bool)
     both = np.full((2, len(texts)), np.nan)
-    both[:, iso] = _days(np.array(texts, object)[iso], format="ISO8601")
-    split = {row: _split(texts[row]) for row in np.flatnonzero(~iso).tolist()}
-    found = [(row, hours, *day) for row, (day, hours) in split.items() if day is not None]
+    found = [(row, hours, *day) for row, (day, hours) in enumerate(map(_split, texts)) if day]
     if not found:
         return Dates(both[0], both[1], None)
     rows, hours, year, month, day, mark = map(np.array, zip(*found, strict=True))
@@ -115,10 +103,7 @@ def read_dates(texts: Sequence[str]) -> Dates:
     if short.any():
         year[short] = _with_century(year[short])
         span = int(year[short].min()), int(year[short].max())
-    written, swapped = (
-        _days(np.char.mod("%08d", year * 10_000 + m * 100 + d), format="%Y%m%d")
-        for m, d in ((month, day), (day, month))
-    )
+    written, swapped = _days(year, month, day), _days(year, day, month)
     # Where points separate a date, the day comes first if it can.
     one_order = (mark == "") | ((mark == ".") & ~np.isnan(written) & ~np.isnan(swapped))
     both[:, rows] = np.stack([written, np.where(one_order, written, swapped)]) + hours / 24
@@ -127,27 +112,28 @@ def read_dates(texts: Sequence[str]) -> Dates:
 
 def compact_dates(numbers: Array) -> tuple[Array, str] | None:
     """The days and an example, if all the numbers are dates such as 202401 or 20240131."""
-    known = ~np.isnan(numbers)
-    low, high = numbers[known].min(), numbers[known].max()
-    if 1800 <= low <= high < 2101 and {*np.round(numbers[known] % 1 * 100, 6)} == {*range(1, 13)}:
-        found = compact_dates(np.round(numbers * 100))
-        return found and (found[0], "2024.01, a year and its month")
+    low, high = np.nanmin(numbers), np.nanmax(numbers)
+    if 1800 <= low <= high < 2101:
+        months = np.round(numbers[~np.isnan(numbers)] % 1 * 100, 6)
+        found = {*months} == {*range(1, 13)} and compact_dates(np.round(numbers * 100))
+        return (found[0], "2024.01, a year and its month") if found else None
     digits = len(f"{low:.0f}")
     if (
-        digits not in _COMPACT
-        or not 1800 <= low / 10 ** (digits - 4) <= high / 10 ** (digits - 4) < 2101
+        digits not in range(6, 15, 2)
+        or not 1800 <= low / (unit := 10 ** (digits - 4)) <= high / unit < 2101
     ):
         return None
-    distinct, places = np.unique(numbers[known], return_inverse=True)
-    if (distinct % 1).any() or len(distinct) < {6: 3, 7: 8}.get(digits, 1):  # else it may be chance
+    known = ~np.isnan(numbers)
+    if (numbers[known] % 1).any() or (digits == 6 and len(np.unique(numbers[known])) < 3):
+        return None  # so few may be chance
+    whole = numbers[known].astype(np.int64) * 10 ** (14 - digits)
+    month, day, hour, minute, second = (whole // 100**place % 100 for place in range(4, -1, -1))
+    days = np.full(len(numbers), np.nan)
+    days[known] = _days(whole // 10**10, month, day + (digits == 6))
+    if np.isnan(days[known]).any() or hour.max() > 24 or max(minute.max(), second.max()) > 59:
         return None
-    form, example = _COMPACT[digits]
-    days = _days(np.char.mod("%d", distinct), format=form)
-    if np.isnan(days).any():
-        return None
-    result = np.full(len(numbers), np.nan)
-    result[known] = days[places]
-    return result, example
+    days[known] += (hour + minute / 60 + second / 3600) / 24
+    return days, _COMPACT[:digits]
 
 
 class Clock(NamedTuple):
@@ -168,18 +154,29 @@ def as_timestamps(days: Array) -> NDArray[np.datetime64]:
     return np.round(days * 86_400_000).astype("datetime64[ms]")
 
 
-def _days(texts: NDArray[Any], format: str) -> Array:
-    moments = pd.to_datetime(texts, format=format, utc=True, errors="coerce").tz_localize(None)
-    return (moments.to_numpy("datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "D")
+def _days(year: Indices, month: Indices, day: Indices) -> Array:
+    """NaN where the calendar has no such day."""
+    months = (12 * (year - 1970) + month - 1).astype("datetime64[M]")
+    first, after = ((months + k).astype("datetime64[D]").astype(np.int64) for k in (0, 1))
+    exists = (month >= 1) & (month <= 12) & (day >= 1) & (day <= after - first)
+    return np.where(exists, first + day - 1, np.nan)
 
 
 def _split(text: str) -> tuple[_Day | None, float]:
     """The day as it is written, and the hours after its midnight."""
-    text, hours = text.lower(), 0.0
-    if ":" in text and (time := _TIME_AT_END.search(text)):
-        zone = int(time[6] or 0) + int((time[6] or "+")[0] + (time[7] or "0")) / 60
-        text, hours = text[: time.start()], _hours(*time.groups()[:5]) - zone
-    return _day(text), hours
+    if ":" not in text:
+        return _day(text.lower()), 0.0
+    parts = _DAY_AND_TIME.fullmatch(text.lower())
+    hours = parts and _hours_in_utc(parts[2])
+    return (None, 0.0) if parts is None or hours is None else (_day(parts[1]), hours)
+
+
+@lru_cache(maxsize=1500)  # the minutes of a day
+def _hours_in_utc(text: str) -> float | None:
+    if (time := _ZONED_TIME.fullmatch(text)) is None:
+        return None
+    zone = int(time[6] or 0) + int((time[6] or "+")[0] + (time[7] or "0")) / 60
+    return _hours(*time.groups()[:5]) - zone
 
 
 @lru_cache(maxsize=16)  # readings by the minute repeat their day

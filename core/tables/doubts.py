@@ -5,27 +5,28 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..inputs import Array
-from .grid import Indices, on_lines, quoted
+from ..inputs import Array, Indices
+from ..notes import Note
+from .grid import on_lines, quoted
 
-POSSIBLE_CODE = "If that is a code for a missing value, set missing to it."
 _NINES = re.compile(r"-?9{3,}(\.9+)?|-99(\.9+)?")
 
 
-def doubts(name: str, values: Array, lines: Indices, in_workbook: bool) -> Iterator[str]:
+def doubts(name: str, values: Array, lines: Indices, in_workbook: bool) -> Iterator[Note]:
     """A note for a column of zeros, and for each value that may be a missing code."""
     ordered = np.sort(values[~np.isnan(values)])
     if len(ordered) > 1 and not ordered.any():
         cause = " If it holds formulas, open the workbook and save it again." * in_workbook
-        yield f"The column {quoted(name)} is 0 on every line.{cause}"
+        yield Note(f"The column {quoted(name)} is 0 on every line.{cause}")
     with np.errstate(over="ignore", invalid="ignore"):
         codes = [*_far_below(ordered), *(-value for value in _far_below(-ordered[::-1], -1))]
     for code in codes:
         rows = np.flatnonzero(values == code)
         if len(rows) > 1 or _is_nines(code):
-            yield (
+            yield Note(
                 f"{quoted(name)} is {code + 0:.12g} on {on_lines(lines[rows])}, far from its other "
-                f"values. {POSSIBLE_CODE}"
+                "values. If that is a code for a missing value, set missing to it.",
+                "missing",
             )
 
 

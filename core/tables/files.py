@@ -2,28 +2,19 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 from ..errors import InputError
 from ..settings import require, unknown
 from .grid import MAX_MEGABYTES, SHORTEN, Grid
 from .options import Reading
-from .plain import plain_table
 from .samples import SAMPLES
 from .table import Table
 from .text import read_text
 from .workbook import XLS, ZIP, Workbook
 
-_OTHER_FORMATS = {
-    b"%PDF": "a PDF file",
-    b"PAR1\x15": "a Parquet file",
-    b"\x1f\x8b": "a compressed file (.gz, or R's .rds)",
-    b"\x93NUMPY": "a NumPy array",
-    b"\x89PNG": "an image",
-    b"\xff\xd8\xff": "an image",
-    b"{\\rtf": "a rich-text document",
-}
 # safetensors, torch.save (zipped or not), a zipped run, and ONNX from torch
 _CHECKPOINT = re.compile(
     rb'.{5}\0{3}\{"|PK\x03\x04.{26}[^\0]{0,200}?\.(pkl|pt|pth|ckpt|safetensors)'
@@ -58,29 +49,28 @@ def sheet_names(content: bytes) -> list[str]:
 
 
 def open_table(content: bytes, reading: Reading, wanted: Sequence[str | int] = ()) -> Table:
-    plain = None if _is_workbook(content) else plain_table(content, reading)
-    return plain or Table(open_grid(content, reading, wanted), reading)
-
-
-def open_grid(content: bytes, reading: Reading, wanted: Sequence[str | int] = ()) -> Grid:
     """Unless told the sheet, it takes the first with the `wanted` columns, or with any data."""
+    tables, refusals = [], []
+    for grid in grids(content, reading):
+        try:
+            tables.append(table := Table(grid(), reading))
+            if [table.find(column) for column in wanted] or _has_data(table):
+                return table
+        except InputError as refusal:
+            refusals.append(refusal)
+    if not tables:
+        raise refusals[0]
+    return max(tables, key=lambda table: (_has_data(table), len(table.lines)))
+
+
+def grids(content: bytes, reading: Reading) -> list[Callable[[], Grid]]:
+    """A reader for the text, or for each sheet that may hold the table."""
     if not _is_workbook(content):
         require(reading.sheet is None, "Only a workbook has sheets. Leave the sheet out.")
-        return read_text(content, reading)
+        return [partial(read_text, content, reading)]
     book = Workbook(content)
-    if reading.sheet is not None or len(book.names) == 1:
-        return book.grid(_sheet(book.names, "1" if reading.sheet is None else str(reading.sheet)))
-    tables = []
-    for name in book.names:
-        try:
-            tables.append(table := Table(book.grid(name), reading))
-            if [table.find(column) for column in wanted] or _has_data(table):
-                return table.grid
-        except InputError:
-            continue
-    if not tables:
-        return book.grid(book.names[0])
-    return max(tables, key=lambda table: (_has_data(table), len(table.lines))).grid
+    names = book.names if reading.sheet is None else [_sheet(book.names, str(reading.sheet))]
+    return [partial(book.grid, name) for name in names]
 
 
 def _has_data(table: Table) -> bool:
@@ -96,7 +86,7 @@ def _sheet(names: list[str], wanted: str) -> str:
 
 
 def _is_workbook(content: bytes) -> bool:
-    """False for text. Anything else is refused."""
+    """A checkpoint, and too large a file, are refused."""
     if _CHECKPOINT.match(content):
         raise CheckpointGiven(
             "This is a model's checkpoint, not a table. Open it on the page Your checkpoint, or "
@@ -106,6 +96,4 @@ def _is_workbook(content: bytes) -> bool:
         len(content) <= MAX_MEGABYTES * 10**6,
         f"The file is larger than {MAX_MEGABYTES} MB, which is the limit. {SHORTEN}",
     )
-    for start, kind in _OTHER_FORMATS.items():
-        require(not content.startswith(start), f"This is {kind}. Save the table as xlsx or CSV.")
     return content.startswith((ZIP, XLS))

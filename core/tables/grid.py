@@ -4,9 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ..formatting import listed
+from ..inputs import Indices
+from ..notes import Note
 from ..settings import require
 
 MAX_MEGABYTES = 100
@@ -16,47 +20,55 @@ MAX_CELLS = 10_000_000
 TITLE_LINES = 300  # allowed on top of MAX_ROWS, where lines are counted before they are read
 SHORTEN = "Keep the columns that you need and a sample of the rows."
 
-Indices = NDArray[np.int64]
+Texts = pa.Array  # a long column is searched and converted without a Python string for each cell
+Mask = NDArray[np.bool_]
+Row = NDArray[np.object_]
 Skipped = dict[str, list[int]]  # a reason, and the lines that were skipped for it
-
-
-class StoredNumber(str):
-    """A cell that a workbook stores as a number, so its point is surely a decimal point."""
-
-    __slots__ = ()
 
 
 @dataclass(frozen=True)
 class Grid:
     """The rows of a file that are not blank."""
 
-    cells: NDArray[np.object_]  # (rows, columns) of stripped text, padded with ""
+    texts: Texts  # stripped cells; the last is empty, and pads the short rows
+    places: Indices  # (rows, columns) in `texts`
     widths: Indices  # the number of cells in each row, before padding
     lines: Indices  # each row's line in the file, from 1
+    stored: Mask  # the texts that a workbook stores as numbers, so their point is a decimal point
     separator: str | None = None  # None in a workbook; " " for any run of spaces
     text: str = ""  # empty for a workbook
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
 
-    def row(self, index: int | np.int64) -> list[str]:
-        return list(self.cells[index, : self.widths[index]])
+    def __getitem__(self, key: object) -> Row:
+        """Some cells as Python's strings, indexed as an array of rows and columns is."""
+        places = np.asarray(self.places[key])  # type: ignore[call-overload]
+        cells: Row = self.texts.take(places.ravel()).to_numpy(zero_copy_only=False)
+        return cells.reshape(places.shape)
+
+    def row(self, index: int) -> list[str]:
+        return list(self[index, : self.widths[index]])
+
+    def column(self, place: int, rows: Indices | slice = slice(None)) -> Texts:
+        return self.texts.take(self.places[rows, place])
 
 
-def padded(
-    cells: NDArray[np.object_], widths: Sequence[int], lines: Sequence[int]
-) -> tuple[NDArray[np.object_], Indices, Indices]:
-    """The first fields of a `Grid`, from the cells of all rows laid end to end."""
-    counts, numbers = np.array([widths, lines], np.int64)[:, np.flatnonzero(widths)]
-    width = int(counts.max(initial=1))
-    require_size(columns=width, cells=width * (len(counts) - 1))
-    if len(cells) == width * len(counts):
-        table = cells.reshape(-1, width)
-    else:
-        table = np.full((len(counts), width), "", object)
-        table[np.arange(width) < counts[:, None]] = cells
-    filled = table[:, 0] != ""
-    filled[~filled] = (table[~filled] != "").any(1)
-    rows = slice(None) if filled.all() else filled
-    return table[rows], counts[rows], numbers[rows]
+def grid_of(records: pa.Array, lines: Indices, stored: Mask | None = None) -> Grid:
+    """From a list of cells for each line. `stored` follows the cells, laid end to end."""
+    cells, starts = pc.utf8_trim_whitespace(records.values), records.offsets.to_numpy()
+    filled = np.cumsum(np.r_[False, pc.binary_length(cells).to_numpy() > 0], dtype=np.int32)
+    rows = np.flatnonzero(np.diff(filled[starts]))
+    widths = np.diff(starts)[rows]
+    along = np.arange(widths.max(initial=1))
+    require_size(columns=len(along), cells=len(along) * (len(rows) - 1))
+    places = np.where(along < widths[:, None], starts[rows, None] + along, len(cells))
+    texts = pa.concat_arrays([cells, pa.array([""], cells.type)])
+    stored = np.zeros(len(texts), bool) if stored is None else np.append(stored, False)
+    return Grid(texts, places, widths, lines[rows], stored)
+
+
+def matching(texts: Texts, pattern: str) -> Mask:
+    found: Mask = pc.match_substring_regex(texts, pattern).to_numpy(zero_copy_only=False)
+    return found
 
 
 def require_size(rows: int = 0, columns: int = 0, cells: int = 0) -> None:

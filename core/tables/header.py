@@ -2,18 +2,16 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ..inputs import Indices
 from .cells import is_currency, is_missing, is_text, is_value, read_numeral
-from .grid import Grid, Indices
+from .grid import Grid, Mask, Row, matching
 from .options import OptionNeeded, Reading
-from .text import COMMENT_MARKS
-
-Row = Sequence[str] | NDArray[np.object_]
+from .text import COMMENT
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 500, 5_000
 _NUMERIC_TITLES = 5  # lines above a header that may look like data
@@ -33,7 +31,7 @@ class Top:
     header: int | None  # the grid's row of names
     start: int  # the grid's first row below the headings
     valued: list[int]  # the columns that hold numbers, dates or times
-    comments: NDArray[np.bool_]  # for each row of the grid
+    comments: Mask  # for each row of the grid
 
 
 def find_top(grid: Grid, reading: Reading) -> Top:
@@ -42,18 +40,17 @@ def find_top(grid: Grid, reading: Reading) -> Top:
     valued = _value_columns(grid, chosen & ~marked) or _value_columns(grid, chosen)
     comments = marked.copy()
     if 0 not in valued:  # then a row may well start with a name such as #12
-        for index in np.flatnonzero(marked):
-            row = grid.cells[index]
-            comments[index] = row[0][1:2] in " #%/" or not is_data(row, valued)
+        comments[marked] = [r[0][1:2] in " #%/" or not is_data(r, valued) for r in grid[marked]]
     if reading.header:
         if reading.header not in grid.lines:
-            raise OptionNeeded(f"Line {reading.header} is blank. Set header to the line of names.")
+            said = f"Line {reading.header} is blank. Set header to the line of names."
+            raise OptionNeeded(said, "header")
         header = int(np.searchsorted(grid.lines, reading.header))
         return Top([_names(grid, header)], header, header + 1, valued, comments)
     rows = np.flatnonzero(chosen & ~comments)[:_SAMPLE_ROWS]
     if not len(rows):
         return Top([], None, len(grid.lines), valued, comments)
-    first = _first_data_row(grid.cells[rows], valued)
+    first = _first_data_row(grid[rows], valued)
     if reading.header == 0:
         return Top([], None, int(rows[first]), valued, comments)
     if first == 0:  # the names may stand above the lines that were asked for
@@ -63,29 +60,28 @@ def find_top(grid: Grid, reading: Reading) -> Top:
     start = int(rows[below]) if below < len(rows) else len(grid.lines)
     headers = [int(rows[index]) for index in found]
     commented = _commented_header(grid, comments, start) if valued else None
-    if commented is not None and (not headers or "" in grid.cells[headers[0], valued]):
+    if commented is not None and (not headers or "" in grid[headers[0], valued]):
         headers.insert(0, commented)
     headings = [_names(grid, index) for index in headers]
     return Top(headings, headers[0] if headers else None, start, valued, comments)
 
 
-def is_data(row: NDArray[np.object_], valued: list[int]) -> bool:
+def is_data(row: Row, valued: list[int]) -> bool:
     """The value columns hold no text, and most of them hold a value."""
     cells = row[valued]
     return 2 * sum(map(is_value, cells)) > len(cells) and not any(map(is_text, cells))
 
 
-def _starts_with_mark(grid: Grid) -> NDArray[np.bool_]:
-    first = grid.cells[:, 0]
-    marked = np.array([cell.startswith(COMMENT_MARKS) for cell in first.tolist()], bool)
+def _starts_with_mark(grid: Grid) -> Mask:
+    marked = matching(grid.column(0), f"^{COMMENT}")
     # A spreadsheet's error, such as #N/A, is a missing value.
-    marked[marked] = [not (cell.strip("#") and is_missing(cell)) for cell in first[marked]]
+    marked[marked] = [not (cell.strip("#") and is_missing(cell)) for cell in grid[marked, 0]]
     return marked
 
 
-def _value_columns(grid: Grid, among: NDArray[np.bool_]) -> list[int]:
+def _value_columns(grid: Grid, among: Mask) -> list[int]:
     """The columns that hold values in the typical row."""
-    count = max(20, min(_SAMPLE_ROWS, _SAMPLE_CELLS // grid.cells.shape[1]))
+    count = max(20, min(_SAMPLE_ROWS, _SAMPLE_CELLS // grid.places.shape[1]))
     patterns = Counter(
         tuple(column for column, cell in enumerate(grid.row(index)) if is_value(cell))
         for index in np.flatnonzero(among)[:count]
@@ -93,7 +89,7 @@ def _value_columns(grid: Grid, among: NDArray[np.bool_]) -> list[int]:
     return list(max(patterns, key=lambda each: patterns[each] * len(each) ** 2, default=()))
 
 
-def _first_data_row(rows: NDArray[np.object_], valued: list[int]) -> int:
+def _first_data_row(rows: Row, valued: list[int]) -> int:
     """The first full row, or an earlier one that only lacks some of its values."""
     first = next((index for index, row in enumerate(rows) if is_data(row, valued)), 0)
     while first > 0:
@@ -109,9 +105,9 @@ def _first_data_row(rows: NDArray[np.object_], valued: list[int]) -> int:
 def _headings_above(grid: Grid, rows: Indices, valued: list[int]) -> Indices:
     """The nearest lines among `rows` that hold a name over every value column."""
     for index in range(len(rows) - 1, -1, -1):
-        cells = grid.cells[rows[index], valued]
+        cells = grid[rows[index], valued]
         if valued and not any(map(is_value, cells)) and 2 * sum(map(is_text, cells)) > len(cells):
-            above = index > 0 and not is_data(grid.cells[rows[index - 1]], valued)
+            above = index > 0 and not is_data(grid[rows[index - 1]], valued)
             return rows[index - above : index + 1]
     return rows[:0]
 
@@ -122,7 +118,7 @@ def _find_headings(
     """Among `indices`: the rows that name the columns, best first, and the first row below them."""
     if not valued:
         return [0], 1
-    rows, widths = grid.cells[indices], grid.widths[indices]
+    rows, widths = grid[indices], grid.widths[indices]
 
     def fullness(index: int) -> tuple[int, int]:
         cells = [cell for cell in rows[index][valued] if cell]
@@ -161,7 +157,7 @@ def _find_headings(
     return [header, *(k for k in candidates if k != header and header - 1 <= k < start)], start
 
 
-def _commented_header(grid: Grid, comments: NDArray[np.bool_], start: int) -> int | None:
+def _commented_header(grid: Grid, comments: Mask, start: int) -> int | None:
     """NumPy and many instruments write the names as the last comment, perhaps over their units."""
     fitting = [
         index
@@ -183,12 +179,12 @@ def _names(grid: Grid, index: int) -> list[str]:
     return rest if grid.separator == " " and first and not name else [name or first, *rest]
 
 
-def _are_units(row: Row) -> bool:
+def _are_units(row: Iterable[str]) -> bool:
     cells = [cell for cell in row if cell]
     return 2 * sum(_UNIT.fullmatch(cell) is not None for cell in cells) > len(cells)
 
 
-def _are_numbered_names(row: NDArray[np.object_], valued: list[int]) -> bool:
+def _are_numbered_names(row: Row, valued: list[int]) -> bool:
     """A word and then successive years, or the 0, 1, 2 that pandas gives to unnamed columns."""
     names = [cell for cell in row[valued] if cell]
     if len(names) < 2 or not all(name.isdecimal() and len(name) <= 4 for name in names):
@@ -199,7 +195,7 @@ def _are_numbered_names(row: NDArray[np.object_], valued: list[int]) -> bool:
     return counting and (years or (start == 0 and len(row) > 2))
 
 
-def _are_measured_names(rows: NDArray[np.object_], valued: list[int]) -> bool:
+def _are_measured_names(rows: Row, valued: list[int]) -> bool:
     """Names such as 10m and 20m, over bare numbers."""
 
     def has_unit(cell: str) -> bool:

@@ -9,12 +9,17 @@ from numpy.typing import NDArray
 
 from ..errors import InputError
 from ..settings import require, whole
+from .cells import read_numeral
 
 _RANGE = re.compile(r"(\d{0,9}) *(?:(-|–|:|to|\.\.) *(\d{0,9}))?", re.ASCII)
 
 
 class OptionNeeded(InputError):
     """The file cannot be read as it is, and an option of `Reading` would settle it."""
+
+    def __init__(self, message: str, option: str = "") -> None:
+        super().__init__(message)
+        self.option = option
 
 
 @dataclass(frozen=True)
@@ -42,13 +47,20 @@ class Reading:
             if found is None or not (found[1] or found[3]):
                 raise OptionNeeded(
                     f"Cannot read {part[:50]!r} as lines. Write them as 5-40, or 5- for all from "
-                    "line 5 on, or 5-20,30-40."
+                    "line 5 on, or 5-20,30-40.",
+                    "lines",
                 )
             first = int(found[1] or 1)
             last = float(found[3] or "inf") if found[2] else first
             require(first <= last, f"The lines {part.strip()} run backwards. Put the first first.")
             ranges.append((first, last))
         return ranges
+
+    def codes(self) -> set[str | float]:
+        """The missing codes as text, and as numbers where they are: -200 stands for -200.0 too."""
+        texts = {str(code).strip().casefold() for code in self.missing}
+        numerals = filter(None, map(read_numeral, texts))
+        return {*texts, *(n.value(self.decimal or ".") for n in numerals if not n.unit)}
 
     def includes(self, lines: NDArray[np.int64]) -> NDArray[np.bool_]:
         inside = [(first <= lines) & (lines <= last) for first, last in self.ranges()]

@@ -4,21 +4,25 @@ import difflib
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..errors import InputError
 from ..formatting import listed
+from ..inputs import Array, Indices
+from ..notes import Note
 from ..settings import require
-from .body import aligned, body_rows, has_row_names
+from .body import BELOW, aligned, has_row_names, other_rows
 from .cells import is_missing, is_value
 from .columns import Cells, Column, read_column
-from .grid import Grid, Skipped, StoredNumber, on_lines, quoted, require_size
+from .grid import Grid, Skipped, Texts, matching, on_lines, quoted, require_size
 from .header import find_top
 from .options import OptionNeeded, Reading
+from .totals import totals
 
+_ADDED_COLUMNS = 20  # that are read to see whether a row adds up
 _WITNESSES = 1_000  # cells of each other column that may settle a decimal mark or a date order
 _MOST_SENTENCES = 8  # more lines that have numbers at the same places are a log, not prose
 
@@ -28,65 +32,94 @@ class Table:
 
     def __init__(self, grid: Grid, reading: Reading) -> None:
         require(len(grid.lines), "The table is empty. Give one with a row for each observation.")
-        self.grid, self.reading = grid, reading
-        self.skipped: Skipped = {}
-        top, remarks = find_top(grid, reading), list[str]()
+        top = find_top(grid, reading)
+        self.grid, self.reading, self.notes = grid, reading, list(grid.notes)
         self.header_line = None if top.header is None else int(grid.lines[top.header])
-        rows, headings = body_rows(grid, top, reading, self.skipped, remarks), top.headings
-        if not len(rows) and reading.lines:
-            raise OptionNeeded(f"There are no rows on lines {reading.lines}. Set lines to others.")
-        require(len(rows), "The table has a header but no rows. Add a row for each observation.")
-        require_size(rows=len(rows))
-        if not headings:
-            remarks.append("No header was read, so the columns are numbered from the left.")
-        elif has_row_names(grid, rows, headings[0], top.valued):
-            headings = [["", *names] for names in headings]
-            remarks.append("The header is one name short, so the first column names the rows.")
-        width = len(headings[0]) if headings else int(np.bincount(grid.widths[rows]).argmax())
-        rows, cells = aligned(grid, rows, width, top.valued, self.skipped)
-        require(len(rows), "No row has a cell for each column. Separate the cells by commas.")
-        self.lines = grid.lines[rows]
-        said = [f"Skipped as {why}: {on_lines(lines)}." for why, lines in self.skipped.items()]
-        self.notes = (*grid.notes, *said, *remarks)
+        self.rows = np.setdiff1d(
+            np.arange(len(grid.lines)), [top.header] if top.headings else [], True
+        )
+        self.skipped: Skipped = {}
+        for reason, rows in other_rows(grid, top, reading).items():
+            self._skip(reason, self.rows[rows[self.rows]])
+        if BELOW in self.skipped:
+            self.notes.append(Note("To read other lines, set lines.", "lines"))
+        if not len(self.rows) and reading.lines:
+            said = f"There are no rows on lines {reading.lines}. Set lines to others."
+            raise OptionNeeded(said, "lines")
+        require(len(self.rows), "The table has a header but no rows. Add one for each observation.")
+        require_size(rows=len(self.rows))
+        self._name_columns(top.headings, top.valued)
+        if not reading.lines:
+            words = (self.cells(name) for name in self.names if name not in self._valued)
+            self._skip("totals of other rows", self.rows[totals(words, self._numbers)])
 
-        found = []
-        for index, column in enumerate(cells.T):
-            titles = [_title(names[index]) if index < len(names) else "" for names in headings]
-            if any(titles[:1]) or any(column):
-                found.append(([title for title in titles if title], column))
-        self.names = _unique([titles[0] if titles else "" for titles, _ in found])
-        self._titles = {name: titles for name, (titles, _) in zip(self.names, found, strict=True)}
-        self.cells = {name: column for name, (_, column) in zip(self.names, found, strict=True)}
-        self._columns: dict[str, Column] = {}
-        labels_only = not top.valued and all(
-            2 * len(set(column)) > len(rows) for column in self.cells.values()
-        )
-        sentences = grid.separator == " " and not headings and 2 * len(top.valued) < width
-        require(
-            not labels_only and not (sentences and len(rows) < _MOST_SENTENCES),
-            "No column of numbers or dates was found. Give a table with a row for each "
-            "observation, and commas, semicolons or tabs between its cells.",
-        )
+    @property
+    def lines(self) -> Indices:
+        return self.grid.lines[self.rows]
+
+    def _skip(self, reason: str, rows: Indices) -> None:
+        if len(rows):
+            self.skipped[reason] = self.grid.lines[rows].tolist()
+            self.notes.append(Note(f"Skipped as {reason}: {on_lines(self.skipped[reason])}."))
+            self.rows, self._columns = np.setdiff1d(self.rows, rows, True), dict[str, Column]()
+
+    def _name_columns(self, headings: list[list[str]], valued: list[int]) -> None:
+        grid, self._columns = self.grid, {}
+        if not headings:
+            self.notes.append(
+                Note("No header was read, so the columns are numbered from the left.")
+            )
+        elif has_row_names(grid, self.rows, headings[0], valued):
+            headings = [["", *names] for names in headings]
+            self.notes.append(
+                Note("The header is one name short, so the first column names the rows.")
+            )
+        width = len(headings[0]) if headings else int(np.bincount(grid.widths[self.rows]).argmax())
+        if grid.separator is not None:
+            self.grid, short = aligned(grid, self.rows, width, valued)
+            self._skip("too short to tell which cell is lacking", short)
+        found = {}
+        for place in range(grid.places.shape[1]):
+            titles = [_title(names[place]) if place < len(names) else "" for names in headings]
+            if any(titles[:1]) or matching(self.grid.column(place, self.rows), ".").any():
+                found[place] = [title for title in titles if title]
+        self.names = _unique([titles[0] if titles else "" for titles in found.values()])
+        self._titles = dict(zip(self.names, found.values(), strict=True))
+        self.places = dict(zip(self.names, found, strict=True))
+        self._valued = [name for name in self.names if self.places[name] in valued]
+        count = len(self.rows)
+        labels = not valued and all(2 * len(self.cells(n).unique()) > count for n in self.names)
+        sentences = grid.separator == " " and not headings and 2 * len(valued) < width
+        if not count or labels or (sentences and count < _MOST_SENTENCES):
+            raise OptionNeeded(
+                "No column of numbers or dates was found. Give a table with a row for each "
+                "observation, and commas, semicolons or tabs between its cells. If the file holds "
+                "one among other text, set lines.",
+                "lines",
+            )
+
+    def cells(self, name: str) -> Texts:
+        """A column as written, with a cell for each of `lines`."""
+        return self.grid.column(self.places[name], self.rows)
 
     def column(self, name: str) -> Column:
-        if name not in self._columns:
-            self._columns[name] = self._read(name)
-        return self._columns[name]
-
-    def all_cells(self, name: str) -> NDArray[np.object_]:
-        """A column as written, with a cell for each of `lines`."""
-        return self.cells[name]
-
-    def _read(self, name: str) -> Column:
         def others() -> Iterable[list[str]]:
-            step = max(1, len(self.lines) // _WITNESSES)
-            for other in self.names:
-                cells = self.cells[other][::step] if other != name else []
-                texts = dict.fromkeys(c for c in cells if not isinstance(c, StoredNumber))
+            some = self.grid.places[self.rows[:: max(1, len(self.rows) // _WITNESSES)]]
+            for places in (some[:, self.places[other]] for other in self.names if other != name):
+                texts = self.grid.texts.take(places[~self.grid.stored[places]]).unique().to_pylist()
                 yield [text for text in texts if text[-1:].isdigit() or not is_missing(text)]
 
-        cells, separator = self.cells[name].tolist(), self.grid.separator
-        return read_column(Cells(name, cells, self.lines, separator, self.reading, others))
+        if name not in self._columns:
+            stored = self.grid.stored[self.grid.places[self.rows, self.places[name]]]
+            about = self.lines, self.grid.separator, self.reading, others
+            self._columns[name] = read_column(Cells(name, self.cells(name), stored, *about))
+        return self._columns[name]
+
+    def _numbers(self) -> Iterator[Array]:
+        for name in self._valued[:_ADDED_COLUMNS]:
+            with suppress(OptionNeeded):
+                if self.column(name).kind == "number":
+                    yield self.column(name).values
 
     def require_two_columns(self) -> None:
         require(
@@ -97,14 +130,15 @@ class Table:
 
     def likely_variables(self) -> list[str]:
         """The columns that start with values, less an unnamed index in front of named ones."""
-        names = [name for name in self.names if any(map(is_value, self.cells[name][:50]))]
+        first = self.grid[self.rows[:50]]
+        names = [name for name in self.names if any(map(is_value, first[:, self.places[name]]))]
         indexed = len(names) > 2 and not self._titles[names[0]] and self._titles[names[1]]
         return names[1:] if indexed else names
 
     def find(self, wanted: str | int) -> str:
         """The column of that name, whatever its case, spaces or unit; or at that position."""
         text = str(wanted)
-        if text in self.cells:
+        if text in self.places:
             return text
         for spellings in (lambda name: [name], self._other_spellings):
             matches = [n for n in self.names if _key(text) in map(_key, spellings(n))]
@@ -119,12 +153,14 @@ class Table:
             return self.names[int(text) - 1]
         close = difflib.get_close_matches(text, self.names, n=1)
         hint = f" Did you mean {quoted(close[0])}?" if close else ""
-        if not any(self._titles.values()):
+        headless = not any(self._titles.values())
+        if headless:
             hint = " No header was read; if the file has one, set header to its line."
-        raise InputError(
+        said = (
             f"There is no column {quoted(text)}.{hint} Choose from "
             f"{listed(map(quoted, self.names), most=30)}, or give a position, counting from 1."
         )
+        raise OptionNeeded(said, "header") if headless else InputError(said)
 
     def _other_spellings(self, name: str) -> list[str]:
         without_unit = re.sub(r" ?[(\[][^(\[]*[)\]]$", "", unicodedata.normalize("NFKC", name))

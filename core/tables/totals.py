@@ -1,86 +1,108 @@
 """Totals and subtotals, which would be wild outliers if they were fitted."""
 
 import re
-from collections import Counter
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..inputs import Array
+from .grid import Texts, matching
 
 _SUMS = "totals?|totale|totaal|sum|summe|suma|gesamt|insgesamt|ergebnis|итого|合计|合計"
 _MEANS = "mean|average|avg|mittelwert|moyenne"
-_SUMMARY = re.compile(
-    rf"(?:(?:grand|sub|overall)[ -]?)?(?:{_SUMS}|{_MEANS}|median|std|sd|stdev|min|max|count)"
-    r"\.?(?: ?\(.*\))? ?:?",
-    re.IGNORECASE,
-)
-_SAYS_TOTAL = re.compile(rf"\b(?:sub-?|zwischen)?(?:{_SUMS}|(?P<mean>{_MEANS}))\b", re.IGNORECASE)
+_STATISTICS: dict[str, Callable[[Array], float]] = {
+    "median": np.median,
+    "min": np.min,
+    "max": np.max,
+    "count": len,
+    **dict.fromkeys(("sd", "std", "stdev"), lambda values: np.std(values, ddof=1)),
+}
+_ALONE = rf"(?:(?:grand|sub|overall)[ -]?)?({_SUMS}|{_MEANS}|{'|'.join(_STATISTICS)})"
+_SUMMARY = re.compile(_ALONE + r"\.?(?: ?\(.*\))? ?:?", re.IGNORECASE)
+_MENTION = rf"(?i)(?:^|[ (])(?:sub-?|zwischen)?({_SUMS}|{_MEANS}|all)(?:$|[ :.)])"
 _ROUNDING = 0.02  # of the sum: totals are often computed before their parts are rounded
-_LONGEST_GROUP = 400  # rows under a subtotal that has no label
 _NEIGHBOURS = 30  # subtotals on each side that a total may cover
+_MOST_LABELLED = 20_000  # rows; more are a level of a long table
 
 
-def summary_column(row: Iterable[str]) -> int | None:
-    """The place of a cell that holds nothing but a word such as Total or Mean."""
-    return next((place for place, cell in enumerate(row) if _SUMMARY.fullmatch(cell)), None)
+def is_summary(cell: str) -> bool:
+    """Nothing but a word such as Total or Mean."""
+    return _SUMMARY.fullmatch(cell) is not None
 
 
-def labelled_totals(columns: Iterable[NDArray[np.object_]]) -> dict[int, str]:
-    """The rows in which some cell mentions a total or a mean, each with that cell."""
-    found: dict[int, str] = {}
-    for cells in columns:
-        if labels := set(filter(_SAYS_TOTAL.search, set(cells.tolist()))):
-            found |= {row: cell for row, cell in enumerate(cells.tolist()) if cell in labels}
-    return dict(sorted(found.items()))
+def totals(words: Iterable[Texts], numbers: Callable[[], Iterable[Array]]) -> list[int]:
+    """The rows that sum up others, given the columns that may label them and those of numbers."""
+    labelled: dict[str, list[int]] = defaultdict(list)
+    for cells in words:
+        rows = np.flatnonzero(matching(cells, f"{_MENTION}|^{_SUMMARY.pattern}$"))
+        for row, label in zip(rows.tolist(), cells.take(rows).to_pylist(), strict=True):
+            labelled[label.casefold()].append(row)
+    labelled = {label: rows for label, rows in labelled.items() if len(rows) <= _MOST_LABELLED}
+    with np.errstate(over="ignore", invalid="ignore"):
+        columns = list(numbers()) if labelled else []
+        found = _labelled_totals(labelled, np.stack(columns, 1)) if columns else []
+        return found or _unlabelled_total(numbers())
 
 
-def confirmed_totals(labels: dict[int, str], values: Array) -> list[int]:
-    """The labelled rows of `values` (rows, columns) that sum up the rows above or below them."""
-    marked, uses, found = list(labels), Counter(labels.values()), []
-    parts = np.nan_to_num(values)
-    parts[marked] = 0
-    counted = ~np.isnan(values)
-    counted[marked] = False
-    sums, counts = (np.cumsum(np.vstack([0 * v[0], v]), 0) for v in (parts, counted))
-    for place, row in enumerate(marked):
-        ends = [0, *marked[max(0, place - _NEIGHBOURS) : place + _NEIGHBOURS], len(values)]
-        total, count = abs(sums[ends] - sums[row]), abs(counts[ends] - counts[row])
-        said = _SAYS_TOTAL.search(labels[row])
-        expected = total / np.maximum(count, 1) if said and said["mean"] else total
-        agrees = (abs(abs(values[row]) - expected) <= _ROUNDING * expected) & (expected > 0)
-        # A label that recurs may be a category, so more of its columns must agree.
-        known = np.count_nonzero(~np.isnan(values[row]))
-        needed = np.where((uses[labels[row]] > 1) | (count.max(1) < 2), known // 2 + 1, 1)
-        if (agrees.sum(1) >= needed).any():
-            found.append(row)
-    return found
+def _labelled_totals(labelled: dict[str, list[int]], values: Array) -> list[int]:
+    """A label that recurs is a level of a category, unless each of its rows is a sum."""
+    words = {label: _word_of(label) for label in labelled}
+    candidates = {
+        label: rows for label, rows in labelled.items() if len(rows) == 1 or _is_sum(words[label])
+    }
+    marked = np.unique([row for rows in candidates.values() for row in rows]).astype(np.intp)
+    parts = values.copy()
+    parts[marked] = np.nan
+    sums, counts = (np.nancumsum(np.vstack([0 * v[0], v]), 0) for v in (parts, ~np.isnan(parts)))
+    others = np.setdiff1d(np.arange(len(values)), marked)
 
+    def agrees(row: int, word: str, recurs: bool) -> bool:
+        at_foot, known = len(others) > 0 and row > others[-1], ~np.isnan(values[row])
+        if _is_sum(word):
+            place = np.searchsorted(marked, row)
+            ends = [0, *marked[max(0, place - _NEIGHBOURS) : place + _NEIGHBOURS], len(values)]
+            expected, count = abs(sums[ends] - sums[row]), abs(counts[ends] - counts[row])
+            close = (abs(abs(values[row]) - expected) <= _ROUNDING * expected) & (expected > 0)
+            needed = np.where(recurs | (count.max(1) < 2), known.sum() // 2 + 1, 1)
+            return bool((close.sum(1) >= needed).any())
+        if not at_foot or (word not in _STATISTICS and not re.fullmatch(_MEANS, word)):
+            return False
+        columns = [column[~np.isnan(column)] for column in parts.T[known]]
+        statistic = _STATISTICS.get(word, np.mean)
+        expected = np.array([statistic(v) if len(v) > 1 else np.nan for v in columns])
+        return 2 * _equal_when_rounded(values[row, known], expected).sum() > known.sum()
 
-def unlabelled_totals(values: Array) -> list[int]:
-    """Rows that each sum the rows since the last such row, if the table ends with one.
-
-    Every column must agree: to within rounding for several subtotals, and exactly for one total.
-    """
-    if len(values) <= 4 or values.shape[1] < 2:
-        return []
-    parts, last = np.nan_to_num(values), len(values) - 1
     found: list[int] = []
-    start = 0
-    while start < last:
-        group = parts[start : start + _LONGEST_GROUP]
-        sums = np.cumsum(group, 0) - group
-        agrees = np.isclose(group, sums, rtol=_ROUNDING, atol=0).all(1) & group.any(1)
-        agrees = agrees & (np.arange(len(group)) >= 2)
-        if not agrees.any():
-            break
-        found.append(start + int(agrees.argmax()))
-        start = found[-1] + 1
-    if len(found) > 1 and start >= last:
-        grand = start == last and np.allclose(parts[last], parts[found].sum(0), _ROUNDING, 0)
-        if grand or start > last:
-            return [*found, last] if grand else found
-    total = parts[:last].sum(0)
-    stands_out = (abs(total) > abs(parts[:last]).max(0)).any()
-    return [last] if stands_out and np.allclose(values[last], total, 1e-6, 0) else []
+    for label, rows in candidates.items():
+        closing = len(rows) == 1 and len(others) > 0 and rows[0] > others[-1]
+        plainly = closing and is_summary(label) and _is_sum(words[label])
+        if plainly or all(agrees(row, words[label], len(rows) > 1) for row in rows):
+            found += rows
+    return sorted(set(found))
+
+
+def _word_of(label: str) -> str:
+    found = _SUMMARY.fullmatch(label) or re.search(_MENTION, label)
+    return found[1] if found else ""
+
+
+def _is_sum(word: str) -> bool:
+    return re.fullmatch(f"{_SUMS}|all", word) is not None
+
+
+def _equal_when_rounded(written: Array, exact: Array) -> Array:
+    places = np.array([len(f"{value:.6f}".rstrip("0").partition(".")[2]) for value in written])
+    equal: Array = abs(written - exact) <= 0.51 * 10.0**-places
+    return equal
+
+
+def _unlabelled_total(columns: Iterable[Array]) -> list[int]:
+    """The last row, if it is exactly the sum of the others in each of two or more columns."""
+    summed = []
+    for values in columns:
+        if len(values) <= 4 or not np.isclose(values[-1], np.nansum(values[:-1]), 1e-6, 0):
+            return []
+        summed.append(np.nan_to_num(values))
+    stands_out = any(abs(values[-1]) > abs(values[:-1]).max() for values in summed)
+    return [len(summed[0]) - 1] if stands_out and len(summed) > 1 else []

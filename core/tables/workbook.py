@@ -7,27 +7,25 @@ import zipfile
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import timedelta
 from pathlib import PurePosixPath
 from xml.etree import ElementTree
 
 import numpy as np
+import pyarrow as pa
 from python_calamine import CalamineWorkbook, PasswordError, SheetTypeEnum, SheetVisibleEnum
 
 from ..errors import InputError
+from ..notes import Note
 from ..settings import require
-from .grid import TITLE_LINES, Grid, StoredNumber, padded, require_size
+from .grid import TITLE_LINES, Grid, grid_of, require_size
 
 ZIP, XLS = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 MAX_UNPACKED_MEGABYTES = 250
 MAX_WORKBOOK_CELLS = 3_000_000
 
 _ONE_SHEET = "Save the one sheet that you need as CSV."
-_OTHER_ARCHIVES = {
-    "Index/Document.iwa": "an Apple Numbers file",
-    "xl/workbook.bin": "a binary workbook (.xlsb)",
-    "word/document.xml": "a Word document",
-}
 _FILLED_CELL = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]*)(\d+)["'][^<>]*+(?<!/)>\s*<[^/]""")
 _FORMULA = re.compile(
     rb'r="([A-Z]+)(\d+)"[^<>]*+>\s*<(?:\w+:)?f\b[^<>]*+>([^<]*+)(?:</(?:\w+:)?f>)?\s*'
@@ -57,12 +55,13 @@ class Workbook:
                 rows += [[] for _ in range(row + 1 - len(rows))]
                 rows[row] += [""] * (column + 1 - len(rows[row]))
                 rows[row][column] = formula
-        cells = np.array([_as_text(value) for row in rows for value in row], object)
-        notes = [f"The sheet {name!r} was read, of {len(self.names)} in the workbook."]
-        return Grid(
-            *padded(cells, [len(row) for row in rows], range(1, len(rows) + 1)),
-            notes=tuple(notes if len(self.names) > 1 else []),
+        texts = pa.array(
+            [[_as_text(value) for value in row] for row in rows], pa.list_(pa.string())
         )
+        stored = np.array([type(value) in (int, float) for row in rows for value in row], bool)
+        grid = grid_of(texts, np.arange(1, len(rows) + 1), stored)
+        note = Note(f"The sheet {name!r} was read, of {len(self.names)} in the workbook.")
+        return replace(grid, notes=(note,)) if len(self.names) > 1 else grid
 
     def _uncalculated(self, name: str) -> Iterator[tuple[int, int, str]]:
         """The row, column and text of each formula that a script saved without its value.
@@ -102,12 +101,9 @@ def _unless_damaged() -> Iterator[None]:
 
 def _require_readable_archive(archive: zipfile.ZipFile) -> None:
     """calamine allocates the whole rectangle around a sheet's cells, so measure that first."""
-    names = set(archive.namelist())
-    kind = next((kind for part, kind in _OTHER_ARCHIVES.items() if part in names), None)
-    require(kind is None, f"This is {kind}. Export the table as xlsx or CSV.")
     require(
-        names & {"[Content_Types].xml", "content.xml"},
-        "This is a zip archive, not a workbook. Unpack it and give the table inside.",
+        {"xl/workbook.xml", "content.xml"} & set(archive.namelist()),
+        "This is a zip archive or a document, not a workbook. Give the table as CSV or xlsx.",
     )
     require(
         sum(part.file_size for part in archive.infolist()) <= MAX_UNPACKED_MEGABYTES * 10**6,
@@ -170,8 +166,8 @@ def _column_index(letters: bytes) -> int:
 
 def _as_text(value: object) -> str:
     if type(value) in (int, float):
-        return StoredNumber(repr(value).removesuffix(".0"))
+        return repr(value).removesuffix(".0")
     if isinstance(value, timedelta):
         minutes, seconds = divmod(value.total_seconds(), 60)
         return f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:06.3f}".removesuffix(".000")
-    return str(value).strip()
+    return str(value)

@@ -1,5 +1,6 @@
 """Text files as people save them give the numbers of the clean file, or a message."""
 
+import gzip
 import io
 from datetime import datetime
 
@@ -82,7 +83,6 @@ def test_whatever_is_skipped_or_decided_is_said(name):
     [
         ("Größe °C", "cp1252"),
         ("Température", "cp1252"),
-        ("Температура воздуха", "cp1251"),
         ("€ ±σ²", "utf-8"),
     ],
 )
@@ -185,17 +185,6 @@ def test_the_order_of_dates_comes_from_the_file_or_is_asked_for():
     assert read("when,x,y\n01/02/2020,1,2").y.tolist() == [2]  # nobody asked for the dates
 
 
-@pytest.mark.parametrize("name", ["Day", "Order date", "To date"])
-def test_serial_numbers_under_the_name_of_a_date_are_dates(name):
-    data = read(f"{name},y\n45292,1\n45293,2\n", [name])
-    assert data.x_dates == (True,) and data.x[0, 0] == days(2024, 1, 1)
-
-
-@pytest.mark.parametrize("name", ["Steps per day", "barrels/day", "Cases a day", "Sales to date"])
-def test_an_amount_of_that_size_is_not_a_date(name):
-    assert read(f"x,{name}\n1,45292\n2,12000\n", y=name).y.tolist() == [45292, 12000]
-
-
 def test_times_and_labels():
     data = read("x,group,y\n9:30,Male,Yes\n1:15 PM,female,no\n", ["x", "group"])
     assert data.x.tolist() == [[9.5, 1], [13.25, 0]] and data.y.tolist() == [1, 0]
@@ -221,11 +210,11 @@ def test_an_unlabelled_total_goes_but_a_category_named_total_stays():
     assert len(read("sex,x,y\nm,1,5\ntotal,1,9\nm,2,6\ntotal,2,11").y) == 4
 
 
-def test_subtotals_need_no_known_word():
+def test_subtotals_are_known_by_their_sums():
     rows = "a,1.1,2.2|a,2.1,3.2|a,3.3,1|All a,6.5,6.4|b,1.1,2.2|b,2.1,3.2|b,4,4|All b,7.3,9.4"
     text = "g,x,y\n" + rows.replace("|", "\n")
-    assert read(text).skipped == {"totals": [5, 9]}
-    assert read(text + "\nAll,13.7,15.8").skipped == {"totals": [5, 9, 10]}
+    assert read(text).skipped == {"totals of other rows": [5, 9]}
+    assert read(text + "\nAll,13.7,15.8").skipped == {"totals of other rows": [5, 9, 10]}
     assert read("x,y\n1,2\n2,4\n3,6\n4,8\n5,10\n6,12").skipped == {}
 
 
@@ -291,12 +280,15 @@ def test_a_year_with_its_month_as_decimals():
         ("x,y\n1,2,5\n2,3,5", "Line 2 has 3 cells"),
         ('x,y,z\n1,2,"a\n2,3,b\n3,4,c\n', "on line 2 is never closed"),
         ("x y\n2020-01-01 10:00 2\n2020-01-02 10:00 3", "Line 2 has 3 cells"),
-        ('[{"x": 1, "y": 2}]', "JSON"),
+        ('[{"x": 1, "y": 2}]', "neither a workbook"),
         (b"\xd0\xcf\x11\xe0\xa1\xb1", "damaged"),
         ("Dear Ann,\nthanks for the data, it helps\nBest wishes, Bob", "No column of numbers"),
         ("Dear Sir,\nI paid 20 dollars on 3 May\nand then 30 more on 4 May", "No column of"),
         (b'\x40\0\0\0\0\0\0\0{"w":{"dtype"', "Your checkpoint"),
-        (bytes(range(256)), "binary"),
+        (bytes(range(256)), "neither a workbook"),
+        (b"%PDF-1.4\n1 0 obj\n2 0 obj", "neither a workbook"),
+        (gzip.compress(LEVELS.encode(), mtime=0), "neither a workbook"),
+        (b"PAR1\x15\4\x15\x10\x15\x14L\x15\2\x15\0\x12", "neither a workbook"),
         ("1,2\n" * (grid.MAX_ROWS + 1000), "more than 1,000,000 rows"),
         ("1," * 6000, "more than 5,000 columns"),
     ],
@@ -305,6 +297,14 @@ def test_a_year_with_its_month_as_decimals():
 def test_refusals_name_the_cause(content, cause):
     with pytest.raises(sl.InputError, match=cause):
         read(content)
+
+
+@pytest.mark.parametrize("row", ["a,2,3\n", "1 2 3\n"])
+def test_too_many_cells_are_refused_before_they_are_split(row, monkeypatch):
+    monkeypatch.setattr(grid, "MAX_CELLS", 100_000)
+    monkeypatch.delattr("smootherlab.tables.text.grid_of")
+    with pytest.raises(sl.InputError, match="more than 100,000 cells"):
+        read(row * 34_000)
 
 
 def test_columns_are_assumed_only_when_there_is_no_doubt():
