@@ -1,1 +1,1 @@
-"""The page /your-data."""
+"""The widgets of /your-data: the table, how to read it, its learners, and its downloads."""

@@ -8,13 +8,11 @@ import streamlit as st
 from ....errors import InputError
 from ....settings import require
 from ....tables import Dataset, Reading, Table, dataset_from, open_table, sheet_names, split_codes
-from ....tables.api import as_frame
 from ....tables.dates import is_date
 from ....tables.files import CheckpointGiven
 from ....tables.options import OptionNeeded
 from ....tables.samples import Sample
 from ... import text, url
-from ...calls import Given
 from . import preview
 from .source import OF_COLUMNS, Option, Source, choose_source, label_of
 
@@ -40,13 +38,14 @@ class Chosen:
     table: Table
     data: Dataset
 
-    def frame(self) -> Given:
-        """The chosen columns, y last, as `sl.read_table` gives them."""
+    @property
+    def code(self) -> str:
+        """Python that sets x and y."""
         given = {k: v for k, v in vars(self.table.reading).items() if v not in (None, ())}
         options = "".join(f", {name}={value!r}" for name, value in given.items())
-        columns = [*self.data.x_names, self.data.y_name]
-        code = f"sl.read_table({self.source.name!r}, {columns!r}{options})"
-        return Given(as_frame(self.data), code)
+        x, y = list(self.data.x_names), self.data.y_name
+        read = f"data = sl.read_table({self.source.name!r}, {[*x, y]!r}{options})"
+        return f"{read}\nx, y = data[{x!r}], data[{y!r}]"
 
 
 def choose_table() -> Chosen | None:
@@ -69,26 +68,27 @@ def choose_table() -> Chosen | None:
             with columns:
                 x_names, y_name = _columns(table, source.sample)
             require(x_names, "Choose at least one column as x, other than y, in the sidebar.")
-            return Chosen(source, table, dataset_from(table, x_names, y_name))
+            return _described(Chosen(source, table, dataset_from(table, x_names, y_name)))
         except CheckpointGiven as error:
             text.refusal(error)
             st.page_link("your_checkpoint.py", label="Your checkpoint")
         except InputError as error:
-            has_remedy = isinstance(error, OptionNeeded) or preview.names_option(str(error))
+            has_remedy = isinstance(error, OptionNeeded)
             text.refusal(InputError(f"{error} {WHERE}") if has_remedy else error)
             preview.show_refused(source.content, reading, table)
     return None
 
 
-def describe(chosen: Chosen) -> None:
+def _described(chosen: Chosen) -> Chosen:
     """A sample's credit, or everything that was decided and left out in reading a file."""
     if (sample := chosen.source.sample) is not None:
         st.caption(text.plain(f"{sample.about}. Source: {sample.credit}."))
-        return
-    if notes := [
-        f"{note} {WHERE}" if preview.names_option(note) else note for note in chosen.data.notes
-    ]:
+        return chosen
+    options = vars(chosen.table.reading)
+    if notes := [f"{note} {WHERE}" if note.kind in options else note for note in chosen.data.notes]:
         st.info("  \n".join(map(text.plain, notes)), icon=":material/table:")
+    preview.show(chosen.table, chosen.data)
+    return chosen
 
 
 def _opened(source: Source) -> _Opened:
@@ -136,7 +136,8 @@ def _reading(sheet: str | None) -> Reading:
         dates = _or_from_file("Dates", "dates", _ORDERS)
         encoding = typed("Encoding", "encoding", "such as cp1250").strip()
     if header and not (header.isdecimal() and len(header) < 9):
-        raise OptionNeeded(f"The header is a line number, or 0 for none, not {header[:50]!r}.")
+        said = f"The header is a line number, or 0 for none, not {header[:50]!r}."
+        raise OptionNeeded(said, "header")
     line = int(header) if header else None
     return Reading(
         sheet, decimal, dates, line, lines or None, split_codes(missing), encoding or None
@@ -149,7 +150,7 @@ def _columns(table: Table, sample: Sample | None) -> tuple[list[str], str]:
     if sample is None:
         likely = table.likely_variables()
         likely = likely if len(likely) > 1 else table.names
-        first = next((name for name in likely if is_date(table.cells[name][0])), likely[0])
+        first = next((name for name in likely if is_date(str(table.cells(name)[0]))), likely[0])
         usual_x, usual_y = [first], [name for name in likely if name != first][-1]
     else:
         usual_x, usual_y = list(sample.x), sample.y

@@ -5,101 +5,88 @@ from contextlib import suppress
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 import streamlit as st
 
 from ....diagnostics.budget import plan
 from ....diagnostics.summary import Summary
 from ....errors import InputError
-from ....inputs import Array
-from ....learners.tensors import chunks
 from ....reports.csv import to_csv
-from ....tables.dates import as_timestamps
+from ....tables import Table
+from ....views.one_prompt import rows_of
+from ....views.setting import Setting
+from ....views.view import tables_of
+from ....views.your_data.fitted import band_of, fitted_rows, has_two_classes, predictions
 from ... import text
-from . import results
-from .fits import Fits
-
-QUERIES_AT_ONCE = 2048
+from .controls import Chosen
 
 
-def offer_fits(fits: Fits, summaries: dict[str, Summary]) -> None:
-    _button("Your table with the fits", "fitted", lambda: fitted_table(fits, summaries))
+def offer_fits(chosen: Chosen, setting: Setting, summaries: dict[str, Summary]) -> None:
+    _button("Your table with the fits", "fitted", lambda: fitted_table(chosen, setting, summaries))
 
 
-def offer_jacobians(matrices: dict[str, tuple[pd.Index, Array]], rows: int) -> None:
+def offer_jacobians(drawn: pd.DataFrame, setting: Setting, summaries: dict[str, Summary]) -> None:
     """Queries run down and labels across, each named by its line in the file."""
     with st.container(horizontal=True):
-        for place, (name, (lines, matrix)) in enumerate(matrices.items(), 1):
-            refit = f", refitted to {len(lines)} rows" if len(lines) < rows else ""
-            table = pd.DataFrame(matrix, lines, lines.to_numpy())
-            _button(text.plain(f"J of {name}{refit}"), f"jacobian-{place}", table.reset_index)
+        for place, (name, entries) in enumerate(tables_of(drawn).items(), 1):
+            if name in summaries and (matrix := summaries[name].jacobian) is not None:
+                lines, label = rows_of(setting).lines[summaries[name].used], f"J of {name}"
+            else:
+                lines = entries.label.unique()
+                matrix = entries.weight.to_numpy().reshape(len(lines), -1)
+                label = f"J of {name}, refitted to {len(lines)} rows"
+            table = pd.DataFrame(matrix, pd.Index(lines, name="line"), lines)
+            _button(text.plain(label), f"jacobian-{place}", table.reset_index)
 
 
-def fitted_table(fits: Fits, summaries: dict[str, Summary]) -> pd.DataFrame:
-    """Every column, and every line from the table's first row to its last.
-
-    A row that lacks only y gets a prediction too.
-    """
-    table, data, used = fits.chosen.table, fits.chosen.data, fits.data.result
-    lines = _all_lines(fits)
+def fitted_table(chosen: Chosen, setting: Setting, summaries: dict[str, Summary]) -> pd.DataFrame:
+    """Every line under the header as it was typed. A row that lacks only y gets a prediction."""
+    table, data, used = chosen.table, chosen.data, fitted_rows(setting).lines
+    lines = _lines_below_header(table)
     status = pd.Series("", lines, object)
-    status[data.rows], status[used.index] = "outside the subsample", "fitted"
+    status[data.rows], status[used] = "outside the subsample", "fitted"
     for why, skipped in data.skipped.items():
         status[lines.intersection(skipped)] = f"skipped: {why}"
-    columns = [("line", lines.to_series()), *_source_columns(fits), ("row status", status)]
+    columns = [("line", lines.to_series())]
+    for name, place in table.places.items():
+        columns.append((name, pd.Series(table.grid.column(place).to_pylist(), table.grid.lines)))
+    columns.append(("row status", status))
 
-    x = np.stack([table.column(name).values for name in data.x_names], 1)
-    known = ~np.isnan(x).any(1) & np.isin(table.lines, [*data.rows, *data.left_out])
-    at = pd.DataFrame(x[known], table.lines[known])
-    for name in fits.learners:
-        found = _predictions(fits, name, at).rename(columns={"fit": "fitted"})
+    x = np.stack([column.values for column in data.columns[:-1]], 1)
+    at = pd.DataFrame(x, table.lines).dropna()
+    for name in setting.learners:
+        found = _predictions(setting, name, at).rename(columns={"fit": "fitted"})
         for column in found:
-            level = "" if column == "fitted" else f" {fits.level:.0%}"
+            level = "" if column == "fitted" else f" {setting['level']:.0%}"
             columns.append((f"{name} {column}{level}", found[column]))
         if (s := summaries.get(name)) is not None:
             more = {"standard error": s.standard_errors, "leverage": s.leverage}
             for column, values in (more | {"leave-one-out": s.loo_shortcut}).items():
-                columns.append((f"{name} {column}", pd.Series(values, used.index[s.used])))
+                columns.append((f"{name} {column}", pd.Series(values, data.rows[s.used])))
     frame = pd.concat([values.reindex(lines).rename(name) for name, values in columns], axis=1)
     return frame.reset_index(drop=True)
 
 
-def _all_lines(fits: Fits) -> pd.Index:
-    """With blank and skipped lines, but not those over which a quoted cell runs on."""
-    table = fits.chosen.table
-    lines = pd.Index(range(table.lines[0], table.lines[-1] + 1))
-    if table.grid.separator is None or '"' not in table.grid.text:
-        return lines
-    breaks = [sum(cell.count("\n") for cell in row) for row in table.grid.cells]
-    starts = zip(table.grid.lines, breaks, strict=True)
-    return lines.difference([line + k + 1 for line, count in starts for k in range(count)])
+def _lines_below_header(table: Table) -> pd.Index:
+    """With blank lines, but not those over which a quoted cell runs on."""
+    grid, first = table.grid, min((table.header_line or 0) + 1, table.lines[0])
+    breaks = pc.count_substring(grid.texts, "\n").to_numpy()[grid.places].sum(1)
+    starts = zip(grid.lines[breaks > 0], breaks[breaks > 0], strict=True)
+    run_on = [line + k + 1 for line, count in starts for k in range(count)]
+    lines = pd.Index(range(first, grid.lines[-1] + 1))
+    return lines if grid.separator is None else lines.difference(run_on)
 
 
-def _source_columns(fits: Fits) -> list[tuple[str, pd.Series]]:
-    """x and y as they were read; all other cells as they are written."""
-    table, data, columns = fits.chosen.table, fits.chosen.data, []
-    for name in table.names:
-        cells = pd.Series(table.all_cells(name), table.lines, object)
-        if name in (*data.x_names, data.y_name):
-            column = table.column(name)
-            values = as_timestamps(column.values) if column.kind == "date" else column.values
-            read = pd.Series(values, table.lines)
-            if column.kind != "category":
-                whole = read.notna() | (cells == "")
-                cells = read if whole.all() else read.astype(object).where(read.notna(), cells)
-        columns.append((name, cells))
-    return columns
-
-
-def _predictions(fits: Fits, name: str, at: pd.DataFrame) -> pd.DataFrame:
+def _predictions(setting: Setting, name: str, at: pd.DataFrame) -> pd.DataFrame:
     """With the lead's intervals. Where all rows would take too long, only at those fitted."""
-    learner, used = fits.learners[name], fits.data.result
-    if len(at.drop_duplicates()) > plan(learner, len(used), d=at.shape[1]).queries:
-        at = at.loc[used.index]
+    learner, rows = setting.learners[name], fitted_rows(setting)
+    if len(at.drop_duplicates()) > plan(learner, len(rows.y), d=at.shape[1]).queries:
+        at = at.loc[rows.lines]
     queries, back = np.unique(at.to_numpy(), axis=0, return_inverse=True)
-    for band in [fits.band, None] if name == fits.lead and not fits.binary else [None]:
+    banded = name == setting.name and not has_two_classes(rows.y)
+    for band in [band_of(setting), None] if banded else [None]:
         with suppress(InputError):
-            parts = chunks(len(queries), QUERIES_AT_ONCE)
-            found = pd.concat(results.predictions(learner, used, queries[k], band) for k in parts)
+            found = predictions(learner, rows.x, rows.y, queries, band)
             return found.iloc[back.ravel()].set_index(at.index)
     return pd.DataFrame({"fit": np.nan}, at.index)
 

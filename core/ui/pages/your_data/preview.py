@@ -1,6 +1,5 @@
 """The file as it is written, with what became of each line."""
 
-import re
 from contextlib import suppress
 
 import numpy as np
@@ -10,18 +9,12 @@ import streamlit as st
 from ....errors import InputError
 from ....formatting import counted
 from ....tables import Dataset, Reading, Table
-from ....tables.files import open_grid
+from ....tables.files import grids
 from ....tables.grid import Grid, Skipped
 
 FIRST_LINES, MOST_SKIPPED, MOST_COLUMNS = 100, 200, 30
 FATE = "read as"
 _STYLES = {"header": "font-weight: bold", "skipped": "background-color: #FDE8C8; color: #6B4A00"}
-
-
-def names_option(message: str) -> bool:
-    return (
-        re.search(r"\b[Ss]et (lines|missing|header|decimal|dates|encoding)\b", message) is not None
-    )
 
 
 def show(table: Table, data: Dataset) -> None:
@@ -35,7 +28,7 @@ def show_refused(content: bytes, reading: Reading, table: Table | None) -> None:
     """As much as could be read, so that the visitor can find the lines to set."""
     with suppress(InputError):
         if table is None:
-            grid = open_grid(content, reading)
+            grid = grids(content, reading)[0]()
             cells, count = marked(grid, None, {}).drop(columns=FATE), len(grid.lines)
         else:
             cells, count = marked(table.grid, table.header_line, table.skipped), len(table.lines)
@@ -54,7 +47,7 @@ def marked(grid: Grid, header_line: int | None, skipped: Skipped) -> pd.DataFram
     lines = grid.lines[wanted]
     for why, all_lines in skipped.items():
         fates |= dict.fromkeys(np.intersect1d(lines, all_lines).tolist(), f"skipped: {why}")
-    cells = [[str(cell)[:200] for cell in row] for row in grid.cells[wanted, :MOST_COLUMNS]]
+    cells = [[str(cell)[:200] for cell in row] for row in grid[wanted, :MOST_COLUMNS]]
     frame = pd.DataFrame(cells, pd.Index(lines, name="line")).rename(columns=lambda k: str(k + 1))
     frame.insert(0, FATE, [fates.get(line, "data") for line in lines.tolist()])
     return frame

@@ -1,0 +1,1 @@
+"""Learners on a user's table, in its own names and units."""

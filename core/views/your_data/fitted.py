@@ -1,0 +1,61 @@
+"""What the views of a table share: the rows that are fitted, and predictions from them."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...diagnostics import arguments, basic
+from ...diagnostics.bayes.intervals import intervals
+from ...diagnostics.budget import plan
+from ...inputs import Array, as_noise
+from ...labels import is_binary
+from ...learners.base import Learner
+from ...subsample import subsample
+from ..one_prompt import on_rows, rows_of
+from ..plots import theme
+from ..rows import Rows
+from ..setting import Setting
+
+Band = tuple[float, str, float | None]  # the level, "label" or "function", and σ if it is known
+
+# `sigma` is the noise of the rows, by default an estimate.
+OPTIONS = {"level": 0.9, "sigma": None, "max_rows": None}
+
+
+def has_two_classes(y: Array) -> bool:
+    return bool(is_binary(y) and np.ptp(y) > 0)
+
+
+def row_limit(setting: Setting) -> int:
+    """The most rows that every learner can take."""
+    (n, d), binary = setting.prompt.x.shape, has_two_classes(setting.prompt.y)
+    most, learners = setting.options.get("max_rows"), setting.learners.values()
+    return min(plan(one, n, binary or one.traits.binary, most, d).rows for one in learners)
+
+
+def fitted_rows(setting: Setting) -> Rows:
+    return rows_of(on_rows(setting, subsample(setting.prompt.x, row_limit(setting))))
+
+
+def band_of(setting: Setting) -> Band:
+    """A 0/1 label has no interval, but its probability has."""
+    of = "function" if has_two_classes(setting.prompt.y) else "label"
+    noise = None if setting["sigma"] is None else as_noise(setting["sigma"])
+    return arguments.level(setting["level"]), of, noise
+
+
+def predictions(
+    learner: Learner, x: Array, y: Array, at: Array, band: Band | None = None
+) -> pd.DataFrame:
+    if band is None:
+        return pd.DataFrame({"fit": basic.predict_in_parts(learner, x, y, at)})
+    return intervals(learner, x, y, at, *band)
+
+
+def axis_along(name: str, dated: bool, **settings: Any) -> dict[str, Any]:
+    return theme.axis(theme.plain(name), type="date" if dated else "linear", **settings)
+
+
+def dot_size(count: int) -> int:
+    return 8 if count <= 300 else 5
