@@ -85,6 +85,26 @@ def test_a_workbook_equals_its_csv(rows):
     )
 
 
+@many
+@given(
+    st.lists(
+        st.tuples(
+            st.sampled_from(["Poor", "Good", "Max", "a b", "St. John's", "x;y"]),
+            st.integers(-99, 2000),
+            st.integers(0, 9999).map(lambda cents: cents / 100),
+        ),
+        min_size=1,
+        max_size=12,
+    ),
+    st.permutations(range(3)),
+    st.sampled_from(",;\t|"),
+)
+def test_no_row_of_a_clean_table_is_skipped(rows, order, separator):
+    lines = [[row[place] for place in order] for row in [("name", "x", "y"), *rows]]
+    data = read(written(lines, separator))
+    assert np.c_[data.x, data.y].tolist() == [[x, y] for _, x, y in rows] and not data.skipped
+
+
 pieces = st.sampled_from(
     [*'0123456789,;.\t "\n\n-e:/()%#|x\0²٣', "2020-01-", "sep=", "---", "total"]
 )

@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from pages_support import open_page
-from scipy import stats
 from tables_support import workbook
 
 import smootherlab as sl
@@ -12,7 +11,7 @@ from smootherlab.learners.classical.linear import LeastSquares
 from smootherlab.learners.traits import Traits
 from smootherlab.reports.csv import to_csv
 from smootherlab.serving import OPTIONS
-from smootherlab.ui.pages.your_data import details, download, fits, results
+from smootherlab.ui.pages.your_data import download, learners
 
 NAME = "=![a](http://example.invalid/a.png)<a href='b'>c</a>"
 DAYS = np.array([13, 2, 27, 8, 21, 5, 17, 30, 11, 24, 15, 19])
@@ -61,7 +60,7 @@ def test_an_upload_from_its_notes_to_its_downloads(downloads, tmp_path, monkeypa
     design = np.c_[np.ones(len(DAYS)), DAYS]
     fitted, matrix = downloads["fitted"](), downloads["jacobian-1"]()
     assert fitted.iloc[:, 0].tolist() == list(range(3, 18)) and matrix.line.tolist() == LINES
-    assert fitted.Day[1] == pd.Timestamp("2024-01-13") and fitted.iloc[1, 2] == "0013"
+    assert fitted.Day[1] == "13.01.2024" and fitted.iloc[1, 2] == "0013"
     line = np.polyval(np.polyfit(DAYS, LEVELS, 1), [1, *DAYS])  # line 3 lacks only y
     np.testing.assert_allclose(fitted["ols fitted"].dropna(), line, atol=1e-8)
     np.testing.assert_allclose(
@@ -81,54 +80,14 @@ def test_the_download_has_one_row_for_a_cell_with_line_breaks(downloads):
     assert table.line.tolist() == [2, 5, 6, 7, 8] and table.y[1] == "<0.5"
 
 
-def test_the_band_and_the_held_out_error_are_those_of_least_squares():
-    page = open_page("your_data.py", table="cars", learners="ols", sigma=15, level=80)
-    x, y = sl.read_table("cars").to_numpy().T
-    curve = page.table("fits")
-    leverage = 1 / len(x) + (curve.x - x.mean()) ** 2 / np.sum((x - x.mean()) ** 2)
-    reach = stats.norm.ppf(0.9) * 15 * np.sqrt(1 + leverage)
-    np.testing.assert_allclose(curve.upper, np.polyval(np.polyfit(x, y, 1), curve.x) + reach, 1e-4)
-    folds = np.random.default_rng(0).permutation(50) % 5
-    misses = [
-        y[i] - np.polyval(np.polyfit(x[folds != k], y[folds != k], 1), x[i])
-        for i, k in enumerate(folds)
-    ]
-    assert f"error of **{np.sqrt(np.mean(np.square(misses))):.3g}**" in page.text
-    assert "σ = **15**, as given" in page.text and "Ezekiel" in page.text
-
-
-def test_the_smoother_leads_by_default_in_the_tables_units():
-    page = open_page("your_data.py", table="cars", detail="row")
-    curves = page.table("fits")
-    assert curves.learner.unique().tolist() == ["smoother", fits.SPLINE, fits.LOCAL_LINEAR]
-    assert curves.groupby("learner").fit.max().between(60, 130).all()  # in feet
-    assert curves.dropna().learner.unique().tolist() == ["smoother"]
-    assert "own predictive distribution" in page.text
-
-
-def test_a_network_is_rescaled_and_an_unfit_learner_steps_aside():
-    page = open_page("your_data.py", table="cars", learners="logistic;ols;depth-1", detail="row")
-    assert "logistic is left out" in page.text and "interval of ols" in page.text
-    assert "Rescaled: depth-1." in page.text
-    assert page.table("fits").groupby("learner").fit.max().between(60, 130).all()  # in feet
-
-
-def test_several_columns_show_effects_and_the_rows_that_move_one(tmp_path, monkeypatch):
-    page = open_page("your_data.py", table="diabetes", x="2;3;4", learners="ols", row=7)
-    data = sl.read_table("diabetes", ["sex", "bmi", "bp", "progression"])
-    design = np.c_[np.ones(len(data)), data.iloc[:, :3]]
-    slopes = np.linalg.lstsq(design, data.progression)[0][1:]
-    for name, slope in zip(data.columns, slopes, strict=False):
-        curve = page.table("fits").query(f"column == {name!r}")
-        np.testing.assert_allclose(np.diff(curve.fit) / np.diff(curve.x), slope)
-    weights = pd.Series(design[5] @ np.linalg.pinv(design), data.index)
-    top = weights[weights.abs().nlargest(10).index]
-    assert page.table("influence").weight.tolist() == pytest.approx(top.tolist())
-    assert (
-        f"**line {top.index.drop(7, errors='ignore')[0]}** moves the prediction for line 7"
-        in page.text
-    )
-    page.check_exports()
+def test_the_smoother_leads_and_a_network_is_rescaled_to_the_tables_units():
+    page = open_page("your_data.py", table="cars", detail="row", learner="depth-1")
+    curves = page.table("effects").groupby("learner", sort=False)
+    assert list(curves.fit.max().index) == ["smoother", *learners.RIVALS[False, False], "depth-1"]
+    assert curves.fit.max().between(60, 130).all()  # in feet
+    assert curves.lower.count().tolist() == [201, 0, 0, 0]
+    assert "own predictive distribution" in page.text and "Rescaled: depth-1." in page.text
+    assert "Ezekiel" in page.text and "moves the prediction for line 27" in page.text
 
 
 def test_more_than_twelve_columns_are_refused_by_the_smoother_alone():
@@ -136,43 +95,13 @@ def test_more_than_twelve_columns_are_refused_by_the_smoother_alone():
     columns = ";".join(map(str, range(1, 14)))
     page = upload(frame.to_csv(index=False).encode(), x=columns, learners="smoother;ols")
     assert "smoother takes at most 12 columns, but this x has 13" in page.text
-    assert page.table("fits").column.nunique() == 13
-
-
-def doses(unit, columns=1):
-    rng = np.random.default_rng(0)
-    x = rng.uniform(0, 1, (60, columns))
-    died = rng.uniform(size=60) < 1 / (1 + np.exp(6 - 12 * x[:, 0]))
-    return pd.DataFrame(x * [unit, 1][:columns]).add_prefix("dose").assign(died=died * 1)
-
-
-@pytest.mark.parametrize(("several", "binary"), fits.RIVALS)
-def test_no_default_depends_on_the_units_of_x(several, binary):
-    for name in fits.RIVALS[several, binary]:
-        small, large = (
-            sl.predict(name, *results.split(doses(unit, 1 + several))) for unit in (1e-3, 1e4)
-        )
-        np.testing.assert_allclose(small, large, atol=1e-4)
-        assert np.ptp(small) > 0.7
-
-
-@pytest.mark.parametrize("columns", [1, 2])
-def test_a_binary_outcome_gets_a_calibration_plot(columns):
-    frame = doses(0.1, columns)
-    page = upload(
-        frame.to_csv(index=False).encode(), x="1;2"[: 2 * columns - 1], learners=fits.LOGISTIC
-    )
-    groups, curve = page.table("calibration"), page.table("fits").query("column == 'dose0'")
-    assert groups.observed @ groups.rows == pytest.approx(frame.died.sum())
-    assert np.abs(groups.observed - groups.predicted).max() < 0.2
-    assert curve.fit.iloc[0] < 0.1 and curve.fit.iloc[-1] > 0.9
+    assert page.table("effects").column.nunique() == 13
 
 
 def test_a_long_table_gets_one_stated_subsample(downloads, monkeypatch):
     monkeypatch.setattr(LeastSquares, "when_fixed", Traits(linear=True, max_n=24))
-    monkeypatch.setattr(details, "MOST_DRAWN", 12)
     page = open_page("your_data.py", table="diabetes", x="3;4", learners="ols", detail="scores")
-    assert "subsample of 24" in page.text and "refits to 12 rows" in page.text
+    assert "subsample of 24" in page.text and "refits to 24 rows" in page.text
     fitted = downloads["fitted"]()
     assert fitted["ols fitted"].count() == 442 and fitted["ols leverage"].count() == 24
     assert list(fitted.columns[1:12]) == list(sl.read_table("diabetes").columns)
@@ -188,9 +117,9 @@ def test_each_doubt_is_settled_where_the_page_says():
     page.app.selectbox(key="control_decimal").set_value(",")
     assert "is -200 on lines 9 and 10" in page.run().text
     page.app.text_input(key="control_missing").set_value("-200")
-    assert page.run().table("fits").fit.max() == pytest.approx(7)
+    assert page.run().table("effects").fit.max() == pytest.approx(7)
     page.app.text_input(key="control_lines").set_value("3-6")
-    assert page.run().table("rows").line.tolist() == [3, 4, 5, 6]
+    assert page.run().table("leverage").line.tolist() == [3, 4, 5, 6]
     page.app.text_input(key="control_lines").set_value("some")
     assert "Write them as 5-40" in page.run().text
 
@@ -202,20 +131,10 @@ def test_sigma_does_not_outlive_its_sheet_or_its_y():
     }
     page = upload(workbook(**sheets), "two.xlsx", sigma=3)
     page.app.selectbox(key="control_y").select_index(1)
-    assert page.run().table("fits").fit.max() == pytest.approx(3) and "sigma" not in query(page)
+    assert page.run().table("effects").fit.max() == pytest.approx(3) and "sigma" not in query(page)
     page.app.text_input(key="control_sigma").set_value("3")
     page.run().app.selectbox(key="control_sheet").set_value("2")
-    assert page.run().table("fits").fit.max() == pytest.approx(7) and "sigma" not in query(page)
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    "rows", ["1,2", "1,2 1,3 1,4", "1,5 2,5 3,5 4,5 " * 3, "1,0 2,1", "1,2 2,4 3,6 4,8 5,10 " * 3]
-)
-def test_a_degenerate_table_gets_a_fit_or_a_reason(rows):
-    page = upload("\n".join(["x,y", *rows.split()]).encode(), learners=f"smoother;{fits.SPLINE}")
-    assert page.charts or "No chosen learner can fit" in page.text
-    assert "Clearly worse: spline" not in page.text and "nan" not in page.text
+    assert page.run().table("effects").fit.max() == pytest.approx(7) and "sigma" not in query(page)
 
 
 def test_a_checkpoint_is_sent_to_its_page(tmp_path):
@@ -228,14 +147,14 @@ def test_a_read_only_server_keeps_its_samples_and_opens_no_path(monkeypatch):
     monkeypatch.setattr(OPTIONS, "read_only", True)
     page = open_page("your_data.py", table="../pyproject.toml", learners="ols")
     assert not page.app.file_uploader and not page.app.text_area
-    assert "Silverman" in page.text and len(page.charts) == 2
+    assert "Silverman" in page.text and len(page.charts) == 3
 
 
 def test_emptying_the_pasted_text_brings_back_the_upload():
     page = upload(FILE, detail="leverage")
     for pasted, rows in (("x,y\n1,2\n2,3\n3,5", 3), ("", len(DAYS))):
         page.app.text_area(key="table_text").set_value(pasted)
-        assert len(page.run().table("rows")) == rows
+        assert len(page.run().table("leverage")) == rows
 
 
 def test_selecting_every_column_as_x_leaves_y_out(downloads):

@@ -39,10 +39,8 @@ def _leverages(setting: Setting) -> pd.DataFrame:
 def _leverage_figure(data: pd.DataFrame, setting: Setting) -> go.Figure:
     rows, styles, panels = rows_of(setting), Styles(data.learner.unique()), []
     along, dated = ("fit", False) if len(rows.x_names) > 1 else (rows.x_names[0], rows.dates[0])
-    for column, title in {
-        "leverage": "leverage Jᵢᵢ",
-        "residual": "residual without the row",
-    }.items():
+    titles = {"leverage": "leverage Jᵢᵢ", "residual": "residual without the row"}
+    for column, title in titles.items():
         traces = []
         for name, part in tables_of(data).items():
             at, size = part.along.to_numpy() * (DAY if dated else 1), dot_size(len(part))
