@@ -110,6 +110,7 @@ def read_column(source: Cells) -> Column:
 def _bare_numbers(cells: Texts) -> Array:
     """NaN unless a cell is digits with at most one point or comma, taken as its decimal mark."""
     try:
+        cells[:100].cast(pa.float64())  # each cell that fails is slow, so try a few first
         numbers = cells.cast(pa.float64())
     except pa.ArrowInvalid:
         bare = matching(cells, f"^{BARE_NUMBER.pattern}$")

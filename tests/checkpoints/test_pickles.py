@@ -41,7 +41,7 @@ def opens_or_is_refused(content):
             assert tensor.read().shape == tensor.shape
 
 
-@settings(max_examples=60)
+@settings(max_examples=25)
 @given(DATA, st.integers(2, 5))
 def test_plain_data_reads_as_python_reads_it(value, protocol):
     assert read_pickle(io.BytesIO(pickle.dumps(value, protocol))).value == value

@@ -288,7 +288,7 @@ def test_a_year_with_its_month_as_decimals():
         (bytes(range(256)), "neither a workbook"),
         (b"%PDF-1.4\n1 0 obj\n2 0 obj", "neither a workbook"),
         (gzip.compress(LEVELS.encode(), mtime=0), "neither a workbook"),
-        (b"PAR1\x15\4\x15\x10\x15\x14L\x15\2\x15\0\x12", "neither a workbook"),
+        (pd.DataFrame({"x": X, "y": Y}).to_parquet(), "neither a workbook"),
         ("1,2\n" * (grid.MAX_ROWS + 1000), "more than 1,000,000 rows"),
         ("1," * 6000, "more than 5,000 columns"),
     ],

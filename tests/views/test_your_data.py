@@ -59,7 +59,9 @@ def doses(unit, columns=1):
     rng = np.random.default_rng(0)
     x = rng.uniform(0, 1, (60, columns))
     died = rng.uniform(size=60) < 1 / (1 + np.exp(6 - 12 * x[:, 0]))
-    return pd.DataFrame(x * [unit, 1][:columns]).add_prefix("dose"), pd.Series(died * 1, name="died")
+    return pd.DataFrame(x * [unit, 1][:columns]).add_prefix("dose"), pd.Series(
+        died * 1, name="died"
+    )
 
 
 @pytest.mark.parametrize(("several", "binary"), RIVALS)

@@ -89,7 +89,7 @@ def _predicted_points(rows: pd.DataFrame) -> list[Trace]:
         inside = rows.y.between(rows.lower, rows.upper)
         groups = [("inside", rows[inside], theme.BLUE), ("outside", rows[~inside], theme.VERMILION)]
     for name, part, colour in groups:
-        hover = {"text": part.line.tolist(), "hovertemplate": "line %{text}<extra></extra>"}
+        hover = {"text": [*map(str, part.line)], "hovertemplate": "line %{text}<extra></extra>"}
         at = part.fit.to_numpy(), part.y.to_numpy()
         traces.append(theme.points(*at, name, colour, dot_size(len(rows)), **hover))
     return traces

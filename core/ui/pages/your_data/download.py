@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow.compute as pc
 import streamlit as st
 
+from .... import work
 from ....diagnostics.budget import plan
 from ....diagnostics.summary import Summary
 from ....errors import InputError
@@ -18,11 +19,18 @@ from ....views.setting import Setting
 from ....views.view import tables_of
 from ....views.your_data.fitted import band_of, fitted_rows, has_two_classes, predictions
 from ... import text
+from ...service import Runner, current_token
 from .controls import Chosen
 
 
 def offer_fits(chosen: Chosen, setting: Setting, summaries: dict[str, Summary]) -> None:
-    _button("Your table with the fits", "fitted", lambda: fitted_table(chosen, setting, summaries))
+    token = current_token()
+
+    def table() -> pd.DataFrame:
+        with work.using(Runner(token, "download")):
+            return fitted_table(chosen, setting, summaries)
+
+    _button("Your table with the fits", "fitted", table)
 
 
 def offer_jacobians(drawn: pd.DataFrame, setting: Setting, summaries: dict[str, Summary]) -> None:
@@ -86,7 +94,7 @@ def _predictions(setting: Setting, name: str, at: pd.DataFrame) -> pd.DataFrame:
     banded = name == setting.name and not has_two_classes(rows.y)
     for band in [band_of(setting), None] if banded else [None]:
         with suppress(InputError):
-            found = predictions(learner, rows.x, rows.y, queries, band)
+            found = work.run(predictions, learner, rows.x, rows.y, queries, band)
             return found.iloc[back.ravel()].set_index(at.index)
     return pd.DataFrame({"fit": np.nan}, at.index)
 

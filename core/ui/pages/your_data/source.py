@@ -10,7 +10,7 @@ from ....tables import Reading
 from ....tables.grid import MAX_MEGABYTES
 from ....tables.samples import SAMPLES, Sample
 from ... import url
-from ...service.compute import keep_private
+from ...service import keep_private
 
 OWN, PASTED = "own", "pasted.txt"
 OF_COLUMNS = ("x", "y", "sigma", "row")  # the parameters that a change of columns resets
