@@ -72,6 +72,11 @@ class Cells:
         texts: list[str] = pc.unique(self.cells.filter(among)).to_pylist()
         return texts
 
+    def holding(self, mark: str) -> Mask:
+        if mark.encode() not in self.cells.buffers()[2].to_pybytes():  # far quicker than by cell
+            return np.zeros(len(self.cells), bool)
+        return np.asarray(pc.match_substring(self.cells, mark))
+
     def among(self, texts: Iterable[str]) -> Mask:
         return ~np.isnan(self.mapped(dict.fromkeys(texts, 0.0)))
 
@@ -187,8 +192,8 @@ def _numbers(source: Cells, bare: Array, texts: list[str]) -> Array:
     if footnoted := next((text for text, numeral in numerals.items() if numeral.footnoted), None):
         source.say(f"In {name}, footnote marks were ignored, as in {source.example(footnoted)}.")
     typed = ~np.isnan(bare) & ~source.stored
-    comma = typed & np.asarray(pc.match_substring(source.cells, ","))
-    point = typed & ~comma & np.asarray(pc.match_substring(source.cells, "."))
+    comma = typed & source.holding(",")
+    point = typed & ~comma & source.holding(".")
     doubtful = (point | comma) & (pc.binary_length(source.cells).to_numpy() <= len("-123.456"))
     doubtful[doubtful] = matching(source.cells.filter(doubtful), _TWO_READINGS)
     # One cell of each of these four sorts says all that the bare numbers can about the mark.

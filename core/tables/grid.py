@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -20,7 +21,7 @@ MAX_CELLS = 10_000_000
 TITLE_LINES = 300  # allowed on top of MAX_ROWS, where lines are counted before they are read
 SHORTEN = "Keep the columns that you need and a sample of the rows."
 
-Texts = pa.Array  # a long column is searched and converted without a Python string for each cell
+Texts: TypeAlias = pa.Array  # so that a long column needs no Python string for each cell
 Mask = NDArray[np.bool_]
 Row = NDArray[np.object_]
 Skipped = dict[str, list[int]]  # a reason, and the lines that were skipped for it

@@ -16,7 +16,7 @@ _STATISTICS: dict[str, Callable[[Array], float]] = {
     "min": np.min,
     "max": np.max,
     "count": len,
-    **dict.fromkeys(("sd", "std", "stdev"), lambda values: np.std(values, ddof=1)),
+    **dict.fromkeys(("sd", "std", "stdev"), lambda values: float(np.std(values, ddof=1))),
 }
 _ALONE = rf"(?:(?:grand|sub|overall)[ -]?)?({_SUMS}|{_MEANS}|{'|'.join(_STATISTICS)})"
 _SUMMARY = re.compile(_ALONE + r"\.?(?: ?\(.*\))? ?:?", re.IGNORECASE)

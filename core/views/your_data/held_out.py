@@ -108,7 +108,7 @@ def finding(data: pd.DataFrame, setting: Setting) -> str:
         f"**{number(squares[best].mean() ** root)}**. "
         f"Always answering the mean of y gives {number(rows.y.var() ** root)}."
     )
-    near, worse = [], []
+    near, worse = list[str](), list[str]()
     floor = 1e-12 * rows.y.var() or 1.0  # smaller errors are rounding
     for name in rest:
         ratio, error = ratio_and_error(squares[name] + floor, squares[best] + floor)
