@@ -57,7 +57,7 @@ def test_serve_offers_a_prior_and_logs_a_page_that_fails(tmp_path):
 
         refused = view(server, "kernels?learner=constructed-logistic:steps=100000,heads=1024&n=256")
         assert "more than the dashboard gives" in refused.warnings[0] and not refused.figures
-        assert "sl.jacobian" in refused.of_kind("code")[0].code_text
+        assert "sl.figure_data" in refused.of_kind("code")[0].code_text
 
         assert server.new_faults() == []
         assert view(server, "linearity?n=4&prompts=2").errors
