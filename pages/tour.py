@@ -91,7 +91,7 @@ def try_it(step: Step, setting: Setting) -> Setting:
 
 def onward(number: int, setting: Setting) -> None:
     """A link to a full page, on this learner and prompt."""
-    same = {"learner": setting.name, "noise": setting.noise, "n": setting.n}
+    same: dict[str, Any] = {"learner": setting.name, "noise": setting.noise, "n": setting.n}
     if "terms" in setting.options:
         same["learner"] = optimism.least_squares(setting["terms"]).label
     same["query"] = setting.options.get("query")

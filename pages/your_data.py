@@ -10,9 +10,9 @@ from smootherlab.formatting import counted, listed
 from smootherlab.learners.rescaled import Rescaled
 from smootherlab.notes import Note
 from smootherlab.ui import text, url
-from smootherlab.ui.pages.your_data import controls, download, learners
 from smootherlab.ui.service import page_runner
 from smootherlab.ui.show import show
+from smootherlab.ui.your_data import controls, download, learners
 from smootherlab.views.one_prompt import summaries
 from smootherlab.views.scores import SCORES
 from smootherlab.views.setting import Setting

@@ -12,8 +12,6 @@ from streamlit.testing.v1 import AppTest
 from streamlit.util import calc_hash
 
 from smootherlab.assets import ROOT
-from smootherlab.ui import figures
-from smootherlab.ui.live.frames import as_json
 from smootherlab.ui.show import exports
 
 
@@ -21,9 +19,8 @@ def named_figure(element):
     """The name and JSON of a chart; None for any other element."""
     if element.type == "bidi_component":
         sent = json.loads(element.proto.json)
-        if sent.get("kind") in ("chart", "canvas", "revision"):
-            content = json.loads(sent["content"])
-            return sent.get("of", sent["name"]), content.get("figure", content)
+        if sent.get("kind") in ("chart", "revision"):
+            return sent["name"], json.loads(sent["content"])["figure"]
     return None
 
 
@@ -57,21 +54,14 @@ class Page:
 
     def run(self):
         """Run the script again, such as after `page.slider("Noise").set_value(0.3)`."""
-        real, self.exports = figures.export, {}
+        real, self.exports = exports.export, {}
 
-        def record(name, table, figure=None):
-            self.exports[name] = (table.result, figures.python(table, figure))
-            real(name, table, figure)
-
-        real_export = exports.export
-
-        def record_export(name, data, code, image):
+        def record(name, data, code, *rest, **options):
             self.exports[name] = (data, code)
-            real_export(name, data, code, image)
+            real(name, data, code, *rest, **options)
 
         with (
-            mock.patch.object(figures, "export", record),
-            mock.patch.object(exports, "export", record_export),
+            mock.patch.object(exports, "export", record),
             mock.patch("smootherlab.ui.show.page.FIRST_DRAFT", None),  # whole figures at once
         ):
             self.app.run()
@@ -109,7 +99,11 @@ class Page:
                 exec(code, namespace)
             if name in drawn:
                 assert code.endswith(".show()"), name
-                assert_alike(as_json(show.call_args.args[0])["data"], drawn.pop(name)["data"], name)
+                assert_alike(
+                    json.loads(show.call_args.args[0].to_json())["data"],
+                    drawn.pop(name)["data"],
+                    name,
+                )
             ours, theirs = (
                 t.reset_index(drop=True) for t in (self.table(name), namespace["table"])
             )

@@ -10,8 +10,6 @@ from ..errors import InputError
 from ..inputs import Array
 from ..loading import as_learner
 
-WINDOW = 200
-
 
 @dataclass(frozen=True)
 class TrainingLog:
@@ -57,10 +55,3 @@ def training_log(learner: Any) -> TrainingLog:
         raise InputError(
             f"The training log of {learner.label} is damaged. Copy the file again."
         ) from None
-
-
-def smoothed(losses: pd.DataFrame) -> pd.DataFrame:
-    """Moving averages over `WINDOW` steps, thinned to what a plot can show."""
-    averaged = losses[["loss", "floor"]].rolling(WINDOW, min_periods=1).mean()
-    averaged.insert(0, "step", losses.step)
-    return averaged.iloc[:: -max(1, len(losses) // 400)].iloc[::-1]

@@ -7,7 +7,7 @@ import streamlit as st
 from streamlit.navigation.page import StreamlitPage
 
 from ..errors import InputError
-from . import live, text, url
+from . import text, url
 from .service import page_run
 from .show.page import run_of_page
 
@@ -22,7 +22,6 @@ def run(page: StreamlitPage) -> None:
         page_title=f"{page.title} · smootherlab", layout="wide", initial_sidebar_state=250
     )
     url.begin(page.url_path)
-    live.begin()
     st.html(f"<style>{_STYLE}{_PRESENTING if text.presenting() else ''}</style>")
     if text.presenting():
         with st.container(key="clicker"):
@@ -33,7 +32,6 @@ def run(page: StreamlitPage) -> None:
     try:
         with page_run(bar), run_of_page():
             page.run()
-        live.end()
     except InputError as error:
         text.refusal(error)
     except Exception as error:

@@ -21,7 +21,6 @@ from ..views.setting import Setting, opening_noise
 from . import picker, text, url
 from .service.limits import require_affordable
 from .show.exports import python
-from .view import View
 
 MAX_N = 256
 MAX_D = 128  # of a task in the URL; the weights of a construction grow like d²
@@ -51,11 +50,6 @@ def setting(usual_n: int = 64, needs_noise: bool = False) -> Setting:
         ):
             st.info(text.plain(" ".join(checks)), icon=":material/fact_check:")
     return chosen
-
-
-def view(usual_n: int = 64, needs_noise: bool = False) -> View:
-    new = setting(usual_n, needs_noise)
-    return View(new.name, new.learner, new.task, new.noise or 0.0, new.n, new.seed)
 
 
 def learner_picker(default: str | None = None) -> str:

@@ -16,7 +16,6 @@ from threadpoolctl import threadpool_limits
 
 from .. import ui
 from ..views.api import every_view
-from .live.route import SCRIPTS
 from .service import disk
 from .service.runner import SERVICE
 from .service.visits import Visitors
@@ -24,7 +23,7 @@ from .show import route
 from .workers import process
 from .workers.queue import server_queue, worker_count
 
-ROUTES, MIDDLEWARE = [SCRIPTS, *route.ROUTES], [Middleware(Visitors)]
+ROUTES, MIDDLEWARE = route.ROUTES, [Middleware(Visitors)]
 
 _LOG = logging.getLogger(__name__)
 

@@ -44,11 +44,6 @@ def end() -> None:
     st.session_state["url_shown"] = dict(st.session_state["url_sent"])
 
 
-def is_fresh() -> bool:
-    """Whether this run opens a page or a link, and does not follow a control."""
-    return bool(st.session_state["url_fresh"])
-
-
 def get(name: str) -> str | None:
     return _chosen().get(name)
 

@@ -105,9 +105,9 @@ def test_binary_labels_get_a_reason_instead_of_sure():
 
 def test_a_study_past_the_limits_is_refused_with_the_python_that_runs_it(monkeypatch):
     monkeypatch.setattr("smootherlab.ui.service.limits.VIEW_SECONDS", 12)
-    page = open_page("degrees_of_freedom.py", learner="constructed-logistic:steps=1000", n=64)
+    page = open_page("linearity.py", learner="constructed-logistic:steps=1000", n=64)
     assert "more than the dashboard gives" in page.text and page.charts == []
-    assert "sl.figure('df'" in page.app.code[0].value
+    assert "sl.figure('linearity'" in page.app.code[0].value
 
 
 def test_presentation_hides_prose_and_enlarges_type():

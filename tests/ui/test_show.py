@@ -2,6 +2,7 @@
 
 import collections
 import json
+from unittest import mock
 from urllib.parse import urlencode
 
 import numpy as np
@@ -9,10 +10,14 @@ import pytest
 from pages_support import assert_alike, decoded, open_page
 from starlette.requests import Request
 
+from smootherlab.ui.service import visits
 from smootherlab.ui.show import page, route
 
 
-def charts_on(opened):
+def charts_on(file, **parameters):
+    """As a new visitor sees them. AppTest gives every session the same id."""
+    with mock.patch.dict(visits._BY_SESSION, clear=True):
+        opened = open_page(file, **parameters)
     data = [json.loads(part.proto.json) for part in opened.app.get("bidi_component")]
     return [each for each in data if each.get("kind") == "chart"]
 
@@ -49,8 +54,9 @@ def moved(chart, slider, position):
     ],
 )
 def test_a_view_at_another_position_is_the_page_at_that_value(file, settings, slider, there):
-    pages = open_page(file, **settings), open_page(file, **settings, **there)
-    pairs = list(zip(*map(charts_on, pages), strict=True))
+    pairs = list(
+        zip(charts_on(file, **settings), charts_on(file, **settings, **there), strict=True)
+    )
     assert any(old["content"] != new["content"] for old, new in pairs)
     for old, new in pairs:
         wanted = json.loads(new["content"])
@@ -60,7 +66,7 @@ def test_a_view_at_another_position_is_the_page_at_that_value(file, settings, sl
 
 
 def test_a_request_reaches_only_what_its_own_visit_shows():
-    ours, theirs = (charts_on(open_page("kernels.py", n=7, seed=seed))[0] for seed in (0, 1))
+    ours, theirs = (charts_on("kernels.py", n=7, seed=seed)[0] for seed in (0, 1))
     assert asked(theirs, theirs["at"], token=ours["token"]) == {}
     assert asked(ours, ours["at"], token="guessed") == 403
     assert asked(ours, ours["at"] | {"n": 10**6}) == 400

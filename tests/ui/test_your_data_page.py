@@ -11,7 +11,7 @@ from smootherlab.learners.classical.linear import LeastSquares
 from smootherlab.learners.traits import Traits
 from smootherlab.reports.csv import to_csv
 from smootherlab.serving import OPTIONS
-from smootherlab.ui.pages.your_data import download, learners
+from smootherlab.ui.your_data import download, learners
 
 NAME = "=![a](http://example.invalid/a.png)<a href='b'>c</a>"
 DAYS = np.array([13, 2, 27, 8, 21, 5, 17, 30, 11, 24, 15, 19])

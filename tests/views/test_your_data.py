@@ -7,7 +7,7 @@ from scipy import stats
 from views_support import ask
 
 import smootherlab as sl
-from smootherlab.ui.pages.your_data.learners import LOGISTIC, RIVALS, SPLINE
+from smootherlab.ui.your_data.learners import LOGISTIC, RIVALS, SPLINE
 from smootherlab.views.your_data.held_out import calibration
 
 CARS = sl.read_table("cars")

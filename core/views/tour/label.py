@@ -1,6 +1,7 @@
 """Move one label: the refit, what J predicted of it, and that label's column of J."""
 
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -86,7 +87,7 @@ def _marked_at(setting: Setting) -> tuple[float, float]:
 def _refit(data: pd.DataFrame, setting: Setting) -> go.Figure:
     rows, x, (at, label) = edited(setting), data.x.to_numpy(), _marked_at(setting)
     colours = theme.colours([setting.name, PREDICTED])
-    styles = {
+    styles: dict[str, tuple[str, dict[str, Any]]] = {
         "before": ("before", {"color": "#B5B5B5"}),
         "fit": (f"fit by {setting.name}", {"color": colours[setting.name], "width": 4}),
         "predicted": (PREDICTED, {"color": colours[PREDICTED], "dash": "dash"}),

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
-from ....errors import InputError
-from ....formatting import counted
-from ....tables import Dataset, Reading, Table
-from ....tables.files import grids
-from ....tables.grid import Grid, Skipped
+from ...errors import InputError
+from ...formatting import counted
+from ...tables import Dataset, Reading, Table
+from ...tables.files import grids
+from ...tables.grid import Grid, Skipped
 
 FIRST_LINES, MOST_SKIPPED, MOST_COLUMNS = 100, 200, 30
 FATE = "read as"

@@ -4,13 +4,13 @@ from dataclasses import dataclass, fields
 
 import streamlit as st
 
-from ....errors import InputError
-from ....serving import OPTIONS
-from ....tables import Reading
-from ....tables.grid import MAX_MEGABYTES
-from ....tables.samples import SAMPLES, Sample
-from ... import url
-from ...service import keep_private
+from ...errors import InputError
+from ...serving import OPTIONS
+from ...tables import Reading
+from ...tables.grid import MAX_MEGABYTES
+from ...tables.samples import SAMPLES, Sample
+from .. import url
+from ..service import keep_private
 
 OWN, PASTED = "own", "pasted.txt"
 OF_COLUMNS = ("x", "y", "sigma", "row")  # the parameters that a change of columns resets

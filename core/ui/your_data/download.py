@@ -8,18 +8,18 @@ import pandas as pd
 import pyarrow.compute as pc
 import streamlit as st
 
-from .... import work
-from ....diagnostics.budget import plan
-from ....diagnostics.summary import Summary
-from ....errors import InputError
-from ....reports.csv import to_csv
-from ....tables import Table
-from ....views.one_prompt import rows_of
-from ....views.setting import Setting
-from ....views.view import tables_of
-from ....views.your_data.fitted import band_of, fitted_rows, has_two_classes, predictions
-from ... import text
-from ...service import Runner, current_token
+from ... import work
+from ...diagnostics.budget import plan
+from ...diagnostics.summary import Summary
+from ...errors import InputError
+from ...reports.csv import to_csv
+from ...tables import Table
+from ...views.one_prompt import rows_of
+from ...views.setting import Setting
+from ...views.view import tables_of
+from ...views.your_data.fitted import band_of, fitted_rows, has_two_classes, predictions
+from .. import text
+from ..service import Runner, current_token
 from .controls import Chosen
 
 

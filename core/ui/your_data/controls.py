@@ -5,14 +5,14 @@ from typing import Any
 
 import streamlit as st
 
-from ....errors import InputError
-from ....settings import require
-from ....tables import Dataset, Reading, Table, dataset_from, open_table, sheet_names, split_codes
-from ....tables.dates import is_date
-from ....tables.files import CheckpointGiven
-from ....tables.options import OptionNeeded
-from ....tables.samples import Sample
-from ... import text, url
+from ...errors import InputError
+from ...settings import require
+from ...tables import Dataset, Reading, Table, dataset_from, open_table, sheet_names, split_codes
+from ...tables.dates import is_date
+from ...tables.files import CheckpointGiven
+from ...tables.options import OptionNeeded
+from ...tables.samples import Sample
+from .. import text, url
 from . import preview
 from .source import OF_COLUMNS, Option, Source, choose_source, label_of
 

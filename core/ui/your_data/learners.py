@@ -5,17 +5,17 @@ from contextlib import suppress
 
 import streamlit as st
 
-from ....diagnostics.prompts import task_of
-from ....errors import InputError
-from ....learners.rescaled import for_real_data
-from ....loading import as_learner
-from ....serving import OPTIONS
-from ....settings import require
-from ....tables import Dataset
-from ....views.rows import named_rows
-from ....views.setting import Setting
-from ....views.your_data.fitted import has_two_classes, row_limit
-from ... import picker, text, url
+from ...diagnostics.prompts import task_of
+from ...errors import InputError
+from ...learners.rescaled import for_real_data
+from ...loading import as_learner
+from ...serving import OPTIONS
+from ...settings import require
+from ...tables import Dataset
+from ...views.rows import named_rows
+from ...views.setting import Setting
+from ...views.your_data.fitted import has_two_classes, row_limit
+from .. import picker, text, url
 
 MAX_LEARNERS = 5
 LEVELS = (50, 80, 90, 95, 99)
