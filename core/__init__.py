@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from .diagnostics.match import match
     from .diagnostics.noise import estimate_noise
     from .diagnostics.prompts import sample
+    from .diagnostics.spectral_filter import spectral_filter
     from .diagnostics.sure import sure, sure_study
     from .diagnostics.traces import trace_estimate
     from .loading import describe, load, rescaled, save
@@ -50,6 +51,7 @@ _API = {
     "diagnostics.match": "match",
     "diagnostics.noise": "estimate_noise",
     "diagnostics.prompts": "sample",
+    "diagnostics.spectral_filter": "spectral_filter",
     "diagnostics.sure": "sure sure_study",
     "diagnostics.traces": "trace_estimate",
     "loading": "describe load rescaled save",

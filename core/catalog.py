@@ -33,6 +33,11 @@ NAMED: dict[str, tuple[str, str]] = {
     "local-linear": ("learners.classical.local:LocalLinear", "local linear regression"),
     "spline": ("learners.classical.spline:Spline", "cubic smoothing spline"),
     "gp": ("learners.classical.gp:GaussianProcess", "Gaussian-process posterior mean"),
+    "gradient-descent": (
+        "learners.classical.iterative:GradientDescent",
+        "steps of gradient descent on least squares",
+    ),
+    "newton": ("learners.classical.iterative:Newton", "Newton–Schulz steps towards least squares"),
     "constructed-ridge": (
         "constructions.squared_loss:ConstructedRidge",
         "gradient descent, as weights",

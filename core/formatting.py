@@ -47,6 +47,13 @@ def percent(share: float) -> str:
     return f"{share:.1%}" if share < 0.0995 else f"{share:,.0%}"
 
 
+def share(value: float) -> str:
+    """A share of J unexplained: under 0.01%, 0.04%, 6.2%. Past 100%, S = 0 would be nearer."""
+    if value < 0.000995:
+        return "under 0.01%" if value < 0.0001 else f"{value:.2%}"
+    return "over 100%" if value > 1.005 else percent(max(value, 0.001))
+
+
 def counted(count: int, noun: str, plural: str | None = None) -> str:
     """1 step, 2 steps, 1,200 rows. Give `plural` where it is not the noun with an s."""
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"

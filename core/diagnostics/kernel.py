@@ -8,15 +8,25 @@ from numpy.typing import NDArray
 
 from ..inputs import Array
 
+NEGLIGIBLE = 1e-9  # a J of smaller norm is 0, up to rounding
+POOR = 0.35  # above this share unexplained, a family's name misleads more than it tells
 GRID_POINTS = 101
 LEADING = 4  # eigenvectors kept
 NEAR = 0.1  # the share of the rows that counts as near a query
 
 
-def distance(jacobian: Array, reference: Array) -> float:
-    """‖J − S‖/‖S‖ in the Frobenius norm; NaN if S is 0."""
-    size = np.linalg.norm(reference)
-    return float(np.linalg.norm(jacobian - reference) / size) if size else np.nan
+def unexplained(jacobian: Array, other: Array) -> float:
+    """The share of a learner's J that another matrix S leaves unexplained, ‖J − S‖²/‖J‖².
+
+    Every gap between two Jacobians is measured so. It is NaN if J is 0 to rounding.
+    """
+    size = float(np.vdot(jacobian, jacobian))
+    return float(np.square(jacobian - other).sum()) / size if size > NEGLIGIBLE**2 else np.nan
+
+
+def asymmetry(jacobian: Array) -> float:
+    """‖J − J′‖/‖J‖, from 0 to 2."""
+    return float(np.linalg.norm(jacobian - jacobian.T) / max(np.linalg.norm(jacobian), NEGLIGIBLE))
 
 
 def entries(matrices: dict[str, Array]) -> pd.DataFrame:
@@ -34,20 +44,20 @@ class Spectrum:
     eigenvalues: NDArray[np.complex128]  # (n,), largest modulus first; J may be asymmetric
     singular_values: Array  # (n,); one above 1 amplifies noise
     eigenvectors: Array  # (n, k), leading; a complex pair gives its real and imaginary parts
-    asymmetry: float  # ‖J − Jᵀ‖/‖J‖, from 0 to 2
+    asymmetry: float
 
 
 def spectrum(jacobian: Array) -> Spectrum:
-    asymmetry = float(np.linalg.norm(jacobian - jacobian.T) / (np.linalg.norm(jacobian) or 1.0))
+    skew = asymmetry(jacobian)
     # The general solver turns rounding in repeated eigenvalues into complex pairs.
-    values, vectors = (np.linalg.eigh if asymmetry < 1e-9 else np.linalg.eig)(jacobian)
+    values, vectors = (np.linalg.eigh if skew < 1e-9 else np.linalg.eig)(jacobian)
     order = np.argsort(-np.abs(values), kind="stable")
     values, vectors = values[order].astype(np.complex128), vectors[:, order[:LEADING]]
     leading = np.where(values[:LEADING].imag < 0, vectors.imag, vectors.real)
     largest = np.take_along_axis(leading, np.abs(leading).argmax(0)[None], 0)
     leading = leading * np.sign(largest) / np.linalg.norm(leading, axis=0)
     singular = np.linalg.svd(jacobian, compute_uv=False).astype(np.float64)
-    return Spectrum(values, singular, leading, asymmetry)
+    return Spectrum(values, singular, leading, skew)
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,8 @@ TUNABLE = {
     "local-linear": 1,
     "spline": 1,
     "gp": 2,
+    "gradient-descent": 1,
+    "newton": 1,
 }
 
 
