@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -15,10 +16,35 @@ from .search import Path, Shrinking, falling, refitting
 
 SINGULAR = 1e-14  # a reciprocal condition number below which rounding would decide the fit
 
+Kernel = Literal["gaussian", "matern12", "matern32", "matern52"]
+KERNEL_NAMES: dict[Kernel, str] = {
+    "gaussian": "Gaussian",
+    "matern12": "Matérn-1/2",
+    "matern32": "Matérn-3/2",
+    "matern52": "Matérn-5/2",
+}
+
+
+def correlation(kernel: Kernel, gaps: Array, length: float) -> Array:
+    """exp(−r²/2), or the Matérn function of smoothness ½, 3/2 or 5/2, at r = gaps/length."""
+    # Far points get exactly 0, because arithmetic near underflow is very slow.
+    far = 20 if kernel == "gaussian" else 200
+    r = np.minimum(gaps, (far + 1) * length) / length
+    match kernel:
+        case "gaussian":
+            values = np.exp(-0.5 * r**2)
+        case "matern12":
+            values = np.exp(-r)
+        case "matern32":
+            values = (1 + 3**0.5 * r) * np.exp(-(3**0.5) * r)
+        case "matern52":
+            values = (1 + 5**0.5 * r + 5 / 3 * r**2) * np.exp(-(5**0.5) * r)
+    return values * (r < far)
+
 
 @dataclass(frozen=True)
 class GaussianProcess(Classical):
-    """S = K_q(K + noise²·I)⁻¹, with k = amplitude²·exp(−|x − x′|²/2·length_scale²) and mean 0.
+    """S = K_q(K + noise²·I)⁻¹, with K = amplitude²·correlation(|x − x′|/length_scale), mean 0.
 
     Only the ratio of noise to amplitude matters. "auto" is the spread of x.
     """
@@ -26,6 +52,7 @@ class GaussianProcess(Classical):
     length_scale: float | Gcv | Auto = "auto"
     amplitude: float = 1.0
     noise: float | Gcv = 0.1
+    kernel: Kernel = "gaussian"
     name = "gp"
     when_fixed = Traits(linear=True, max_n=10_000)  # K then fills 800 MB
     tunable = ("length_scale", "noise")
@@ -72,9 +99,7 @@ class GaussianProcess(Classical):
         length = spread(x) if self.length_scale == "auto" else float(self.length_scale)
 
         def rows(queries: Array) -> Array:
-            # Far points get exactly 0, because arithmetic near underflow is very slow.
-            gaps = np.minimum(distances(queries, x), 21 * length) / length
-            return np.exp(-0.5 * gaps**2) * (gaps < 20)
+            return correlation(self.kernel, distances(queries, x), length)
 
         return ByRows(rows, x_query, len(x))
 
