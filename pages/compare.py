@@ -114,7 +114,7 @@ text.introduce(
 setting = sidebar.setting()
 with text.section():
     trained = setting.learner.traits.trained_n is not None
-    nearest = show(MATCH, setting.at(prompts=1, implied=trained), wide=True).learner[0]
+    nearest = show(MATCH, setting.at(prompts=1, implied=trained)).learner[0]
     if nearest != setting.learner.label:
         label = f"Put {text.plain(nearest)} side by side"
         st.button(label, on_click=put_beside, args=(nearest, setting))
@@ -132,5 +132,8 @@ detail = url.tabs(
 with text.section():
     _, view, options = DETAILS[detail]
     show(
-        view, setting.at(**options), name=detail, wide=view not in (BANDS, LEAVE_ONE_OUT, HIDDEN_DF)
+        view,
+        setting.at(**options),
+        name=detail,
+        wide=view not in (BANDS, LEAVE_ONE_OUT, HIDDEN_DF, MATCH),
     )

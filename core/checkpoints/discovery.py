@@ -81,6 +81,10 @@ def open_uploads(
     return _open_run(members, only.path.stem, settings, dtype, only.name)
 
 
+def is_snapshot(name: str) -> bool:
+    return _SNAPSHOT.fullmatch(name) is not None
+
+
 def continues(earlier: Sequence[str], later: Sequence[str]) -> bool:
     """Whether files dropped later, by their names, complete the run that was dropped before."""
 

@@ -5,6 +5,7 @@ torch inside `run`, so that `--help` and `list` answer at once.
 """
 
 import argparse
+import errno
 import importlib
 import io
 import sys
@@ -21,6 +22,7 @@ COMMANDS = {  # command: module
     "sweep": "sweep",
     "reproduce": "reproduce",
 }
+_CANNOT_WRITE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EIO)
 
 
 def parse(argv: Sequence[str]) -> argparse.Namespace:
@@ -48,7 +50,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = parse(sys.argv[1:] if argv is None else argv)
     try:
         with plain_warnings():
-            return arguments.run(arguments) or 0
+            status = arguments.run(arguments) or 0
+            sys.stdout.flush()  # or a full disk would fail after this function, with a traceback
+            return status
     except InputError as error:
         print(f"smootherlab: {error}", file=sys.stderr)
         return 2
@@ -58,3 +62,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         sys.stdout = None
         return 0
+    except OSError as error:
+        if error.errno not in _CANNOT_WRITE:
+            raise
+        sys.stdout = None
+        target = error.filename or "the output"
+        print(
+            f"smootherlab: Cannot write {target}: {error.strerror}. Choose another place.",
+            file=sys.stderr,
+        )
+        return 2

@@ -35,12 +35,7 @@ MOST_DEGREE = 4  # two layers of linear attention; more would mimic any curve
 MOST_POINTS = 512  # in the search for a setting
 DIGITS = 6  # of a setting that is reported
 
-_PER = {
-    "unit": "",
-    "largest": " over {0} largest eigenvalue{1}",
-    "frobenius": " over {0} Frobenius norm{1}",
-    "trace": " over {0} trace{1}",
-}
+_SIZES = {"largest": "largest eigenvalue", "frobenius": "Frobenius norm", "trace": "trace"}
 
 
 @dataclass(frozen=True)
@@ -190,8 +185,9 @@ def _iteration(points: _Points, kind: type[Iteration], per: Per, ridge: float = 
 def described(member: Iteration) -> str:
     steps = counted(int(member.steps), "Newton step" if member.power == 2 else "step")
     words = steps if member.power == 2 else f"{steps} of gradient descent"
-    relative = _PER[member.per].format("the", " squared" * (member.power == 2))
-    penalty = f", with penalty {number(member.penalty)}" if member.penalty else ""
+    squared = "squared " * (member.power == 2)
+    relative = f" over the {squared}{_SIZES[member.per]} of X′X/n" if member.per in _SIZES else ""
+    penalty = f" and penalty {number(member.penalty)}" if member.penalty else ""
     return f"{words} at rate {number(float(member.rate))}{relative}{penalty}"
 
 
@@ -286,8 +282,8 @@ class Ranking:
         return next(fit for fit in self.fits if fit.family == family)
 
 
-def nearest(readings: Sequence[Reading], flexible: bool = True) -> Ranking:
-    """Every family's nearest member. `flexible` adds polynomials and the preconditioned step."""
+def nearest(readings: Sequence[Reading]) -> Ranking:
+    """Every family's nearest member. Prompts on which J is 0 are left out."""
     readings = [one for one in readings if one.size > NEGLIGIBLE**2 and len(one.eigenvalues)]
     require(
         readings,
@@ -300,7 +296,7 @@ def nearest(readings: Sequence[Reading], flexible: bool = True) -> Ranking:
         fits += [_iterations(points, kind, ridge) for kind in (GradientDescent, Newton)]
     lead = _simplest(fits, points)
     rivals = [fit for fit in fits[1:] if fit is not lead and not _beats(lead, fit, points)]
-    if flexible and len(points.a) > 2 * MOST_DEGREE:
+    if len(points.a) > 2 * MOST_DEGREE:
         fits += [_polynomial(points), *([_preconditioned(readings)] if len(readings) > 1 else [])]
     for fit in fits[4:]:
         exact = fit.share < ROUNDING and fit.curve is not None
@@ -325,9 +321,10 @@ def _words(
     if rivals:
         alike = listed((f"{fit.phrase} ({share(fit.share)})" for fit in rivals), "or")
         return answer, (f"these prompts cannot tell it apart from {alike}", advice)
-    if any(fit is not lead and fit.share < EXACT / 10 for fit in usual):
-        faint = "on these prompts the families cannot be told apart to five digits of J"
-        return answer, (faint, advice)
+    next_best = min(fit.share for fit in usual if fit is not lead)
+    if lead.share < EXACT / 10 and next_best < 5 * EXACT:
+        faint = "so these prompts cannot tell the families apart in a learner that is less exact"
+        return answer, (f"another family leaves {share(next_best)}, {faint}", advice)
     return answer, ()
 
 

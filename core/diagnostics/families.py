@@ -12,7 +12,8 @@ from ..inputs import Array
 from ..labels import is_binary
 from ..learners.base import Learner
 from ..learners.classical.base import Classical
-from ..learners.classical.gp import GaussianProcess
+from ..learners.classical.gp import KERNEL_NAMES, GaussianProcess, Kernel
+from ..learners.classical.iterative import Iteration
 from ..learners.classical.lasso import Lasso
 from ..learners.classical.linear import LeastSquares, Ridge
 from ..learners.classical.local import LocalLinear, NadarayaWatson
@@ -21,9 +22,11 @@ from ..learners.classical.neighbours import NearestNeighbours
 from ..learners.classical.polynomial import Polynomial
 from ..learners.classical.search import best_setting, size_of
 from ..learners.classical.spline import Spline
-from . import basic
+from . import algorithms, basic
+from .kernel import unexplained
 
 DIGITS = 4  # of a setting that is reported
+SMOOTHEST_FIRST: tuple[Kernel, ...] = ("gaussian", "matern52", "matern32", "matern12")
 
 
 @dataclass(frozen=True)
@@ -32,9 +35,16 @@ class Family:
     complexity: int  # of two families that cannot be told apart, the lower is named
     phrase: str  # for a sentence, with its settings in braces
     variants: tuple[Classical, ...]  # each is searched over its settings marked "gcv"
+    graded: bool = False  # the variants lie along one scale, so the search stops past the nearest
 
     def described(self, member: Learner) -> str:
+        if isinstance(member, Iteration):
+            return algorithms.described(member)
         settings = {k: number(v) for k, v in vars(member).items() if isinstance(v, int | float)}
+        if isinstance(member, GaussianProcess):
+            settings["kernel"] = (
+                "" if member.kernel == "gaussian" else f"{KERNEL_NAMES[member.kernel]} "
+            )
         return self.phrase.format(**settings)
 
 
@@ -85,10 +95,13 @@ FAMILIES = (
     Family(
         "gp",
         4,
-        "a Gaussian process of length scale {length_scale} and noise {noise}",
-        (GaussianProcess("gcv", 1.0, "gcv"),),
+        "a {kernel}Gaussian process of length scale {length_scale} and noise {noise}",
+        tuple(GaussianProcess("gcv", 1.0, "gcv", kernel) for kernel in SMOOTHEST_FIRST),
+        graded=True,
     ),
 )
+# These keep one setting on every prompt, which `algorithms.py` finds.
+ITERATIONS = (Family("gradient-descent", 3, "", ()), Family("newton", 3, "", ()))
 
 
 @dataclass(frozen=True)
@@ -109,6 +122,7 @@ class Nearest:
     unexplained: float  # ‖J − S‖²/‖J‖²
     misfit: float  # between the two fits, as a share of |y|²
     df: float
+    size: float  # ‖S‖/‖J‖
 
 
 def nearest(family: Family, target: Target) -> Nearest | None:
@@ -119,17 +133,19 @@ def nearest(family: Family, target: Target) -> Nearest | None:
             for member in _candidates(variant, target):
                 with suppress(InputError):
                     found.append(measured(member, target))
+        if family.graded and len(found) > 1 and found[-1].unexplained > found[-2].unexplained:
+            break
     if not found:
         return None
     return found[ranking([one.unexplained for one in found], [one.misfit for one in found])[0]]
 
 
-def ranking(unexplained: list[float], misfits: list[float]) -> list[int]:
+def ranking(shares: list[float], misfits: list[float]) -> list[int]:
     """Indices from nearest to farthest. A tie goes to the earlier, unless a later fits far better.
 
     The fit is what tells a lasso that keeps every column from least squares.
     """
-    distances, errors = np.sqrt(unexplained), np.sqrt(misfits)
+    distances, errors = np.sqrt(shares), np.sqrt(misfits)
     left, order = list(range(len(distances))), []
     while left:
         least = distances[left].min()
@@ -175,7 +191,8 @@ def measured(candidate: Learner, target: Target) -> Nearest:
     misfit = np.square((basic.predict(candidate, target.x, target.y) - target.fitted) / unit).sum()
     return Nearest(
         candidate,
-        float(np.square(target.jacobian - matrix).sum() / np.square(target.jacobian).sum()),
+        unexplained(target.jacobian, matrix),
         float(misfit / (np.square(target.y / unit).sum() or 1.0)),
         float(np.trace(matrix)),
+        float(np.linalg.norm(matrix) / np.linalg.norm(target.jacobian)),
     )

@@ -4,32 +4,38 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
 from .. import work
 from ..errors import InputError
-from ..formatting import cell, number, percent, short_label
+from ..formatting import cell, counted, number, share, short_label
 from ..inputs import Array
+from ..labels import is_binary
 from ..learners.base import Learner
 from ..learners.capabilities import Reorders
+from ..learners.classical.gp import KERNEL_NAMES
 from ..loading import as_learner
 from ..progress import track
 from ..settings import checked, require, whole
 from ..subsample import subsample
-from . import arguments, basic
+from . import algorithms, arguments, basic
 from .bayes.parts import implied_rule
 from .budget import exact_rows
-from .families import FAMILIES, Family, Nearest, Target, measured, nearest, ranking
+from .families import FAMILIES, ITERATIONS, Family, Nearest, Target, measured, nearest, ranking
+from .kernel import NEGLIGIBLE, POOR, unexplained
 from .prompts import reference_for, samples
 
-POOR = 0.35  # above this share unexplained, a family's name misleads more than it tells
+FEWEST_ROWS = 5  # on fewer, J has so few entries that several families can be tuned to it
 MAX_ROWS = 600  # a search costs n³, so a longer context is thinned to this
 # A richer family is named only if it removes a third of what a simpler one leaves, or 3% of J.
 CLEARLY_NEARER, ENOUGH_OF_J = 1 / 3, 0.03
+EXACT = 1e-8  # the share that a setting of four digits may leave
+NEARLY_IDENTITY = 0.1  # the share that J = I leaves, below which the fit interpolates
 REFERENCE, IMPLIED = "reference", "implied prior"
+_OF_AN_ITERATION = ("steps", "rate", "penalty")
 
 Seen = Sequence[tuple[Array, Array, Array]]  # x, y and J of each prompt
 
@@ -44,7 +50,8 @@ class Match:
     df                tr S at that setting, on that prompt
     learner           that setting as text that `load` takes; empty if no text gives it
 
-    The rows "reference" and "implied prior" are fixed learners, with no setting to choose.
+    "gradient-descent" and "newton" keep one setting on every prompt. The rows "reference" and
+    "implied prior" are fixed learners, with no setting to choose.
     """
 
     label: str  # of the learner that was matched
@@ -66,7 +73,7 @@ class Match:
     def readable(self) -> pd.DataFrame:
         """The table as text, for people."""
         shown = self.table.drop(columns="setting").dropna(axis="columns", how="all")
-        formats = {"unexplained": percent, "spread": percent, "df": number}
+        formats = {"unexplained": share, "spread": share, "df": number}
         return shown.assign(**{k: shown[k].map(form) for k, form in formats.items() if k in shown})
 
 
@@ -93,7 +100,14 @@ class _Row:
         return np.inf if self.family is None else self.family.complexity
 
     @property
+    def only_selects(self) -> bool:
+        """Whether it has the lasso's J, but not its fit."""
+        return self.name == "lasso" and self.misfit > 10 * self.share + 1e-9
+
+    @property
     def phrase(self) -> str:
+        if self.only_selects:
+            return "least squares on chosen columns"
         return self.name if self.family is None else self.family.described(self.typical.learner)
 
     @property
@@ -112,9 +126,14 @@ class _Row:
                 if self.name == IMPLIED
                 else short_label(self.typical.learner.label)
             )
-        settings, tunable = vars(self.typical.learner), self.family.variants[0].tunable
+        settings = vars(self.typical.learner)
+        tunable = self.family.variants[0].tunable if self.family.variants else _OF_AN_ITERATION
         shown = [name for name in tunable if settings[name] or name == tunable[0]]
         parts = [f"{name.replace('_', ' ')} {cell(settings[name], 3)}" for name in shown]
+        if settings.get("per", "unit") != "unit":
+            parts.append(f"per {settings['per']}")
+        if settings.get("kernel", "gaussian") != "gaussian":
+            parts.insert(0, KERNEL_NAMES[settings["kernel"]])
         if "intercept" in settings:
             parts.append("intercept" if settings["intercept"] else "no intercept")
         domain = settings.get("domain")
@@ -167,7 +186,7 @@ def matched(
     most = min(MAX_ROWS, exact_rows(learner, n, d))
     kept = [(x[rows], y[rows]) for x, y in prompts for rows in [subsample(x, most)]]
     jacobians = work.run_all(partial(basic.jacobian, learner, x, y, None) for x, y in kept)
-    seen = [(*p, J) for p, J in zip(kept, jacobians, strict=True) if np.abs(J).max() > 1e-100]
+    seen = [(*p, J) for p, J in zip(kept, jacobians, strict=True) if np.linalg.norm(J) > NEGLIGIBLE]
     require(
         seen,
         f"The fit of {learner.label} does not move with the labels here (J = 0), so there is "
@@ -178,9 +197,14 @@ def matched(
     jobs += [partial(_implied_row, learner, seen)] if implied else []
     found, *others = work.run_pieces(jobs)
     for row in filter(None, others):
-        found = _beside(found, row)
+        found = _beside(found, row, bool(is_binary(kept[0][1])))
+    left_out = (
+        [f"J is 0 on {counted(len(kept) - len(seen), 'other prompt')}"]
+        if len(seen) < len(kept)
+        else []
+    )
     thinning = [f"{most} of the rows are the context"] if most < n else []
-    return replace(found, caveats=(*found.caveats, *thinning))
+    return replace(found, caveats=(*found.caveats, *left_out, *thinning))
 
 
 def _targets(learner: Learner, seen: Seen) -> list[Target]:
@@ -198,28 +222,99 @@ def _implied_row(learner: Learner, seen: Seen) -> _Row | None:
     return _fixed_row(IMPLIED, learner, implied_rule(learner, seen[0][0].shape[1]), seen)
 
 
-def _beside(found: Match, row: _Row) -> Match:
+def _beside(found: Match, row: _Row, binary: bool) -> Match:
     """With a fixed learner's row in its place, below the family that is named."""
     table, shares = _tables([row])
     place = 1 + int((found.table.unexplained[1:] <= row.share).sum())
     table = pd.concat([found.table[:place], table, found.table[place:]], ignore_index=True)
-    caveats = (*found.caveats, f"its {row.name} leaves {percent(row.share)}")
+    caveats = (*found.caveats, _about_fixed(row, binary))
     shares = found.shares.join(shares)[table.family.tolist()]
     return replace(found, table=table, shares=shares, caveats=caveats)
 
 
+def _about_fixed(row: _Row, binary: bool) -> str:
+    size = float(np.median([one.size for one in row.members]))
+    words = f"its {row.name} leaves {share(row.share)}"
+    if row.share <= 1 or size < 1.2:
+        return words
+    why = ": labels of 0 and 1 fix a classifier's predictions, and not its slope between them"
+    return f"{words}, since that J is {number(size, 2)} times as large{why * binary}"
+
+
 def _ranked(learner: Learner, seen: Seen) -> Match:
     """A family is ranked only if it applies to every prompt."""
-    targets, rows = _targets(learner, seen), []
+    targets, rows, filters = _targets(learner, seen), [], None
     for family in track(FAMILIES):
         members = [one for target in track(targets) if (one := nearest(family, target))]
         rows += [_Row(family.name, members, family)] if len(members) == len(targets) else []
+    with suppress(InputError):  # x is 0, or so large that the steps overflow
+        filters = algorithms.nearest([algorithms.reading(t.x, t.jacobian) for t in targets])
+        for family in ITERATIONS:
+            member = cast(Learner, filters[family.name].learner)
+            rows.append(_Row(family.name, [measured(member, t) for t in targets], family))
     rows = [rows[i] for i in ranking([row.share for row in rows], [row.misfit for row in rows])]
-    closest, lead = rows[0], _simplest_as_near(rows)
+    closest, (lead, about_filters) = rows[0], _among_filters(_simplest_as_near(rows), rows, filters)
     rows = [lead, *(row for row in rows if row is not lead)]
     table, shares = _tables(rows)
-    words = _verdict(lead, targets), _rivals(rows, closest, table["spread"][0])
-    return Match(learner.label, table, shares, *words, lead.share <= POOR, lead.members[0].learner)
+    if doubt := _too_little_to_tell(lead, targets):
+        answer, caveats = "these rows cannot tell the families apart", [doubt]
+    else:
+        answer = f"nearest to {lead.phrase}, which leaves {share(lead.share)} of J unexplained"
+        if lead.share > POOR:
+            nearest_one = f"the nearest, {lead.phrase}, leaves {share(lead.share)} of J unexplained"
+            answer = f"no classical smoother fits well: {nearest_one}"
+        caveats = [*_doubts(lead), *about_filters, _as_a_learner(lead, targets)]
+        caveats += _rivals(rows, closest, table["spread"][0])
+    fits_well, best = lead.share <= POOR and not doubt, lead.members[0].learner
+    return Match(learner.label, table, shares, answer, tuple(caveats), fits_well, best)
+
+
+def _among_filters(
+    lead: _Row, rows: list[_Row], filters: algorithms.Ranking | None
+) -> tuple[_Row, tuple[str, ...]]:
+    """Ridge with a penalty for each prompt can mimic descent, so one setting for all decides."""
+    if filters is None:
+        return lead, ()
+    named, by_name = filters.fits[0], {row.name: row for row in rows}
+    if named.learner is None:
+        nearer = named.share < min(lead.share * (1 - CLEARLY_NEARER), POOR)
+        words = f"{named.phrase} leaves only {share(named.share)}, as spectral_filter shows"
+        return lead, (words,) * nearer
+    is_filter = lead.name in [fit.family for fit in filters.fits]
+    is_filter &= not getattr(lead.typical.learner, "intercept", False)
+    as_near = named.share <= min(1.2 * lead.share + 1e-7, lead.share + ENOUGH_OF_J, POOR)
+    if is_filter and as_near and named.family in by_name:
+        return by_name[named.family], filters.caveats
+    return lead, ()
+
+
+def _doubts(lead: _Row) -> list[str]:
+    if lead.only_selects:
+        return ["the lasso has that J but another fit, and J cannot tell how columns were chosen"]
+    if getattr(lead.typical.learner, "kernel", "gaussian") != "gaussian" and lead.share > EXACT:
+        return [
+            "its length scale is loosely fixed, since a shorter one with more noise gives nearly "
+            "the same J, and implied_prior reads it better"
+        ]
+    return []
+
+
+def _too_little_to_tell(lead: _Row, targets: Sequence[Target]) -> str:
+    """Why these rows name no family, and what would help. Empty if they do name one."""
+    n = len(targets[0].y)
+    from_identity = float(np.mean([unexplained(t.jacobian, np.eye(n)) for t in targets]))
+    one_learner = len({one.learner.key for one in lead.members}) == 1
+    exact = one_learner and lead.share < EXACT and from_identity > 1e-4
+    if n < FEWEST_ROWS and not (exact and len(targets) > 1):
+        return f"on {counted(n, 'row')} several can be tuned to nearly any J, so give more rows"
+    # A family that only shares J's nearness to I explains nothing of how the learner smooths.
+    no_better = from_identity < POOR and lead.share > POOR * from_identity
+    if not exact and (from_identity < NEARLY_IDENTITY or no_better):
+        return (
+            "the fit nearly passes through the labels, as most families can: even J = I leaves "
+            f"only {share(from_identity)} of J unexplained, so give more rows or more noise"
+        )
+    return ""
 
 
 def _tables(rows: list[_Row]) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -251,31 +346,26 @@ def _simplest_as_near(rows: list[_Row]) -> _Row:
     return min(alike, key=lambda row: row.complexity, default=first)
 
 
-def _verdict(lead: _Row, targets: Sequence[Target]) -> str:
+def _as_a_learner(lead: _Row, targets: Sequence[Target]) -> str:
     """It names a learner that can be typed back, with the share that this very learner leaves."""
-    if lead.share > POOR:
-        start = f"no classical smoother fits well: {lead.phrase} leaves {percent(lead.share)}"
-    else:
-        start = f"nearest to {lead.phrase}, {percent(lead.share)}"
-    start += " of J unexplained"
     if len(targets) == 1:
-        return f"{start} on this prompt (as the learner {lead.text})"
-    start += f" as a mean over {len(targets)} prompts"
+        return f"that is the learner {lead.text}, on this prompt alone"
+    words = f"that is a mean over {len(targets)} prompts"
     if len({one.learner.key for one in lead.members}) == 1:
-        return f"{start} (as the learner {lead.text})"
-    start += " with the setting chosen on each"
+        return f"{words}, for the learner {lead.text}"
+    words += " with the setting chosen on each"
     with suppress(InputError):  # one prompt's setting may not fit another
         held = np.mean([measured(lead.typical.learner, target).unexplained for target in targets])
-        start += f" ({percent(float(held))} as the one learner {lead.text})"
-    return start
+        words += f", and the one learner {lead.text} leaves {share(float(held))}"
+    return words
 
 
-def _rivals(rows: list[_Row], closest: _Row, spread: float) -> tuple[str, ...]:
+def _rivals(rows: list[_Row], closest: _Row, spread: float) -> list[str]:
     lead, clauses = rows[0], []
-    if percent(closest.share) != percent(lead.share):
-        clauses.append(f"richer families come only a little nearer, to {percent(closest.share)}")
+    if closest.share < lead.share and share(closest.share) != share(lead.share):
+        clauses.append(f"richer families come only a little nearer, to {share(closest.share)}")
     within = [row for row in rows if 0.001 <= row.share < lead.share + spread]
     simplest = min([lead, *within], key=lambda row: row.complexity)
     if simplest is not lead:
-        clauses.append(f"{simplest.phrase} is within the spread, at {percent(simplest.share)}")
-    return tuple(clauses)
+        clauses.append(f"{simplest.phrase} is within the spread, at {share(simplest.share)}")
+    return clauses

@@ -10,6 +10,7 @@ from ..checkpoints import discovery, limits
 from ..checkpoints.foreign.code_bases import Question
 from ..checkpoints.foreign.convert import ConvertedLearner, Unanswered
 from ..errors import InputError
+from ..formatting import listed
 from ..serving import OPTIONS
 from . import picker, sidebar, text
 
@@ -33,6 +34,7 @@ class Upload:
     error: InputError | None = None
     added: str | None = None  # its name in the picker
     takes_more_files: bool = True  # false for our own files and for ONNX
+    earlier: list[str] = field(default_factory=list)  # files of a run that these may belong to
 
 
 def show() -> bool:
@@ -53,13 +55,19 @@ def show() -> bool:
     upload = _upload()
     if not _files(upload.ids):
         return True
-    if isinstance(upload.error, Unanswered):
+    lone_config = all(_is_config(file.name) for file in _files(upload.ids))
+    if upload.earlier and lone_config:
+        st.info("Is this the config of another run? Then drop that run's weights too.")
+    elif isinstance(upload.error, Unanswered):
         st.info(
             "The tensors do not tell these settings, and a guess could give a wrong J. "
             "Choose them as the model was trained, or add the run's `config.yaml`."
         )
     elif upload.error is not None:
         text.refusal(upload.error)
+    if upload.error is not None and _files(upload.earlier):
+        names = text.plain(listed(file.name for file in _files(upload.earlier)))
+        st.button(f"No, it goes with the earlier {names}", on_click=_join_earlier)
     with st.container(horizontal=True):
         for question in upload.questions:
             _ask(question, upload.answers.get(question.setting))
@@ -102,13 +110,29 @@ def _take_files() -> None:
     new = [file for file in _files() if file.file_id not in before.seen]
     if not new and len(kept) == len(before.ids):
         return
-    files = _of_one_model(before, kept, new)
+    files, earlier = _of_one_model(before, kept, new), []
+    if len(files) > len(new) > 0 and _would_change(before, kept, new):
+        files, earlier = new, [file.file_id for file in files if file not in new]
     upload = Upload([file.file_id for file in files], {file.file_id for file in _files()})
+    upload.earlier = earlier
     if new and len(files) > len(new):
         upload.added = before.added  # the same model, which takes its own place
     st.session_state["checkpoint_upload"] = upload
     if files:
         _open(upload)
+
+
+def _would_change(before: Upload, kept: list[UploadedFile], new: list[UploadedFile]) -> bool:
+    """Whether the new files would alter a run that is complete. Snapshots only add to one."""
+    complete = before.error is None and any(_is_config(file.name) for file in kept)
+    return complete and not all(discovery.is_snapshot(file.name) for file in new)
+
+
+def _join_earlier() -> None:
+    """As a second model, so that the first stays as it was."""
+    upload = _upload()
+    upload.ids, upload.earlier, upload.questions = [*upload.earlier, *upload.ids], [], ()
+    _open(upload)
 
 
 def _of_one_model(

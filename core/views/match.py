@@ -3,12 +3,15 @@
 import pandas as pd
 import plotly.graph_objects as go
 
-from ..diagnostics.match import POOR, Match, matched
-from ..formatting import percent, sentence
+from ..diagnostics.kernel import POOR
+from ..diagnostics.match import Match, matched
+from ..formatting import sentence, share
 from .plots import theme
 from .setting import Setting
 from .view import View
 from .words import plain
+
+_GREY = '<span style="color:#444">{}</span>'
 
 
 def match_of(setting: Setting) -> Match:
@@ -27,44 +30,44 @@ def data(setting: Setting) -> pd.DataFrame:
 
 
 def figure(data: pd.DataFrame, setting: Setting) -> go.Figure:
-    """A bar for each family's mean share, and a dot for each prompt."""
+    """A bar for each family's mean share, and a tick for each prompt.
+
+    The words lie along the bars, so that a phone has room for both.
+    """
     families, means = data.family.tolist(), data.unexplained.tolist()
     colour = theme.colours([setting.name])[setting.name]
     bars = {"type": "bar", "orientation": "h", "x": means, "y": families, "name": "mean"}
-    bars["marker"] = {"color": [colour] + [theme.translucent(colour, 0.4)] * (len(means) - 1)}
+    bars["marker"] = {"color": [theme.translucent(colour, 0.25 if k else 0.55) for k in data.index]}
     bars["hovertemplate"] = "%{y}: %{x:.2%}<extra></extra>"
     dots = data.set_index("family").filter(like="prompt ").melt(ignore_index=False)
-    traces = [
-        bars,
-        theme.points(dots.value.tolist(), list(dots.index), "one prompt", theme.BLACK, 7),
+    ticks = {"marker": {"symbol": "line-ns-open", "size": 16, "color": colour}}
+    place = {"x": 0, "xref": "x domain", "xanchor": "left", "xshift": 3}
+    words = [
+        {"text": f"<b>{share(mean)}</b>  {name}  {_GREY.format(theme.plain(text))}", "y": name}
+        | place
+        for name, mean, text in zip(families, means, data.setting, strict=True)
     ]
-    place = {"x": 1, "xref": "x domain", "xanchor": "left", "xshift": 6}
-    notes = [
-        {"text": f"<b>{percent(mean)}</b>  {theme.plain(words)}", "y": family} | place
-        for family, mean, words in zip(families, means, data.setting, strict=True)
-    ]
-    reach = 1.05 * max(POOR, *means, *dots.value)
+    reach = 1.02 * min(max(POOR, *means, *dots.value), 1.0)
     return theme.figure(
-        traces,
-        height=90 + 32 * len(families),
-        xaxis=theme.axis(
-            "share of J unexplained", tickformat=".0%", range=[0, reach], domain=[0, 0.56]
-        ),
-        yaxis=theme.axis("family", autorange="reversed"),
-        annotations=notes,
+        [bars, theme.points(dots.value.tolist(), list(dots.index), "one prompt") | ticks],
+        height=70 + 28 * len(families),
+        xaxis=theme.axis("share of J unexplained", tickformat=".0%", range=[0, reach]),
+        yaxis={"range": [len(families) - 0.5, -0.5], "showticklabels": False},
+        annotations=words,
         showlegend=False,
-        margin={"t": 10},
+        bargap=0.12,
+        margin={"t": 6},
     )
 
 
 def finding(data: pd.DataFrame, setting: Setting) -> str:
     caveats = " ".join(map(sentence, data.attrs["caveats"]))
-    return f"**{plain(setting.name)}: {plain(data.attrs['answer'])}.** {plain(caveats)}"
+    return f"**{plain(setting.name)}: {plain(data.attrs['answer'])}.**\n\n{plain(caveats)}"
 
 
 def caption(data: pd.DataFrame, setting: Setting) -> str:
     prompts = len(data.filter(like="prompt ").columns)
-    over = f"Bars are means, and dots {prompts} prompts" if prompts else "On this prompt alone"
+    over = f"Bars are means, and ticks {prompts} prompts" if prompts else "On this prompt alone"
     return (
         f"{over}. The share unexplained is ‖J − S‖²/‖J‖². Of the families that come about "
         "equally near, the simplest is first."

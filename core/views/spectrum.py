@@ -5,8 +5,8 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from .. import work
-from ..diagnostics.kernel import Spectrum, distance, spectrum
-from ..formatting import fixed, percent
+from ..diagnostics.kernel import Spectrum, spectrum, unexplained
+from ..formatting import fixed, share
 from ..inputs import Array
 from ..settings import require
 from .one_prompt import about_subsample, jacobians, rows_of, stacked, thinned
@@ -50,9 +50,9 @@ def _heatmaps(data: pd.DataFrame, setting: Setting) -> go.Figure:
 
 def _shares(data: pd.DataFrame, setting: Setting) -> str:
     (name, first), *others = _square(data).items()
-    if setting["differences"] or not others or not first.any():
+    if setting["differences"] or not others or np.isnan(unexplained(first, first)):
         return ""
-    shares = (f"{plain(other)} **{percent(distance(S, first) ** 2)}**" for other, S in others)
+    shares = (f"{plain(other)} **{share(unexplained(first, S))}**" for other, S in others)
     return f"The share of the J of {plain(name)} that each leaves unexplained: {', '.join(shares)}."
 
 

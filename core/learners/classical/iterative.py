@@ -65,7 +65,7 @@ class Iteration(Classical):
         require_at_least(self, "penalty", 0)
         require(
             self.steps == "gcv" or self.steps <= self.most_steps,
-            f"{self.name} takes at most {self.most_steps:,} steps. For its limit, use ols or ridge.",
+            f"{self.name} takes at most {self.most_steps:,} steps. Its limit is ols or ridge.",
         )
         require(self.rate != "auto" or self.per == "unit", f"Give {self.name} a rate with `per`.")
 
