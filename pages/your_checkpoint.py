@@ -36,7 +36,7 @@ def state_contents(setting: Setting) -> None:
         )
         facts["Trained context"] = f"n = {learner.traits.trained_n}{limit}"
     lines = [f"**{name}:** {text.plain(fact)}" for name, fact in facts.items()]
-    text.finding("  \n".join([f"**Showing:** {text.plain(setting.name)}", *lines]))
+    text.finding("  \n".join(lines))
     if notes:
         st.info(text.plain(" ".join(notes)))
 
@@ -76,20 +76,22 @@ def show_training(setting: Setting) -> None:
         show(KERNEL_FORMING, setting.at(step=controls.step_slider(setting)), wide=True)
 
 
-text.introduce(
-    "What has your model learned?",
-    "Drop a checkpoint to see its kernel beside the best rule for its own task. If the two "
-    "matrices look alike, it has learned that rule. "
-    "With no file, this shows the sidebar's learner.",
-)
+st.title("What has your model learned?", anchor=False)
 left, right = st.columns(2, gap="medium")
 with left:
     ready = checkpoint_upload.show()
-setting = sidebar.setting()
+with st.container(key="lede"):
+    setting = sidebar.setting()
 if not ready:  # another model's kernel could pass for the visitor's
     st.stop()
 with right:
-    state_contents(setting)
+    text.finding(f"**Showing:** {text.plain(setting.name)}")
+    text.prose(
+        "Drop a checkpoint to see which estimator it has learned, beside the best rule for its "
+        "own task. With no file, this is the sidebar's learner."
+    )
 kernel_board.draw(setting)
+st.header("What the model holds", anchor=False)
+state_contents(setting)
 with text.section():
     show_training(setting)

@@ -2,10 +2,14 @@
 
 import streamlit as st
 
+from ..diagnostics.spectral_filter import PROMPTS
 from ..views.kernels import AGREEMENT, FITS, KERNELS, SLICES, forecasts
 from ..views.setting import Setting
+from ..views.spectral_filter import FILTER, PRECONDITIONER
 from . import controls, text
 from .show import caption_and_export, show
+
+QUICK_JACOBIAN = 0.1  # nominal seconds; a slower learner is read on fewer prompts
 
 
 def draw(setting: Setting) -> None:
@@ -37,12 +41,24 @@ def one_column(setting: Setting) -> None:
 
 
 def several_columns(setting: Setting) -> None:
-    left, right = st.columns([4, 5])
-    words = st.container()
+    """The spectral filter first, since these heatmaps look like noise."""
+    n, d = setting.n, setting.task.d
+    quick = n * setting.learner.cost(n, d).fit < QUICK_JACOBIAN
+    filters = setting.at(prompts=PROMPTS if quick else PROMPTS // 3, height=330)
+    with text.section():
+        left, right = st.columns([5, 3], gap="medium")
+        with left:
+            data = show(FILTER, filters, finding=right.container(), export=False)
+        with right:
+            controls.play_n(setting)
+            if data.attrs["families"][0]["family"] == "preconditioned step":
+                show(PRECONDITIONER, filters.at(height=220))
+        caption_and_export(FILTER, filters, data)
+    st.header("The same learner on one prompt", anchor=False)
+    matrices = show(KERNELS, setting, wide=len(setting.with_reference) > 2)
+    left, right = st.columns(2)
     with left:
         show(FITS, setting.at(height=270))
-        controls.play_n(setting)
-    with right:
-        matrices = show(KERNELS, setting, finding=words)
     if setting.reference_name in matrices.learner.cat.categories:
-        show(AGREEMENT, setting)
+        with right:
+            show(AGREEMENT, setting)

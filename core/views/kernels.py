@@ -10,9 +10,9 @@ import plotly.graph_objects as go
 
 from .. import work
 from ..diagnostics import basic
-from ..diagnostics.kernel import GRID_POINTS, distance
+from ..diagnostics.kernel import GRID_POINTS, unexplained
 from ..errors import InputError
-from ..formatting import percent
+from ..formatting import share
 from ..inputs import Array
 from ..settings import require
 from .plots import kernels as plots
@@ -116,7 +116,7 @@ def _heatmaps(data: pd.DataFrame, setting: Setting) -> go.Figure:
     return _sized(figure, len(matrices))
 
 
-def _distances(data: pd.DataFrame, setting: Setting) -> str:
+def _shares(data: pd.DataFrame, setting: Setting) -> str:
     matrices, reference = matrices_of(data, setting), setting.reference_name
     if reference not in matrices:
         return (
@@ -125,8 +125,11 @@ def _distances(data: pd.DataFrame, setting: Setting) -> str:
     S = matrices.pop(reference)
     if not matrices:
         return f"{plain(reference)} is the reference for these prompts."
-    gaps = (f"{plain(name)} **{percent(distance(J, S))}**" for name, J in matrices.items())
-    return f"Distance from J of {plain(reference)}: {', '.join(gaps)}."
+    gaps = {name: unexplained(J, S) for name, J in matrices.items()}
+    listed = (
+        f"{plain(k)} **{share(gap) if gap >= 0 else 'has J = 0'}**" for k, gap in gaps.items()
+    )
+    return f"Share of J unexplained by {plain(reference)}: {', '.join(listed)}."
 
 
 def _agreement(data: pd.DataFrame, setting: Setting) -> go.Figure:
@@ -195,7 +198,7 @@ KERNELS = View(
     "kernels",
     _jacobians,
     _heatmaps,
-    _distances,
+    _shares,
     f"**Heatmaps.** {plots.HOW_TO_READ}",
     _PANELS,
     **ON_ONE_PROMPT,

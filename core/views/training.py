@@ -10,10 +10,10 @@ from .. import work
 from ..checkpoints.foreign.convert import ConvertedLearner
 from ..diagnostics import basic
 from ..diagnostics.evaluation import evaluate
-from ..diagnostics.kernel import distance
+from ..diagnostics.kernel import unexplained
 from ..diagnostics.prompts import task_of
 from ..errors import InputError
-from ..formatting import counted, fixed, percent, plus_minus
+from ..formatting import counted, fixed, plus_minus, share
 from ..learners.base import Learner
 from ..settings import require, unknown
 from ..statistics import mean_and_error, ratio_and_error
@@ -145,10 +145,12 @@ def _kernel_finding(data: pd.DataFrame, setting: Setting) -> str:
     if "reference_df" not in now:
         return f"{said}."
     said += f" beside the reference's **{fixed(now.reference_df.iloc[0])}**"
-    gap = distance(now.weight.to_numpy(), now.reference_weight.to_numpy())
-    if np.isnan(gap):  # a regression through the origin
+    gap = unexplained(now.weight.to_numpy(), now.reference_weight.to_numpy())
+    if not now.reference_weight.any():  # a regression through the origin
         return f"{said}. At x = 0 the reference gives every label a weight of 0."
-    return f"{said}, and these weights are **{percent(gap)}** away from the reference's."
+    if np.isnan(gap):
+        return f"{said}. These weights are all 0."
+    return f"{said}, whose weights leave **{share(gap)}** of these unexplained."
 
 
 def _kernel_caption(data: pd.DataFrame, setting: Setting) -> str:

@@ -90,7 +90,7 @@ def test_after_another_slider_has_rested_the_query_needs_no_server_again(tab):
 
 def test_a_drag_of_the_noise_ends_on_its_last_value_and_moves_nothing(tab):
     page = tab.open("/kernels?n=12").page
-    before, words = boxes(tab), page.get_by_text("Distance from").inner_text()
+    before, words = boxes(tab), page.get_by_text("Share of J unexplained").inner_text()
     x, y = grab(tab, "Noise")
     for pixels in (30, 150, 60, 100):  # quicker than the answers come
         page.mouse.move(x + pixels, y)
@@ -101,7 +101,7 @@ def test_a_drag_of_the_noise_ends_on_its_last_value_and_moves_nothing(tab):
     page.mouse.up()
     page.get_by_text("Outside the training range").wait_for()
     expect(page.locator(".live-words")).to_be_empty(timeout=PATIENCE)
-    assert page.get_by_text("Distance from").inner_text() == meanwhile
+    assert page.get_by_text("Share of J unexplained").inner_text() == meanwhile
     for old, new in zip(before, boxes(tab), strict=True):
         assert new == pytest.approx(old, abs=2)
     page.go_back()
