@@ -6,6 +6,7 @@ import streamlit as st
 
 from smootherlab import InputError, work
 from smootherlab.diagnostics import basic
+from smootherlab.diagnostics.suitability import cautions
 from smootherlab.diagnostics.sure import NO_SURE_FOR_BINARY
 from smootherlab.formatting import listed
 from smootherlab.learners.base import Learner
@@ -124,7 +125,9 @@ setting = with_others(setting)
 with text.section():
     show(SIDE_BY_SIDE, setting, name="kernels", wide=len(setting.with_reference) > 1)
     remarks = show(SCORES, setting).attrs["remarks"]
-    st.caption("\n".join(f"- {text.plain(note)}" for note in remarks if note.kind != "training"))
+    in_sidebar = cautions(setting.learner, setting.prompt.x, setting.prompt.y)
+    new = [note for note in remarks if not (note.kind == "training" and note in in_sidebar)]
+    st.caption("\n".join(f"- {text.plain(note)}" for note in new))
 st.header("More diagnostics", anchor=False)
 detail = url.tabs(
     "Diagnostic", "detail", list(DETAILS), "fits", format_func=lambda k: DETAILS[k][0]

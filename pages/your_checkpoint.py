@@ -80,15 +80,16 @@ st.title("What has your model learned?", anchor=False)
 left, right = st.columns(2, gap="medium")
 with left:
     ready = checkpoint_upload.show()
-with st.container(key="lede"):
-    setting = sidebar.setting()
+setting = sidebar.setting()
 if not ready:  # another model's kernel could pass for the visitor's
     st.stop()
 with right:
     text.finding(f"**Showing:** {text.plain(setting.name)}")
     text.prose(
-        "Drop a checkpoint to see which estimator it has learned, beside the best rule for its "
-        "own task. With no file, this is the sidebar's learner."
+        "It is now in your learner picker on every page."
+        if setting.name == checkpoint_upload.added()
+        else "Drop a checkpoint to see which estimator it has learned. Until then, this is the "
+        "sidebar's learner."
     )
 kernel_board.draw(setting)
 st.header("What the model holds", anchor=False)

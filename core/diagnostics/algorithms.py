@@ -8,6 +8,7 @@ A family keeps one setting on every prompt, since ridge with a free penalty can 
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -133,13 +134,19 @@ def _least_squares(points: _Points) -> Fit:
     return Fit("ols", "least squares", points.shares(np.ones(1)), np.ones_like, LeastSquares(False))
 
 
+def _shrunk(penalty: Any, a: Array) -> Array:
+    return a / (a + penalty)
+
+
 def _ridge(points: _Points) -> Fit:
     a = points.a[points.searched]
     starts = np.linspace(np.log(a[0]) - 14, np.log(a[-1]) + 10, 40)[:, None, None]
-    penalty = _rounded(np.exp(points.descend(lambda at: a / (a + np.exp(at)), starts, 6)[0].item()))
-    shares = points.shares(points.a / (points.a + penalty))
+    penalty = _rounded(
+        np.exp(points.descend(lambda at: _shrunk(np.exp(at), a), starts, 6)[0].item())
+    )
+    shares = points.shares(_shrunk(penalty, points.a))
     phrase = f"ridge regression with penalty {number(penalty)}"
-    return Fit("ridge", phrase, shares, lambda a: a / (a + penalty), Ridge(penalty))
+    return Fit("ridge", phrase, shares, partial(_shrunk, penalty), Ridge(penalty))
 
 
 def _iteration(points: _Points, kind: type[Iteration], per: Per, ridge: float = 0.0) -> Iteration:

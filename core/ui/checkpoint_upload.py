@@ -71,9 +71,12 @@ def show() -> bool:
     with st.container(horizontal=True):
         for question in upload.questions:
             _ask(question, upload.answers.get(question.setting))
-    if upload.error is None and upload.added in picker.names():
-        st.success(f"Added to your learner picker on every page: {text.plain(upload.added)}")
     return upload.error is None
+
+
+def added() -> str | None:
+    """The newest upload's name in the picker."""
+    return _upload().added
 
 
 def _ask(question: Question, answer: Any) -> None:

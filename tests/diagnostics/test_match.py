@@ -5,12 +5,13 @@ import re
 import numpy as np
 import pytest
 import torch
+from battery_support import GAUSSIAN, NOT_BAYESIAN, OTHER, one_percent_wrong
 from sklearn.neighbors import KNeighborsRegressor
 from views_support import ask
 
 import smootherlab as sl
 from smootherlab.diagnostics import match as matching
-from smootherlab.formatting import percent
+from smootherlab.formatting import share as written
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*no task of its own")
 
@@ -38,6 +39,8 @@ def black_box(learner):
         ("spline", {"df": 7.654321}, "legendre"),
         ("gp", {"length_scale": 0.345678, "noise": 0.0456789}, "legendre"),
         ("gp", {"length_scale": 2.5, "noise": 0.7}, "linear"),
+        ("gradient-descent", {"steps": 3, "rate": 0.4}, "linear:d=8"),
+        ("newton", {"steps": 5, "rate": 0.03}, "linear:d=8"),
     ],
 )
 def test_a_black_box_is_recovered(name, settings, task):
@@ -70,7 +73,9 @@ def test_single_precision_does_not_favour_a_richer_family():
 
 def test_the_bayes_rule_is_a_polynomial_ridge():
     result = sl.match("bayes", problems=2)
-    assert result.verdict.startswith("nearest to a degree-4 polynomial ridge, under 0.1% of J")
+    assert result.verdict.startswith(
+        "nearest to a degree-4 polynomial ridge, which leaves under 0.01%"
+    )
     assert result.best == sl.load("polynomial:degree=4,penalty=0.01,domain=-1/1")
     assert result.table["setting"][0] == "degree 4, penalty 0.01 on [-1, 1]"
 
@@ -96,9 +101,9 @@ def test_a_polynomial_is_not_called_a_gaussian_process(name, seed):
 def test_the_learner_in_a_verdict_leaves_the_share_beside_it():
     name, task = "encoder-noise-mixed", "linear:d=20,noise=0.3"
     verdict = sl.match(name, problems=3, task=task, implied=False).verdict
-    stated, typed = re.search(r"\((\S+) as the one learner (\S+)\)", verdict).groups()
+    typed, stated = re.search(r"the one learner (\S+) leaves ([^;]+)", verdict).groups()
     shares = [share_left(name, typed, sl.sample(task, 20, seed=seed)) for seed in range(3)]
-    assert stated == percent(np.mean(shares)) and "mean over 3 prompts" in verdict
+    assert stated == written(np.mean(shares)) and "mean over 3 prompts" in verdict
 
 
 @pytest.fixture(scope="module")
@@ -173,6 +178,8 @@ def test_families_that_do_not_apply_are_skipped():
         "nadaraya-watson",
         "local-linear",
         "gp",
+        "gradient-descent",
+        "newton",
     }
     assert classes == regression | {"logistic"}
 
@@ -203,3 +210,68 @@ def test_a_long_context_is_thinned_and_the_verdict_says_so(monkeypatch):
 def test_refusals(learner, arguments, cause):
     with pytest.raises(sl.InputError, match=cause):
         sl.match(learner, **arguments)
+
+
+def test_descent_in_one_column_is_not_taken_for_a_ridge_that_changes_with_the_prompt():
+    for name in ("gradient-descent:steps=3,rate=0.4", "ridge:penalty=0.0712345"):
+        assert sl.match(name, problems=3, n=12).best.name == name.partition(":")[0]
+
+
+def test_a_preconditioned_step_is_pointed_out():
+    def step(x, y, x_query):
+        return x_query @ (torch.linspace(0.2, 1, 4).double() * (y @ x)) / len(y)
+
+    verdict = sl.match(step, problems=2, n=12, task="linear:d=4").verdict
+    assert "one preconditioned gradient step leaves only under 0.01%" in verdict
+
+
+@pytest.mark.parametrize(
+    ("learner", "n", "cause"),
+    [
+        ("depth-8", 2, "on 2 rows"),
+        (one_percent_wrong(GAUSSIAN["very low noise"]).learner, 16, "passes through the labels"),
+        ("ols:intercept=false", 5, "passes through the labels"),
+    ],
+)
+def test_too_few_rows_or_interpolation_name_no_family(learner, n, cause):
+    task = "linear:d=5" if n == 5 else None
+    result = sl.match(learner, problems=1, n=n, task=task, implied=False)
+    assert result.answer == "these rows cannot tell the families apart" and not result.fits_well
+    assert cause in result.verdict
+
+
+def test_a_share_past_100_percent_comes_with_its_reason():
+    verdict = sl.match("encoder-classification", problems=1).verdict
+    assert re.search(r"reference leaves over 100%, since that J is [\d.]+ times as large", verdict)
+
+
+CANNOT_TELL, POOR = "these rows cannot tell", "no classical smoother fits well"
+KNOWN = {  # what may be said of each rule; a rule outside every family must show a share
+    "smooth": "nearest to a Gaussian process of length scale 0.4 and noise 0.1,",
+    "smooth, high noise": "nearest to a Gaussian process of length scale 0.25 and noise 1,",
+    "rough": "nearest to a Matérn-1/2 Gaussian process of length scale 0.5 ",
+    "Matérn-3/2": "nearest to a Matérn-3/2 Gaussian process of length scale 0.3 ",
+    "very low noise": "nearest to a Matérn-5/2 Gaussian process of length scale 0.25 ",
+    "three columns": "nearest to a Matérn-5/2 Gaussian process of length scale 0.9 ",
+    "periodic": POOR,
+    "rough, not stationary": CANNOT_TELL,
+    "sparse": "nearest to least squares on chosen columns",
+    "best column": "nearest to least squares on chosen columns",
+    "steps": POOR,
+    "unknown noise": "nearest to a Gaussian process",
+    "local average": "nearest to a Nadaraya–Watson smoother of bandwidth 0.1,",
+    "three neighbours": "nearest to 3-nearest neighbours",
+    "recent rows": POOR,
+}
+
+
+@pytest.mark.parametrize("name", [*GAUSSIAN, *OTHER, *NOT_BAYESIAN])
+def test_the_match_is_right_on_known_rules(name):
+    learner = (GAUSSIAN | OTHER | NOT_BAYESIAN)[name].learner
+    if name == "pool":
+        with pytest.raises(sl.InputError, match="J = 0"):
+            sl.match(learner, problems=1, n=32, implied=False)
+        return
+    result = sl.match(learner, problems=1, n=32, implied=False)
+    assert result.verdict.startswith(KNOWN.get(name, ""))
+    assert name in KNOWN or result.table.unexplained.min() > 0.01

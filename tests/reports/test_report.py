@@ -6,6 +6,8 @@ import json
 import re
 import subprocess
 import sys
+from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -219,3 +221,14 @@ def test_a_prompt_can_come_from_a_users_prior(tmp_path, capsys):
 def test_parts_that_are_no_list_are_refused():
     with pytest.raises(sl.InputError, match="parts must be a list"):
         sl.inspect("ols", [0, 1, 2], [1, 3, 2], parts=3)
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+@pytest.mark.parametrize(
+    "words", [["inspect", "ols", "--n", "6", "--task", "classification", "--json"], ["list"]]
+)
+def test_a_full_disk_is_one_line(words, monkeypatch, capsys):
+    with suppress(OSError), open("/dev/full", "w", encoding="utf-8") as full:  # closing fails too
+        monkeypatch.setattr(sys, "stdout", full)
+        status = main(words)
+    assert status == 2 and "Cannot write the output: No space left" in capsys.readouterr().err

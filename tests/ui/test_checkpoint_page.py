@@ -1,3 +1,5 @@
+import re
+
 import pytest
 import torch
 from pages_support import open_page
@@ -37,6 +39,7 @@ def box(page, label):
 def test_a_run_shows_its_kernel_and_snapshots_to_its_visitor_alone(page, run):
     drop(page, *sorted(run.iterdir()))
     assert "GPT-2" in page.text and "n = 6" in page.text and "Bayes" in page.text
+    assert "of J unexplained" in page.text and next(iter(page.exports)) == "filter"
     assert list(page.table("df-over-training").step) == [30, 200, 1000]
     page.check_exports()
     page.app.switch_page("kernels.py")
@@ -131,3 +134,15 @@ def test_the_name_of_a_reference_stays_text(monkeypatch):
 def test_an_address_cannot_ask_for_very_wide_prompts():
     page = open_page("your_checkpoint.py", learner="ridge", task="linear:d=1000", n=4)
     assert page.app.toast and page.app.selectbox(key="control_task").value == "legendre"
+
+
+def test_another_runs_config_never_changes_a_run_that_is_complete(page, run, tmp_path):
+    first = drop(page, run / "state.pt", run / "config.yaml").table("kernels")
+    other = tmp_path / "other" / "config.yaml"
+    other.parent.mkdir()
+    other.write_text(re.sub(r"n_head: \d+", "n_head: 1", (run / "config.yaml").read_text()))
+    assert "config of another run?" in drop(page, other).text and not page.charts
+    next(button for button in page.app.button if "earlier" in button.label).click()
+    assert not page.run().table("kernels").equals(first)
+    box(page, "Learner").set_value("your run")
+    assert page.run().table("kernels").equals(first)

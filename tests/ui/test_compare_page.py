@@ -2,7 +2,7 @@ import pytest
 from pages_support import open_page
 
 import smootherlab as sl
-from smootherlab.formatting import percent
+from smootherlab.formatting import share as written
 
 
 def scores(page):
@@ -24,9 +24,9 @@ def test_by_default_the_classical_smoothers_match_the_first_learners_df():
 def test_the_headlines_estimator_leaves_the_same_share_side_by_side():
     page = open_page("compare.py", learner="averaging", task="linear", n=12, noise=0.5, beside="")
     table = page.table("match").set_index("family")
-    typed, share = table.learner.iloc[0], percent(table.unexplained.iloc[0])
+    typed, share = table.learner.iloc[0], written(table.unexplained.iloc[0])
     next(button for button in page.app.button if button.label.startswith("Put")).click()
-    both = f"{typed} **{share}**, Bayes **{percent(table.unexplained['reference'])}**"
+    both = f"{typed} **{share}**, Bayes **{written(table.unexplained['reference'])}**"
     assert both in page.run().text
 
 
@@ -49,3 +49,12 @@ def test_a_learner_that_cannot_take_the_prompt_is_left_out_with_its_reason():
     assert list(scores(page).index) == ["ols", "ridge", "Bayes"]
     assert "spline is left out" in page.text and "nonsense is left out" in page.text
     assert "ridge is tuned by GCV instead" in page.text  # it cannot reach 6 df on 5 columns
+
+
+def test_descent_and_newton_are_tuned_by_their_steps():
+    page = open_page(
+        "compare.py", learner="ridge", task="linear", n=12, beside="gradient-descent;newton"
+    )
+    table = scores(page)
+    assert table.df[1:3].tolist() == pytest.approx([table.df["ridge"]] * 2, abs=0.4)
+    assert table.label["newton"].startswith("newton:steps=")

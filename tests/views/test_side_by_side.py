@@ -1,12 +1,14 @@
 """The views of several learners on one prompt."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
 from views_support import ask
 
 import smootherlab as sl
-from smootherlab.formatting import percent
+from smootherlab.formatting import percent, share
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*no task of its own")
 P = sl.sample(n=16)
@@ -36,8 +38,8 @@ def test_differences_and_shares_come_from_the_jacobians():
     J, S = (sl.jacobian(name, P.x, P.y) for name in ("knn:k=3", "bayes"))
     gaps = ask("side-by-side", "knn:k=3", n=16, differences=True).data
     np.testing.assert_allclose(gaps.weight, (J - S).ravel(), atol=1e-12)
-    share = percent(np.sum((J - S) ** 2) / np.sum(J**2))
-    assert ask("side-by-side", "knn:k=3", n=16).finding.endswith(f"Bayes {share}.")
+    gap = share(np.sum((J - S) ** 2) / np.sum(J**2))
+    assert ask("side-by-side", "knn:k=3", n=16).finding.endswith(f"Bayes {gap}.")
 
 
 def test_a_long_table_is_thinned_to_the_same_rows_for_all():
@@ -70,3 +72,27 @@ def test_awkward_prompts_are_drawn_or_refused_for_a_stated_cause(kind, learner, 
             ask(kind, [learner, "knn:k=1"], **setting)
     else:
         assert ask(kind, [learner, "knn:k=1"], **setting).data.learner[0].startswith(learner)
+
+
+@pytest.mark.parametrize(
+    "name", ["adaptive", "bayes-mixture", "smoother", "encoder-classification"]
+)
+def test_each_sentence_states_the_numbers_of_its_figure(name):
+    setting = {"learners": {name: name, "knn": "knn:k=3"}, "n": 10}
+    match = ask("match", prompts=1, implied=False, **setting)
+    bars = dict(zip(match.figure.data[0].y, match.figure.data[0].x, strict=True))
+    assert f"leaves {share(match.figure.data[0].x[0])} of J" in match.finding
+
+    matrices = ask("side-by-side", **setting)
+    J, *others = (np.asarray(panel.z, float) for panel in matrices.figure.data)
+    gaps = [share(np.sum((J - S) ** 2) / np.sum(J**2)) for S in others]
+    assert re.findall(r"(?:over )?[\d.]+%", matrices.finding) == gaps
+    if "reference" in bars:  # one gap has one size, on every page
+        assert gaps[-1] == share(bars["reference"])
+        assert f"{name} {gaps[-1]}" in ask("kernels", **setting).finding
+
+    spectra, local = ask("spectrum", **setting), ask("locality", **setting)
+    assert f"{name}: eigenvalues {spectra.figure.data[0].y[0]:.2f}" in spectra.finding
+    assert f"asymmetry {np.linalg.norm(J - J.T) / np.linalg.norm(J):.2f}" in spectra.finding
+    curve = local.figure.data[0]
+    assert f"{name} {percent(np.interp(0.1, curve.x, curve.y))}" in local.finding
