@@ -34,6 +34,7 @@ EXACT = 1e-4  # below this share, a family is said to be the algorithm
 FLEXIBLE_GAIN = 1e-3  # the share of J that a polynomial or a preconditioner must explain besides
 MOST_DEGREE = 4  # two layers of linear attention; more would mimic any curve
 MOST_POINTS = 512  # in the search for a setting
+STEPS = (*range(1, 9), 10, 13, 16, 21, 28, 39, 64, 127, 256, 1023, 4096)  # tried first
 DIGITS = 6  # of a setting that is reported
 
 _SIZES = {"largest": "largest eigenvalue", "frobenius": "Frobenius norm", "trace": "trace"}
@@ -90,6 +91,7 @@ class _Points:
         self.factors = np.concatenate([one.factors for one in readings])
         self.weights = 1 / np.array([one.size for one in readings])[self.prompt]
         self.off_diagonal = np.array([one.off_diagonal for one in readings])
+        self.exact = self.off_diagonal.mean() < 1e-8  # whether J is a filter, to rounding
         self.searched = np.argsort(self.a)[:: math.ceil(len(self.a) / MOST_POINTS)]
 
     def shares(self, factors: Array) -> Array:
@@ -175,7 +177,7 @@ def _iteration(points: _Points, kind: type[Iteration], per: Per, ridge: float = 
             starts.append(np.hstack([rate, rate * 0 + np.log(penalty)]) if ridge else rate)
         return points.descend(curves, np.array(starts), 20 if ridge else 3)
 
-    counts = np.arange(1, 21) if kind is Newton else np.r_[1:9, 10, 13, 16, 2 ** np.arange(5, 13)]
+    counts = np.arange(1, 21) if kind is Newton else np.array(STEPS)
     found: dict[int, tuple[float, Array]] = {}
     while len(counts):  # then between the neighbours of the best count, until they are adjacent
         at, misses = nearest_at(counts)
@@ -184,7 +186,7 @@ def _iteration(points: _Points, kind: type[Iteration], per: Per, ridge: float = 
         place = next(i for i, k in enumerate(tried) if found[k][0] <= 1.05 * least + 1e-14)
         around = tried[max(place - 1, 0) : place + 2]
         between = np.linspace(around[0], around[-1], 13).round().astype(int)
-        counts = np.setdiff1d(between, tried) if least < EXACT else between[:0]
+        counts = np.setdiff1d(between, tried) if points.exact or least < EXACT else between[:0]
     rate, *penalty = map(_rounded, np.exp(found[tried[place]][1]))
     return kind(tried[place], rate, penalty[0] if ridge else 0.0, per)
 
@@ -212,7 +214,7 @@ def _iterations(points: _Points, kind: type[Iteration], ridge: Fit) -> Fit:
     """
     fits = [_fit_of(points, _iteration(points, kind, "unit"))]
     variants: list[tuple[Per, float]] = [("largest", 0.0)]
-    if points.off_diagonal.mean() < 1e-8:
+    if points.exact:
         variants += [("frobenius", 0.0), ("trace", 0.0), ("unit", vars(ridge.learner)["penalty"])]
     for per, penalty in variants:
         if min(ridge.share, *(fit.share for fit in fits)) > ROUNDING:
@@ -303,8 +305,8 @@ def nearest(readings: Sequence[Reading]) -> Ranking:
         fits += [_iterations(points, kind, ridge) for kind in (GradientDescent, Newton)]
     lead = _simplest(fits, points)
     rivals = [fit for fit in fits[1:] if fit is not lead and not _beats(lead, fit, points)]
-    if len(points.a) > 2 * MOST_DEGREE:
-        fits += [_polynomial(points), *([_preconditioned(readings)] if len(readings) > 1 else [])]
+    fits += [_polynomial(points)] if len(points.a) > 2 * MOST_DEGREE else []
+    fits += [_preconditioned(readings)] if len(readings) > 1 else []
     for fit in fits[4:]:
         exact = fit.share < ROUNDING and fit.curve is not None
         if _beats(fit, lead, points) and (exact or lead.share - fit.share > FLEXIBLE_GAIN):

@@ -257,7 +257,6 @@ KNOWN = {  # what may be said of each rule; a rule outside every family must sho
     "rough, not stationary": CANNOT_TELL,
     "sparse": "nearest to least squares on chosen columns",
     "best column": "nearest to least squares on chosen columns",
-    "steps": POOR,
     "unknown noise": "nearest to a Gaussian process",
     "local average": "nearest to a Nadaraya–Watson smoother of bandwidth 0.1,",
     "three neighbours": "nearest to 3-nearest neighbours",

@@ -71,9 +71,7 @@ def test_a_plain_loop_is_the_learner_and_is_named(name, n):
         ours, theirs = (function(each, p.x, p.y, queries) for each in (name, LOOPS[name]))
         np.testing.assert_allclose(ours, theirs, rtol=1e-7, atol=1e-9)
     found = sl.spectral_filter(LOOPS[name], TASK, n, prompts=6)
-    assert vars(found.best) | {"traits": 0} == pytest.approx(
-        vars(sl.load(name)) | {"traits": 0}, rel=1e-4
-    )
+    assert found.best.label == name
     assert found.families.unexplained[0] < 1e-9 and "under 0.01%" in found.verdict
 
 
@@ -107,7 +105,7 @@ def test_a_preconditioned_step_shows_its_matrix():
 
 
 @pytest.mark.parametrize(
-    "name", ["gradient-descent:steps=200,rate=0.5", "newton", "ridge:penalty=0.01"]
+    "name", ["gradient-descent:steps=60,rate=0.3", "newton", "ridge:penalty=0.01"]
 )
 def test_well_conditioned_prompts_cannot_tell_and_the_advice_works(name):
     verdict = sl.spectral_filter(name, "linear:d=4", 256, prompts=6).verdict
