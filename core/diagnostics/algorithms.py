@@ -94,6 +94,9 @@ class _Points:
         self.exact = self.off_diagonal.mean() < 1e-8  # whether J is a filter, to rounding
         self.searched = np.argsort(self.a)[:: math.ceil(len(self.a) / MOST_POINTS)]
 
+    def sizes(self, per: Per) -> Array:
+        return np.array([size_of_gram(one.eigenvalues, per) for one in self.readings])
+
     def shares(self, factors: Array) -> Array:
         misses = self.weights * (self.factors - factors).clip(-1e100, 1e100) ** 2
         return self.off_diagonal + np.bincount(self.prompt, misses, len(self.readings))
@@ -153,7 +156,7 @@ def _ridge(points: _Points) -> Fit:
 
 def _iteration(points: _Points, kind: type[Iteration], per: Per, ridge: float = 0.0) -> Iteration:
     """The nearest steps and rate. Given the nearest `ridge`, also a penalty below that."""
-    sizes = np.array([size_of_gram(one.eigenvalues, per) for one in points.readings])
+    sizes = points.sizes(per)
     a, size = points.a[points.searched], sizes[points.prompt[points.searched]]
     factors = points.factors[points.searched]
     # Each of a few points gives a rate by itself, which is exact if the family is.
@@ -201,8 +204,8 @@ def described(member: Iteration) -> str:
 
 
 def _fit_of(points: _Points, member: Iteration) -> Fit:
-    factors = np.concatenate([member.factors(one.eigenvalues) for one in points.readings])
-    size = np.median([size_of_gram(one.eigenvalues, member.per) for one in points.readings])
+    sizes = points.sizes(member.per)
+    factors, size = member.factors(points.a, sizes[points.prompt]), float(np.median(sizes))
     typical = member.having(rate=member.rate / size**member.power, per="unit")
     return Fit(member.name, described(member), points.shares(factors), typical.factors, member)
 
@@ -213,11 +216,9 @@ def _iterations(points: _Points, kind: type[Iteration], ridge: Fit) -> Fit:
     Those variants are tried only where J is a filter to rounding, and so can tell them apart.
     """
     fits = [_fit_of(points, _iteration(points, kind, "unit"))]
-    variants: list[tuple[Per, float]] = [("largest", 0.0)]
-    if points.exact:
-        variants += [("frobenius", 0.0), ("trace", 0.0), ("unit", vars(ridge.learner)["penalty"])]
-    for per, penalty in variants:
-        if min(ridge.share, *(fit.share for fit in fits)) > ROUNDING:
+    variants: list[tuple[Per, float]] = [("largest", 0.0), ("frobenius", 0.0), ("trace", 0.0)]
+    for per, penalty in [*variants, ("unit", vars(ridge.learner)["penalty"])]:
+        if points.exact and min(ridge.share, *(fit.share for fit in fits)) > ROUNDING:
             fits.append(_fit_of(points, _iteration(points, kind, per, penalty)))
     return _simplest(fits, points)
 

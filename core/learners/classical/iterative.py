@@ -74,10 +74,11 @@ class Iteration(Classical):
         """K, the power."""
         return steps
 
-    def factors(self, eigenvalues: Array) -> Array:
-        """J = U·diag(factors)·U′, given all the eigenvalues of X′X/n on a prompt."""
+    def factors(self, eigenvalues: Array, size: Any = None) -> Array:
+        """J = U·diag(factors)·U′. Without A's `size`, give all the eigenvalues of one X′X/n."""
         a = eigenvalues + self.penalty
-        size = size_of_gram(a, "largest" if self.rate == "auto" else self.per)
+        if size is None:
+            size = size_of_gram(a, "largest" if self.rate == "auto" else self.per)
         step = (1.0 if self.rate == "auto" else self.rate) * (a / size) ** self.power
         return eigenvalues / a * reached(step, self.rounds(self.steps))
 
