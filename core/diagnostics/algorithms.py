@@ -205,9 +205,16 @@ def described(member: Iteration) -> str:
 
 def _fit_of(points: _Points, member: Iteration) -> Fit:
     sizes = points.sizes(member.per)
-    factors, size = member.factors(points.a, sizes[points.prompt]), float(np.median(sizes))
-    typical = member.having(rate=member.rate / size**member.power, per="unit")
-    return Fit(member.name, described(member), points.shares(factors), typical.factors, member)
+    shares, curve = points.shares(member.factors(points.a, sizes[points.prompt])), member.factors
+    if member.per != "unit":
+        typical = points.readings[sizes.argsort()[len(sizes) // 2]].eigenvalues
+        curve = partial(_on_prompt, member, typical)
+    return Fit(member.name, described(member), shares, curve, member)
+
+
+def _on_prompt(member: Iteration, eigenvalues: Array, a: Array) -> Array:
+    """The filter of a rate that depends on the prompt, held level past its largest eigenvalue."""
+    return member.factors(a.clip(max=eigenvalues[0]), size_of_gram(eigenvalues, member.per))
 
 
 def _iterations(points: _Points, kind: type[Iteration], ridge: Fit) -> Fit:

@@ -44,16 +44,15 @@ def several_columns(setting: Setting) -> None:
     """The spectral filter first, since these heatmaps look like noise."""
     n, d = setting.n, setting.task.d
     quick = n * setting.learner.cost(n, d).fit < QUICK_JACOBIAN
-    filters = setting.at(prompts=PROMPTS if quick else PROMPTS // 3, height=330)
+    filters = setting.at(prompts=PROMPTS if quick else PROMPTS // 3, height=360)
     with text.section():
         left, right = st.columns([5, 3], gap="medium")
         with left:
-            data = show(FILTER, filters, finding=right.container(), export=False)
+            data = show(FILTER, filters, finding=right.container())
         with right:
             controls.play_n(setting)
             if data.attrs["families"][0]["family"] == "preconditioned step":
                 show(PRECONDITIONER, filters.at(height=220))
-        caption_and_export(FILTER, filters, data)
     st.header("The same learner on one prompt", anchor=False)
     matrices = show(KERNELS, setting, wide=len(setting.with_reference) > 2)
     left, right = st.columns(2)

@@ -41,6 +41,7 @@ def _factors(setting: Setting) -> pd.DataFrame:
         family["curve"] = None if fit.curve is None else fit.curve(grid).clip(-1e6, 1e6).tolist()
     data.attrs = {"answer": ranking.answer, "caveats": ranking.caveats, "families": families}
     data.attrs |= {"off_diagonal": found.off_diagonal, "grid": grid.tolist()}
+    data.attrs["relative"] = getattr(found.best, "per", "unit") != "unit"
     return data
 
 
@@ -88,7 +89,7 @@ def _caption(data: pd.DataFrame, setting: Setting) -> str:
         f"{counted(setting['prompts'], 'prompt')}. A factor of 1 fits that direction fully, and 0 "
         "ignores it. The legend gives the share of J that each algorithm leaves unexplained; "
         f"{share(data.attrs['off_diagonal'])} of J lies outside these factors."
-    )
+    ) + " Its rate follows the prompt, so its curve is a typical one." * data.attrs["relative"]
 
 
 def _preconditioner(setting: Setting) -> pd.DataFrame:
