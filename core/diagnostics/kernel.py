@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from ..inputs import Array
@@ -27,14 +26,6 @@ def unexplained(jacobian: Array, other: Array) -> float:
 def asymmetry(jacobian: Array) -> float:
     """‖J − J′‖/‖J‖, from 0 to 2."""
     return float(np.linalg.norm(jacobian - jacobian.T) / max(np.linalg.norm(jacobian), NEGLIGIBLE))
-
-
-def entries(matrices: dict[str, Array]) -> pd.DataFrame:
-    """Every entry of J, a column per learner, indexed as in the prompt."""
-    query, label = np.indices(next(iter(matrices.values())).shape).reshape(2, -1)
-    return pd.DataFrame(
-        {"query": query, "label": label} | {k: v.ravel() for k, v in matrices.items()}
-    )
 
 
 @dataclass(frozen=True)
