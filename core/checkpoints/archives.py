@@ -5,7 +5,8 @@ import lzma
 import struct
 import zipfile
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
@@ -25,7 +26,7 @@ ZIP_ERRORS = (
 class Entry:
     path: PurePosixPath  # a label, never opened
     size: int
-    content: Callable[[], bytes]
+    open: Callable[[], AbstractContextManager[IO[bytes]]]
 
     @property
     def name(self) -> str:
@@ -33,23 +34,26 @@ class Entry:
 
     def read(self, limit: int = limits.MAX_FILE_BYTES) -> bytes:
         limits.require_size(self.name, self.size, limit)
-        return self.content()
+        with self.open() as stream:
+            return stream.read(self.size + 1)  # a bound, in case the size is a lie
 
 
 def in_memory(name: str, content: bytes) -> Entry:
-    return Entry(PurePosixPath(name.replace("\\", "/")), len(content), lambda: content)
+    return Entry(PurePosixPath(name.replace("\\", "/")), len(content), partial(io.BytesIO, content))
 
 
 def on_disk(path: Path) -> Entry:
-    def content() -> bytes:
+    @contextmanager
+    def opened() -> Iterator[IO[bytes]]:
         try:
-            return path.read_bytes()
+            with path.open("rb") as file:
+                yield file
         except OSError as error:
             raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
 
     path = path.absolute()
     require(path.is_file(), f"{path} is not an ordinary file. Check the path.")
-    return Entry(PurePosixPath(path.as_posix()), path.stat().st_size, content)
+    return Entry(PurePosixPath(path.as_posix()), path.stat().st_size, opened)
 
 
 def open_zip(source: IO[bytes] | Path, name: str) -> zipfile.ZipFile:
@@ -74,26 +78,37 @@ def open_zip(source: IO[bytes] | Path, name: str) -> zipfile.ZipFile:
     return archive
 
 
-def read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo, name: str) -> bytes:
+@contextmanager
+def open_member(
+    archive: zipfile.ZipFile, member: zipfile.ZipInfo, name: str
+) -> Iterator[IO[bytes]]:
     try:
         with archive.open(member) as stream:
-            content = stream.read(member.file_size + 1)  # a bound, in case the size is a lie
+            yield stream
+    except InputError:
+        raise
     except ZIP_ERRORS:
         raise InputError(
             f"{name} is damaged or has a password. Zip the run again, without one."
         ) from None
-    return content
+
+
+def read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo, name: str) -> bytes:
+    with open_member(archive, member, name) as stream:
+        return stream.read(member.file_size + 1)
 
 
 def members_of(source: bytes | Path, archive: zipfile.ZipFile, name: str) -> list[Entry]:
     """Each read opens the zip anew, so an entry holds no file open and threads may share it."""
 
-    def content(member: zipfile.ZipInfo) -> bytes:
-        with open_zip(io.BytesIO(source) if isinstance(source, bytes) else source, name) as again:
-            return read_member(again, member, name)
+    @contextmanager
+    def opened(member: zipfile.ZipInfo) -> Iterator[IO[bytes]]:
+        whole = io.BytesIO(source) if isinstance(source, bytes) else source
+        with open_zip(whole, name) as again, open_member(again, member, name) as stream:
+            yield stream
 
     return [
-        Entry(PurePosixPath(m.filename.replace("\\", "/")), m.file_size, partial(content, m))
+        Entry(PurePosixPath(m.filename.replace("\\", "/")), m.file_size, partial(opened, m))
         for m in archive.infolist()
         if not m.is_dir()
     ]

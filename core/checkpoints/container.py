@@ -1,9 +1,12 @@
 """Our file format: safetensors, with one JSON header under the metadata key `smootherlab`."""
 
+import hashlib
+import io
 import json
+import math
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import safetensors
 import safetensors.torch
@@ -16,15 +19,24 @@ from ..settings import require
 from . import limits
 from .archives import on_disk
 
-FORMAT_VERSION = 2
-KEY = "smootherlab"
+FORMAT_VERSION = 3  # each version has only added, so an older file opens as it is
+KEY, HEADER_CHECKSUM = "smootherlab", "header_sha256"
 _REMEDY = "Copy or download it again, or save it anew with smootherlab.save."
 
 
 def pack(tensors: Mapping[str, Tensor], header: Mapping[str, Any]) -> bytes:
     plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
     header = {**header, "format_version": FORMAT_VERSION, "sha256": digest(plain)}
+    header[HEADER_CHECKSUM] = _header_digest(json.loads(json.dumps(header)), plain)
     return safetensors.torch.save(plain, {KEY: json.dumps(header, separators=(",", ":"))})
+
+
+def _header_digest(header: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> str:
+    """Of all that says how to read the weights: the header, and each tensor's type and shape."""
+    rest = {key: value for key, value in header.items() if key != HEADER_CHECKSUM}
+    forms = {name: [str(tensor.dtype), list(tensor.shape)] for name, tensor in tensors.items()}
+    text = json.dumps([rest, forms], sort_keys=True, separators=(",", ":"))
+    return hashlib.sha256(text.encode()).hexdigest()
 
 
 def write(path: Path, tensors: Mapping[str, Tensor], header: Mapping[str, Any]) -> None:
@@ -44,25 +56,39 @@ def _damaged(name: str) -> InputError:
     return InputError(f"{name} is damaged, cut short or not a checkpoint. {_REMEDY}")
 
 
-def _metadata(content: bytes, name: str) -> dict[str, Any]:
-    length = int.from_bytes(content[:8], "little")
-    if length > len(content) - 8:
-        raise _damaged(name)
-    limits.require_size(f"The header of {name}", length, limits.MAX_INDEX_BYTES)
+def _index(stream: IO[bytes], name: str) -> dict[str, Any]:
+    """Safetensors' own header: each tensor's type, shape and place, and `__metadata__`."""
+    length = int.from_bytes(stream.read(8), "little")
+    text = stream.read(min(length, limits.MAX_INDEX_BYTES + 1))
+    if len(text) > limits.MAX_INDEX_BYTES:
+        limits.require_size(f"The header of {name}", length, limits.MAX_INDEX_BYTES)
     try:
-        return dict(json.loads(content[8 : 8 + length]).get("__metadata__") or {})
+        index = json.loads(text) if len(text) == length else None
+        return {**index, "__metadata__": dict(index.get("__metadata__") or {})}
     except (ValueError, TypeError, AttributeError, RecursionError):
+        raise _damaged(name) from None
+
+
+def _metadata(content: bytes, name: str) -> dict[str, Any]:
+    return _index(io.BytesIO(content), name)["__metadata__"]
+
+
+def declared_numbers(stream: IO[bytes], name: str) -> int:
+    """In all its tensors, from the start of the file alone."""
+    tensors = (about for key, about in _index(stream, name).items() if key != "__metadata__")
+    try:
+        return sum(math.prod(map(int, about["shape"][:64])) for about in tensors)
+    except (ValueError, TypeError, KeyError, OverflowError):
         raise _damaged(name) from None
 
 
 def tensors_in(content: bytes, name: str) -> dict[str, Tensor]:
     """Safetensors refuses a shape that its bytes do not fill, so a small file stays small."""
+    limits.require_numbers(name, declared_numbers(io.BytesIO(content), name))
     try:
-        tensors = safetensors.torch.load(content)
+        return safetensors.torch.load(content)
     except (safetensors.SafetensorError, ValueError, KeyError, TypeError, RuntimeError):
         raise _damaged(name) from None
-    limits.require_numbers(name, sum(tensor.numel() for tensor in tensors.values()))
-    return tensors
 
 
 def require_version(name: str, version: int, newest: int) -> None:
@@ -87,6 +113,11 @@ def unpack(content: bytes, name: str) -> tuple[dict[str, Tensor], dict[str, Any]
     tensors = tensors_in(content, name)
     if header.get("sha256") != digest(tensors):
         raise InputError(f"{name} is damaged: its weights do not match their checksum. {_REMEDY}")
+    if version >= 3 or HEADER_CHECKSUM in header:
+        require(
+            header.get(HEADER_CHECKSUM) == _header_digest(header, tensors),
+            f"{name} is damaged or was edited: its header does not match its checksum. {_REMEDY}",
+        )
     return tensors, header
 
 

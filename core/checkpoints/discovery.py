@@ -15,7 +15,7 @@ from ..errors import InputError
 from ..learners.base import Learner
 from ..learners.derivatives import Derivatives
 from ..settings import require, whole
-from . import archives, container, limits, native, onnx_file
+from . import archives, container, declared_size, limits, native, onnx_file
 from .archives import Entry
 from .foreign.config import Config, read_config
 from .foreign.convert import convert
@@ -174,6 +174,7 @@ def _open(
 ) -> Learner:
     settings, snapshots = dict(settings), _snapshots(beside)
     step = settings.pop("step", None)
+    declared_size.require_within_limits(entry)
     if step is not None and not snapshots and container.is_ours(entry.read(), entry.name):
         return native.at_step(_open(entry, beside, name, settings, dtype), step)
     if step is not None:

@@ -24,9 +24,10 @@ def size(count: int) -> str:
 
 
 def require_size(what: str, count: int, limit: int) -> None:
+    taken = size(count) if size(count) != size(limit) else f"{count:,} bytes"
     require(
         count <= limit,
-        f"{what} takes {size(count)}, over the limit of {size(limit)}. "
+        f"{what} takes {taken}, over the limit of {size(limit)}. "
         "Keep only the weights and the run's config.yaml.",
     )
 

@@ -14,12 +14,12 @@ class Architecture:
     depth: int = 8
     width: int = 64
     heads: int = 4
-    hidden: int | None = None  # of the MLP; four times the width if not given
+    hidden: int | None = None  # of the MLP; four times the width if not given, and 0 for no MLP
     layout: Literal["prefix", "encoder", "interleaved", "joint"] = "prefix"
-    attention: Literal["softmax", "relu"] = "softmax"
+    attention: Literal["softmax", "relu", "linear"] = "softmax"
     scale_scores: bool = True  # divide scores by the root of a head's width
     average: bool = False  # divide attention by the number of keys
-    norm: Literal["pre", "post"] = "pre"
+    norm: Literal["pre", "post", "none"] = "pre"
     activation: Literal["gelu", "gelu-tanh", "relu"] = "gelu"
     attention_bias: bool = False
     output_projection: bool = True
@@ -28,8 +28,9 @@ class Architecture:
     link: Literal["identity", "logistic"] = "identity"  # logistic: reads ±1, writes a logit
 
     def __post_init__(self) -> None:
-        for name in ("d", "depth", "width", "heads", "mlp_width"):
+        for name in ("d", "depth", "width", "heads"):
             require(getattr(self, name) >= 1, f"The model's {name} must be at least 1.")
+        require(self.mlp_width >= 0, "The model's hidden cannot be negative. 0 leaves out the MLP.")
         require(self.frequencies >= 0, "The model's frequencies cannot be negative.")
         require(
             self.width % self.heads == 0,

@@ -30,12 +30,14 @@ class Block(nn.Module):
         self.architecture = architecture
         width = architecture.width
         square = partial(nn.Linear, width, width, bias=architecture.attention_bias)
-        self.attention_norm = nn.LayerNorm(width)
+        norm = nn.Identity if architecture.norm == "none" else partial(nn.LayerNorm, width)
+        self.attention_norm = norm()
         self.query, self.key, self.value = square(), square(), square()
         self.out = square() if architecture.output_projection else nn.Identity()
-        self.mlp_norm = nn.LayerNorm(width)
-        self.mlp_in = nn.Linear(width, architecture.mlp_width)
-        self.mlp_out = nn.Linear(architecture.mlp_width, width)
+        if architecture.mlp_width:
+            self.mlp_norm = norm()
+            self.mlp_in = nn.Linear(width, architecture.mlp_width)
+            self.mlp_out = nn.Linear(architecture.mlp_width, width)
 
     def forward(
         self,
@@ -49,10 +51,10 @@ class Block(nn.Module):
         read = self.attention_norm(h) if pre else h
         visible = None if visible is None else visible[rows]
         h = h[:, rows] + self._attend(read[:, rows], read[:, :keys], visible, on_attention)
-        if pre:
-            return h + self._mlp(self.mlp_norm(h))
-        h = self.attention_norm(h)
-        return self.mlp_norm(h + self._mlp(h))
+        h = h if pre else self.attention_norm(h)
+        if not self.architecture.mlp_width:
+            return h
+        return h + self._mlp(self.mlp_norm(h)) if pre else self.mlp_norm(h + self._mlp(h))
 
     def _mlp(self, h: Tensor) -> Tensor:
         return self.mlp_out(ACTIVATIONS[self.architecture.activation](self.mlp_in(h)))
@@ -71,10 +73,13 @@ class Block(nn.Module):
         )
         if design.scale_scores:
             query = query * query.shape[-1] ** -0.5
-        scores = query @ key.mT
-        if visible is not None:
-            scores = scores + torch.where(visible, 0.0, -torch.inf).to(scores.dtype)
-        weights = scores.softmax(-1) if design.attention == "softmax" else scores.relu()
+        weights = query @ key.mT
+        if design.attention == "linear":
+            weights = weights if visible is None else weights * visible
+        else:
+            if visible is not None:
+                weights = weights + torch.where(visible, 0.0, -torch.inf).to(weights.dtype)
+            weights = weights.softmax(-1) if design.attention == "softmax" else weights.relu()
         if design.average:
             weights = weights / (key.shape[2] if visible is None else visible.sum(-1, keepdim=True))
         if on_attention is not None:

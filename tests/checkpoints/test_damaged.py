@@ -2,16 +2,15 @@
 
 import contextlib
 import io
-import json
 import os
 import pickle
 import shutil
 import sys
+import tracemalloc
 import zipfile
 
 import numpy as np
 import pytest
-import safetensors.torch
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -126,6 +125,45 @@ def test_sizes_are_refused_before_anything_is_read(tmp_path, monkeypatch):
             opened(zipped({name: bytes(2**21)}))
 
 
+def traced_refusal(source):
+    """The message, and the most memory that Python took on the way to it."""
+    tracemalloc.start()
+    try:
+        with pytest.raises(sl.InputError) as refusal:
+            sl.load(source)
+        return str(refusal.value), tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize("in_zip", [False, True])
+@pytest.mark.parametrize("file", ["a.safetensors", "a.pt", "old.pt", "a.onnx"])
+def test_too_many_weights_are_refused_from_the_index(file, in_zip, tmp_path, monkeypatch):
+    tensors, path = {name: torch.zeros(3_000_000) for name in "ab"}, tmp_path / file
+    content = {
+        "a.safetensors": lambda: container.pack(tensors, {"kind": "transformer"}),
+        "a.pt": lambda: saved(tensors),
+        "old.pt": lambda: saved(tensors, _use_new_zipfile_serialization=False),
+        "a.onnx": lambda: b"\x08\x0a\x12" + bytes(24_000_000),
+    }[file]()
+    if in_zip:
+        with zipfile.ZipFile(path := tmp_path / "run.zip", "w") as archive:
+            archive.writestr(file, content)
+    else:
+        path.write_bytes(content)
+    for name in ("MAX_NUMBERS", "MAX_GRAPH_BYTES"):
+        monkeypatch.setattr(limits, name, 5_000_000)
+    monkeypatch.setattr(limits, "MAX_INDEX_BYTES", 2**20)
+    message, peak = traced_refusal(path)
+    assert ("22.89 MB" if file == "a.onnx" else "6,000,000 numbers") in message
+    assert peak < (40e6 if in_zip and file == "a.pt" else 4e6)  # zipfile seeks 16 MB at a time
+
+
+def test_a_size_just_over_its_limit_is_told_from_the_limit():
+    with pytest.raises(sl.InputError, match="2,147,483,649 bytes, over the limit of 2 GB"):
+        limits.require_size("It", 2**31 + 1, 2**31)
+
+
 OLD = saved(GPT2, _use_new_zipfile_serialization=False)
 
 
@@ -136,8 +174,8 @@ def test_a_flipped_bit_is_refused_or_harmless(content, place, bit):
     damaged[place % len(content)] ^= 1 << bit
     with contextlib.suppress(sl.InputError):
         learner = opened(bytes(damaged), **({} if content is OURS else {"heads": 2}))
-        if content is GOOD:  # the old format has no checksum, and ours has none for its header
-            assert learner.key == opened(GOOD, heads=2).key
+        if content is not OLD:  # which has no checksum
+            assert learner.key == opened(content, **({} if content is OURS else {"heads": 2})).key
 
 
 JSON = st.recursive(
@@ -155,7 +193,7 @@ def test_any_header_opens_or_is_refused(data, value):
     tensors, header = container.unpack(OURS, "ours")
     table = data.draw(st.sampled_from([header, header["architecture"]]))
     table[data.draw(st.sampled_from([*table, "log"]))] = value
-    content = safetensors.torch.save(tensors, {container.KEY: json.dumps(header)})
+    content = container.pack(tensors, header)
     with contextlib.suppress(sl.InputError):
         assert sl.predict(opened(content), X, Y).shape == (2,)
 

@@ -60,6 +60,35 @@ def test_a_damaged_file_is_refused(damage, tmp_path):
         sl.load(tmp_path / "bad.safetensors")
 
 
+@pytest.mark.parametrize("file", STORED["predictions"])
+def test_a_file_of_any_format_is_saved_in_the_current_one(file, tmp_path):
+    old = sl.load(DATA / "formats" / file)
+    sl.save(old, tmp_path / file)
+    new = sl.load(tmp_path / file)
+    assert container.read(tmp_path / file)[1]["format_version"] == 3
+    assert list(new.traits.snapshots) == list(old.traits.snapshots)
+    np.testing.assert_array_equal(*(sl.predict(m, STORED["x"], STORED["y"]) for m in (old, new)))
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        (b'heads\\":4', b'heads\\":8'),
+        (b'noise\\":0.1', b'noise\\":0.2'),
+        (b'format_version\\":3', b'format_version\\":2'),
+        (b"header_sha256", b"header_sha255"),
+        (b"[64,256]", b"[256,64]"),
+        (b'"F32"', b'"I32"'),
+    ],
+)
+def test_an_edited_header_is_refused(edit, tmp_path):
+    path = tmp_path / "mine.safetensors"
+    sl.save("depth-1", path)
+    path.write_bytes(path.read_bytes().replace(*edit, 1))
+    with pytest.raises(sl.InputError, match="header does not match its checksum"):
+        sl.load(path)
+
+
 def test_a_failed_save_names_the_path_and_leaves_nothing(tmp_path):
     with pytest.raises(sl.InputError, match="Cannot write"):
         sl.save("depth-1", tmp_path)

@@ -132,7 +132,7 @@ def test_muon_steps_are_near_the_polar_factor():
     torch.testing.assert_close(in_basis, torch.eye(8).expand(3, 8, 8), atol=0.35, rtol=0)
 
 
-@pytest.mark.parametrize("name", ["v1-run", "v2-run"])
+@pytest.mark.parametrize("name", ["v1-run", "v2-run", "v3-run"])
 def test_a_run_of_every_format_goes_on(name, tmp_path):
     shutil.copy(FORMATS / f"{name}.safetensors", tmp_path / STATE)
     stored = container.read(tmp_path / STATE)[1]["log"]["loss"]

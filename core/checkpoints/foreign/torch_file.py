@@ -7,7 +7,7 @@ import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import IO, Any
 
 import torch
 from torch import Tensor
@@ -99,6 +99,27 @@ def read_torch(content: bytes, name: str) -> TorchFile:
         raise _damaged(name) from None
     step = (_mapping(value) or {}).get("train_step")
     return TorchFile(tensors, step if isinstance(step, int) and 0 <= step < 10**12 else None)
+
+
+def declared_numbers(stream: IO[bytes], name: str) -> int:
+    """In its floating-point weights, from the index alone. 0 if it has none that can be read."""
+    try:
+        mark = stream.read(2)
+        stream.seek(0)
+        if not mark.startswith((b"PK", b"\x80")):
+            return 0
+        if zipped := mark == b"PK":
+            archive = open_zip(stream, name)
+            (member,) = (n for n in archive.namelist() if n.partition("/")[2] == "data.pkl")
+            stream = archive.open(member)
+        start = io.BytesIO(stream.read(limits.MAX_INDEX_BYTES))
+        *_, index = (_plain_data(start, name) for _ in range(1 if zipped else 4))
+        tensors = [_stored(call, torch.empty, name) for call in _state(index.value, name).values()]
+    except InputError:
+        raise
+    except (*ZIP_ERRORS, KeyError, IndexError, TypeError, AttributeError):
+        return 0
+    return sum(math.prod(tensor.shape) for tensor in tensors if tensor.dtype.is_floating_point)
 
 
 def _damaged(name: str) -> InputError:

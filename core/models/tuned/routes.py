@@ -36,6 +36,8 @@ def suits(design: Architecture) -> bool:
     return (
         design.layout in _LABELS
         and design.norm == "pre"
+        and design.attention != "linear"
+        and design.mlp_width > 0
         and design.output_projection
         and not (design.average and design.attention == "softmax")
     )
