@@ -6,11 +6,12 @@ from typing import Any
 import streamlit as st
 
 from smootherlab import catalog
-from smootherlab.constructions.base import Construction
+from smootherlab.constructions.base import Construction, RunsWeights
+from smootherlab.constructions.squared_loss import ConstructedRidge
 from smootherlab.formatting import number
 from smootherlab.tasks import Task
 from smootherlab.tasks.linear import Classification, Linear, Sparse
-from smootherlab.ui import sidebar, text, url
+from smootherlab.ui import picker, sidebar, text, url
 from smootherlab.ui.service.limits import require_affordable, require_within_limits
 from smootherlab.ui.show import exports, play, show
 from smootherlab.views.constructions.candidates import CANDIDATES
@@ -29,7 +30,7 @@ TITLES = {
 }
 STUDY_OF = {"ridge": "risk", "logistic": "heads", "network": "compounding", "label-test": "gate"}
 PARTS = {"layers": "Step through the layers", "guarantees": "Measure the guarantees"}
-RATES = ("auto", 0.05, 0.1, 0.2, 0.3, 0.5, 0.8, 1.0, 1.2, 1.5, 1.8, 2.0, 2.5, 3.0, 5.0, 8.0, 12.0)
+RATES = (0.05, 0.1, 0.2, 0.3, 0.5, 0.8, 1.0, 1.2, 1.5, 1.8, 2.0, 2.5, 3.0, 5.0, 8.0, 12.0)
 CONDITIONS = (1, 2, 5, 10, 30, 100, 1000)
 CHOICES: dict[str, tuple[tuple[float, ...], str | None]] = {  # of a setting, and its help
     "penalty": ((0.0, 0.001, 0.003, 0.01, 0.03, 0.05, 0.1, 0.2, 0.3, 0.5, 1.0), None),
@@ -50,6 +51,16 @@ MAX_STEPS, MAX_D, MAX_N = 200, 24, 128
 MOST_AHEAD = 500_000  # numbers in all layers' figures; past it, the browser asks for one at a time
 
 
+def linked_construction() -> Construction:
+    """The learner that was chosen on another page, with its settings, if it is a construction."""
+    name = url.get("learner") or ""
+    if name in picker.names() or name.startswith("constructed-"):
+        with text.section():
+            if found := picker.learner(name).capability(RunsWeights):
+                return found.construction
+    return ConstructedRidge()
+
+
 def construction_controls(usual: Any) -> Construction:
     """A control for each setting that this construction has."""
     steps = url.slider(
@@ -61,8 +72,13 @@ def construction_controls(usual: Any) -> Construction:
         1,
         then=lambda new: url.choose(steps=new, layer=None),
     )
+    rates = ["auto", *sorted({*RATES, usual.rate} - {None})]
     rate = url.select_slider(
-        "Rate", "rate", RATES, "auto", help="auto suits a standard Gaussian x of this shape."
+        "Rate",
+        "rate",
+        rates,
+        usual.rate or "auto",
+        help="auto suits a standard Gaussian x of this shape.",
     )
     settings: dict[str, Any] = {"steps": steps, "rate": None if rate == "auto" else rate}
     has = {field.name for field in fields(usual)}
@@ -71,7 +87,7 @@ def construction_controls(usual: Any) -> Construction:
             settings[name] = url.select_slider(
                 name.title(),
                 name,
-                choices,
+                sorted({*choices, getattr(usual, name)}),
                 getattr(usual, name),
                 format_func=number,
                 help=about,
@@ -79,13 +95,13 @@ def construction_controls(usual: Any) -> Construction:
             )
     if "link" in has:
         settings["link"] = url.tabs("Link", "link", ("logistic", "probit"), usual.link)
-    learner: Construction = replace(usual, **settings)
+    learner: Construction = replace(usual, d=None, n=None, **settings)
     return learner
 
 
-def prompt_controls(kind: str, learner: Construction) -> Setting:
+def prompt_controls(kind: str, learner: Construction, usual: Any) -> Setting:
     usual_d = 10 if kind == "lasso" else 2  # two columns are too few to show the lasso selecting
-    d = url.slider("Columns", "d", 1, MAX_D, usual_d, 1)
+    d = url.slider("Columns", "d", 1, MAX_D, usual.d or usual_d, 1)
     conditioning = url.select_slider(
         "Conditioning", "conditioning", CONDITIONS, 1, help="The condition number of Cov(x)."
     )
@@ -96,7 +112,7 @@ def prompt_controls(kind: str, learner: Construction) -> Setting:
         == "0/1"
     ):
         task = Classification(d)
-    noise, n, seed = sidebar.prompt_controls(task, 32, MAX_N)
+    noise, n, seed = sidebar.prompt_controls(task, usual.n or 32, MAX_N)
     return Setting({learner.name: learner}, task, n, noise, seed).at(conditioning=conditioning)
 
 
@@ -148,20 +164,24 @@ text.introduce(
     "Can a transformer run gradient descent?",
     "These weights are written by formula, never trained. Play the layers, then raise the rate.",
 )
-elsewhere = (url.get("learner") or "").partition(":")[0].removeprefix("constructed-")
+linked = linked_construction()
 with st.sidebar:
     kind = url.select(
         "Construction",
         "construction",
         list(TITLES),
-        elsewhere if elsewhere in TITLES else "ridge",
+        linked.name.removeprefix("constructed-"),
         format_func=TITLES.get,
         then=lambda new: url.choose(
             construction=new, **dict.fromkeys(["steps", "rate", "layer", "head", *CHOICES])
         ),
     )
-    learner = construction_controls(catalog.named(f"constructed-{kind}"))
-    setting = prompt_controls(kind, learner)
+    usual = linked if linked.name == f"constructed-{kind}" else catalog.named(f"constructed-{kind}")
+    learner = construction_controls(usual)
+    setting = prompt_controls(kind, learner, usual)
+for name, most in {"steps": MAX_STEPS, "d": MAX_D, "n": MAX_N}.items():
+    if (asked := getattr(usual, name) or 0) > most and not url.get(name):
+        st.info(f"This page goes up to {name} = {most}, so it shows that in place of {asked:,}.")
 
 if url.tabs("View", "view", list(PARTS), "layers", format_func=PARTS.get) == "guarantees":
     study = url.tabs(

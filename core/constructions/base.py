@@ -98,15 +98,13 @@ class RunsWeights(Batched, Activations, Saveable):
         start = (
             f"This prompt takes {self.label} outside its bound of {number(self.construction.bound)}"
         )
-        parts = self.construction.algorithm(*x.shape[-2:]).parts().values()
-        for part in parts if x.isfinite().all() else ():
-            limit = part.stable_rate(x)
-            if limit is not None and part.rate > limit:
-                return (
-                    f"{start}: gradient descent diverges, because the rate {number(part.rate)} is "
-                    f"above 2/L = {number(limit)}, where L grows with the scale of x. "
-                    "Lower the rate."
-                )
+        plan = self.construction.algorithm(*x.shape[-2:])
+        if x.isfinite().all() and (excess := plan.excessive_rate(x)):
+            rate, limit = map(number, excess)
+            return (
+                f"{start}: gradient descent diverges, because the rate {rate} is above "
+                f"2/L = {limit}, where L grows with the scale of x. Lower the rate."
+            )
         return f"{start}. Lower the rate, or raise the setting bound. It suits x and y of size 1."
 
 

@@ -18,9 +18,7 @@ class Landscape:
 
     name: str
     columns: slice  # its place in the iterates
-    rate: float
-    stable_rate: float | None  # 2/L, if the objective is convex
-    condition: float | None  # L over the least curvature that is guaranteed
+    condition: float | None  # L over the least curvature that is guaranteed, if it is convex
     grid: tuple[Array, Array] | None = None  # its first two parameters, if x has two columns
     loss: Array | None = None
 
@@ -35,7 +33,7 @@ def landscape(run: Unrolled) -> Landscape:
     limit = part.stable_rate(x)
     flattest = part.ridge + (float(part.spectrum(x)[0]) if part.link == "identity" else 0.0)
     condition = None if limit is None else 2 / limit / flattest if flattest > 1e-12 else math.inf
-    found = Landscape(name, columns, part.rate, limit, condition)
+    found = Landscape(name, columns, condition)
     if x.shape[1] != 2:
         return found
     shown = path[:, :2]

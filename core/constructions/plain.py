@@ -32,6 +32,11 @@ class Algorithm(ABC):
         """Itself, if it is one descent on the squared loss of a linear model."""
         return None
 
+    def excessive_rate(self, x: Tensor) -> tuple[float, float] | None:
+        """A rate that is above its descent's 2/L, and that limit: the lowest, if several are."""
+        limits = [(part.rate, part.stable_rate(x) or math.inf) for part in self.parts().values()]
+        return min((p for p in limits if p[0] > p[1]), key=lambda pair: pair[1], default=None)
+
     def iterates(self, x: Tensor, y: Tensor) -> Tensor:
         """The parameters before the first step and after each, (b, steps + 1, p)."""
         return torch.cat([part.iterates(x, y) for part in self.parts().values()], -1)

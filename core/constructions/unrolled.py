@@ -92,8 +92,7 @@ class Unrolled:
         """steps·ε, plus round-off. NaN without convexity, or at a rate above 2/L."""
         (x,) = tensors(self.x)
         epsilon = self.learner.construction.step_error(x)
-        stable = all(p.rate <= (p.stable_rate(x) or 0) for p in self.algorithm.parts().values())
-        per_step = epsilon if stable and epsilon is not None else math.nan
+        per_step = math.nan if epsilon is None or self.algorithm.excessive_rate(x) else epsilon
         size = max(1.0, np.abs(self.plain_iterates).max())
         return per_step * np.arange(self.weights.steps + 1) + ROUND_OFF * size
 

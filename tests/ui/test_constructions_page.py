@@ -46,3 +46,17 @@ def test_the_costliest_sliders_are_refused_before_any_weights_are_written(monkey
     page = open_page("constructions.py", construction="network", steps=200, heads=64, d=24, n=128)
     assert "more than the dashboard gives" in page.text
     assert "sl.figure" in page.app.code[0].value
+
+
+def test_a_linked_construction_keeps_all_its_settings():
+    page = open_page(
+        "constructions.py", learner="constructed-lasso:steps=6,rate=0.25,penalty=0.07,d=3,n=9"
+    )
+    prompt = sl.sample("sparse:d=3,active=2", n=9)
+    run = sl.unroll("constructed-lasso:steps=6,rate=0.25,penalty=0.07", prompt.x, prompt.y)
+    assert "Steps done: 3 of 6" in page.text
+    np.testing.assert_allclose(page.table("df-by-step").df, run.df)
+    page.slider("Columns").set_value(2)
+    assert "x3" not in page.run().table("stream")
+    page = open_page("constructions.py", learner="constructed-ridge:steps=2,n=500", d=1)
+    assert "up to n = 128, so it shows that in place of 500" in page.text

@@ -1,5 +1,7 @@
 """The views of a construction, against plain loops."""
 
+import re
+
 import numpy as np
 import pytest
 from views_support import ask
@@ -107,3 +109,19 @@ def test_a_diverging_background_prompt_is_left_out_and_counted():
 def test_refusals(kind, learner, options, cause):
     with pytest.raises(sl.InputError, match=cause):
         sl.figure(kind, learner, **options)
+
+
+@pytest.mark.parametrize(
+    ("learner", "task"),
+    [("label-test", "classification:d=2"), ("validation:penalties=0/2", "linear:d=2")],
+)
+def test_the_limit_that_is_named_is_low_enough_for_every_descent(learner, task):
+    def limits(rate, steps):
+        model = sl.load(f"constructed-{learner}", rate=rate, steps=steps)
+        return " ".join(ask("descent", model, task=task, n=32).data.attrs["limits"])
+
+    with pytest.raises(sl.InputError, match="diverges") as refusal:
+        limits(12, 40)
+    named = re.search(r"2/L = ([\d.]*\d)", str(refusal.value))
+    assert "2/L" not in limits(0.99 * float(named[1]), 40)
+    assert named[0] in limits(1.01 * float(named[1]), 2)

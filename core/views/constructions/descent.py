@@ -79,11 +79,11 @@ def _limits(run: Unrolled, surface: Landscape) -> Iterator[str]:
             f"{number(descent.lasso)}. Lower the Penalty, or draw a New prompt."
         )
         return
-    if surface.stable_rate is None or surface.condition is None:
+    if surface.condition is None:
         return
-    if surface.rate > surface.stable_rate:
+    if excess := run.algorithm.excessive_rate(*basic.tensors(run.x)):
         yield (
-            f"The rate {number(surface.rate)} is above 2/L = {number(surface.stable_rate)}. A step "
+            f"The rate {number(excess[0])} is above 2/L = {number(excess[1])}. A step "
             "can now move points apart, so descent need not converge and no error bound holds."
         )
     if (rows := n - run.weights.held_out) < d:
