@@ -44,6 +44,12 @@ def depth_family(name: str) -> Iterator[Measure]:
     )
 
 
+def linear_attention(name: str) -> Iterator[Measure]:
+    bayes = sl.describe(name).reference
+    study = {"task": sl.describe(name).task, "n": 24, "prompts": PROMPTS}
+    yield "risk ÷ Bayes risk", over(name, bayes.label, "risk", **study)
+
+
 def adaptive(name: str) -> Iterator[Measure]:
     for noise in (0.05, 0.1, 0.3, 1.0):
         study = {"prompts": PROMPTS // 4, "noise": noise, "sequential": True}
@@ -98,27 +104,22 @@ def _errors(spec: str, task: Task, n: int) -> Any:
 def entry(name: str) -> dict[str, Any]:
     weights, header = checkpoint_of(sl.load(name))
     design, recipe = header["architecture"], header["recipe"]
-    measure = (
-        depth_family
-        if name in catalog.DEPTH_FAMILY
-        else {"adaptive": adaptive, "general": general, "smoother": smoother}.get(
-            name, linear_tasks
-        )
-    )
+    by_name = {"adaptive": adaptive, "general": general, "smoother": smoother}
+    by_name |= {"depth": depth_family, "linear-attention": linear_attention}
+    measure = by_name.get(name.rstrip("-0123456789"), linear_tasks)
     measures = list(measure(name))
     batches = "" if design["layout"] == "cells" else f" of {recipe['batch']} prompts"
     count = sum(weight.numel() for weight in weights.values())
+    seconds = header["log"]["seconds"]
+    time = f"{seconds:.0f} s" if seconds < 60 else f"{seconds / 60:.0f} min"
     return {
         "sha256": digest(weights),
         "task": f"{sl.describe(name).task}, n = {header['trained_n']}",
         "size": (
             f"{design['layout']} layout, depth {design['depth']}, width {design['width']}, "
-            f"{count / 1000:.0f}k weights"
+            f"{count / 1000:.{0 if count > 9500 else 1}f}k weights"
         ),
-        "training": (
-            f"{recipe['steps']:,} steps{batches}, "
-            f"{header['log']['seconds'] / 60:.0f} min on one core"
-        ),
+        "training": f"{recipe['steps']:,} steps{batches}, {time} on one core",
         "quality": [
             f"{what}: {value:.{places}f} ± {se:.{places}f}"
             for what, (value, se) in measures

@@ -59,13 +59,17 @@ NAMED: dict[str, tuple[str, str]] = {
 }
 
 
-DEPTHS = (1, 2, 4, 8)
-DEPTH_FAMILY = tuple(f"depth-{depth}" for depth in DEPTHS)
+DEPTHS = {"depth": (1, 2, 4, 8), "linear-attention": (1, 2, 4)}  # of the models NAME-DEPTH
 
 
 def depth_family(name: str) -> dict[int, str]:
     """The shipped models that differ from this one in depth alone, by depth. Most have none."""
-    return dict(zip(DEPTHS, DEPTH_FAMILY, strict=True)) if name in DEPTH_FAMILY else {}
+    stem = name.rpartition("-")[0]
+    family = {depth: f"{stem}-{depth}" for depth in DEPTHS.get(stem, ())}
+    return family if name in family.values() else {}
+
+
+DEPTH_FAMILY = tuple(depth_family("depth-8").values())  # which a link's ?depth= names
 
 
 def depth_of(name: str) -> int | None:

@@ -6,7 +6,7 @@ from contextlib import suppress
 import streamlit as st
 
 from .. import work
-from ..catalog import DEPTH_FAMILY, DEPTHS
+from ..catalog import DEPTH_FAMILY, depth_family, depth_of
 from ..diagnostics import prompts, suitability
 from ..diagnostics.checks import findings
 from ..errors import InputError
@@ -53,7 +53,7 @@ def setting(usual_n: int = 64, needs_noise: bool = False) -> Setting:
 
 
 def learner_picker(default: str | None = None) -> str:
-    """The picker, with the depth slider while the learner is of the depth family."""
+    """The picker, with the depth slider while the learner is of a depth family."""
     by_depth = f"depth-{url.get('depth')}"
     if url.get("depth") and (
         by_depth not in DEPTH_FAMILY or url.get("learner") not in (None, by_depth)
@@ -70,15 +70,14 @@ def learner_picker(default: str | None = None) -> str:
         accept_new_options=True,
         help="Pick one, or type it with settings, such as `spline:df=6`.",
     )
-    if name in DEPTH_FAMILY:
-        depth = DEPTHS[DEPTH_FAMILY.index(name)]
+    if family := depth_family(name):
         url.mirror(
             st.select_slider,
             "Depth",
             "depth",
-            depth,
-            lambda new: switch_to(f"depth-{new}", name),
-            options=DEPTHS,
+            depth_of(name) or 0,
+            lambda new: switch_to(family[new], name),
+            options=list(family),
         )
     return name
 
@@ -86,7 +85,7 @@ def learner_picker(default: str | None = None) -> str:
 def switch_to(name: str, before: str | None = None) -> None:
     """Choose a learner for every page. If its task is another, its own prompts come with it."""
     if name in DEPTH_FAMILY:
-        url.choose(learner=None, depth=DEPTHS[DEPTH_FAMILY.index(name)])
+        url.choose(learner=None, depth=depth_of(name))
     else:
         url.choose(learner=name, depth=None)
     with suppress(InputError):  # the page reports a bad name
@@ -126,7 +125,7 @@ def seed_button() -> int:
 def outside_training(chosen: Setting) -> list[str]:
     """Where the view leaves what a trained model saw."""
     gap = suitability.outside_training(chosen.learner, chosen.n, chosen.task, chosen.noise)
-    who = "These models were" if chosen.name in DEPTH_FAMILY else f"{text.plain(chosen.name)} was"
+    who = "These models were" if depth_family(chosen.name) else f"{text.plain(chosen.name)} was"
     return [f"Outside the training range. {who} trained {text.plain(gap)}."] if gap else []
 
 

@@ -33,3 +33,14 @@ def test_it_says_why_an_instrument_does_not_apply(view, reason):
     page = open_page("mechanism.py", **view)
     assert reason in page.text
     assert not page.charts
+
+
+def test_the_depth_slider_stays_in_its_family_and_old_links_in_theirs():
+    page = open_page("mechanism.py", learner="linear-attention-1", part="Attention")
+    assert page.slider("Depth").options == ["1", "2", "4"]
+    page.slider("Depth").set_value(4)
+    assert "'linear-attention-4'" in page.run().exports["attention"][1]
+    assert (
+        "'depth-2'"
+        in open_page("mechanism.py", depth=2, n=4, part="Attention").exports["attention"][1]
+    )

@@ -29,6 +29,9 @@ _FIXED = {
     "depth-2": PINK,
     "depth-4": GREEN,
     "depth-8": BLUE,
+    "linear-attention-1": ORANGE,
+    "linear-attention-2": PINK,
+    "linear-attention-4": GREEN,
     "adaptive": VERMILION,
     "general": VERMILION,
 }
