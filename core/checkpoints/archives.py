@@ -42,18 +42,19 @@ def in_memory(name: str, content: bytes) -> Entry:
     return Entry(PurePosixPath(name.replace("\\", "/")), len(content), partial(io.BytesIO, content))
 
 
-def on_disk(path: Path) -> Entry:
-    @contextmanager
-    def opened() -> Iterator[IO[bytes]]:
-        try:
-            with path.open("rb") as file:
-                yield file
-        except OSError as error:
-            raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+@contextmanager
+def _open_file(path: Path) -> Iterator[IO[bytes]]:
+    try:
+        with path.open("rb") as file:
+            yield file
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
 
+
+def on_disk(path: Path) -> Entry:
     path = path.absolute()
     require(path.is_file(), f"{path} is not an ordinary file. Check the path.")
-    return Entry(PurePosixPath(path.as_posix()), path.stat().st_size, opened)
+    return Entry(PurePosixPath(path.as_posix()), path.stat().st_size, partial(_open_file, path))
 
 
 def open_zip(source: IO[bytes] | Path, name: str) -> zipfile.ZipFile:
@@ -98,15 +99,16 @@ def read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo, name: str) ->
         return stream.read(member.file_size + 1)
 
 
+@contextmanager
+def _reopened(source: bytes | Path, name: str, member: zipfile.ZipInfo) -> Iterator[IO[bytes]]:
+    whole = io.BytesIO(source) if isinstance(source, bytes) else source
+    with open_zip(whole, name) as archive, open_member(archive, member, name) as stream:
+        yield stream
+
+
 def members_of(source: bytes | Path, archive: zipfile.ZipFile, name: str) -> list[Entry]:
-    """Each read opens the zip anew, so an entry holds no file open and threads may share it."""
-
-    @contextmanager
-    def opened(member: zipfile.ZipInfo) -> Iterator[IO[bytes]]:
-        whole = io.BytesIO(source) if isinstance(source, bytes) else source
-        with open_zip(whole, name) as again, open_member(again, member, name) as stream:
-            yield stream
-
+    """Each read opens the zip anew, so an entry holds no file open, and can go to a worker."""
+    opened = partial(_reopened, source, name)
     return [
         Entry(PurePosixPath(m.filename.replace("\\", "/")), m.file_size, partial(opened, m))
         for m in archive.infolist()
