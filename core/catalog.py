@@ -22,6 +22,7 @@ NAMED: dict[str, tuple[str, str]] = {
         "the same, noise unknown",
     ),
     "bayes-linear": ("learners.bayes_rules:LinearBayes", "Bayes rule of the linear task"),
+    "bayes-pool": ("learners.bayes_rules:PoolBayes", "Bayes rule of a fixed pool of functions"),
     "averaging": ("learners.classical.linear:Averaging", "the mean of y·x as the weights"),
     "ols": ("learners.classical.linear:LeastSquares", "least squares"),
     "ridge": ("learners.classical.linear:Ridge", "ridge regression"),

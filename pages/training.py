@@ -7,7 +7,7 @@ import streamlit as st
 
 from smootherlab.assets import POOL_STUDY
 from smootherlab.serving import OPTIONS
-from smootherlab.training.sweep import grid_columns, read_results
+from smootherlab.training.sweep import grid_columns, read_results, scores_in
 from smootherlab.training.sweep_file import read_sweep
 from smootherlab.ui import controls, sidebar, text, url
 from smootherlab.ui.show import show
@@ -40,7 +40,7 @@ def served_sweep(folder: Path) -> None:
     st.header(f"The sweep {text.plain(folder.resolve().name)}", anchor=False)
     text.prose("Its finished models are in the learner picker.")
     settings, varied = grid_columns(table), sweeps.varied_in(table)
-    if scores := sweeps.scores_in(table):
+    if scores := scores_in(table):
         left, right = st.columns(2)
         with left:
             score = url.select("Score", f"{name}-score", scores, scores[0])

@@ -63,7 +63,7 @@ def _shown(table: "pd.DataFrame", settings: list[str]) -> str:
     from ..formatting import plus_minus
 
     shown = table[settings].copy()
-    for score in ("test_loss", "gap", "risk", "df"):
+    for score in ("test_loss", "gap", "risk", "df", "second_risk", "second_df"):
         if score in table and table[score].notna().any():
             shown[score] = list(map(plus_minus, table[score], table[f"{score}_se"]))
     return str(shown.to_string(index=False, max_rows=60))

@@ -1,4 +1,4 @@
-"""The tasks' Bayes rules: posterior means under a Gaussian prior, at known or unknown noise."""
+"""The tasks' Bayes rules: posterior means under a Gaussian prior, or over a pool of functions."""
 
 from abc import abstractmethod
 from dataclasses import dataclass
@@ -14,10 +14,11 @@ from ..tasks import Task
 from ..tasks.legendre import Legendre, LegendreUnknownNoise, legendre_features
 from ..tasks.linear import Linear
 from ..tasks.mixture import Mixture
+from ..tasks.pooled import Pooled
 from .base import Batched
 from .capabilities import Predictive
 from .distributions import Gaussian, GaussianMixture, LabelDistribution
-from .tensors import answer_type, values_of
+from .tensors import answer_type, chunks, values_of
 from .traits import Traits
 
 
@@ -197,3 +198,84 @@ class LinearBayes(GaussianBayes):
 
     def noise_prior(self) -> tuple[Tensor, Tensor]:
         return equally_likely(*self.levels)
+
+
+@dataclass(frozen=True)
+class PoolBayes(Batched, Predictive):
+    """ŵ = Σₘ softmax(−‖y − Φwₘ‖²/2σ²)·wₘ over a pool of M functions (Raventós et al. 2023).
+
+    The pool is that of `linear`, or with `terms` that of `legendre`. J = Φ_q·Cov(w | y)·Φᵀ/σ²,
+    so df is 0 once the labels have singled out one function.
+    """
+
+    d: int | None = None  # 5, unless there are terms
+    terms: int | None = None
+    noise: float = 0.1
+    scale: float = 1.0
+    functions: int = 16
+    name = "bayes-pool"
+
+    def __post_init__(self) -> None:
+        require(
+            self.terms is None or (self.d in (None, 1) and self.scale == 1),
+            "terms is a setting of the legendre pool, and d and scale of the linear one. Keep one.",
+        )
+        object.__setattr__(
+            self, "d", 1 if self.terms is not None else 5 if self.d is None else self.d
+        )
+        self.prior()  # checks the settings
+
+    def prior(self) -> Pooled:
+        if self.terms is not None:
+            return Pooled(Legendre(self.terms, self.noise), self.functions)
+        return Pooled(Linear(self.d or 0, self.noise, self.scale), self.functions)
+
+    @property
+    def label(self) -> str:
+        return self.prior().reference()
+
+    @cached_property
+    def traits(self) -> Traits:
+        return Traits(self.prior(), self, self.d, ignores_order=True, wants_rescaling=True)
+
+    def batch_size(self, n: int, q: int) -> int:
+        return max(1, 2**21 // self._pool.numel())
+
+    def predict_batch(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
+        parts = chunks(len(y), self.batch_size(*y.shape))
+        mean = torch.cat([self._posterior(x[part], y[part]) @ self._pool for part in parts])
+        return (self._features(x_query) @ mean[..., None])[..., 0].to(answer_type(y))
+
+    def distribution(self, x: Tensor, y: Tensor, x_query: Tensor) -> LabelDistribution:
+        weights = self._posterior(x, y)
+        likely = weights > 1e-12
+        weights, values = weights[likely], self._features(x_query) @ self._pool[likely].T
+        mean, deviations = values @ weights, torch.full_like(values, self._variance**0.5)
+        return GaussianMixture(mean, weights.log(), values - mean[:, None], deviations)
+
+    def jacobian(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
+        weights = self._posterior(x, y)
+        centred = self._pool - weights @ self._pool
+        covariance = (centred.T * weights) @ centred
+        return self._features(x_query) @ covariance @ self._features(x).T / self._variance
+
+    @cached_property
+    def _pool(self) -> Tensor:
+        with torch.inference_mode(False):
+            return torch.from_numpy(self.prior().pool)
+
+    @property
+    def _variance(self) -> float:
+        """Without noise, the rule is the limit in which the nearest function takes all."""
+        return max(self.noise, 1e-6 * self.scale) ** 2
+
+    def _features(self, x: Tensor) -> Tensor:
+        return torch.tensor(self.prior().base.features(values_of(x.double())))
+
+    def _posterior(self, x: Tensor, y: Tensor) -> Tensor:
+        """Over the pool, (…, M). ‖y − Φw‖² = ‖y‖² − 2w·Φᵀy + wᵀΦᵀΦw costs no more on more rows."""
+        self.require_shape(*x.shape[-2:])
+        features = self._features(x)
+        along = (y.double()[..., None, :] @ features @ self._pool.T)[..., 0, :]
+        squares = (self._pool @ (features.mT @ features) * self._pool).sum(-1)
+        return ((along - squares / 2) / self._variance).softmax(-1)

@@ -5,13 +5,15 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ..settings import build, parse_spec, require, unknown
+from ..errors import InputError
+from ..settings import build, parse_spec, require, unknown, whole
 from .bank import BANK, bank_from
 from .base import Prompt, Prompts, Task
 from .curves import Curves
 from .legendre import Legendre, LegendreUnknownNoise
 from .linear import Classification, Linear, Sparse
 from .mixture import Mixture
+from .pooled import Pooled
 from .tables import Tables
 from .user_prior import prior_in_file
 
@@ -63,7 +65,13 @@ def task_from(spec: Task | str | Mapping[str, Any]) -> Task:
         raise unknown("task", name, TASKS)
     if isinstance(settings.get("parts"), list | tuple):
         settings["parts"] = [p for part in settings["parts"] for p in task_from(part).components]
-    return build(TASKS[name], settings, f"the task {name}")
+    size = settings.pop("functions", None)
+    task = build(TASKS[name], settings, f"the task {name}")
+    if size is None:
+        return task
+    if not isinstance(task, Legendre | Linear):
+        raise InputError(f"Only legendre and linear take functions = M. Remove it from {name}.")
+    return Pooled(task, whole(size, "The task's functions"))
 
 
 def trusted_task(spec: Task | str | Mapping[str, Any], folder: Path | None = None) -> Task:

@@ -29,16 +29,22 @@ class _Polynomials(Task):
     def df_ceiling(self) -> tuple[int, str]:
         return self.terms, "P"
 
+    def weights(self, rng: np.random.Generator, count: int) -> Array:
+        return rng.standard_normal((count, self.terms))
+
+    def features(self, x: Array) -> Array:
+        return legendre_features(x[..., 0], self.terms)
+
     def functions(self, rng: np.random.Generator, count: int, n: int) -> tuple[Array, Array]:
-        weights = rng.standard_normal((count, self.terms))
+        weights = self.weights(rng, count)
         x = rng.uniform(-1, 1, (n, count)).T[..., None]
-        return x, self._values(x, weights)
+        return x, self.values(x, weights)
 
     def values_at(self, rng: np.random.Generator, x: Array) -> Array:
-        return self._values(x, rng.standard_normal((len(x), self.terms)))
+        return self.values(x, self.weights(rng, len(x)))
 
-    def _values(self, x: Array, weights: Array) -> Array:
-        return np.einsum("bnp,bp->bn", legendre_features(x[..., 0], self.terms), weights)
+    def values(self, x: Array, weights: Array) -> Array:
+        return np.einsum("bnp,bp->bn", self.features(x), weights)
 
 
 @dataclass(frozen=True)
@@ -58,8 +64,7 @@ class Legendre(_Polynomials):
     def floor(self, prompts: Prompts) -> Array | None:
         if self.noise < 1e-4:  # the covariance is singular to rounding
             return None
-        features = legendre_features(prompts.x[..., 0], self.terms)
-        return next_label_means(features, prompts.y, self.noise)
+        return next_label_means(self.features(prompts.x), prompts.y, self.noise)
 
 
 @dataclass(frozen=True)

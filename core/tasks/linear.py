@@ -77,6 +77,9 @@ class Linear(_Regression):
 
     name: ClassVar[str] = "linear"
 
+    def features(self, x: Array) -> Array:
+        return x
+
     def reference(self, noise: float | None = None) -> str:
         return self._ridge(self.noise if noise is None else noise)
 

@@ -14,10 +14,11 @@ from ..settings import require
 from ..statistics import mean_and_error
 from .folder import MODEL, claimed
 from .sweep_file import GridPoint, as_cell
-from .sweep_job import ERRORS, SCORES
+from .sweep_job import ERRORS, SCORES, SECOND_ERRORS, SECOND_SCORES
 from .sweep_runners import devices_for, run_locally, run_on_cluster
 
-RESULTS, SUMMARY, JOBS, SCORES_FILE = "results.csv", "over-seeds.csv", "jobs", "scores.json"
+RESULTS, SUMMARY, BY_STEP = "results.csv", "over-seeds.csv", "by-step.csv"
+JOBS, SCORES_FILE = "jobs", "scores.json"
 
 
 def run_sweep(
@@ -36,17 +37,18 @@ def run_sweep(
     )
     with claimed(out / JOBS, "Another sweep is running"):
         folders = {job.digest: _folder(job, out) for job in jobs if job.recipe is not None}
-        names, work = {}, {}
+        waiting, status = {}, {}
         for job in jobs:
             if job.recipe is None:
                 say(f"{job.name} failed: {job.error}")
-            elif _scores(folder := folders[job.digest]) is None:
-                names[folder], work[folder] = job.name, job.settings
+                continue
+            stored = _scores(job, folder := folders[job.digest])
+            status[folder] = stored or {"error": "Not run yet."}
+            if stored is None:
+                waiting[folder] = job
+        work = {folder: job.settings for folder, job in waiting.items()}
         say(f"{len(work)} job(s) to run; {len(folders) - len(work)} finished earlier.")
-        status = {
-            folder: _scores(folder) or {"error": "Not run yet."} for folder in folders.values()
-        }
-        blocked = _write(_table(jobs, folders, status), out)
+        blocked = _write(_tables(jobs, folders, status), out)
         if scheduler is None or not work:
             outcomes = run_locally(work, devices)
         else:
@@ -56,22 +58,22 @@ def run_sweep(
                 status[folder], report = {"error": outcome.error}, f" failed: {outcome.error}"
             else:
                 write_atomically(folder / MODEL, outcome.model)
-                write_atomically(folder / SCORES_FILE, json.dumps(outcome.scores).encode())
-                status[folder] = outcome.scores
+                status[folder] = outcome.scores | {"scoring": waiting[folder].scoring_digest}
+                write_atomically(folder / SCORES_FILE, json.dumps(status[folder]).encode())
                 report = f": test loss {outcome.scores['test_loss']:.4g}"
-            blocked = _write(_table(jobs, folders, status), out)
-            say(f"[{done}/{len(work)}] {names[folder]}{report}")
+            blocked = _write(_tables(jobs, folders, status), out)
+            say(f"[{done}/{len(work)}] {waiting[folder].name}{report}")
         require(
             not blocked,
             f"Every job's model and scores are kept, but {blocked} cannot be written. If it is "
             "open in Excel, close it. Then run the same command, which writes it at once.",
         )
-        return _table(jobs, folders, status)
+        return _tables(jobs, folders, status)[RESULTS]
 
 
-def _write(table: pd.DataFrame, out: Path) -> Path | None:
+def _write(tables: dict[str, Any], out: Path) -> Path | None:
     """Returns the file that could not be replaced, as happens on Windows while it is open."""
-    for name, content in {RESULTS: table, SUMMARY: over_seeds(table)}.items():
+    for name, content in tables.items():
         try:
             if content is not None:
                 write_atomically(
@@ -92,7 +94,7 @@ def over_seeds(table: pd.DataFrame) -> pd.DataFrame | None:
     settings.remove("seed")
     done = table.dropna(subset="model")
     groups = done.groupby(settings, sort=False, dropna=False) if settings else [((), done)]
-    scores = [score for score in SCORES if done[score].notna().any()]
+    scores = scores_in(table)
     rows = [
         [*point, len(runs), *(part for score in scores for part in mean_and_error(runs[score]))]
         for point, runs in groups
@@ -122,6 +124,12 @@ def grid_columns(table: pd.DataFrame) -> list[str]:
     return list(table.columns[1 : list(table.columns).index(SCORES[0])])
 
 
+def scores_in(table: pd.DataFrame) -> list[str]:
+    """Those that some job has."""
+    names = (*SCORES, *SECOND_SCORES)
+    return [score for score in names if score in table and table[score].notna().any()]
+
+
 def models_in(folder: Path) -> dict[str, Path]:
     """The finished models by job name; none if it is not a sweep's folder."""
     if not (folder / RESULTS).is_file() or not (folder / JOBS).is_dir():
@@ -137,26 +145,28 @@ def _folder(job: GridPoint, out: Path) -> Path:
     return next(earlier, out / JOBS / f"{job.name[:100]}_{job.digest}")
 
 
-def _scores(folder: Path) -> dict[str, Any] | None:
+def _scores(job: GridPoint, folder: Path) -> dict[str, Any] | None:
     try:
         scores: dict[str, Any] = json.loads((folder / SCORES_FILE).read_bytes())
     except (OSError, ValueError):
         return None
-    return scores if (folder / MODEL).is_file() else None
+    same = scores.get("scoring", "") == job.scoring_digest
+    return scores if same and (folder / MODEL).is_file() else None
 
 
-def _table(
+def _tables(
     jobs: list[GridPoint], folders: dict[str, Path], status: dict[Path, dict[str, Any]]
-) -> pd.DataFrame:
-    rows = []
+) -> dict[str, Any]:
+    """By file name. None stands for a table that this sweep does not have."""
+    rows, steps = [], []
     for job in jobs:
-        row = {"job": job.name} | {key: as_cell(value) for key, value in job.point.items()}
-        if job.recipe is None:
-            row["error"] = job.error
-        else:
-            folder = folders[job.digest]
-            row |= status[folder]
-            if "error" not in row:
-                row["model"] = f"{JOBS}/{folder.name}/{MODEL}"
-        rows.append(row)
-    return pd.DataFrame(rows, columns=["job", *jobs[0].point, *SCORES, "model", "error", *ERRORS])
+        point = {"job": job.name} | {key: as_cell(value) for key, value in job.point.items()}
+        found = {"error": job.error} if job.recipe is None else status[folders[job.digest]]
+        model = {} if "error" in found else {"model": f"{JOBS}/{folders[job.digest].name}/{MODEL}"}
+        rows.append(point | found | model)
+        steps += [point | row for row in found.get("by_step", ())]
+    second = any(job.scoring.task for job in jobs)
+    scores, errors = SCORES + SECOND_SCORES * second, ERRORS + SECOND_ERRORS * second
+    table = pd.DataFrame(rows, columns=["job", *jobs[0].point, *scores, "model", "error", *errors])
+    by_step = pd.DataFrame(steps) if steps else None
+    return {RESULTS: table, SUMMARY: over_seeds(table), BY_STEP: by_step}

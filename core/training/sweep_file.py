@@ -17,6 +17,7 @@ from ..models.architecture import Architecture
 from ..settings import require, unknown
 from ..tasks import TASKS, trusted_task
 from .recipe import Recipe, read_toml, recipe_from, recipe_path
+from .sweep_job import Scoring, scoring_from
 
 MAX_JOBS = 10_000
 
@@ -28,6 +29,7 @@ class GridPoint:
     point: dict[str, Any]
     recipe: Recipe | None
     error: str = ""
+    scoring: Scoring = dataclasses.field(default_factory=Scoring)
 
     @property
     def name(self) -> str:
@@ -38,14 +40,28 @@ class GridPoint:
     def digest(self) -> str:
         """The same for the same recipe, whichever grid it stands in."""
         assert self.recipe is not None
-        written = json.dumps(self.recipe.to_settings(), sort_keys=True)
-        return hashlib.sha256(written.encode()).hexdigest()[:10]
+        return _digest(self.recipe.to_settings())
+
+    @property
+    def scoring_digest(self) -> str:
+        """Of what is scored. A job whose stored scores have another is scored again."""
+        assert self.recipe is not None
+        if self.scoring == Scoring() and not self.recipe.snapshots:
+            return ""
+        task = self.scoring.task
+        return _digest([task and task.to_settings(), self.scoring.df_prompts])
 
     @property
     def settings(self) -> dict[str, Any]:
-        """Plain data from which another process makes the recipe."""
+        """Plain data from which another process makes the recipe, and scores it."""
         assert self.recipe is not None
-        return self.recipe.to_settings() | {"task": self.recipe.task.to_recipe()}
+        second = {"task": self.scoring.task.to_recipe()} if self.scoring.task else {}
+        score = {"df_prompts": self.scoring.df_prompts} | second
+        return self.recipe.to_settings() | {"task": self.recipe.task.to_recipe(), "score": score}
+
+
+def _digest(plain: Any) -> str:
+    return hashlib.sha256(json.dumps(plain, sort_keys=True).encode()).hexdigest()[:10]
 
 
 def as_cell(value: Any) -> Any:
@@ -73,7 +89,8 @@ def read_sweep(path: Path) -> list[GridPoint]:
         )
     count = math.prod(map(len, axes.values()))
     require(count <= MAX_JOBS, f"The grid has {count:,} jobs; the limit is {MAX_JOBS:,}. Split it.")
-    places = {key: _place(key) for key in axes}
+    users_prior = "::" in str([settings.get("task"), axes.get("task"), axes.get("task.name")])
+    places = {key: _place(key, users_prior) for key in axes}
     require(len(set(places.values())) == len(places), "The grid names a setting twice.")
     points = (dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values()))
     jobs = [_job(settings, point, places, path.parent) for point in points]
@@ -108,14 +125,20 @@ def _flattened(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str
             yield prefix + key, value
 
 
-def _place(key: str) -> tuple[str, ...]:
-    """Where a setting belongs: `depth` is short for `model.depth`, `noise` for `task.noise`."""
+def _place(key: str, users_prior: bool) -> tuple[str, ...]:
+    """Where a setting belongs: `depth` is short for `model.depth`, `noise` for `task.noise`.
+
+    Any other name may be a setting of a user's prior, which checks its own.
+    """
     owners = [("model", Architecture), *(("task", task) for task in TASKS.values())]
     known: dict[str, tuple[str, ...]] = {"task.name": ("task", "name")}
+    known["functions"] = known["task.functions"] = ("task", "functions")
     for owner, cls in owners:
         for field in dataclasses.fields(cls):
             known[field.name] = known[f"{owner}.{field.name}"] = (owner, field.name)
     known |= {f.name: (f.name,) for f in dataclasses.fields(Recipe) if f.name != "model"}
+    if key not in known and users_prior and "." not in key.removeprefix("task."):
+        return "task", key.removeprefix("task.")
     if key not in known:
         raise unknown("setting in the grid:", key, [name for name in known if "." not in name])
     return known[key]
@@ -134,6 +157,24 @@ def _job(
             table = settings.setdefault(owner[0], {}) if owner else settings
             if isinstance(table, dict):  # if not, the recipe says what is wrong
                 table[name] = value
-        return GridPoint(point, recipe_from(settings, folder))
+        score = settings.pop("score", {})
+        recipe = recipe_from(settings, folder)
+        return GridPoint(point, recipe, scoring=_scoring(score, recipe, folder))
     except InputError as error:
         return GridPoint(point, None, str(error))
+
+
+def _scoring(score: Any, recipe: Recipe, folder: Path) -> Scoring:
+    """A second task that has settings but no name is the job's own task, with those changed."""
+    require(isinstance(score, dict), "Write the second task under a [score] heading, as task = ….")
+    if isinstance(changes := score.get("task"), dict) and "name" not in changes:
+        changes = {key: None if value == "none" else value for key, value in changes.items()}
+        score = score | {"task": recipe.task.to_recipe() | changes}
+    scoring = scoring_from(score, folder)
+    if scoring.task and isinstance(recipe.model, Architecture):
+        require(
+            scoring.task.d == recipe.model.d,
+            f"The second task has d = {scoring.task.d}, but the model reads d = {recipe.model.d}. "
+            "Give both tasks the same d.",
+        )
+    return scoring

@@ -12,8 +12,7 @@ from ..assets import POOL_STUDY
 from ..formatting import counted, fixed, number, plus_minus
 from ..settings import require, unknown
 from ..statistics import log_log_slope
-from ..training.sweep import grid_columns, read_results
-from ..training.sweep_job import SCORES
+from ..training.sweep import grid_columns, read_results, scores_in
 from .plots import theme
 from .plots.panels import Styles, guide, side_by_side
 from .setting import Setting
@@ -23,10 +22,6 @@ from .view import View
 def results(setting: Setting) -> pd.DataFrame:
     """Read anew each time, since the sweep may be running."""
     return read_results(Path(setting["folder"] or POOL_STUDY))
-
-
-def scores_in(table: pd.DataFrame) -> list[str]:
-    return [score for score in SCORES if score in table and table[score].notna().any()]
 
 
 def varied_in(table: pd.DataFrame) -> list[str]:
