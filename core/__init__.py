@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from .diagnostics.noise import estimate_noise
     from .diagnostics.prompts import sample
     from .diagnostics.spectral_filter import spectral_filter
+    from .diagnostics.stress import influence
     from .diagnostics.sure import sure, sure_study
     from .diagnostics.traces import trace_estimate
     from .loading import describe, load, rescaled, save
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
     from .training.sweep import pool_study
     from .ui.explore import explore
     from .views.api import figure, figure_data
+    from .views.risk_curve import risk_curve
 
 # module: its public names
 _API = {
@@ -52,6 +54,7 @@ _API = {
     "diagnostics.noise": "estimate_noise",
     "diagnostics.prompts": "sample",
     "diagnostics.spectral_filter": "spectral_filter",
+    "diagnostics.stress": "influence",
     "diagnostics.sure": "sure sure_study",
     "diagnostics.traces": "trace_estimate",
     "loading": "describe load rescaled save",
@@ -61,6 +64,7 @@ _API = {
     "mechanism.probes": "probe",
     "mechanism.readouts": "readouts",
     "views.api": "figure figure_data",
+    "views.risk_curve": "risk_curve",
     "reports.report": "inspect",
     "tables.api": "read_table",
     "tasks.user_prior": "prior",

@@ -11,6 +11,7 @@ SECTIONS = {
         ("linearity.py", "Linearity", "linearity"),
         ("degrees_of_freedom.py", "Degrees of freedom", "degrees-of-freedom"),
         ("risk.py", "Risk", "risk"),
+        ("stress.py", "Stress", "stress"),
         ("compare.py", "Compare", "compare"),
         ("prior.py", "Prior", "prior"),
     ],

@@ -65,7 +65,9 @@ def traced(prompts: int) -> int:
     return min(prompts, max(LEAST_TRACED, round(TRACED_SHARE * prompts)))
 
 
-def influence(learner: Any, x: Any, y: Any, row: int | None = None, moves: Any = None) -> pd.DataFrame:
+def influence(
+    learner: Any, x: Any, y: Any, row: int | None = None, moves: Any = None
+) -> pd.DataFrame:
     """Move one label and refit. A row per move: `move`, `change` of the fit there, and `leverage`.
 
     `leverage` is Jᵢᵢ after the move, and J predicts the line change = move × (leverage at 0).

@@ -108,7 +108,9 @@ def stressed(setting: Setting, value: float) -> Setting:
     """The setting at one value. A learner's own task keeps the reference that it was trained for."""
     vary, told = _varied(setting), None if _on_own_task(setting) else setting.noise
     task = Stressed(setting.task, vary, value, setting.noise, told)
-    return replace(setting, task=task, noise=None, n=whole(value, "n") if vary == "n" else setting.n)
+    return replace(
+        setting, task=task, noise=None, n=whole(value, "n") if vary == "n" else setting.n
+    )
 
 
 def _on_own_task(setting: Setting) -> bool:
@@ -192,7 +194,10 @@ def figure(data: pd.DataFrame, setting: Setting) -> go.Figure:
         risks.append(styles.line(at, shown.to_numpy(), name, error_y=bars, **marked))
         dfs.append(styles.line(at, rows.df.to_numpy(), name, **marked))
     own, parts = tables.get(setting.name, data[:0]), []
-    for column, colour, symbol in [("squared_bias", "#555555", "square"), ("variance", "#A8A8A8", "x")]:
+    for column, colour, symbol in [
+        ("squared_bias", "#555555", "square"),
+        ("variance", "#A8A8A8", "x"),
+    ]:
         values = own[column].where(own[column] > _rounding(setting)).to_numpy()
         line = theme.line(own.value.to_numpy(), values, column.replace("_", " "), colour, **marked)
         parts.append(line | {"marker": {"symbol": symbol, "size": 8}})

@@ -1,0 +1,76 @@
+"""Risk as the prompts leave the training task, one prompt there, and the pull of one label."""
+
+from dataclasses import replace
+
+import streamlit as st
+
+from smootherlab.errors import InputError
+from smootherlab.tasks.stressed import VARIED
+from smootherlab.ui import picker, sidebar, text, url
+from smootherlab.ui.show import show
+from smootherlab.views import stressed_prompt
+from smootherlab.views.influence import INFLUENCE
+from smootherlab.views.risk_curve import RISK_CURVE, levels_of
+from smootherlab.views.setting import Setting
+
+TABS = {
+    "n": "Rows",
+    "noise": "Noise",
+    "signal": "Signal",
+    "x_scale": "Scale of x",
+    "x_shift": "Shift of x",
+    "condition": "Skewed x",
+    "outliers": "Outliers",
+}
+
+
+def with_rivals(setting: Setting) -> Setting:
+    learners = dict(setting.learners)
+    options = {"accept_new_options": True, "max_selections": 3, "placeholder": "Such as spline"}
+    with st.sidebar:
+        names = url.multiselect("Beside", "beside", picker.names(), [], **options)
+    for name in names:
+        try:
+            learners[name] = picker.learner(name)
+        except InputError as error:
+            text.left_out(name, error)
+    return replace(setting, learners=learners)
+
+
+def curve_and_prompt(setting: Setting, prompts: int) -> None:
+    levels, curve = levels_of(setting), st.container()
+    label = f"Show a prompt at this {VARIED[setting['vary']]}, or click the curves"
+    setting = setting.at(at=url.select_slider(label, "at", levels, levels[-2:][0]))
+    left, right = st.columns([4, 5])
+    with curve:
+        show(RISK_CURVE, setting.at(prompts=prompts), click=("at", "x"), wide=True)
+    with left, text.section():
+        show(stressed_prompt.FITS, setting.at(height=300))
+    with right, text.section():
+        show(stressed_prompt.KERNELS, setting)
+
+
+st.title("Where does it break?", anchor=False)
+with st.container(key="lede"):
+    chosen = sidebar.setting(needs_noise=True)
+    text.prose("One thing about the prompts changes, and no learner is told.")
+chosen = with_rivals(chosen)
+with st.sidebar:
+    count = url.select_slider("Prompts", "prompts", [4, 8, 16, 32, 64, 128, 256], 32)
+vary = url.tabs(
+    "What to vary",
+    "vary",
+    list(TABS),
+    "n",
+    format_func=TABS.get,
+    then=lambda new: url.choose(vary=new, at=None),
+)
+with text.section():
+    curve_and_prompt(chosen.at(vary=vary), count)
+
+st.header("How far can one label pull its fit?", anchor=False)
+text.prose(
+    "J gives the slope at the labels as they are, and a linear smoother keeps it however far a "
+    "label moves. A learner that rejects outliers lets go of the label."
+)
+show(INFLUENCE, chosen, wide=True)
