@@ -39,22 +39,22 @@ def risks(learner: Learner, task: Stressed, n: int, prompts: int, seed: int, lon
         f"{prompts:,} prompts of {n:,} rows would take too much memory. Lower prompts or n.",
     )
     for_prompts, for_errors, for_rows = np.random.default_rng([seed, _STREAM, 0, 2]).spawn(3)
-    rows = np.arange(QUERIES + n)
-    if not task.base.free_design:  # at random, since its rows may be sorted
-        rows = for_rows.permutation(QUERIES + longest)
-    drawn = task.draw(for_prompts, prompts, len(rows))
-    asked, given = rows[:QUERIES], np.sort(rows[QUERIES : QUERIES + n])
+    rows = np.tile(np.arange(QUERIES + (n if task.base.free_design else longest)), (prompts, 1))
+    if not task.base.free_design:  # its rows may be sorted, and keep their order in the context
+        rows = for_rows.permuted(rows, axis=1)
+    drawn, each = task.draw(for_prompts, prompts, rows.shape[1]), np.arange(prompts)[:, None]
+    asked, given = (each, rows[:, :QUERIES]), (each, np.sort(rows[:, QUERIES : QUERIES + n]))
     errors = task.errors(for_errors, drawn.noise, n, DRAWS)
-    y = drawn.f[:, None, given] + (errors if errors.any() else errors[:, :1])  # (b, draws, n)
+    y = drawn.f[given][:, None] + (errors if errors.any() else errors[:, :1])  # (b, draws, n)
     draws = y.shape[1]
-    x, x_query = (drawn.x[:, part].repeat(draws, 0) for part in (given, asked))
+    x, x_query = (drawn.x[part].repeat(draws, 0) for part in (given, asked))
     fits = basic.predict_batch(learner, x, y.reshape(-1, n), x_query).reshape(prompts, draws, -1)
     dfs = [
         traces.degrees_of_freedom(learner, x[index * draws], y[index, 0]).value
         for index in track(range(traced(prompts)))
     ]
     return Risks(
-        np.mean((fits - drawn.f[:, None, asked]) ** 2, (1, 2)),
+        np.mean((fits - drawn.f[asked][:, None]) ** 2, (1, 2)),
         fits.var(1, ddof=int(draws > 1)).mean(1),
         float(np.mean(dfs)),
     )

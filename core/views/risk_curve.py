@@ -51,8 +51,8 @@ def risk_curve(
 ) -> pd.DataFrame:
     """Risk against one thing, for one learner or several, and then for their reference.
 
-    `over` is "n", "noise", "signal", "x_scale", "x_shift", "condition" or "outliers". There is a row
-    per `learner` and `value`: `risk`, the mean of (ŷ − f)² at new x, and `risk_se`; its parts
+    `over` is "n", "noise", "signal", "x_scale", "x_shift", "condition" or "outliers". A row per
+    `learner` and `value` has `risk`, the mean of (ŷ − f)² at new x, and `risk_se`; its parts
     `squared_bias` and `variance`; and `df`. Every value has the same random draws. The reference is
     the rule of the task before the change. A value that a learner refuses gives NaN and a warning.
     """
@@ -105,7 +105,7 @@ def training_range(setting: Setting) -> tuple[float, float] | None:
 
 
 def stressed(setting: Setting, value: float) -> Setting:
-    """The setting at one value. A learner's own task keeps the reference that it was trained for."""
+    """The setting at one value. On a learner's own task, the reference keeps that task's noise."""
     vary, told = _varied(setting), None if _on_own_task(setting) else setting.noise
     task = Stressed(setting.task, vary, value, setting.noise, told)
     return replace(

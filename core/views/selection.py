@@ -50,7 +50,8 @@ def _errors(setting: Setting) -> pd.DataFrame:
         selection.baselines(task),
         (task, setting.n, setting["prompts"], setting.seed),
     )
-    learners = baselines | dict(setting.learners)  # the baselines are quick, and make the draft
+    # A draft needs a target, and then shows the models before the other baselines.
+    learners = dict([*baselines.items()][-1:]) | dict(setting.learners) | baselines
     results = work.run_pieces(partial(_errors_or_refusal, m, *study) for m in learners.values())
     answers = dict(zip(learners, results, strict=False))
     refusals = {name: why for name, why in answers.items() if isinstance(why, str)}
@@ -97,14 +98,26 @@ def _near_the_target(data: pd.DataFrame, setting: Setting) -> str:
     worst = ours.loc[ours.groupby("learner").ratio.idxmax()].sort_values("ratio")
     if worst.empty:
         return "No model could be scored on these prompts."
-    if near := [f"**{plain(name)}**" for name in worst.learner[worst.ratio <= 1 + NEAR]]:
-        return f"No more than {percent(NEAR)} above {target} on both parts: {listed(near)}."
+    near, within = worst.learner[worst.ratio <= 1 + NEAR], f"{percent(NEAR)} of {target}"
+    select = [f"**{plain(name)}**" for name in near if not _is_control(name, setting)]
+    doubt = "a control that cannot select, so errors alone do not show selection here."
+    if select:
+        too = f" So is {doubt}" if len(select) < len(near) else ""
+        return f"Within {within} on both parts: {listed(select)}.{too}"
+    if len(near):
+        return f"All that is within {within} on both parts is {doubt}"
     best = worst.iloc[0]
     return (
         f"No model is within {percent(NEAR)} of {target} on both parts. The nearest is "
         f"**{plain(best.learner)}**, with {plus_minus(best.ratio, best.ratio_se)} times its "
         "error on the worse part."
     )
+
+
+def _is_control(name: str, setting: Setting) -> bool:
+    """It was made for one part alone, or it is one linear smoother whatever the labels."""
+    traits = setting.learners[name].traits
+    return traits.task in setting.task.components or (traits.linear and not traits.tunes)
 
 
 def _errors_caption(data: pd.DataFrame, setting: Setting) -> str:

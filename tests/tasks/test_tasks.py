@@ -6,6 +6,7 @@ from smootherlab.tasks import TASKS, task_from
 
 MIXTURE = "linear:d=3,noise=0.25+classification:d=3"
 SPECS = [*(name for name in TASKS if name != "mixture"), "sparse:d=6,scale=2.0,active=1", MIXTURE]
+SPECS += ["legendre:functions=4", "linear:d=2,functions=9"]
 
 
 @pytest.mark.parametrize("spec", SPECS)

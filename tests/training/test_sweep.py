@@ -21,11 +21,12 @@ import smootherlab as sl
 from smootherlab.cli import main
 from smootherlab.diagnostics import basic
 from smootherlab.serving import OPTIONS
-from smootherlab.training import sweep_runners
+from smootherlab.training import sweep, sweep_runners
 from smootherlab.training.objective import Objective
 from smootherlab.training.sweep import models_in, read_results, run_sweep
 from smootherlab.training.sweep_file import read_sweep
-from smootherlab.training.sweep_job import fresh_prompts
+from smootherlab.training.sweep_job import fresh_prompts, run_job
+from smootherlab.training.trainer import Trainer
 
 TINY = "n = 4\nsteps = 20\nbatch = 2\n[model]\ndepth = 1\nwidth = 8\nheads = 2\n"
 GRID = TINY + '[grid]\npool = [2, 8, "none"]\nseed = [0, 1]\n'
@@ -64,6 +65,8 @@ def test_a_grid_changes_the_base_recipe(tmp_path):
         ("[grid]\nseed = [1, 1]", "twice"),
         ("[grid]\ndepth = [1]\nmodel.depth = [2]", "twice"),
         ("stpes = 3\n[grid]\nseed = [1]", "Did you mean 'steps'"),
+        ('[grid]\nseed = [1]\n[score]\ntask = "linear"', "the same d"),
+        ('[grid]\nseed = [1]\n[score]\ntsak = "linear"', "Did you mean 'task'"),
         ('base = "depth-3"\n[grid]\nseed = [1]', "Unknown base"),
     ],
 )
@@ -136,6 +139,32 @@ def test_a_table_that_is_open_in_excel_loses_no_job(local, tmp_path, monkeypatch
     assert "open in Excel" in capsys.readouterr().err
     assert main(words) == 0
     assert "0 job(s) to run" in capsys.readouterr().err
+
+
+def test_a_second_task_is_scored_at_each_snapshot_without_training_again(tmp_path, monkeypatch):
+    def here(work, devices):
+        return ((folder, run_job(settings, folder)) for folder, settings in work.items())
+
+    monkeypatch.setattr(sweep, "run_locally", here)
+    text, out = f"snapshots = 1\n{TINY}[grid]\nfunctions = [2]\n", tmp_path / "out"
+    model = out / run_sweep(read_sweep(written(tmp_path, text)), out).model[0]
+    monkeypatch.setattr(Trainer, "advance", None)
+    jobs = read_sweep(written(tmp_path, text + '[score]\ntask.functions = "none"\ndf_prompts = 3'))
+    table, steps = run_sweep(jobs, out), pd.read_csv(out / "by-step.csv")
+    assert str(jobs[0].scoring.task) == "legendre" and list(steps.step) == [1, 20, 1, 20]
+    fresh = fresh_prompts(jobs[0].recipe, jobs[0].scoring.task)
+
+    def scores(learner):
+        risks = [(sl.predict(learner, fresh.x[k], fresh.y[k]) - fresh.f[k]) ** 2 for k in range(32)]
+        dfs = [sl.degrees_of_freedom(learner, fresh.x[k], fresh.y[k]) for k in range(3)]
+        return pytest.approx([np.mean(risks), np.mean(dfs)], rel=1e-3, abs=1e-7)
+
+    early = steps[steps.scored_on == "second"].iloc[0]
+    assert [table.second_risk[0], table.second_df[0]] == scores(sl.load(model))
+    assert [early.risk, early.df] == scores(sl.load(model, step=1))
+    assert [early.second_rule_risk, early.second_rule_df] == scores("bayes")
+    pool = "bayes-pool:terms=5,functions=2"
+    assert [early.own_rule_risk, early.own_rule_df] == scores(pool)
 
 
 def test_processes_are_spread_over_the_gpus_only_when_asked(monkeypatch):

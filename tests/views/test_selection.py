@@ -22,6 +22,14 @@ def test_only_the_rule_of_the_mixture_is_near_the_target_on_both_parts():
     assert [colours(figure)[name] for name in (LOW, RULE)] == [later[LOW], later[RULE]]
 
 
+def test_neither_the_single_task_control_nor_a_fixed_ridge_is_said_to_select():
+    study = {"task": "linear:d=5,noise=0.25+linear:d=5,noise=0.3", "n": 10, "prompts": 30}
+    learners = ["encoder-task-mixed", "encoder-regression", "ridge:penalty=0.03"]
+    data, _, finding, _ = ask("selection", learners, **study)
+    assert data.ratio[data.learner.isin(learners)].max() < 1.15
+    assert "on both parts: encoder-task-mixed. So is a control" in finding
+
+
 def test_a_learner_that_refuses_is_left_out_and_a_lone_task_is_refused():
     data = ask("selection", [LOW, "depth-1"], prompts=4, **NOISES).data
     assert "depth-1" not in set(data.learner) and "depth-1 is left out" in data.attrs["notes"][0]
