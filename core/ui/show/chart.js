@@ -1,6 +1,6 @@
 // A Plotly chart, and the sentence beside it.
 
-import { release, setValue } from "./sliders.js";
+import { release, setPosition } from "./sliders.js";
 
 const ARRAYS = {
   f8: Float64Array, f4: Float32Array, i4: Int32Array, i2: Int16Array, i1: Int8Array,
@@ -8,6 +8,7 @@ const ARRAYS = {
 };
 const CONFIG = { displayModeBar: false, doubleClick: false };
 const REST = 250; // milliseconds without a change, after which a figure out of view is drawn
+const UNDER = { orientation: "h", x: 0, y: 0, xref: "container", yref: "container", yanchor: "bottom", maxheight: 1000 };
 const isArray = (node) => Array.isArray(node) || ArrayBuffer.isView(node);
 
 // JSON, with Plotly's base64 records as typed arrays, nested by their shape.
@@ -102,8 +103,8 @@ export class Chart {
     });
   }
 
-  show(figure, click) {
-    [this.figure, this.click] = [figure, click];
+  show(figure, { click, legendRows }) {
+    Object.assign(this, { figure, click, legendRows });
     this.box.classList.toggle("clickable", Boolean(click));
     clearTimeout(this.timer);
     if (this.inView || !this.drawn) this.draw();
@@ -114,6 +115,7 @@ export class Chart {
     const { clientWidth: width, clientHeight: height } = this.box;
     if (!this.Plotly || !this.figure || !width) return;
     const wanted = { data: this.figure.data, layout: { ...this.figure.layout, width, height } };
+    if (this.legendRows && matchMedia("(max-width: 700px)").matches) wanted.layout.legend = UNDER;
     if (same(wanted, this.wanted)) return;
     const shapes = wanted.layout.shapes ?? [];
     const rest = { ...wanted, layout: { ...wanted.layout, shapes: shapes.map(fixedPart) } };
@@ -129,14 +131,16 @@ export class Chart {
   // Plotly reports clicks on points only, and this is wanted anywhere in a panel.
   clicked({ clientX, clientY, target }) {
     if (!this.click || target.matches("button")) return;
-    const [slider, axis] = this.click;
+    const [slider, axis, values] = this.click;
     for (const panel of this.plot.querySelectorAll(".nsewdrag")) {
       const { left, bottom, width, height } = panel.getBoundingClientRect();
       const share = { x: (clientX - left) / width, y: (bottom - clientY) / height };
       if (Math.min(share.x, share.y) < 0 || Math.max(share.x, share.y) > 1) continue;
       const number = panel.dataset.subplot.match(`${axis}(\\d*)`)[1];
-      const [low, high] = this.plot.layout[`${axis}axis${number}`].range;
-      setValue(slider, low + share[axis] * (high - low));
+      const { type, range: [low, high] } = this.plot.layout[`${axis}axis${number}`];
+      const at = low + share[axis] * (high - low); // a log axis has its range in logarithms
+      const gaps = values.map((value) => Math.abs((type === "log" ? Math.log10(value) : value) - at));
+      setPosition(slider, gaps.indexOf(Math.min(...gaps)));
       return release(slider);
     }
   }

@@ -46,7 +46,7 @@ function known(part, now) {
 }
 
 function draw(part, content) {
-  part.chart.show(content.figure, part.click);
+  part.chart.show(content.figure, part);
   part.words?.show(content.finding, part.markdown);
 }
 

@@ -46,14 +46,16 @@ def show(
 
     `name`, by default the view's kind, is unique on the page. The finding stands above the figure,
     or in the container given. `click` is a slider, and the axis ("x" or "y") from which a click
-    sets it. A `wide` figure scrolls sideways on a phone. `rows_code` is Python that sets x and y.
+    sets it to its nearest value. A `wide` figure scrolls sideways on a phone. `rows_code` is Python
+    that sets x and y.
     """
     name, setting = re.sub(r"[^\w-]", "-", name or view.kind), view.complete(setting)
     shown = Shown(view, setting, _choices(view, setting), text.presenting())
     words = (st.container() if view.finding else None) if finding is True else finding
     frame = (st.container(key=f"wide-{name}") if wide else st).container(key=f"chart-{name}")
+    clicks = click and (*click, url.slider_values(click[0]))
     try:
-        data, content = _fill(shown, name, frame, click)
+        data, content = _fill(shown, name, frame, clicks, wide)
     except TooCostly as error:
         raise TooCostly(str(error), exports.python(view, setting, rows_code)) from None
     if words and content["finding"]:
@@ -98,7 +100,7 @@ def _choices(view: View, setting: Setting) -> dict[str, Sequence[Any]]:
 
 
 def _fill(
-    shown: Shown, name: str, frame: DeltaGenerator, click: tuple[str, str] | None
+    shown: Shown, name: str, frame: DeltaGenerator, click: tuple[Any, ...] | None, wide: bool
 ) -> tuple[pd.DataFrame, dict[str, Any]]:
     """Streamlit blanks an element that changes within a run, so later drafts travel hidden."""
     token, later = current_token(), None
@@ -115,6 +117,7 @@ def _fill(
             data = shown.data(shown.setting)
         content = shown.content(data, shown.setting, runner.unfinished)
         sent = part | {"content": as_text(content), "draft": draft}
+        sent["legendRows"] = _legend_rows(content["figure"], wide)
         if draft:
             with (later := later or frame.empty()):
                 _draw(content, "revision", name, sent)
@@ -131,6 +134,16 @@ def _fill(
     return data, content
 
 
+def _legend_rows(figure: dict[str, Any] | None, wide: bool) -> int:
+    """Of a legend that would lie off a phone's screen, and so stands under the plot there."""
+    if figure is None:
+        return 0
+    names = [t["name"] for t in figure["data"] if t.get("name") and t.get("showlegend", True)]
+    beside = figure["layout"].get("legend", {}).get("orientation") == "v"
+    long = figure["layout"].get("showlegend") and sum(len(name) + 7 for name in names) > 48
+    return len(names) if beside or (wide and long) else 0
+
+
 def _draw(content: dict[str, Any], kind: str, name: str, sent: dict[str, Any]) -> None:
     """Its height is set first, so that nothing jumps. It grows with the window.
 
@@ -144,5 +157,6 @@ def _draw(content: dict[str, Any], kind: str, name: str, sent: dict[str, Any]) -
         margin = layout["margin"]
         across, down = margin["l"] + margin["r"], margin["t"] + margin["b"]
         height = f"(100cqw - {across}px) * {aspect} + {down}px"
+    height += f" + {sent['legendRows']} * var(--legend-row)"
     st.html(f"<style>.st-key-chart-{name} {{ --height: calc({height}); }}</style>")
     mount(kind, name, sent, key=f"-{sent['draft']}" if sent["draft"] else "")

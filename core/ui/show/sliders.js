@@ -10,17 +10,13 @@ export function position(name) {
 }
 
 // As in mid-drag: the server hears nothing until `release`.
-export function setValue(name, value) {
+export function setPosition(name, steps) {
   const slider = input(name);
   if (!slider) return;
   // React ignores a value assigned in the ordinary way.
-  Object.getOwnPropertyDescriptor(HTMLInputElement.prototype, "value").set.call(slider, value);
+  const { set } = Object.getOwnPropertyDescriptor(HTMLInputElement.prototype, "value");
+  set.call(slider, Number(slider.min) + steps * slider.step);
   slider.dispatchEvent(new Event("input", { bubbles: true }));
-}
-
-export function setPosition(name, steps) {
-  const slider = input(name);
-  if (slider) setValue(name, Number(slider.min) + steps * slider.step);
 }
 
 export function release(name) {
