@@ -50,7 +50,7 @@ if not experiment.admits(picker.learner(chosen)):
 models = {name: picker.learner(name) for name in (*experiment.models, chosen) if name}
 
 setting = Setting(models, task, n, None, seed, chosen, options={"prompts": prompts})
-errors = show(ERRORS, setting, wide=True)
+errors = show(ERRORS, setting)
 with st.expander("Every error, and its ratio to the target"):
     st.dataframe(readable(errors, task), hide_index=True, height="content")
 
@@ -71,4 +71,4 @@ else:
         "matrix is nearest to the model's J. A flat line keeps one penalty whatever the noise, and "
         "a rising one adapts to it. Move the noise slider."
     )
-    show(PENALTIES, setting, wide=True)
+    show(PENALTIES, setting)

@@ -7,7 +7,7 @@ import streamlit as st
 from smootherlab.errors import InputError
 from smootherlab.tasks.stressed import VARIED
 from smootherlab.ui import picker, sidebar, text, url
-from smootherlab.ui.show import show
+from smootherlab.ui.show import caption_and_export, show
 from smootherlab.views import stressed_prompt
 from smootherlab.views.influence import INFLUENCE
 from smootherlab.views.risk_curve import RISK_CURVE, levels_of
@@ -38,14 +38,16 @@ def with_rivals(setting: Setting) -> Setting:
 
 
 def curve_and_prompt(setting: Setting, prompts: int) -> None:
-    levels, curve = levels_of(setting), st.container()
-    label = f"Show a prompt at this {VARIED[setting['vary']]}, or click the curves"
-    setting = setting.at(at=url.select_slider(label, "at", levels, levels[-2:][0]))
+    levels = levels_of(setting)
+    with choices:
+        at = url.select_slider("Show a prompt at", "at", levels, levels[-2:][0])
+    setting = setting.at(at=at)
+    curve = setting.at(prompts=prompts)
+    data = show(RISK_CURVE, curve, export=False, click=("at", "x"), wide=True)
     left, right = st.columns([4, 5])
-    with curve:
-        show(RISK_CURVE, setting.at(prompts=prompts), click=("at", "x"), wide=True)
+    caption_and_export(RISK_CURVE, curve, data)
     with left, text.section():
-        show(stressed_prompt.FITS, setting.at(height=300))
+        show(stressed_prompt.FITS, setting.at(height=280))
     with right, text.section():
         show(stressed_prompt.KERNELS, setting)
 
@@ -53,24 +55,27 @@ def curve_and_prompt(setting: Setting, prompts: int) -> None:
 st.title("Where does it break?", anchor=False)
 with st.container(key="lede"):
     chosen = sidebar.setting(needs_noise=True)
-    text.prose("One thing about the prompts changes, and no learner is told.")
+    text.prose(
+        "One thing about the prompts changes, and no learner is told. Click a value to see how."
+    )
 chosen = with_rivals(chosen)
 with st.sidebar:
     count = url.select_slider("Prompts", "prompts", [4, 8, 16, 32, 64, 128, 256], 32)
-vary = url.tabs(
-    "What to vary",
-    "vary",
-    list(TABS),
-    "n",
-    format_func=TABS.get,
-    then=lambda new: url.choose(vary=new, at=None),
-)
+with (choices := st.container(horizontal=True, vertical_alignment="bottom")):
+    vary = url.tabs(
+        "What to vary",
+        "vary",
+        list(TABS),
+        "n",
+        format_func=TABS.get,
+        then=lambda new: url.choose(vary=new, at=None),
+    )
 with text.section():
     curve_and_prompt(chosen.at(vary=vary), count)
 
 st.header("How far can one label pull its fit?", anchor=False)
 text.prose(
     "J gives the slope at the labels as they are, and a linear smoother keeps it however far a "
-    "label moves. A learner that rejects outliers lets go of the label."
+    "label moves."
 )
 show(INFLUENCE, chosen, wide=True)

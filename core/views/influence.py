@@ -54,15 +54,16 @@ def figure(data: pd.DataFrame, setting: Setting) -> go.Figure:
 def finding(data: pd.DataFrame, setting: Setting) -> str:
     own = data[data.learner == setting.name]
     start, far = own[own.move == 0].iloc[0], own.iloc[::-1].loc[lambda t: t.move.abs().idxmax()]
-    gaps = (own.change - own.linear).abs()
-    if gaps.max() <= STRAIGHT * own.linear.abs().max() + 1e-6 * abs(far.move):
-        verdict = "follows the straight line, as a linear smoother does"
-    elif abs(far.change) < (1 - STRAIGHT) * abs(far.linear):
+    room = STRAIGHT * own.linear.abs().max() + 1e-6 * abs(far.move)
+    excess = own.change.abs() - own.linear.abs()
+    if (own.change - own.linear).abs().max() <= room:
+        verdict = "follows the straight line"
+    elif excess.max() <= room and excess[far.name] < -room:
         verdict = "discounts a far label"
-    elif abs(far.change) > (1 + STRAIGHT) * abs(far.linear):
+    elif excess.min() >= -room and excess[far.name] > room:
         verdict = "is pulled further than the line"
     else:
-        verdict = "leaves the straight line"
+        verdict = "strays from the line"
     return (
         f"{plain(setting.name)} **{verdict}**. A move of {number(far.move)} changes its fit by "
         f"**{number(far.change, 2)}**, where J predicts **{number(far.linear, 2)}**. The label's "

@@ -87,7 +87,8 @@ def _errors_figure(data: pd.DataFrame, setting: Setting) -> go.Figure:
         "share misclassified" if part.binary else f"squared error, {part_name(part)}"
         for part in setting.task.components
     ]
-    x_axis, y_axis = (theme.axis(title, type="log", tickformat=".2~r") for title in titles)
+    ticks = np.outer(10.0 ** np.arange(-6, 6), [1, 2, 3, 5, 7]).ravel()
+    x_axis, y_axis = (theme.axis(title, type="log", tickvals=ticks) for title in titles)
     return theme.figure(traces, 400, xaxis=x_axis, yaxis=y_axis, legend=_SIDE_LEGEND)
 
 
