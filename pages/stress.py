@@ -5,7 +5,6 @@ from dataclasses import replace
 import streamlit as st
 
 from smootherlab.errors import InputError
-from smootherlab.tasks.stressed import VARIED
 from smootherlab.ui import picker, sidebar, text, url
 from smootherlab.ui.show import caption_and_export, show
 from smootherlab.views import stressed_prompt

@@ -297,8 +297,8 @@ def _times(row: Any) -> str:
 def caption(data: pd.DataFrame, setting: Setting) -> str:
     prompts, compared = setting["prompts"], _compared(setting)
     words = (
-        f"**Curves.** Means of (ŷ − f)² at new x over {prompts} prompts and {stress.DRAWS} draws of "
-        f"the noise, the same at every value, ± one standard error; df over "
+        f"**Curves.** Means of (ŷ − f)² at new x over {prompts} prompts and {stress.DRAWS} draws "
+        f"of the noise, the same at every value, ± one standard error; df over "
         f"{counted(stress.traced(prompts), 'prompt')}."
     )
     if setting["vary"] == "outliers":
