@@ -48,7 +48,8 @@ def curve_and_prompt(setting: Setting, prompts: int) -> None:
     with left, text.section():
         show(stressed_prompt.FITS, setting.at(height=280))
     with right, text.section():
-        show(stressed_prompt.KERNELS, setting)
+        how = stressed_prompt.KERNELS if setting.task.d == 1 else stressed_prompt.FILTER
+        show(how, setting.at(height=280))
 
 
 st.title("Where does it break?", anchor=False)

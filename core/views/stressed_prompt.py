@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from . import kernels
+from . import kernels, spectral_filter
 from .plots.panels import guide
 from .risk_curve import stressed, unchanged
 from .setting import Setting
@@ -54,3 +54,4 @@ def _fits_caption(data: pd.DataFrame, setting: Setting) -> str:
 
 FITS = _at_value("stress-fits", kernels.FITS, figure=_fits_and_truth, caption=_fits_caption)
 KERNELS = _at_value("stress-kernels", kernels.KERNELS)
+FILTER = _at_value("stress-filter", spectral_filter.FILTER)

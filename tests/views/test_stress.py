@@ -136,6 +136,14 @@ def test_the_training_range_is_shaded_and_a_prompt_is_shown_at_its_value():
     np.testing.assert_allclose(truth.y, np.polyval(polynomial, np.sort(p.x[:, 0]) + 0.5))
 
 
+def test_the_filter_is_read_on_the_changed_x():
+    usual, wide = (
+        ask("stress-filter", RULE, n=8, vary="x_scale", at=at, prompts=2) for at in (1, 3)
+    )
+    np.testing.assert_allclose(wide.data.eigenvalue, 9 * usual.data.eigenvalue)
+    np.testing.assert_allclose(wide.data.factor, 1 / (1 + 3 * 0.25 / 8 / wide.data.eigenvalue))
+
+
 def test_a_linear_smoother_follows_the_line_of_its_hat_matrix():
     p = sl.sample(TASK, n=9)
     hat = (p.x @ np.linalg.pinv(p.x))[4, 4]
