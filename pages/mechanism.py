@@ -11,10 +11,10 @@ from smootherlab.mechanism.interventions import head_name
 from smootherlab.ui import controls, picker, sidebar, text, url
 from smootherlab.ui.service.limits import require_within_limits
 from smootherlab.ui.show import exports, play, show
+from smootherlab.views.mechanism.algorithms import LAYER_ALGORITHMS, LAYER_FILTERS
 from smootherlab.views.mechanism.attention import ATTENTION, CORRELATIONS
 from smootherlab.views.mechanism.heads import HEAD_RANKING, HEADS_OFF, heads_off
 from smootherlab.views.mechanism.layers import (
-    LAYER_ALGORITHMS,
     LAYER_KERNELS,
     MOST_KERNELS,
     READOUTS,
@@ -43,9 +43,9 @@ def layers_part(setting: Setting, parts: Anatomy) -> None:
         setting = setting.at(readout=url.tabs("Read-out", "readout", readouts.KINDS, "bilinear"))
         layer = url.select_slider("Layer", "layer", layers, layers[len(layers) // 3])
         play("layer")
-    figure, words = st.container(), st.container()
-    with figure:
-        show(LAYER_KERNELS, setting.at(layer=layer), name="layer-kernel", finding=words)
+    with st.container():  # with several columns a heatmap looks like noise, so the filter leads
+        for view in [LAYER_KERNELS, LAYER_FILTERS][:: 1 if setting.task.d == 1 else -1]:
+            show(view, setting.at(layer=layer), name=view.kind.removesuffix("s"))
     show(READOUTS, setting, finding=progress, wide=True)
     st.subheader("Is each layer a step of an algorithm?", anchor=False)
     words = st.container()

@@ -38,8 +38,8 @@ class Activations(ABC):
         """Hidden states (…, width) as its own layers read them, such as after a layer norm."""
         return states
 
-    def label_units(self, y: Tensor) -> tuple[Tensor, Tensor]:
-        """The centre and scale (b, 1) by which it standardises the labels y (b, n), if it does."""
+    def output_units(self, x: Tensor, y: Tensor, x_query: Tensor) -> tuple[Tensor, Tensor]:
+        """Its answer is offset + scale·(what its layers give). Both broadcast to (b, q)."""
         return torch.zeros_like(y[:, :1]), torch.ones_like(y[:, :1])
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ..models.cells.features import describe
 from ..models.cells.jacobian import jacobian
 from ..models.cells.network import MAX_COLUMNS, CellNetwork, Prediction
 from ..models.transformer import Hook
@@ -27,8 +28,8 @@ class CellLearner(Trained, Predictive):
 
     network: CellNetwork
     caveat = (
-        "This model corrects closed-form pilot fits, which are part of its input. So its first "
-        "layer already fits well, and switching heads off removes only the correction."
+        "This model corrects closed-form pilot fits, which are part of its input. So a read-out "
+        "is the pilot fit plus a correction, and switching heads off removes only the correction."
     )
 
     def __init__(
@@ -89,9 +90,13 @@ class CellLearner(Trained, Predictive):
         by_cell = states.unflatten(-1, (-1, width))
         return torch.nn.functional.layer_norm(by_cell, [width]).flatten(-2)
 
-    def label_units(self, y: Tensor) -> tuple[Tensor, Tensor]:
-        spread = y.std(1, correction=0, keepdim=True)
-        return y.mean(1, keepdim=True), torch.where(spread > 0, spread, 1.0)
+    def output_units(self, x: Tensor, y: Tensor, x_query: Tensor) -> tuple[Tensor, Tensor]:
+        """The layers correct the pilot fit, in units of its predictive standard deviation."""
+        like, queries = self.network.read_in.weight, slice(y.shape[1], None)
+        rows = describe(x.double(), y.double(), x_query.double(), like).take(queries)
+        centre, spread, *_ = rows.labels[:, 0].unbind(2)
+        scale = spread * rows.unit[:, 0, :, 0]
+        return centre + spread * rows.fit[:, 0, :, 0], torch.where(scale > 0, scale, 1.0)
 
     def _predict(self, x: Tensor, y: Tensor, x_query: Tensor) -> Prediction:
         """The network's answers, in passes of a modest size."""

@@ -85,8 +85,8 @@ class Intervened(FromActivations, Activations):
     def as_read(self, states: Tensor) -> Tensor:
         return self._activations.as_read(states)
 
-    def label_units(self, y: Tensor) -> tuple[Tensor, Tensor]:
-        return self._activations.label_units(y)
+    def output_units(self, x: Tensor, y: Tensor, x_query: Tensor) -> tuple[Tensor, Tensor]:
+        return self._activations.output_units(x, y, x_query)
 
 
 def head_name(layer: int, head: int) -> str:

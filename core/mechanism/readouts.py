@@ -1,7 +1,7 @@
 """The estimator after each layer, read from its hidden state: its kernel, df and risk."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
@@ -12,11 +12,13 @@ from torch import Tensor
 
 from ..constructions.base import RunsWeights
 from ..diagnostics import basic
+from ..diagnostics.algorithms import reading
 from ..diagnostics.prompts import sample
 from ..formatting import counted, listed
 from ..inputs import Array, as_noise
 from ..labels import is_binary
 from ..learners.base import Learner
+from ..learners.classical.iterative import GradientDescent, Iteration, Newton
 from ..learners.tensors import chunks, differentiating, digest, values_of
 from ..progress import track
 from ..settings import checked, require, whole
@@ -27,21 +29,21 @@ from . import sampling
 from .activations import activations_of, anatomy, hidden_states, original, spread
 from .arguments import FEWEST_PROMPTS, checked_layers, transformer_and_task
 from .interventions import FromActivations
-from .iterations import Iterations
+from .iterations import nearest_counts
 from .regression import Regression
 
 Kind = Literal["linear", "bilinear"]
 KINDS: tuple[Kind, ...] = ("linear", "bilinear")
+COUNTS = {"gradient": "steps", "newton": "iterations"}
 PROMPTS = 360
 STAND_IN_TERMS = 12  # for curves that are not polynomials
 
 
 @dataclass(frozen=True)
 class TaskFeatures:
-    """The features φ(x) in which a task is linear, scaled so that its weights are N(0, I)."""
+    """The features φ(x) in which a task is linear."""
 
     terms: int | None = None  # of Legendre polynomials; None for x itself
-    scale: float = 1.0
     centre: tuple[float, ...] = (0.0,)  # of each column of x, so its length is d
     spread: tuple[float, ...] = (1.0,)
 
@@ -50,7 +52,7 @@ class TaskFeatures:
 
     def __call__(self, x: Array) -> Array:
         x = (x - np.array(self.centre)) / np.array(self.spread)
-        return self.scale * (x if self.terms is None else legendre_features(x[..., 0], self.terms))
+        return x if self.terms is None else legendre_features(x[..., 0], self.terms)
 
     def multipliers(self, x: Array, kind: Kind) -> Array:
         """What multiplies the hidden state: 1, and for a bilinear read-out also φ(x)."""
@@ -63,7 +65,8 @@ class TaskFeatures:
 class LayerEstimator(FromActivations):
     """ŷ = (hᵀA + aᵀ)·m(x), with h the query's hidden state and m its multipliers.
 
-    For a classifier that is the logit. A model that standardises y is read in those units.
+    For a classifier that is the logit. It is in the model's `output_units`, so for `smoother` it
+    is the correction to the pilot fit.
     """
 
     def __init__(
@@ -87,10 +90,13 @@ class LayerEstimator(FromActivations):
 
     def answer(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
         states = hidden_states(self.inner, [self.layer], x, y, x_query)
-        return self.read(states[self.layer], y, x_query)
+        units = self._activations.output_units(x, y, x_query)
+        return self.read(states[self.layer], units, y, x_query)
 
-    def read(self, states: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
-        """Predictions (b, q) from the queries' hidden states (b, q, width)."""
+    def read(
+        self, states: Tensor, units: tuple[Tensor, Tensor], y: Tensor, x_query: Tensor
+    ) -> Tensor:
+        """Predictions (b, q) from the queries' states (b, q, width) and their `output_units`."""
         d = x_query.shape[-1]
         require(
             states.shape[-1] == len(self.matrix) and len(self.basis.centre) == d,
@@ -99,8 +105,7 @@ class LayerEstimator(FromActivations):
         )
         multipliers = torch.from_numpy(self.basis.multipliers(values_of(x_query), self.kind))
         weights = self._activations.as_read(states.double()) @ self.matrix + self.offset
-        centre, scale = self._activations.label_units(y)
-        output = centre + scale * (weights * multipliers).sum(-1)
+        output = units[0] + units[1] * (weights * multipliers).sum(-1)
         if self.traits.binary:
             return output.sigmoid()
         if self.traits.task is not None and self.traits.task.has_binary_part:
@@ -119,7 +124,9 @@ class Readouts:
                      the count whose smoother S is nearest to J, up to a `_gain`: inf if the
                      converged fit is, and NaN if over 90% is unexplained or there is one feature
     …_unexplained    ‖J − gain·S‖²/‖J‖²
+    off_diagonal     the share of J that no spectral filter explains
 
+    `factors[layer, kind]` is that read-out's filter at the `eigenvalues` of the features' Φ′Φ/n.
     Both algorithms solve ridge regression with the Bayes penalty, so neither describes a
     classifier. Descent has rate 1/L, or a construction's own.
     """
@@ -131,7 +138,12 @@ class Readouts:
     model_kernel: Array = field(repr=False)  # of the whole model
     model_risk: float
     basis: TaskFeatures
+    eigenvalues: Array = field(repr=False)  # (r,), falling
+    factors: Mapping[tuple[int, Kind], Array] = field(repr=False)  # (r,) each
+    model_factors: Array = field(repr=False)
+    algorithms: tuple[Iteration, Iteration] = field(repr=False)  # whose steps are counted
     rate: float  # of the gradient steps
+    depth: int  # of the whole model
     fitted_on: int  # prompts
     scored_on: int
     _model: Learner = field(repr=False)
@@ -165,7 +177,7 @@ def readouts(
     prompts, layers = whole(prompts, "prompts", FEWEST_PROMPTS), checked_layers(layers, learner, 1)
     noise, seed = None if noise is None else as_noise(noise), whole(seed, "seed", least=0)
     prompt = sample(task, n, noise, seed)
-    basis, iterations = _comparison(learner, task, prompt)
+    basis, descent = _comparison(learner, task, prompt)
     parts = anatomy(learner, task.d)
     layers, q = layers or spread(parts.quick_depth), 16 if parts.queries_share_a_pass else 6
     counts = prompts, prompts // 3
@@ -174,31 +186,39 @@ def readouts(
     states = held_out.states(learner, layers)
     kernels = _kernels(learner, fitted, prompt)
 
+    x, y, x_query = basic.tensors(held_out.x, held_out.y, held_out.x_query)
+    units = activations_of(learner).output_units(x, y, x_query)
+
     def risk(readout: LayerEstimator) -> Estimate:
-        output = readout.read(states[readout.layer], *basic.tensors(held_out.y, held_out.x_query))
+        output = readout.read(states[readout.layer], units, y, x_query)
         return mean_and_error(held_out.losses(output.numpy()))
 
-    rows = []
-    for key, kernel in kernels.items():
-        row = {"layer": key[0], "kind": key[1], "df": np.trace(kernel)}
-        row["risk"], row["risk_se"] = risk(fitted[key])
-        row["shuffled_risk"], row["shuffled_risk_se"] = risk(controls[key])
-        for name, count, nearest in (
-            ("gradient", "steps", iterations.gradient_steps(kernel)),
-            ("newton", "iterations", iterations.newton_iterations(kernel)),
-        ):
-            row[f"{name}_{count}"] = nearest.rounds
-            row[f"{name}_gain"], row[f"{name}_unexplained"] = nearest.gain, nearest.unexplained
-        rows.append(row)
+    table = pd.DataFrame(
+        [(*key, J.trace(), *risk(fitted[key]), *risk(controls[key])) for key, J in kernels.items()],
+        columns=["layer", "kind", "df", "risk", "risk_se", "shuffled_risk", "shuffled_risk_se"],
+    )
+    features, model_kernel = basis(prompt.x), basic.jacobian(learner, prompt.x, prompt.y)
+    *readings, model = (reading(features, J) for J in (*kernels.values(), model_kernel))
+    algorithms = descent, Newton(penalty=descent.penalty)
+    for algorithm, (name, count) in zip(algorithms, COUNTS.items(), strict=True):
+        columns = [f"{name}_{column}" for column in (count, "gain", "unexplained")]
+        table[columns] = list(map(astuple, nearest_counts(algorithm, readings)))
     return Readouts(
         label=learner.label,
-        table=pd.DataFrame(rows),
+        table=table.assign(
+            off_diagonal=[one.off_diagonal if one.size else np.nan for one in readings]
+        ),
         prompt=prompt,
         kernels=kernels,
-        model_kernel=basic.jacobian(learner, prompt.x, prompt.y),
+        model_kernel=model_kernel,
         model_risk=float(held_out.losses(held_out.answers(learner)).mean()),
         basis=basis,
-        rate=iterations.rate,
+        eigenvalues=model.eigenvalues,
+        factors={key: one.factors for key, one in zip(kernels, readings, strict=True)},
+        model_factors=model.factors,
+        algorithms=algorithms,
+        rate=float(descent.rate),
+        depth=parts.depth,
         fitted_on=len(fitting),
         scored_on=len(held_out),
         _model=learner,
@@ -206,22 +226,26 @@ def readouts(
     )
 
 
-def _comparison(learner: Learner, task: Task, prompt: Prompt) -> tuple[TaskFeatures, Iterations]:
-    """The features, and the ridge problem on them: a construction's own, else the task's."""
+def _comparison(learner: Learner, task: Task, prompt: Prompt) -> tuple[TaskFeatures, Iteration]:
+    """The features, and descent on their ridge problem: a construction's own, else the task's."""
     centre, width = task.x_units
     if construction := original(learner).capability(RunsWeights):
         loop = construction.construction.algorithm(*prompt.x.shape)
         if own := loop.parts().get("w"):
             basis = TaskFeatures(centre=(0.0,) * task.d)
-            return basis, Iterations(prompt.x, own.ridge, own.rate)
+            return basis, GradientDescent(rate=own.rate, penalty=own.ridge)
     if task.d > 1 or (task.gaussian_x and task.free_design):
         terms, scale = None, task.label_scale / task.d**0.5
     else:
         ceilings = (part.df_ceiling or (STAND_IN_TERMS,) for part in task.components)
         terms, scale = max(ceiling[0] for ceiling in ceilings), task.label_scale
         width = np.diff(task.x_range) / 2
-    basis = TaskFeatures(terms, scale, tuple(centre.tolist()), tuple(width.tolist()))
-    return basis, Iterations(basis(prompt.x), prompt.noise**2 / len(prompt.y))
+    basis = TaskFeatures(terms, tuple(centre.tolist()), tuple(width.tolist()))
+    features = basis(prompt.x) / len(prompt.y) ** 0.5
+    penalty = (prompt.noise / scale) ** 2 / len(prompt.y)  # Bayes, for weights of that scale
+    return basis, GradientDescent(
+        rate=1 / (np.linalg.norm(features, 2) ** 2 + penalty), penalty=penalty
+    )
 
 
 def _fitted(
@@ -236,8 +260,8 @@ def _fitted(
     if learner.traits.binary:
         targets = torch.from_numpy(targets).logit(1e-6).numpy()
     inside = activations_of(learner)
-    centre, scale = (part.numpy() for part in inside.label_units(*basic.tensors(fitting.y)))
-    targets = (targets - centre) / scale
+    offset, scale = inside.output_units(*basic.tensors(fitting.x, fitting.y, fitting.x_query))
+    targets = (targets - offset.numpy()) / scale.numpy()
     shuffled = sampling.stream(seed, sampling.SHUFFLING).permutation(targets)
     fitted, controls = {}, {}
     for layer in track(layers):
@@ -262,9 +286,11 @@ def _kernels(
         for part in track(chunks(n, anatomy(learner, x.shape[1]).batch_size(n, 1))):
             queries = x[part, None]
             labels = y.repeat(len(queries), 1).requires_grad_()
-            states = hidden_states(learner, layers, x.expand(len(queries), -1, -1), labels, queries)
+            batch = x.expand(len(queries), -1, -1), labels, queries
+            states = hidden_states(learner, layers, *batch)
+            units = activations_of(learner).output_units(*batch)
             for key, readout in fitted.items():
-                output = readout.read(states[readout.layer], labels, queries).sum()
+                output = readout.read(states[readout.layer], units, labels, queries).sum()
                 (rows,) = torch.autograd.grad(output, labels, retain_graph=True)
                 kernels[key][part] = basic.finite(readout, rows)
     return kernels

@@ -7,12 +7,13 @@ import torch
 from mechanism_support import LAYOUTS, NewtonSchulz, Scripted, random_network
 
 import smootherlab as sl
+from smootherlab.diagnostics.algorithms import reading
 from smootherlab.learners.traits import Traits
 from smootherlab.mechanism import sampling
 from smootherlab.mechanism.activations import hidden_states
-from smootherlab.mechanism.iterations import Iterations
+from smootherlab.mechanism.iterations import nearest_counts
 from smootherlab.mechanism.regression import Regression
-from smootherlab.views.mechanism.layers import resemblance
+from smootherlab.views.mechanism.algorithms import resemblance
 
 
 def descent_smoother(x, steps, rate, penalty):
@@ -20,6 +21,10 @@ def descent_smoother(x, steps, rate, penalty):
     for _ in range(steps):
         weights -= rate * (x.T @ (x @ weights - np.eye(n)) / n + penalty * weights)
     return x @ weights
+
+
+def nearest(name, x, kernel, **settings):
+    return nearest_counts(sl.load(name, **settings), [reading(x, kernel)])[0]
 
 
 def bilinear(found):
@@ -47,7 +52,7 @@ def test_the_last_steps_readout_reads_every_earlier_step_exactly(ridge):
     x, y = (torch.tensor(values)[None] for values in (ridge.prompt.x, ridge.prompt.y))
     for layer, state in hidden_states(last.inner, range(1, 9), x, y, x).items():
         plain = descent_smoother(ridge.prompt.x, layer, 0.3, 0.05) @ ridge.prompt.y
-        np.testing.assert_allclose(last.read(state, y, x)[0], plain, atol=1e-6)
+        np.testing.assert_allclose(last.read(state, (0, 1), y, x)[0], plain, atol=1e-6)
 
 
 def test_a_linear_readout_cannot_multiply_the_weights_by_x(ridge):
@@ -77,33 +82,32 @@ def test_nearest_counts_against_plain_loops(rounds):
     inverse = system / np.linalg.norm(system, 2) ** 2
     for _ in range(rounds):
         inverse = 2 * inverse - inverse @ system @ inverse
-    iterations = Iterations(x, 0.02, 0.2)
-    for nearest in (
-        iterations.gradient_steps(3 * descent_smoother(x, rounds, 0.2, 0.02)),
-        iterations.newton_iterations(3 * x @ inverse @ x.T / 9),
+    descended = descent_smoother(x, rounds, 0.2, 0.02)
+    for found in (
+        nearest("gradient-descent", x, 3 * descended, rate=0.2, penalty=0.02),
+        nearest("newton", x, 3 * x @ inverse @ x.T / 9, penalty=0.02),
     ):
-        assert (nearest.rounds, nearest.gain) == (rounds, pytest.approx(3))
-        assert nearest.unexplained < 1e-12
+        assert (found.steps, found.gain) == (rounds, pytest.approx(3))
+        assert found.unexplained < 1e-12
 
 
 def test_unexplained_is_the_share_of_j_that_the_nearest_smoother_misses():
     rng = np.random.default_rng(0)
     x = rng.standard_normal((9, 3))
     kernel = descent_smoother(x, 4, 0.2, 0.0) + 0.05 * rng.standard_normal((9, 9))
-    nearest = Iterations(x, 0.0, 0.2).gradient_steps(kernel)
-    missed = kernel - nearest.gain * descent_smoother(x, int(nearest.rounds), 0.2, 0.0)
-    assert nearest.unexplained == pytest.approx(np.sum(missed**2) / np.sum(kernel**2))
+    found = nearest("gradient-descent", x, kernel, rate=0.2)
+    missed = kernel - found.gain * descent_smoother(x, int(found.steps), 0.2, 0.0)
+    assert found.unexplained == pytest.approx(np.sum(missed**2) / np.sum(kernel**2))
 
 
 def test_counts_that_cannot_be_known():
     x = np.random.default_rng(0).standard_normal((9, 3))
     converged = x @ np.linalg.pinv(x)
-    assert Iterations(x, 0.0).gradient_steps(converged).rounds == math.inf
-    assert Iterations(x, 0.0).newton_iterations(converged).rounds == math.inf
-    assert math.isnan(Iterations(x, 0.0).gradient_steps(np.zeros((9, 9))).rounds)
-    assert math.isnan(Iterations(x[:, :1], 0.0).gradient_steps(converged).rounds)
-    diverging = Iterations(x, 0.0, rate=50.0).gradient_steps(descent_smoother(x, 2, 50.0, 0.0))
-    assert diverging.rounds == 2
+    assert nearest("gradient-descent", x, converged).steps == math.inf
+    assert nearest("newton", x, converged).steps == math.inf
+    assert math.isnan(nearest("gradient-descent", x, np.zeros((9, 9))).steps)
+    assert math.isnan(nearest("gradient-descent", x[:, :1], converged).steps)
+    assert nearest("gradient-descent", x, descent_smoother(x, 2, 50.0, 0.0), rate=50.0).steps == 2
 
 
 @pytest.mark.parametrize(("width", "p"), [(6, 3), (60, 9)], ids=["direct", "iterative"])
@@ -155,10 +159,9 @@ def test_the_legendre_task_is_read_and_matched_on_its_own_polynomials():
     found = sl.readouts(random_network(d=1, task="legendre:terms=3"), prompts=20)
     assert str(found.basis) == "the first 3 Legendre polynomials"
     x, y = found.prompt.x, found.prompt.y
-    nearest = Iterations(found.basis(x), 0.1**2 / 10).newton_iterations(
-        sl.jacobian("bayes:terms=3", x, y)
-    )
-    assert (nearest.rounds, nearest.gain) == (math.inf, pytest.approx(1))
+    bayes = reading(found.basis(x), sl.jacobian("bayes:terms=3", x, y))
+    (count,) = nearest_counts(found.algorithms[1], [bayes])
+    assert (count.steps, count.gain) == (math.inf, pytest.approx(1))
 
 
 @pytest.mark.parametrize(
@@ -166,11 +169,12 @@ def test_the_legendre_task_is_read_and_matched_on_its_own_polynomials():
     [
         ([2, 4, 6, 8, 10], [3, 3, 3, 3, 3], 0.05, "resembles gradient descent"),
         ([2, 4, 8, 30, 400], [1, 2, 3, 4, 5], 0.05, "resembles Newton"),
-        ([2, 4, 6, 8, 10], [1, 2, 3, 4, 5], 0.05, "resembles both"),
+        ([2, 4, 6, 8, 10], [1, 2, 3, 4, 5], 0.05, "cannot be told apart"),
         ([2, 4, 6, 8, 10], [1, 2, 3, 4, 5], 0.5, "resembles neither"),
         ([1, 1, 2, 2, 2], [1, 2, 3, math.inf, 5], 0.05, "resembles neither"),
         ([2, 4, 6, 8, 10], [1, 2, 3, 4, 5], [0.1, 0.1, 0.4, 0.1, 0.1], "resembles neither"),
         ([9, 7, 6, math.inf, 2], [math.inf] * 5, 0.05, "resembles neither"),
+        ([1, 5, *[math.inf] * 3], [2, 5, *[math.inf] * 3], 0.01, "reaches ridge by layer 3"),
         ([math.nan] * 5, [math.nan] * 5, 1.0, "No count"),
     ],
 )
@@ -192,19 +196,19 @@ class Standardising(Scripted):
 
     traits = Traits(dimension=1)
 
-    def label_units(self, y):
+    def output_units(self, x, y, x_query):
         return y.mean(1, keepdim=True), (y.var(1, keepdim=True) + 1e-12).sqrt()
 
     def design(self, x):
         return torch.cat([torch.ones_like(x), (x - 1950) / 50], -1)
 
     def state(self, layer, x, y):
-        centre, scale = self.label_units(y)
+        centre, scale = self.output_units(x, y, x)
         line = torch.linalg.pinv(self.design(x)) @ ((y - centre) / scale)[..., None]
         return layer * line[..., 0]
 
     def answer(self, h, x, y, x_query):
-        centre, scale = self.label_units(y)
+        centre, scale = self.output_units(x, y, x)
         return centre + scale * (h * self.design(x_query)).sum(-1)
 
 

@@ -63,14 +63,19 @@ def _clear(risks: Any) -> Any:
 
 
 def _costliest(table: pd.DataFrame, setting: Setting) -> str:
-    needed = table[_clear(table) & (table.cost > 0)]
-    if needed.empty:
+    """It names the tallest bar, and says if that is within its error."""
+    names, needed = (
+        list(map(head_name, table.layer, table["head"])),
+        _clear(table) & (table.cost > 0),
+    )
+    if not needed.any():
         return "**No single head clearly raises the risk** when it is switched off."
-    top, name = needed.iloc[0], head_name(needed.layer.iloc[0], needed["head"].iloc[0])
+    top = table.iloc[0]
+    doubt = f" That is within chance; the largest clear rise is for {names[needed.argmax()]}."
     return (
-        f"**Switching off {name} costs most**: the risk of {number(top.intact_risk)} rises by "
-        f"**{plus_minus(top.cost, top.cost_se)}**. The rise is over two standard errors for "
-        f"**{len(needed)} of {counted(len(table), 'head')}**."
+        f"**Switching off {names[0]} costs most**: the risk of {number(top.intact_risk)} rises by "
+        f"**{plus_minus(top.cost, top.cost_se)}**.{'' if needed[0] else doubt} The rise is over "
+        f"two standard errors for **{needed.sum()} of {counted(len(table), 'head')}**."
     )
 
 
@@ -83,7 +88,7 @@ def _bars_caption(table: pd.DataFrame, setting: Setting) -> str:
 
 def _without(setting: Setting) -> pd.DataFrame:
     learner, heads, prompt = setting.learner, heads_off(setting), setting.prompt
-    pair = learner, WithoutHeads(learner, heads)
+    pair = (WithoutHeads(learner, off) for off in ((), heads))  # both take the hooked pass
     before, after = work.run_all(partial(basic.jacobian, m, prompt.x, prompt.y) for m in pair)
     risks = work.run(
         risks_without, learner, [heads], setting.task, setting.n, setting.noise, setting.seed
