@@ -58,6 +58,10 @@ def _by_length_figure(data: pd.DataFrame, setting: Setting) -> go.Figure:
     spread = data.groupby(["learner", "n"]).df.agg(["mean", "std"])
     top = 1.08 * max(spread.sum(axis=1).max(), 1.0, 1.1 * ceiling[0] if ceiling else 0.0)
     bottom = min(0.0, (spread["mean"] - spread["std"].fillna(0)).min())
+    bottom, top = (
+        max(bottom, -0.25 * n - 1),
+        min(top, max(1.5 * n, 1.2 * ceiling[0] if ceiling else 2)),
+    )
     guides = [guide([0, n], [0, n], "df = n")]
     if ceiling is not None:
         name = f"the true function's {counted(ceiling[0], 'coefficient')}"
@@ -98,6 +102,8 @@ def _ordering(data: pd.DataFrame, setting: Setting) -> str:
 
 def _by_length_caption(data: pd.DataFrame, setting: Setting) -> str:
     words = f"Means over {setting['prompts']} prompts, with bands of one standard deviation."
+    if (data.df.abs() > 3 * setting.n).any():
+        words += " A line that leaves the axes is a learner that diverges at those lengths."
     if data.df.isna().any():
         words += " A gap is a length that the learner cannot fit."
     if setting.n > (most := exact_rows(setting.learner, setting.n, setting.task.d)):

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 from mechanism_support import LAYOUTS, random_network
+from views_support import ask
 
 import smootherlab as sl
 from smootherlab import catalog
@@ -64,3 +65,9 @@ def test_risk_falls_with_depth_to_within_5_percent_of_bayes():
 def test_only_shipped_depths_form_a_family():
     assert catalog.depth_of("linear-attention-4") == 4
     assert not any(map(catalog.depth_family, ["linear-attention-8", "depth", "depth-3", ""]))
+
+
+def test_its_divergence_on_a_few_rows_does_not_flatten_the_df_curve():
+    data, figure, _, caption = ask("df", "linear-attention-4", prompts=4)
+    assert data.df.abs().max() > 1e3 and "diverges" in caption
+    assert np.ptp(figure.layout.yaxis.range) < 2 * 24
