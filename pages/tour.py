@@ -12,14 +12,9 @@ from smootherlab.ui.tour import drag, navigation
 from smootherlab.views.setting import Setting
 from smootherlab.views.tour import optimism
 from smootherlab.views.tour.label import COLUMN, REFIT
-from smootherlab.views.tour.steps import ENDING, STAND_IN, STEPS, Step, why_not
+from smootherlab.views.tour.steps import ENDING, SLIDERS, STAND_IN, STEPS, Step, why_not
 
 MAX_N = 128
-SLIDERS = {  # label, and name in the address
-    "terms": ("Coefficients", "terms"),
-    "layer": ("Layers", "layers"),
-    "noise": ("Noise", "noise"),
-}
 ONWARD = [
     ("linearity.py", "Linearity: how far can J be trusted?"),
     ("kernels.py", "More kernels"),
@@ -79,7 +74,8 @@ def try_it(step: Step, setting: Setting) -> Setting:
         presets(setting, name, values, lambda value: url.choose(**{name: value}))
         return setting
     else:
-        (label, parameter), stride = SLIDERS[name], round(values[1] - values[0], 9)
+        label, stride = SLIDERS[name], round(values[1] - values[0], 9)
+        parameter = "layers" if name == "layer" else name
         ends = values[0], min(values[-1], setting.n) if name == "terms" else values[-1]
         at = url.slider(
             label, name, *ends, setting.value(name), stride, parameter=parameter, width=260
@@ -119,14 +115,16 @@ def drag_a_label(setting: Setting) -> None:
 
 def figures(number: int, setting: Setting) -> None:
     """One figure has its finding beside it, and two have theirs below."""
-    views = STEPS[number - 1].views
+    step = STEPS[number - 1]
+    views = step.views
     if len(views) == 1:
         *places, beside = st.columns([3, 1], vertical_alignment="center")
     else:
         places, beside = list(st.columns(len(views))), st.container()
     for view, place in zip(views, places, strict=True):
         with place:
-            show(view, setting, finding=beside, click=("query", "x") if number == 2 else None)
+            click = ("query", "x") if step.slider == "query" else None
+            show(view, step.setting_of(view, setting), finding=beside, click=click)
     with beside:
         if number == 3:
             controls.play_n(setting)

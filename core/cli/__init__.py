@@ -21,6 +21,7 @@ COMMANDS = {  # command: module
     "train": "train",
     "sweep": "sweep",
     "reproduce": "reproduce",
+    "export": "export",
 }
 _CANNOT_WRITE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EIO)
 

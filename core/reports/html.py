@@ -50,13 +50,18 @@ def fragment(title: str, blocks: Sequence[Block]) -> str:
 
 def _page(title: str, blocks: Sequence[Block], top: str = "") -> str:
     has_figures = any(isinstance(block, go.Figure) for block in blocks)
+    return page(title, _body(top, blocks), _STYLE, has_figures)
+
+
+def page(title: str, body: str, style: str, plotly: bool) -> str:
+    """A page that the browser keeps off the network."""
     return (
         '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">\n'
         '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
         f'<meta http-equiv="Content-Security-Policy" content="{_NO_NETWORK}">\n'
-        f'<title>{escape(title)}</title><link rel="icon" href="data:,"><style>{_STYLE}</style>\n'
-        + (f"<script>{get_plotlyjs()}</script>\n" if has_figures else "")
-        + f"</head><body>{_body(top, blocks)}</body></html>\n"
+        f'<title>{escape(title)}</title><link rel="icon" href="data:,"><style>{style}</style>\n'
+        + (f"<script>{get_plotlyjs()}</script>\n" if plotly else "")
+        + f"</head><body>{body}</body></html>\n"
     )
 
 
@@ -82,6 +87,7 @@ def _block(block: Block, index: int) -> str:
             include_plotlyjs=False,
             full_html=False,
             validate=False,
+            auto_play=False,
             default_height=_height(block),
             div_id=f"figure-{index}",
         )

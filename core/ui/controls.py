@@ -3,10 +3,10 @@
 import math
 from typing import Any
 
-import numpy as np
 import streamlit as st
 
 from ..training.history import training_log
+from ..views.animation import lengths
 from ..views.kernels import query_span
 from ..views.plots import theme
 from ..views.setting import Setting
@@ -24,10 +24,7 @@ def query_slider(setting: Setting, **options: Any) -> float:
 
 
 def play_n(setting: Setting) -> None:
-    """From one row to the present n, or to the usual one, in strides that grow."""
-    last = max(setting.n, min(64, setting.learner.traits.trained_n or 64))
-    lengths = np.unique(np.geomspace(1, last, 28).round().astype(int)).tolist()
-    play("n", lengths, "Play the rows in")
+    play("n", lengths(setting), "Play the rows in")
 
 
 def step_slider(setting: Setting) -> int | None:

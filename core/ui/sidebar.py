@@ -15,9 +15,9 @@ from ..learners.base import Learner
 from ..learners.capabilities import Checkable
 from ..serving import OPTIONS
 from ..tasks import Task, task_from
-from ..tasks.bank import Bank, Sampled
+from ..tasks.bank import Bank
 from ..views.kernels import KERNELS
-from ..views.setting import Setting, opening_noise
+from ..views.setting import Setting, loudest_noise, opening_noise
 from . import picker, text, url
 from .service.limits import require_affordable
 from .show.exports import python
@@ -106,7 +106,7 @@ def prompt_controls(
     noise = 0.0
     if not task.binary:
         usual = opening_noise(task) or (10 * noise_step(task) if needs_noise else 0.0)
-        noise = url.slider("Noise", "noise", 0.0, loudest(task), usual, noise_step(task))
+        noise = url.slider("Noise", "noise", 0.0, loudest_noise(task), usual, noise_step(task))
     n = url.slider("Context length", "n", 1, max_n, usual_n, 1)
     return noise, n, seed_button()
 
@@ -134,14 +134,8 @@ def noise_in_words(task: Task) -> str:
     return f"{low:g}" if low == high else f"from {low:g} to {high:g}"
 
 
-def loudest(task: Task) -> float:
-    """The top of the noise slider. A user's prior may have labels of any size."""
-    size = 10.0 ** round(math.log10(task.label_scale)) if isinstance(task, Sampled) else 1.0
-    return max(size, task.noise_range[1])
-
-
 def noise_step(task: Task) -> float:
-    return 10.0 ** (math.floor(math.log10(loudest(task))) - 2)
+    return 10.0 ** (math.floor(math.log10(loudest_noise(task))) - 2)
 
 
 def _about_bank(bank: Bank, seed: int) -> str:

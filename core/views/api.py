@@ -3,14 +3,16 @@
 import importlib
 import pkgutil
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
+from .. import work
 from ..diagnostics import arguments
 from ..diagnostics.prompts import task_of
 from ..formatting import listed, short_label
@@ -18,6 +20,7 @@ from ..learners.base import Learner
 from ..loading import as_learner
 from ..settings import checked, require, unknown, whole
 from ..tasks import task_from
+from . import animation
 from .rows import named_rows
 from .setting import Setting
 from .view import View
@@ -38,27 +41,66 @@ def every_view() -> dict[str, View]:
 
 
 def figure(
-    kind: str, learners: Any = None, x: Any = None, y: Any = None, **setting: Any
+    kind: str,
+    learners: Any = None,
+    x: Any = None,
+    y: Any = None,
+    *,
+    over: str | None = None,
+    values: Sequence[float] | None = None,
+    **setting: Any,
 ) -> go.Figure:
     """A Plotly figure of one learner, a list of them, or a dict of them by name.
 
     `kind` is any figure of the dashboard, which shows this call under each one. `task`, `n`,
     `noise` and `seed` choose the prompts, and default to the first learner's. Some kinds take your
     own x and y instead, and some have options, such as `prompts` or `query`.
+
+    `over` adds a slider and a Play button, which need no server: "n", "noise", "query" or "depth".
+    `values` are its positions. Those that a learner refuses are left out.
     """
     view, chosen = asked(kind, learners, x, y, **setting)
     require(view.figure, f"{kind!r} is a table. Get it with figure_data.")
     assert view.figure is not None
-    made = view.figure(_data(view, chosen), chosen)
-    # Built anew with validation on, which `update_layout` and its like need.
-    return go.Figure(made.data, made.layout).update_layout(width=made.layout.width or WIDTH)
+    if over is None:
+        require(values is None, "values are a slider's positions. Name the slider with over=.")
+        made = view.figure(_data(view, chosen), chosen)
+        made = go.Figure(made.data, made.layout)  # with validation on, which `update_layout` needs
+    else:
+        with work.using(animation.Remembering()):
+            made = animation.animated(view, chosen, over, _positions(view, over, values))
+    return made.update_layout(width=made.layout.width or WIDTH)
 
 
 def figure_data(
-    kind: str, learners: Any = None, x: Any = None, y: Any = None, **setting: Any
+    kind: str,
+    learners: Any = None,
+    x: Any = None,
+    y: Any = None,
+    *,
+    over: str | None = None,
+    values: Sequence[float] | None = None,
+    **setting: Any,
 ) -> pd.DataFrame:
-    """The data that `figure` draws, given the same arguments."""
-    return _data(*asked(kind, learners, x, y, **setting))
+    """The data that `figure` draws, given the same arguments. `over` adds a column "slider"."""
+    view, chosen = asked(kind, learners, x, y, **setting)
+    if over is None:
+        require(values is None, "values are a slider's positions. Name the slider with over=.")
+        return _data(view, chosen)
+    with work.using(animation.Remembering()):
+        settings, start = animation.settings_along(
+            view, chosen, over, _positions(view, over, values)
+        )
+        frames = {value: data for value, _, data in animation.answers(view, settings, start)}
+    return pd.concat(frames, names=["slider"]).reset_index(0).reset_index(drop=True)
+
+
+def _positions(view: View, over: str, values: Any) -> list[Any] | None:
+    if values is None:
+        return None
+    require(np.ndim(values) == 1 and len(values), "values must be a list of a slider's positions.")
+    kind = float if over in ("noise", "query") or isinstance(view.options.get(over), float) else int
+    return [checked(value, kind, "each of values") for value in np.asarray(values).tolist()]
 
 
 def asked(

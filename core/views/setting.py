@@ -1,5 +1,6 @@
 """What a view is asked about: learners, their prompts, and the view's own options."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -11,6 +12,7 @@ from ..learners.base import Learner
 from ..loading import load_name
 from ..settings import require
 from ..tasks import Prompt, Task
+from ..tasks.bank import Sampled
 
 PROMPT_FIELDS = ("task", "n", "noise", "seed")
 
@@ -19,6 +21,12 @@ def opening_noise(task: Task) -> float:
     """Where a slider for the noise starts: 0.1, or the nearest level that the task has."""
     low, high = task.noise_range
     return min(max(0.1, low), high)
+
+
+def loudest_noise(task: Task) -> float:
+    """Where that slider ends. A user's prior may have labels of any size."""
+    size = 10.0 ** round(math.log10(task.label_scale)) if isinstance(task, Sampled) else 1.0
+    return max(size, task.noise_range[1])
 
 
 @dataclass(frozen=True)

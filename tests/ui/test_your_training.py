@@ -8,12 +8,12 @@ from pages_support import open_page
 import smootherlab as sl
 from smootherlab.assets import ROOT
 from smootherlab.checkpoints import native
+from smootherlab.fingerprint import fingerprint
 from smootherlab.serving import OPTIONS
 from smootherlab.training.bursts import Run, burst
 from smootherlab.training.recipe import recipe_from
 from smootherlab.training.trainer import Trainer
 from smootherlab.ui.service import limits
-from smootherlab.ui.service.cache import fingerprint
 
 TINY = recipe_from({"n": 8, "steps": 6, "precision": "float32", "model": {"depth": 1, "width": 16}})
 

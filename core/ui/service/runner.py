@@ -11,11 +11,12 @@ from functools import cached_property, partial
 from itertools import takewhile
 from typing import Any, TypeVar, cast
 
+from ...fingerprint import fingerprint
 from ...serving import OPTIONS
 from ..workers.pickling import Packed, pack, pack_result
 from ..workers.queue import Client, Job, Queue
 from . import limits
-from .cache import RESULTS, Kept, fingerprint
+from .cache import RESULTS, Kept
 from .disk import Disk
 from .visits import Visit, visit_of
 

@@ -13,13 +13,15 @@ from typing import Any
 import anyio.to_thread
 from plotly.offline import get_plotlyjs, get_plotlyjs_version
 from starlette.requests import Request
-from starlette.responses import Response
+from starlette.responses import HTMLResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
 from ... import work
 from ...errors import InputError
+from ...fingerprint import fingerprint
+from ...reports import html
+from ...views import animation
 from ..service import Runner, Superseded, remembered, visit_of
-from ..service.cache import fingerprint
 from .shown import Shown
 
 FOLDER = "smootherlab-figures"
@@ -69,6 +71,26 @@ def views(request: Request) -> Response:
     return Response(body, media_type="application/json", headers={"Cache-Control": "no-store"})
 
 
+def with_slider(request: Request) -> Response:
+    """The view `name` as one HTML file, with its own slider for `over`."""
+    token, asked = request.headers.get("x-visit", ""), request.query_params
+    visit = visit_of(token)
+    if (shown := visit and visit.shown.get(asked.get("name", ""))) is None:
+        return PlainTextResponse("This page has expired. Reload it.", 403)
+    slider = asked.get("over", "")
+    own = shown.choices.get(slider) if slider not in animation.USUAL_SLIDERS else None
+    try:
+        with work.using(Runner(token, slot="download")):
+            figure = animation.animated(
+                shown.view, shown.setting, slider, own and animation.thinned(own)
+            )
+    except (InputError, Superseded) as error:
+        return PlainTextResponse(str(error) or "Another download took its place.", 422)
+    return HTMLResponse(
+        html.document(shown.view.kind.capitalize(), [figure]), headers={"Cache-Control": "no-store"}
+    )
+
+
 def _positions(shown: Shown, asked: Any) -> dict[str, int]:
     return {
         slider: range(len(values)).index(asked[slider]) for slider, values in shown.choices.items()
@@ -100,5 +122,6 @@ def _answer(token: str, parts: list[tuple[Shown, dict[str, int]]], along: str | 
 # The browser asks beside the page's address, so these match under any base path.
 ROUTES = [
     Route(f"/{{base:path}}{FOLDER}/views", _views),
+    Route(f"/{{base:path}}{FOLDER}/with-slider", with_slider),
     Route(f"/{{base:path}}{FOLDER}/{{name}}", _script),
 ]

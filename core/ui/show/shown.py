@@ -12,10 +12,10 @@ import plotly.graph_objects as go
 import plotly.io
 
 from ...diagnostics.budget import exact_rows
+from ...fingerprint import fingerprint
 from ...views.plots import theme
 from ...views.setting import Setting
 from ...views.view import View
-from ..service.cache import fingerprint
 from ..service.limits import require_affordable
 
 PRESENTING_FONT = 20

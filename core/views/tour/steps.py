@@ -8,6 +8,7 @@ from ...diagnostics.prompts import task_of
 from ...learners.base import Learner
 from ...loading import load_name
 from ...tasks import task_from
+from ..api import asked
 from ..constructions.descent import DESCENT
 from ..df import BY_LENGTH, BY_NOISE
 from ..kernels import FITS, KERNELS
@@ -22,6 +23,15 @@ from .row import ROW
 MOTTO = "What kind of statistician is a transformer?"
 STAND_IN = "depth-8"
 SHORT = 290  # a figure with its finding below, in a window of 1280 × 720
+SLIDERS = {
+    "move": "Move",
+    "query": "Query",
+    "depth": "Learner",
+    "n": "Rows",
+    "terms": "Coefficients",
+    "noise": "Noise",
+    "layer": "Layers",
+}
 
 
 @dataclass(frozen=True)
@@ -36,6 +46,7 @@ class Step:
     start: Mapping[str, Any] = field(default_factory=dict)  # n, noise and the views' options
     learners: Sequence[str] | None = None  # by name, in place of the visitor's
     task: str = "legendre"  # of those learners
+    apart: Mapping[str, Any] = field(default_factory=dict)  # `sl.figure`'s arguments, by kind
 
     def setting(self, name: str, learner: Learner, seed: int = 0) -> Setting:
         """Where the step starts, which is what its words describe."""
@@ -46,6 +57,11 @@ class Step:
         setting = Setting({name: learner}, task, 1, opening_noise(task), seed).at(**self.start)
         setting = setting.at(n=min(setting.n, learner.traits.max_n or setting.n))
         return setting.with_family() if BY_LENGTH in self.views else setting
+
+    def setting_of(self, view: View, setting: Setting) -> Setting:
+        if view.kind in self.apart:
+            return asked(view.kind, seed=setting.seed, **self.apart[view.kind])[1]
+        return setting
 
 
 def why_not(learner: Learner) -> str:

@@ -7,9 +7,10 @@ import pytest
 from pages_support import open_page
 
 import smootherlab as sl
+from smootherlab.fingerprint import fingerprint
 from smootherlab.serving import OPTIONS, Offered
 from smootherlab.ui.service import disk, visits
-from smootherlab.ui.service.cache import RESULTS, Store, fingerprint
+from smootherlab.ui.service.cache import RESULTS, Store
 from smootherlab.ui.service.runner import SERVICE
 from smootherlab.views.setting import Setting
 
