@@ -26,6 +26,8 @@ def fingerprint(value: Any) -> bytes:
         parts = [repr(value).encode()]
     elif isinstance(value, bytes):
         parts = [value]
+    elif isinstance(value, _SEQUENCES) and {*map(type, value)} <= {int, float}:
+        parts = [repr(value).encode()]
     elif isinstance(value, _SEQUENCES):
         parts = [fingerprint(item) for item in value]
     elif isinstance(value, Learner | Task):

@@ -18,6 +18,7 @@ from ..fingerprint import fingerprint
 from ..formatting import listed
 from ..settings import require
 from .kernels import query_span
+from .plots import theme
 from .plots.panels import padded
 from .setting import Setting, loudest_noise
 from .view import View
@@ -124,11 +125,8 @@ def along(view: View, settings: dict[Any, Setting], start: Any) -> dict[Any, Pos
     assert view.figure is not None
     positions = {}
     for value, setting, data in answers(view, settings, start):
-        figure = view.figure(data, setting)
-        spec: Spec = {"data": [trace.to_plotly_json() for trace in figure.data]}
-        spec["layout"] = figure.layout.to_plotly_json()
         words = view.finding_of(data, setting), view.caption_of(data, setting)
-        positions[value] = Position(spec, *words)
+        positions[value] = Position(theme.as_dict(view.figure(data, setting)), *words)
     _hold_still([each.figure for each in positions.values()], positions[start].figure)
     return positions
 

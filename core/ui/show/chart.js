@@ -2,10 +2,7 @@
 
 import { release, setPosition } from "./sliders.js";
 
-const ARRAYS = {
-  f8: Float64Array, f4: Float32Array, i4: Int32Array, i2: Int16Array, i1: Int8Array,
-  u4: Uint32Array, u2: Uint16Array, u1: Uint8Array,
-};
+const ARRAYS = { f8: Float64Array, f4: Float32Array };
 const CONFIG = { displayModeBar: false, doubleClick: false };
 const REST = 250; // milliseconds without a change, after which a figure out of view is drawn
 const UNDER = { orientation: "h", x: 0, y: 0, xref: "container", yref: "container", yanchor: "bottom", maxheight: 1000 };
@@ -17,7 +14,7 @@ export function parse(text) {
     if (node?.bdata === undefined) return node;
     const letters = atob(node.bdata), bytes = new Uint8Array(letters.length);
     for (let i = 0; i < bytes.length; i++) bytes[i] = letters.charCodeAt(i);
-    return nested(new ARRAYS[node.dtype](bytes.buffer), (node.shape ?? "").split(",").slice(0, -1));
+    return nested(new ARRAYS[node.dtype](bytes.buffer), node.shape.split(",").slice(0, -1));
   });
 }
 

@@ -1,9 +1,11 @@
 """Draw a view in a page's run, from its first pieces to the whole."""
 
+import json
 import re
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from itertools import count
 from typing import Any
 
@@ -17,10 +19,10 @@ from ...views.plots import theme
 from ...views.setting import Setting
 from ...views.view import View
 from .. import text, url
-from ..service import current_token, page_runner, visit_of
+from ..service import current_token, page_runner, remembered, visit_of
 from ..service.limits import TooCostly
 from . import exports, route
-from .shown import Shown, as_text, position
+from .shown import Shown, position
 
 FIRST_DRAFT, NEXT_DRAFT = 0.15, 0.6  # seconds
 MOST_PLAYED = 60  # positions; a finer slider is played in strides
@@ -115,8 +117,11 @@ def _fill(
         runner = page_runner(name, NEXT_DRAFT if draft else FIRST_DRAFT)
         with work.using(runner):
             data = shown.data(shown.setting)
-        content = shown.content(data, shown.setting, runner.unfinished)
-        sent = part | {"content": as_text(content), "draft": draft}
+        build = partial(shown.text, shown.setting, data, runner.unfinished)
+        # The route has often just built it, for this visitor's drag or another's.
+        shared = shown.choices and not runner.unfinished
+        written = remembered(token, shown.key(shown.setting), build) if shared else build()
+        content, sent = json.loads(written), part | {"content": written, "draft": draft}
         sent["legendRows"] = _legend_rows(content["figure"], wide)
         if draft:
             with (later := later or frame.empty()):

@@ -18,7 +18,6 @@ from starlette.routing import Route
 
 from ... import work
 from ...errors import InputError
-from ...fingerprint import fingerprint
 from ...reports import html
 from ...views import animation
 from ..service import Runner, Superseded, remembered, visit_of
@@ -111,7 +110,7 @@ def _answer(token: str, parts: list[tuple[Shown, dict[str, int]]], along: str | 
                     if along
                     else functools.partial(shown.text, setting)
                 )
-                text = remembered(token, fingerprint((shown.id, setting, along)), build)
+                text = remembered(token, shown.key(setting, along), build)
             except (InputError, Superseded):
                 continue
             if not along or len(text) <= MOST_BYTES:

@@ -1,5 +1,6 @@
 """A view on a page, as JSON for the browser, at any position of the sliders that it follows."""
 
+import base64
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
-import plotly.io
+from plotly.utils import PlotlyJSONEncoder
 
 from ...diagnostics.budget import exact_rows
 from ...fingerprint import fingerprint
@@ -59,15 +60,16 @@ class Shown:
             require_affordable(learner, rows, setting.task.d, "", count)
         return self.view.data(setting)
 
-    def content(self, data: pd.DataFrame, setting: Setting, draft: bool = False) -> dict[str, Any]:
-        figure, finding = self.view.figure, None if draft else self.view.finding
-        return {
-            "figure": figure and self._styled(figure(data, setting)),
-            "finding": finding(data, setting) if finding else "",
-        }
+    def text(self, setting: Setting, data: pd.DataFrame | None = None, draft: bool = False) -> str:
+        """The figure and the finding. A draft has no finding."""
+        data, figure = self.data(setting) if data is None else data, self.view.figure
+        finding = "" if draft else self.view.finding_of(data, setting)
+        return as_text(
+            {"figure": figure and self._styled(figure(data, setting)), "finding": finding}
+        )
 
-    def text(self, setting: Setting) -> str:
-        return as_text(self.content(self.data(setting), setting))
+    def key(self, setting: Setting, along: str | None = None) -> bytes:
+        return fingerprint((self.id, setting, along))
 
     def changes(self, setting: Setting, slider: str) -> str:
         """Each place in the content that a slider changes, with its value at each position."""
@@ -81,7 +83,7 @@ class Shown:
 
     def _styled(self, figure: go.Figure) -> dict[str, Any]:
         """In presentation mode, larger type, and margins to hold it."""
-        spec: dict[str, Any] = figure.to_dict()
+        spec = theme.as_dict(figure)
         if self.presenting:
             margin, grown = spec["layout"].get("margin", {}), PRESENTING_FONT / theme.FONT_SIZE
             wider = {side: round(grown * margin[side]) for side in "lrtb" if side in margin}
@@ -89,8 +91,20 @@ class Shown:
         return spec
 
 
+class _Encoder(PlotlyJSONEncoder):  # type: ignore[misc]
+    def default(self, node: Any) -> Any:
+        """Arrays of numbers travel as base64, in Plotly's own form."""
+        if not (
+            isinstance(node, np.ndarray) and node.dtype.kind in "fiu" and node.size and node.ndim
+        ):
+            return super().default(node)
+        kind = "f4" if node.dtype == np.float32 else "f8"
+        letters = base64.b64encode(np.ascontiguousarray(node, kind)).decode()
+        return {"dtype": kind, "bdata": letters, "shape": ",".join(map(str, node.shape))}
+
+
 def as_text(content: Any) -> str:
-    return str(plotly.io.json.to_json_plotly(content))
+    return json.dumps(content, cls=_Encoder, separators=(",", ":"))
 
 
 def position(values: Sequence[Any], value: Any) -> int:

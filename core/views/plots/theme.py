@@ -94,6 +94,12 @@ def figure(traces: list[dict[str, Any]], height: int = HEIGHT, **layout: Any) ->
     )
 
 
+def as_dict(made: go.Figure) -> dict[str, Any]:
+    """Like `to_dict`, several times quicker, and with its arrays left as they are."""
+    traces = [trace.to_plotly_json() for trace in made.data]
+    return {"data": traces, "layout": made.layout.to_plotly_json()}
+
+
 def round_step(least: float) -> float:
     """The smallest of 1, 2 or 5 times a power of ten that is at least `least`."""
     power = math.floor(math.log10(least))
