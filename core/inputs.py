@@ -26,6 +26,7 @@ class Columns:
     names: tuple[Any, ...]
     types: tuple[Any, ...] = ()  # pandas' own
     polars: bool = False
+    has_codes = False  # of categories, which only `frame` turns back into their levels
 
     def frame(self, values: Array) -> Any:
         """Whole numbers, truth values and categories get their types back, where they fit."""

@@ -15,7 +15,7 @@ from .checkpoints import discovery, native, onnx_file
 from .errors import InputError
 from .inputs import columns_of
 from .learners.base import Learner
-from .learners.capabilities import ReadsColumns
+from .learners.capabilities import ReadsColumns, ReadsEncoding
 from .learners.external.learner import OutsideLearner
 from .learners.rescaled import Rescaled
 from .scripts import defined_in
@@ -131,7 +131,8 @@ def save(learner: Any, path: str | os.PathLike[str]) -> None:
 def rescaled(learner: Any) -> Learner:
     """The learner made fit for data in any units and order."""
     model = as_learner(learner)
-    return model if isinstance(model, Rescaled) else Rescaled(model)
+    needs_none = isinstance(model, Rescaled) or model.capability(ReadsEncoding)
+    return model if needs_none else Rescaled(model)
 
 
 @dataclass(frozen=True)

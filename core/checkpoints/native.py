@@ -14,6 +14,7 @@ from ..learners.base import Learner, checkpoint_of
 from ..learners.capabilities import Saveable
 from ..learners.cells import CellLearner
 from ..learners.network import NetworkLearner, frozen
+from ..learners.prepared import PreparedLearner
 from ..learners.rescaled import Rescaled
 from ..models.architecture import Architecture
 from ..models.cells.network import CellArchitecture, CellNetwork
@@ -67,7 +68,8 @@ def network_learner(
     dtype = precision_for(weights, dtype, name)
     if isinstance(architecture, CellArchitecture):
         cells = frozen(CellNetwork, architecture, weights, dtype, name)
-        return CellLearner(cells, name, task, trained_n, history, snapshots)
+        kind = PreparedLearner if architecture.prepares else CellLearner
+        return kind(cells, name, task, trained_n, history, snapshots)
     network = frozen(Transformer, architecture, weights, dtype, name)
     return NetworkLearner(network, name, task, trained_n, history, snapshots)
 

@@ -3,10 +3,12 @@
 import warnings
 from typing import Any
 
+from ..encoding import Encoding
 from ..formatting import short_label
-from ..inputs import Array, as_noise, as_prompt
+from ..inputs import Array, as_noise, as_pandas, as_prompt
 from ..learners.base import Learner
-from ..learners.capabilities import Checkable
+from ..learners.capabilities import Checkable, ReadsEncoding
+from ..learners.encoded import encoded
 from ..loading import as_learner
 from ..settings import checked, require, whole
 from ..tasks import Task, task_from
@@ -15,9 +17,24 @@ from .prompts import sample, task_of, usual_n
 from .suitability import out_of_range
 
 
+def coded(
+    learner: Any, x: Any, x_query: Any = None, fill: bool = False
+) -> tuple[Learner, Any, Any]:
+    """The learner, x and x_query, with categories and gaps as numbers that the learner can read.
+
+    Without `fill`, gaps stay, and so are refused, unless the learner fits them itself.
+    """
+    x, x_query, model = as_pandas(x), as_pandas(x_query), as_learner(learner, x)
+    if (encoding := Encoding.of(x, x_query)) is None:
+        return model, x, x_query
+    fill = fill or model.capability(ReadsEncoding) is not None
+    return encoded(model, encoding), encoding.coded(x, fill), encoding.coded(x_query, fill)
+
+
 def prompt(learner: Any, x: Any, y: Any, x_query: Any) -> tuple[Learner, Array, Array, Array]:
     """The learner, x (n, d), y (n,) and the queries (q, d), which default to x."""
-    model, (inputs, labels, queries) = as_learner(learner, x), as_prompt(x, y, x_query)
+    model, x, x_query = coded(learner, x, x_query)
+    inputs, labels, queries = as_prompt(x, y, x_query)
     if caution := out_of_range(model, inputs, labels):
         warnings.warn(caution, stacklevel=3)
     _prepare(model, inputs, labels)
@@ -26,7 +43,8 @@ def prompt(learner: Any, x: Any, y: Any, x_query: Any) -> tuple[Learner, Array, 
 
 def context(learner: Any, x: Any, y: Any) -> tuple[Learner, Array, Array]:
     """The learner, x (n, d) and y (n,)."""
-    model, (inputs, labels, _) = as_learner(learner, x), as_prompt(x, y)
+    model, x, _ = coded(learner, x)
+    inputs, labels, _ = as_prompt(x, y)
     if caution := out_of_range(model, inputs, labels):
         warnings.warn(caution, stacklevel=3)
     _prepare(model, inputs, labels)

@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..encoding import Encoding
 from ..inputs import Array, Columns
 from ..models.transformer import Hook
 from ..statistics import Estimate
@@ -81,6 +82,20 @@ class ReadsColumns(ABC):
     @abstractmethod
     def with_columns(self, columns: Columns) -> "Learner":
         """The same learner, for an x that came as a frame with these columns."""
+
+
+class ReadsEncoding(ABC):
+    """It fits categories and gaps itself, and needs no indicators or medians."""
+
+    @abstractmethod
+    def with_encoding(self, encoding: Encoding) -> "Learner":
+        """The same learner, for an x that was coded in this way."""
+
+
+class Discounts(ABC):
+    @abstractmethod
+    def label_weights(self, x: Array, y: Array) -> Array:
+        """(n,): 1 for a label that it fits as usual, down to 0 for one that it sets aside."""
 
 
 class Budgeted(ABC):

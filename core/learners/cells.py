@@ -14,7 +14,7 @@ from ..progress import track
 from ..tasks import Task
 from .base import Learner
 from .capabilities import Predictive
-from .distributions import GaussianMixture
+from .distributions import GaussianMixture, LabelDistribution
 from .network import Trained
 from .tensors import answer_type, chunks, differentiating
 from .traits import Cost, Traits
@@ -68,7 +68,10 @@ class CellLearner(Trained, Predictive):
     def predict_batch(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
         return self._predict(x, y, x_query).mean
 
-    def distribution(self, x: Tensor, y: Tensor, x_query: Tensor) -> GaussianMixture:
+    def distribution(self, x: Tensor, y: Tensor, x_query: Tensor) -> LabelDistribution:
+        return self._mixture_of_network(x, y, x_query)
+
+    def _mixture_of_network(self, x: Tensor, y: Tensor, x_query: Tensor) -> GaussianMixture:
         return GaussianMixture(*(part[0] for part in self._predict(*self.as_batch(x, y, x_query))))
 
     def jacobian(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:

@@ -26,7 +26,6 @@ from ..errors import InputError
 from ..formatting import short_label
 from ..inputs import Array, Indices, as_context, as_noise
 from ..learners.base import Learner
-from ..loading import as_learner
 from ..notes import Note
 from ..progress import track
 from ..settings import require, unknown
@@ -153,7 +152,8 @@ def inspect(
     `rescaled(learner)`. A long table gets an estimate or a subsample, and `.notes` say so.
     `parts` names the costly attributes to find, such as ["order", "match"]; by default all.
     """
-    model, (inputs, labels) = as_learner(learner, x), as_context(x, y)
+    model, numbers, _ = arguments.coded(learner, x)
+    inputs, labels = as_context(numbers, y)
     level = None if noise is None else as_noise(noise)
     require(parts is None or np.iterable(parts), "parts must be a list, such as ['order'].")
     wanted = None if parts is None else [parts] if isinstance(parts, str) else list(parts)

@@ -109,7 +109,8 @@ class Recipe:
             task = {"name": profile.label, "noise": profile.noise, "checksum": profile.checksum}
         else:
             task = self.task.to_settings()
-        return plain | {"task": task, "model": dataclasses.asdict(self.model)}
+        model = {k: v for k, v in dataclasses.asdict(self.model).items() if k != "prepares" or v}
+        return plain | {"task": task, "model": model}
 
 
 def recipe_from(settings: Mapping[str, Any], folder: Path | None = None) -> Recipe:

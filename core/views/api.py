@@ -148,7 +148,9 @@ def asked(
         task is None and n is None and noise is None,
         "task, n and noise choose a prompt to draw, so leave them out when you pass x and y.",
     )
-    (model, inputs, labels), *_ = (arguments.context(each, x, y) for each in named.values())
+    coded = {name: arguments.coded(each, x, fill=True) for name, each in named.items()}
+    named = {name: each for name, (each, _, _) in coded.items()}
+    (model, inputs, labels), *_ = (arguments.context(*each[:2], y) for each in coded.values())
     given = named_rows(inputs, labels, x, y)
     setting = Setting(named, task_of(model), len(labels), None, seed, chosen, given, options)
     return view, view.complete(setting)

@@ -132,7 +132,7 @@ def test_gradients_switched_off_outside_change_nothing(name, mode):
         (lambda: sl.predict("depth-1", X, np.where(X > 0, np.nan, Y)), "NaN"),
         (lambda: sl.predict("depth-1", [1, 2], pd.array([1, None])), "NaN"),
         (lambda: sl.predict("depth-1", [1, 2], np.ma.array([1, 2], mask=[0, 1])), "NaN"),
-        (lambda: sl.predict("depth-1", ["a", "b"], [1, 2]), "real numbers"),
+        (lambda: sl.predict("depth-1", [1, 2], ["a", "b"]), "real numbers"),
         (lambda: sl.predict("depth-1", [[1], [1, 2]], [1, 2]), "equal length"),
         (lambda: sl.predict("depth-1", [1j, 2], [1, 2]), "real numbers"),
         (lambda: sl.predict("depth-1", X, np.ones((12, 2))), r"shape \(n,\)"),

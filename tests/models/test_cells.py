@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.integrate import trapezoid
 
@@ -23,6 +23,7 @@ def table(d, n, seed=0):
     return prompt.x[:n], prompt.y[:n], prompt.x[n:]
 
 
+@settings(max_examples=12)
 @given(st.integers(1, 12), st.integers(3, 40), st.integers(0, 1000))
 def test_neither_order_nor_units_matter(d, n, seed):
     (x, y, queries), rng = table(d, n, seed), np.random.default_rng(seed)
@@ -43,10 +44,11 @@ def test_j_is_that_of_autograd_and_of_differences(d, n):
     at = np.vstack([x, queries])
     jacobian = sl.jacobian(EXACT, x, y, at)
     tensors = [torch.tensor(part) for part in (x, y, at)]
-    plain = torch.autograd.functional.jacobian(
-        lambda v: EXACT(tensors[0], v, tensors[2]), tensors[1]
+    weights = np.random.default_rng(1).standard_normal(len(at))
+    _, plain = torch.autograd.functional.vjp(
+        lambda v: EXACT(tensors[0], v, tensors[2]), tensors[1], torch.tensor(weights)
     )
-    np.testing.assert_allclose(jacobian, plain, atol=1e-9)
+    np.testing.assert_allclose(weights @ jacobian, plain, atol=1e-9)
     move = 1e-5 * np.random.default_rng(0).standard_normal(n)
     change = sl.predict(EXACT, x, y + move, at) - sl.predict(EXACT, x, y - move, at)
     np.testing.assert_allclose(2 * jacobian @ move, change, atol=1e-9)

@@ -102,6 +102,8 @@ def _ways(model: Model, batched: bool | None) -> dict[Signature, Sequence[Form]]
     function = model.function
     frame: list[Form] = ["frame"] if model.columns else []
     if isinstance(function, Refitted):
+        if model.columns and model.columns.has_codes:
+            return {Signature.SINGLE: frame}
         frame_first = function.is_scikit_learn
         return {Signature.SINGLE: [*frame, "array"] if frame_first else ["array", *frame]}
     forms: list[Form] = ["tensor"] if isinstance(function, nn.Module) else ["tensor", "array"]

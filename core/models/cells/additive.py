@@ -26,7 +26,6 @@ def additive_pilot(x: Tensor, y: Tensor) -> Pilot:
     gram, moments = features[:, :n].mT @ features[:, :n], (y[:, None] @ features[:, :n])[:, 0]
 
     def tuned(ratios: Tensor, rounds: int, pooling: float) -> _Fit:
-        """MacKay's updates. `pooling` is the df by which a group leans toward its kind."""
         count = ratios.shape[1]
         p = int(groups[:, :count].sum())
         member = groups[:p, :count]
@@ -40,8 +39,7 @@ def additive_pilot(x: Tensor, y: Tensor) -> Pilot:
             residuals = y - (features[:, :n, :p] @ coefficients[..., None])[..., 0]
             variance = noise_variance(residuals.square().sum(1, True), n - 1 - df.sum(1, True))
             size, used = coefficients.square() @ member / variance, df @ member
-            pooled = (size @ alike + 1e-3 / n) / (used @ alike + 0.1)
-            ratios = 1 / (1e-7 + (used + pooling) / (size + pooling * pooled))
+            ratios = updated_ratios(size, used, alike, pooling, n)
         return _Fit(coefficients, covariance, df, variance, ratios)
 
     def extended(ratios: Tensor, count: int, start: float) -> Tensor:
@@ -70,11 +68,20 @@ def additive_pilot(x: Tensor, y: Tensor) -> Pilot:
     )
 
 
+def updated_ratios(size: Tensor, df: Tensor, alike: Tensor, pooling: float, n: int) -> Tensor:
+    """MacKay's update of each group's prior variance: its squared coefficients over its df.
+
+    `alike` marks the groups of one kind, and `pooling` is the df by which each leans toward them.
+    """
+    pooled = (size @ alike + 1e-3 / n) / (df @ alike + 0.1)
+    return 1 / (1e-7 + (df + pooling) / (size + pooling * pooled))
+
+
 def _features(x: Tensor, n: int) -> tuple[Tensor, Tensor, Tensor]:
     """Features (b, t, p), the group of each (p, groups), and its share in each effect (p, 3d)."""
     d = x.shape[2]
     lines = standard_columns(x, n)
-    curves = _curves(x, lines, n, knots=12 if d <= 4 else 8)
+    curves = spline_curves(x, lines, n, knots=12 if d <= 4 else 8)
     first, second = torch.triu_indices(d, d, 1)
     each = max(1, min(7, int((PRODUCTS / len(first)) ** 0.5)))
     smoothest = curves[..., : each - 1]
@@ -91,7 +98,7 @@ def _features(x: Tensor, n: int) -> tuple[Tensor, Tensor, Tensor]:
     return torch.cat([lines, curves.flatten(2), products], 2), groups, groups @ shares
 
 
-def _curves(x: Tensor, lines: Tensor, n: int, knots: int) -> Tensor:
+def spline_curves(x: Tensor, lines: Tensor, n: int, knots: int) -> Tensor:
     """Natural splines (b, t, d, knots − 2), smoothest first, with a ridge penalty of ∫f″²."""
     levels = torch.linspace(0, 1, knots, dtype=x.dtype)
     # A share of even spacing keeps the knots of a discrete column apart.

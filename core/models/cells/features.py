@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from .additive import additive_pilot
 from .pilots import ALTERNATIVES, standard_columns
-from .spectral import spectral_pilot
+from .spectral import Spectrum, spectral_pilot
 
 FEATURES = 26 + ALTERNATIVES
 
@@ -27,7 +27,7 @@ class Rows(NamedTuple):
     unit: Tensor  # the standard deviation of a new label, by the pilot
     parts: Tensor  # of the column's effect, each capped near the size of the noise
     others: Tensor  # the alternative fits, less the pilot fit
-    labels: Tensor  # their centre and spread, and then `_two_values`
+    labels: Tensor  # their centre and spread, and then `two_valued`
 
     def take(self, rows: slice) -> "Rows":
         return Rows(*(part[:, :, rows] for part in self))
@@ -51,7 +51,7 @@ def squashed(values: Tensor) -> Tensor:
     return values / (1 + values.square() / 4) ** 0.25
 
 
-def _two_values(y: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def two_valued(y: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """A weight that is 1 if y takes two values and else 0, and bounds just inside those values.
 
     Only two values reach Pearson's bound on the kurtosis, so moments find them smoothly in y.
@@ -65,8 +65,8 @@ def _two_values(y: Tensor) -> tuple[Tensor, Tensor, Tensor]:
 def describe(x: Tensor, y: Tensor, x_query: Tensor, like: Tensor) -> Rows:
     """The context's rows and then the queries. The blocks' inputs get the type of `like`."""
     x, y, centre, spread = standardised(x, y, x_query)
-    pilot = spectral_pilot(x, y) if x.shape[2] == 1 else additive_pilot(x, y)
     (b, t, d), n = x.shape, y.shape[1]
+    pilot = spectral_pilot(Spectrum.of(x, n), y) if d == 1 else additive_pilot(x, y)
     middle = x[:, :n].quantile(0.5, 1, keepdim=True)
     distances = (x[:, :n] - middle).abs()
     scale = 4 * distances.quantile(0.5, 1, keepdim=True) + distances.mean(1, keepdim=True) + 1e-9
@@ -76,7 +76,7 @@ def describe(x: Tensor, y: Tensor, x_query: Tensor, like: Tensor) -> Rows:
     def padded(values: Tensor) -> Tensor:
         return functional.pad(values, (0, t - n))
 
-    noise, two_values = pilot.noise, _two_values(y)
+    noise, two_values = pilot.noise, two_valued(y)
     residuals = (y - pilot.fit[:, :n]) / noise
     left_out = residuals / (1.05 - pilot.leverage[:, :n].tanh())
     others = pilot.alternatives - pilot.fit[..., None]

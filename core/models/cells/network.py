@@ -29,6 +29,7 @@ class CellArchitecture:
     width: int = 64
     heads: int = 4  # the first compares whole rows; the others each look down a column
     hidden: int = 128
+    prepares: bool = False  # whether the steps of learners/prepared run in front of the network
 
     def __post_init__(self) -> None:
         for name in ("depth", "width", "hidden"):

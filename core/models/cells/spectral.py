@@ -1,5 +1,7 @@
 """The pilot for one column: shrinkage in the eigenbasis of the cubic smoothing spline."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor
 
@@ -12,22 +14,34 @@ CORNERS, HEIGHTS = 20, 9
 LOG_HEIGHTS = (-1.5, 16.0)
 
 
-def spectral_pilot(x: Tensor, y: Tensor) -> Pilot:
+class Spectrum(NamedTuple):
+    """What the pilot needs of x alone."""
+
+    slope: Tensor  # (b, t, 1): x, centred and of length 1
+    basis: Tensor  # (b, t, n)
+    left: Tensor  # (b, priors, n): the share of each component that a prior leaves unfitted
+    log_determinants: Tensor  # (b, priors), of `left`
+
+    @classmethod
+    def of(cls, x: Tensor, n: int) -> "Spectrum":
+        slope = standard_columns(x, n) / n**0.5
+        basis, eigenvalues = _spline_basis(x, slope, n)
+        left = 1 / (1 + _prior_ratios(eigenvalues, n))
+        return cls(slope, basis, left, left.log().sum(2))
+
+
+def spectral_pilot(spectrum: Spectrum, y: Tensor) -> Pilot:
     """Averages a grid of Gaussian priors, each weighted by its marginal likelihood."""
-    n = y.shape[1]
-    slope = standard_columns(x, n) / n**0.5
-    basis, eigenvalues = _spline_basis(x, slope, n)
+    n, (slope, basis, left, log_determinants) = y.shape[1], spectrum
     along = y[:, None] @ slope[:, :n]
     scores = _weighted(y, basis[:, :n])
     energy = scores.square()
     # Tied x leave directions that the basis cannot fit. They hold pure noise.
     pure = (y.square().sum(1, True) - along[:, 0].square() - energy.sum(1, True)).clamp(min=0)
 
-    ratios = _prior_ratios(eigenvalues, n)
-    left = 1 / (1 + ratios)
     freedom = y.new_tensor(max(n - 2, 0))
     variances = noise_variance(_weighted(energy, left.mT) + pure, freedom)
-    evidence = (left.log().sum(2) - freedom * variances.log()) / 2
+    evidence = (log_determinants - freedom * variances.log()) / 2
     weights = evidence.softmax(1)
     variance = (weights * variances).sum(1, True)
     kept = 1 - _weighted(weights, left)
