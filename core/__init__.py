@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from .mechanism.interventions import pushed, without_heads
     from .mechanism.probes import probe
     from .mechanism.readouts import readouts
+    from .regressor import Regressor
     from .reports.report import inspect
     from .tables.api import read_table
     from .tasks.user_prior import prior
@@ -65,6 +66,7 @@ _API = {
     "mechanism.readouts": "readouts",
     "views.api": "figure figure_data",
     "views.risk_curve": "risk_curve",
+    "regressor": "Regressor",
     "reports.report": "inspect",
     "tables.api": "read_table",
     "tasks.user_prior": "prior",

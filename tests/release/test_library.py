@@ -20,6 +20,7 @@ RELEASE = json.loads((DATA / "release.json").read_text())
 
 # name: how many arguments the docs give by position, and the keywords that they give
 CALLS = {
+    "Regressor": (0, "learner"),
     "attention": (4, ""),
     "bayes_tests": (1, "prompts"),
     "check": (3, ""),
