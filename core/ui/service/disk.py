@@ -1,20 +1,24 @@
-"""Results kept between runs of the server, for this version of the code alone."""
+"""Results kept between runs of the server, for this version of the code alone.
+
+Each is one file, with a checksum of the version, the key and the result. There is no index that
+damage could break.
+"""
 
 import hashlib
 import os
-import sqlite3
 import sys
+import threading
 from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 
-import diskcache
 import platformdirs
 
 from ...assets import CHECKPOINTS, ROOT
 
 CAPACITY, LARGEST_RESULT = 256 * 2**20, 16 * 2**20  # bytes
-FAILURES = (OSError, sqlite3.Error, diskcache.Timeout)
+BLOCK = 4096  # bytes that the smallest file takes
+SUFFIX = ".result"
 
 _PACKAGE = Path(__file__).resolve().parents[2]
 
@@ -39,20 +43,55 @@ class Disk:
 
     def __init__(self, folder: Path, version: bytes, capacity: int = CAPACITY) -> None:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self._version = version
-        self._kept = diskcache.Cache(
-            folder, timeout=1, size_limit=capacity, eviction_policy="least-recently-used"
-        )
+        self._folder, self._version, self._capacity = folder.resolve(), version, capacity
+        if not _is_ours_alone(self._folder.stat()):
+            raise PermissionError("other users can write there, and results are pickles")
+        self._size, self._counting = 0, threading.Lock()
+        self._trim()
 
     def get(self, key: bytes) -> bytes | None:
-        with suppress(*FAILURES):
-            entry = self._kept.get(self._version + key)
-            if entry is not None and entry[:32] == hashlib.sha256(entry[32:]).digest():
-                return bytes(entry[32:])
+        with suppress(OSError), self._path(key).open("rb") as file:
+            checksum, data = file.read(32), file.read()
+            if checksum == self._checksum(key, data) and _is_ours_alone(os.fstat(file.fileno())):
+                os.utime(file.name)
+                return data
         return None
 
     def put(self, key: bytes, data: bytes) -> None:
-        """With a checksum, so that a damaged file is computed again."""
-        if len(data) <= LARGEST_RESULT:
-            with suppress(*FAILURES):
-                self._kept.set(self._version + key, hashlib.sha256(data).digest() + data)
+        """A file that is half written fails its checksum, like a damaged one."""
+        if len(data) > LARGEST_RESULT:
+            return
+        with suppress(OSError):
+            (path := self._path(key)).unlink(missing_ok=True)
+            with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+                file.write(self._checksum(key, data) + data)
+        with self._counting:
+            self._size += len(data) + BLOCK
+            if self._size > self._capacity:
+                self._trim()
+
+    def _path(self, key: bytes) -> Path:
+        return self._folder / f"{hashlib.sha256(self._version + key).hexdigest()}{SUFFIX}"
+
+    def _checksum(self, key: bytes, data: bytes) -> bytes:
+        return hashlib.sha256(self._version + key + data).digest()
+
+    def _trim(self) -> None:
+        """It leaves some room, so that the folder is seldom listed."""
+        files = []
+        for path in self._folder.glob(f"{'?' * 64}{SUFFIX}"):
+            with suppress(OSError):  # another server may share the folder
+                found = path.stat()
+                files.append((found.st_mtime_ns, found.st_size + BLOCK, path))
+        self._size = sum(size for _, size, _ in files)
+        for _, size, path in sorted(files):
+            if self._size <= 0.8 * self._capacity:
+                break
+            self._size -= size
+            with suppress(OSError):
+                path.unlink()
+
+
+def _is_ours_alone(found: os.stat_result) -> bool:
+    """Windows has no such bits; there, a user's own folders are closed to others."""
+    return sys.platform == "win32" or (found.st_uid == os.geteuid() and not found.st_mode & 0o022)

@@ -1,5 +1,6 @@
 """Results in memory and on disk: keyed by content, bounded, and private where they must be."""
 
+import sys
 from functools import partial
 
 import numpy as np
@@ -22,7 +23,7 @@ def test_fingerprints_follow_content():
     assert fingerprint((sl.load("bayes"), large)) == fingerprint((sl.load("bayes"), large.copy()))
     setting = Setting({"a": sl.load("ols")}, sl.describe("depth-1").task, 8, None)
     different = [
-        *(large, changed, large.reshape(2, -1), 1, 1.0, "1", True, (1,), ((1,),)),
+        *(large, changed, large.reshape(2, -1), 1, 1.0, "1", True, (1,), (1.0,), (True,), ((1,),)),
         *(sl.predict, sl.sure, partial(sl.sure), partial(sl.sure, 1), partial(sl.sure, x=1)),
         *(sl.load("depth-1"), sl.load("depth-1", dtype="float64"), sl.rescaled("depth-1")),
         *(sl.load("bayes"), sl.load("bayes", noise=0.2)),
@@ -46,21 +47,44 @@ def test_the_least_recently_used_result_goes_first():
 
 
 def test_the_disk_serves_only_its_own_version_and_undamaged_results(tmp_path):
-    result = bytes(range(256)) * 400  # large enough for a file of its own
-    disk.Disk(tmp_path, b"one").put(b"key", result)
-    assert disk.Disk(tmp_path, b"one").get(b"key") == result
+    disk.Disk(tmp_path, b"one").put(b"key", b"result")
+    assert disk.Disk(tmp_path, b"one").get(b"key") == b"result"
     assert disk.Disk(tmp_path, b"two").get(b"key") is None
-    [file] = tmp_path.rglob("*.val")
-    file.write_bytes(file.read_bytes()[:-1] + b"?")
-    assert disk.Disk(tmp_path, b"one").get(b"key") is None
+    [file] = tmp_path.iterdir()
+    whole = file.read_bytes()
+    for at in range(len(whole)):
+        for damaged in (whole[:at], whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :]):
+            file.write_bytes(damaged)
+            assert disk.Disk(tmp_path, b"one").get(b"key") is None
+    disk.Disk(tmp_path, b"one").put(b"key", b"again")
+    assert disk.Disk(tmp_path, b"one").get(b"key") == b"again"
 
 
-def test_the_disk_is_bounded(tmp_path):
+def test_one_prompts_result_is_never_taken_for_anothers(tmp_path):
+    kept = disk.Disk(tmp_path, b"")
+    kept.put(b"this", b"J of this")
+    kept._path(b"this").rename(kept._path(b"that"))
+    assert kept.get(b"that") is None
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such permissions")
+def test_nothing_that_others_can_write_is_read(tmp_path):
+    kept = disk.Disk(tmp_path, b"")
+    kept.put(b"key", b"result")
+    kept._path(b"key").chmod(0o666)
+    assert kept.get(b"key") is None
+    tmp_path.chmod(0o777)
+    with pytest.raises(PermissionError, match="other users"):
+        disk.Disk(tmp_path, b"")
+
+
+def test_the_disk_is_bounded_and_leaves_other_files_alone(tmp_path):
+    (tmp_path / "my.result").write_text("mine")
     kept = disk.Disk(tmp_path, b"", capacity=2_000_000)
     for key in range(60):
         kept.put(bytes([key]), bytes(100_000))
-    assert sum(file.stat().st_size for file in tmp_path.rglob("*.val")) <= 2_000_000
-    assert kept.get(bytes([59])) and not kept.get(bytes([0]))
+        assert sum(file.stat().st_size for file in tmp_path.iterdir()) <= 2_000_000
+    assert kept.get(bytes([59])) and not kept.get(bytes([0])) and (tmp_path / "my.result").exists()
 
 
 def test_the_version_follows_the_code(tmp_path, monkeypatch):
@@ -99,7 +123,7 @@ def test_a_visitors_results_never_reach_the_disk_and_leave_with_them(
     )
     monkeypatch.setattr(OPTIONS, "learners", {"mine": Offered(sl.load(mine), "mine")})
     open_page("linearity.py", n=6, prompts=2)
-    assert len(SERVICE.disk._kept) == 0 and RESULTS.size > 0
+    assert not list(tmp_path.glob("*.result")) and RESULTS.size > 0
     [visit] = visits._BY_SESSION.values()
     visits.forget(visit.token)
     assert RESULTS.size == 0 and not visit.shown
