@@ -3,7 +3,9 @@
 import logging
 import multiprocessing
 import os
+import pickle
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -14,6 +16,7 @@ from typing import Any
 import joblib
 
 from ..errors import InputError
+from ..tasks import trusted_task
 from .devices import usable_devices
 from .sweep_job import Outcome, failure, run_job
 
@@ -101,7 +104,7 @@ def run_on_cluster(
         if not client.nthreads():
             say(f"Waiting for a worker. Start one with: dask worker {address}")
         folders = {
-            client.submit(run_job, work[folder], None, device, pure=False): folder
+            client.submit(_run_sent, _with_its_prior(work[folder]), device, pure=False): folder
             for folder in work
         }
         for future in as_completed(list(folders), loop=client.loop):
@@ -111,3 +114,43 @@ def run_on_cluster(
                 outcome = failure(error)
             future.release()  # or a lost worker's finished jobs would be run again
             yield folders.pop(future), outcome
+
+
+def _with_its_prior(settings: dict[str, Any]) -> bytes:
+    """A user's prior goes by value, with the modules beside it and the data that they loaded."""
+    import cloudpickle  # comes with Dask
+
+    written = settings.get("task", "legendre")
+    name = str(written.get("name") if isinstance(written, Mapping) else written)
+    if "::" not in name:
+        return pickle.dumps(settings)
+    task, file = trusted_task(written), Path(name.rpartition("::")[0]).resolve()
+    own = {module for module in list(sys.modules.values()) if _lies_beside(module, file)}
+    for module in own:
+        cloudpickle.register_pickle_by_value(module)
+    try:
+        return bytes(cloudpickle.dumps(settings | {"task": task}))
+    except Exception as error:
+        raise InputError(
+            f"The prior {task} cannot be sent to the workers: {error}. Make what it uses inside "
+            "the function, or run the sweep without --scheduler."
+        ) from error
+    finally:
+        for module in own:
+            cloudpickle.unregister_pickle_by_value(module)
+
+
+def _lies_beside(module: Any, file: Path) -> bool:
+    """Python, its libraries and this package may lie in that folder too. Workers have their own."""
+    written = getattr(module, "__dict__", {}).get("__file__")
+    if not isinstance(written, str) or sys.modules.get(module.__name__) is not module:
+        return False
+    path, installed = Path(written).resolve(), (sys.base_prefix, Path(__file__).parents[1])
+    theirs = "site-packages" in path.parts or any(
+        Path(p).resolve() in path.parents for p in installed
+    )
+    return path == file or (file.parent in path.parents and not theirs)
+
+
+def _run_sent(settings: bytes, device: str) -> Outcome:
+    return run_job(pickle.loads(settings), None, device)

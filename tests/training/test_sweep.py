@@ -202,6 +202,30 @@ def wait_for(condition):
     return found
 
 
+def test_a_users_prior_reaches_a_worker_that_cannot_see_its_files(tmp_path, monkeypatch):
+    pytest.importorskip("cloudpickle")
+    monkeypatch.setattr(sys, "path", sys.path[:])
+    (client := tmp_path / "client").mkdir()
+    (client / "slope").write_text("3")
+    reading = "from pathlib import Path\nSLOPE = int((Path(__file__).parent / 'slope').read_text())"
+    (client / "beside_the_prior.py").write_text(reading)
+    (client / "priors.py").write_text(
+        "import beside_the_prior\n"
+        "def line(rng, n):\n"
+        "    x = rng.uniform(-1, 1, n)\n"
+        "    return x, rng.normal() * beside_the_prior.SLOPE * x\n"
+    )
+    before = set(sys.modules)
+    [job] = read_sweep(written(client, f'task = "priors.py::line"\n{TINY}[grid]\nseed = [0]'))
+    sent, expected = sweep_runners._with_its_prior(job.settings), run_job(job.settings)
+    shutil.rmtree(client)
+    for name in set(sys.modules) - before:
+        if name.startswith(("user_model", "beside_the_prior")):
+            del sys.modules[name]
+    outcome = sweep_runners._run_sent(sent, "cpu")
+    assert not outcome.error and outcome.scores == expected.scores
+
+
 @pytest.mark.slow
 def test_a_cluster_that_loses_a_worker_gives_the_local_table(local, tmp_path):
     distributed = pytest.importorskip("distributed")
