@@ -2,9 +2,10 @@
 
 import os
 import socket
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from .errors import InputError
 from .settings import whole
@@ -14,21 +15,22 @@ if TYPE_CHECKING:
     from .tasks import Task
 
 LOOPBACK, USUAL_PORT = "127.0.0.1", 8501
+READ_ONLY = "SMOOTHERLAB_READ_ONLY"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Offered:
     """A learner in the picker that is not in the catalog."""
 
     learner: "Learner"
     source: str  # what to pass to `load` to get it again
     in_memory: bool = False  # then `source` is the name of a variable
+    latest: "Callable[[], Learner] | None" = None  # for a model that may be trained further
 
 
-def _read_only_by_environment() -> bool:
+def is_on(value: object) -> bool:
     """Any value but a plain no turns it on, so that a misspelt yes does not allow uploads."""
-    value = os.environ.get("SMOOTHERLAB_READ_ONLY", "")
-    return value.strip().lower() not in ("", "0", "false", "no", "off")
+    return str(value).strip().lower() not in ("", "0", "false", "no", "off")
 
 
 @dataclass
@@ -36,10 +38,22 @@ class ServerOptions:
     learners: dict[str, Offered] = field(default_factory=dict)  # offered to every visitor
     tasks: "dict[str, Task]" = field(default_factory=dict)  # users' priors, by their name in URLs
     sweeps: list[Path] = field(default_factory=list)
-    read_only: bool = field(default_factory=_read_only_by_environment)  # no uploads or training
+    read_only: bool = False  # no uploads or training
+
+    def refresh(self) -> None:
+        for offered in list(self.learners.values()):
+            if offered.latest is not None:
+                offered.learner = offered.latest()
 
 
-OPTIONS = ServerOptions()
+OPTIONS = ServerOptions(read_only=is_on(os.environ.get(READ_ONLY, "")))
+
+
+def address_of(host: str, port: int, option: Callable[[str], Any]) -> str:
+    """Of the first page. `option` reads Streamlit's configuration."""
+    scheme = "https" if option("server.sslCertFile") else "http"
+    base = option("server.baseUrlPath").strip("/")
+    return f"{scheme}://{f'[{host}]' if ':' in host else host}:{port}/{base and base + '/'}"
 
 
 def free_port(host: str, wanted: int | None, setting: str) -> int:

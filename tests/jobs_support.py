@@ -1,7 +1,10 @@
 """Jobs for a worker process to run in the tests. They touch `started` to show that they run."""
 
 import hashlib
+import importlib
 import os
+import subprocess
+import sys
 import time
 
 import numpy as np
@@ -20,6 +23,18 @@ def tracked_until(started, finish):
 def stuck_in_c(started):
     started.touch()
     hashlib.pbkdf2_hmac("sha256", b"", b"", 2**30)
+
+
+def with_a_child(started):
+    child = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(600)"])
+    started.with_name("child").write_text(str(child.pid))
+    stuck_in_c(started)
+
+
+def importing(folder):
+    """`slow_library` there touches `started`, and takes a while."""
+    sys.path.append(str(folder))
+    return importlib.import_module("slow_library").READY
 
 
 def busy():

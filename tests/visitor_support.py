@@ -1,6 +1,7 @@
 """A visitor without a browser, who speaks Streamlit's protocol to a server on loopback."""
 
 import json
+import socket
 import time
 from dataclasses import dataclass, field
 
@@ -22,11 +23,14 @@ class Run:
         return [getattr(each, kind) for each in self.elements.values() if each.HasField(kind)]
 
     @property
-    def figures(self):
+    def charts(self):
+        """What the browser gets for each figure, at its last draft."""
         sent = [json.loads(part.json) for part in self.of_kind("bidi_component")]
-        charts = [s for s in sent if s.get("kind") in ("chart", "canvas", "revision")]
-        ours = {s.get("of", s["name"]): s["content"] for s in charts}.values()
-        return [*ours, *(chart.spec for chart in self.of_kind("plotly_chart"))]  # the release's
+        return [*{s["name"]: s for s in sent if s.get("kind") in ("chart", "revision")}.values()]
+
+    @property
+    def figures(self):
+        return [chart["content"] for chart in self.charts]
 
     @property
     def errors(self):
@@ -44,14 +48,15 @@ class Run:
 class Visitor:
     """With `visit`, the id of an earlier one, it reconnects as a browser does."""
 
-    def __init__(self, server, visit=None):
+    def __init__(self, server, visit=None, host=None):
         self.server, self.visit = server, visit
         self._link = connect(
-            f"ws://127.0.0.1:{server.port}/_stcore/stream",
+            server.address.replace("http", "ws").replace("127.0.0.1", host or "127.0.0.1")
+            + "/_stcore/stream",
+            sock=socket.create_connection(("127.0.0.1", server.port)),  # whatever `host` says
             subprotocols=["streamlit", *(["PLACEHOLDER_AUTH_TOKEN", visit] if visit else [])],
             max_size=None,
             max_queue=None,
-            proxy=None,
             open_timeout=60,
         ).__enter__()
 
@@ -88,6 +93,17 @@ class Visitor:
                     run.first_figure = run.seconds
             if message.HasField("script_finished"):
                 return run
+
+    def ask_ahead(self, run, slider):
+        """Fetch every position of a slider, as the browser does once the hand rests."""
+        parts = json.dumps({chart["id"]: chart["at"] for chart in run.charts})
+        with requests.Session() as http:
+            http.trust_env = False
+            return http.get(
+                f"{self.server.address}/smootherlab-figures/views",
+                params={"parts": parts, "along": slider},
+                headers={"X-Visit": run.charts[0]["token"]},
+            ).json()
 
     def upload(self, content):
         """Send a file as a page's uploader does, and return the status code."""

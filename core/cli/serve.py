@@ -9,7 +9,7 @@ import webbrowser
 from pathlib import Path
 
 from ..assets import ROOT
-from ..serving import LOOPBACK, OPTIONS, Offered, free_port
+from ..serving import LOOPBACK, OPTIONS, Offered, address_of, free_port
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -92,5 +92,7 @@ def _open_when_ready(host: str, port: int) -> None:
         except OSError:
             time.sleep(0.1)
         else:
-            webbrowser.open(f"http://{host}:{port}/")
+            from streamlit import get_option
+
+            webbrowser.open(address_of(host, port, get_option))
             return

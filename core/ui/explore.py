@@ -18,10 +18,11 @@ import streamlit as st
 
 from .. import catalog, loading
 from ..assets import ROOT
-from ..serving import LOOPBACK, OPTIONS, Offered, free_port
+from ..serving import LOOPBACK, OPTIONS, Offered, address_of, free_port
 from ..settings import require
 from ..tasks import Task, task_from
 from . import startup
+from .following import Followed
 
 _ports: list[int] = []  # of this process's server; Streamlit allows one
 
@@ -38,7 +39,7 @@ def explore(
 
     Only this computer can reach it. In a script it serves until Ctrl-C; in a notebook, or with
     `block=False`, it returns at once and serves until Python ends. Call it again to add a model,
-    and after changing one, since results are cached.
+    or after changing one in any way but its torch weights, which the pages follow.
     """
     caller = inspect.stack(0)[1].frame
     variables = {**caller.f_globals, **caller.f_locals}
@@ -65,7 +66,8 @@ def explore(
     if prior is not None:
         OPTIONS.tasks = {str(prior): prior} | OPTIONS.tasks | {str(prior): prior}
         view["task"] = str(prior)
-    address = f"http://{LOOPBACK}:{_ports[0]}/" + (f"kernels?{urlencode(view)}" if view else "")
+    address = address_of(LOOPBACK, _ports[0], st.get_option)
+    address += f"kernels?{urlencode(view)}" if view else ""
     if browser:
         webbrowser.open(address)
     if not _interactive() if block is None else block:
@@ -78,15 +80,17 @@ def explore(
 
 def _offered(name: object, model: Any, variables: dict[str, Any]) -> tuple[str, Offered]:
     """Exported code names an object by the caller's variable, so that it runs where it was made."""
-    learner = loading.as_learner(model)
     if isinstance(model, str | os.PathLike):
-        offered, usual = Offered(learner, os.fspath(model)), learner.label
+        offered = Offered(loading.as_learner(model), os.fspath(model))
+        usual = offered.learner.label
         if name is None and offered.source.partition(":")[0] in catalog.names():
             return offered.source, offered
     else:
         found = [key for key, value in variables.items() if value is model and key[0] != "_"]
-        offered = Offered(learner, found[0] if found else "model", in_memory=True)
-        usual = found[0] if found else learner.label
+        followed = Followed(model)
+        source = found[0] if found else "model"
+        offered = Offered(followed.learner(), source, in_memory=True, latest=followed.learner)
+        usual = found[0] if found else offered.learner.label
     return catalog.unused_name(str(name or usual).replace(";", ","), []), offered
 
 
@@ -96,10 +100,11 @@ def _interactive() -> bool:
 
 
 def _start(port: int) -> int:
-    ready = threading.Event()
+    ready, path, arguments = threading.Event(), sys.path[:], sys.argv
 
     @asynccontextmanager
     async def lifespan(app: object) -> AsyncIterator[None]:
+        sys.path[:], sys.argv = path, arguments  # Streamlit has changed both
         await asyncio.to_thread(startup.start_service)
         ready.set()
         yield

@@ -2,10 +2,13 @@
 
 import sys
 import time
+from contextlib import nullcontext
 
 import pytest
+import requests
 from browser_support import PATIENCE, running, serving
 from visitor_support import Visitor, view
+from websockets.exceptions import InvalidStatus
 
 from smootherlab.assets import ROOT
 
@@ -22,12 +25,14 @@ def waves(rng, n):
 
 class Broken(Learner):
     def __call__(self, x, y, x_query):
-        return 1 / 0
+        import training  # the user's own, though a page has that name
+
+        return 1 / training.ZERO
 
 broken = Broken()
 """
 SCRIPT = """
-import pickle, sys, time, torch, smootherlab as sl
+import pickle, sys, tempfile, torch, smootherlab as sl
 from smootherlab.ui.service import visits
 from work import waves
 
@@ -40,14 +45,18 @@ def check(rng, n):
     return waves(rng, n)
 
 visits.CLOSED_SECONDS = 0
+tempfile.SpooledTemporaryFile.rollover = None  # an upload that reaches the disk fails
 mine, port = Average(), int(sys.argv[1])
 sl.explore("spline:df=5", port=port, browser=False, block=False)
+import training
+assert training.ZERO == 0 and sys.argv[1] == str(port)
 sl.explore(mine, task=sl.prior(check, noise=0.2, name="waves"), browser=False)
 """
 
 
 def test_serve_offers_a_prior_and_logs_a_page_that_fails(tmp_path):
     (tmp_path / "work.py").write_text(OWN_WORK)
+    (tmp_path / "training.py").write_text("ZERO = 0")
     with serving("work.py::broken", "--task", "work.py::waves:noise=0.3", cwd=tmp_path) as server:
         run = view(server, "risk?depth=1&task=waves&n=8&problems=2")
         assert "waves" in run.control("selectbox", "Task").options
@@ -68,10 +77,11 @@ def test_serve_offers_a_prior_and_logs_a_page_that_fails(tmp_path):
 def explored(tmp_path_factory):
     folder = tmp_path_factory.mktemp("explore")
     (folder / "work.py").write_text(OWN_WORK)
-    (folder / "script.py").write_text(SCRIPT)
-    with running(
-        lambda port: [sys.executable, "script.py", str(port)], folder, IN_PROCESS
-    ) as server:
+    (folder / "training.py").write_text("ZERO = 0")
+    env = IN_PROCESS | {"STREAMLIT_SERVER_BASE_URL_PATH": "lab"}
+    env |= {"STREAMLIT_SERVER_ALLOWED_HOSTS": "hub.test"}
+    with running(lambda port: [sys.executable, "-c", SCRIPT, str(port)], folder, env) as server:
+        server.address += "/lab"
         deadline = time.monotonic() + PATIENCE
         while "until Ctrl-C" not in server.output:
             assert server.process.poll() is None and time.monotonic() < deadline, server.output
@@ -93,7 +103,7 @@ def test_a_visit_outlasts_a_dropped_network_but_not_a_closed_tab(explored, dropp
     address = "linearity?n=4&prompts=2"
     with Visitor(explored) as visitor:
         visitor.open(address)
-        assert visitor.upload(b"x,y\n1,2\n") < 300
+        assert visitor.upload(b"1,2\n" * 10**6) < 300
         if dropped:
             visitor.drop()
     time.sleep(1)
@@ -102,12 +112,37 @@ def test_a_visit_outlasts_a_dropped_network_but_not_a_closed_tab(explored, dropp
     assert (again.visit == visitor.visit) == dropped
 
 
-def test_plain_streamlit_hosts_it_read_only(tmp_path):
+def test_a_tab_that_reconnects_and_runs_nothing_is_freed_when_it_closes(explored):
+    with Visitor(explored) as visitor:
+        visitor.open("linearity?n=4&prompts=2")
+        visitor.drop()
+    time.sleep(0.5)
+    with Visitor(explored, visitor.visit):
+        time.sleep(0.5)
+    time.sleep(1)
+    with Visitor(explored, visitor.visit) as again:
+        again.open("linearity?n=4&prompts=2")
+    assert again.visit != visitor.visit
+
+
+@pytest.mark.parametrize("host", ["localhost", "hub.test", "elsewhere.test"])
+def test_a_server_on_loopback_answers_only_to_its_own_names(explored, host):
+    known = host != "elsewhere.test"
+    with requests.Session() as http:
+        http.trust_env = False
+        answer = http.get(f"{explored.address}/", headers={"Host": host})
+    assert answer.ok == known and ("ALLOWED_HOSTS" in answer.text) != known
+    with nullcontext() if known else pytest.raises(InvalidStatus), Visitor(explored, host=host):
+        pass
+
+
+def test_plain_streamlit_hosts_it_read_only_by_a_secret(tmp_path):
     def command(port):
         return [sys.executable, "-m", "streamlit", "run", ROOT / "app.py", f"--server.port={port}"]
 
-    read_only = IN_PROCESS | {"SMOOTHERLAB_READ_ONLY": "1"}
-    with running(command, tmp_path, read_only) as server, Visitor(server) as visitor:
+    (tmp_path / ".streamlit").mkdir()
+    (tmp_path / ".streamlit" / "secrets.toml").write_text("SMOOTHERLAB_READ_ONLY = true")
+    with running(command, tmp_path, IN_PROCESS) as server, Visitor(server) as visitor:
         assert visitor.open("linearity?depth=1&n=4&prompts=2").figures
         assert not visitor.open("your-checkpoint").of_kind("file_uploader")
         assert visitor.upload(b"x,y\n1,2\n") == 403

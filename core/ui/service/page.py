@@ -1,20 +1,22 @@
 """Jobs within a page's run: the progress bar, and Streamlit's stop of a stale run."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from ... import work
 from ...formatting import number
+from ...serving import OPTIONS
 from .runner import Runner, Superseded
 from .visits import current_token
+
+T = TypeVar("T")
 
 QUIET_SECONDS = 0.25  # between updates of the bar, and before its first
 ESTIMATE_SECONDS = 4.0  # after which the bar says how long is left
@@ -72,13 +74,23 @@ def page_runner(slot: str, patience: float | None = None) -> Runner:
     return runner
 
 
+def run_here(call: Callable[[], T]) -> T:
+    """For costly work on an upload, such as opening it, which may not use Streamlit."""
+    try:
+        return page_runner("here").run_here(call)
+    finally:
+        if run := _run.get():
+            run.clear()
+
+
 @contextmanager
 def page_run(bar: DeltaGenerator) -> Iterator[None]:
     """Send a page's jobs to the queue, and show their progress in the placeholder `bar`."""
     run = _Run(bar)
     outer = _run.set(run)
     try:
-        with work.using(page_runner("")):
+        with page_runner("").serving():
+            OPTIONS.refresh()
             yield
     except Superseded:  # a plain `Runner` of a run that is stale
         st.stop()

@@ -4,18 +4,21 @@ Results are shared by all visitors, so nobody may change one.
 """
 
 import pickle
+import secrets
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import takewhile
 from typing import Any, TypeVar, cast
 
+from ... import work
 from ...fingerprint import fingerprint
 from ...serving import OPTIONS
 from ..workers.pickling import Packed, pack, pack_result
 from ..workers.queue import Client, Job, Queue
-from . import limits
+from . import limits, turns
 from .cache import RESULTS, Kept
 from .disk import Disk
 from .visits import Visit, visit_of
@@ -72,6 +75,8 @@ class Runner:
 
     def __call__(self, jobs: Sequence[partial[Any]], *, draft: bool) -> list[Any]:
         self._check()
+        if self._client.ahead:
+            self._give_way()
         keys, models = [fingerprint(job) for job in jobs], dict[str, Packed]()
         found: dict[bytes, Job | Kept] = {}
         results: list[Any] = []
@@ -80,7 +85,9 @@ class Runner:
                 found[key] = found.get(key) or self._look_up(key) or self._submit(key, job, models)
             if self._earlier is not None:
                 SERVICE.queue.release(self._earlier._held.values(), self._earlier._client)
-            results = self._wait(keys, found, self._deadline if draft else None)
+            pending = any(isinstance(job, Job) and not job.done for job in found.values())
+            with turns.aside() if pending else nullcontext():
+                results = self._wait(keys, found, self._deadline if draft else None)
         finally:
             queued = {key: job for key, job in found.items() if isinstance(job, Job)}
             if 0 < len(results) < len(keys):
@@ -90,6 +97,22 @@ class Runner:
             elif queued:
                 SERVICE.queue.release(queued.values(), self._client)
         return results
+
+    def run_here(self, call: Callable[[], T]) -> T:
+        """A call that is never cached and stays in this process, but waits its turn for a core."""
+        unkept = Job(secrets.token_bytes(), call, Packed(portable=False), limits.private_job(0))
+        job = SERVICE.queue.submit(unkept, self._client)
+        try:
+            with turns.aside():
+                return cast(T, self._wait([job.key], {job.key: job}, None)[0])
+        finally:
+            SERVICE.queue.release([job], self._client)
+
+    @contextmanager
+    def serving(self) -> Iterator[None]:
+        """Around all of a request: its jobs come here, and its own Python waits for its turn."""
+        with turns.in_turn(Client(self._visit.share, self._client.ahead)), work.using(self):
+            yield
 
     def supersede(self) -> None:
         self._superseded = True
@@ -108,6 +131,12 @@ class Runner:
         if self._superseded:
             raise Superseded
 
+    def _give_way(self) -> None:
+        with turns.aside():
+            while not (SERVICE.queue.has_free_core or self._superseded):
+                time.sleep(TICK_SECONDS)
+        self._check()
+
     def _report(self, share: float) -> None:
         """Called now and then during a wait, with the share of the jobs that is done."""
 
@@ -125,7 +154,7 @@ class Runner:
         # Nothing tells a user's array from ours, so all of that visitor's work is private.
         visit.private |= packed.private
         limit = limits.private_job(packed.size) if visit.private else limits.PUBLIC_JOB
-        keep = _keeper(visit, key) if self._cached else lambda result, data: None
+        keep = _keeper(visit, key) if self._cached else None
         return SERVICE.queue.submit(Job(key, call, packed, limit, keep), self._client)
 
     def _wait(
@@ -173,10 +202,15 @@ def remembered(token: str, key: bytes, build: Callable[[], T]) -> T:
     """What `build` makes in the server's own process, such as a figure's JSON: once for all."""
     if (visit := visit_of(token)) is None:
         raise Superseded
-    with RESULTS.lock_for(key):
+    if not (lock := RESULTS.lock_for(key)).acquire(blocking=False):
+        with turns.aside():
+            lock.acquire()
+    try:
         if kept := RESULTS.get(key):
             return cast(T, kept.result)
         forgotten, built = visit.forgotten, build()
         if visit.forgotten == forgotten:
             RESULTS.put(key, built, pack(built, {}).size, token if visit.private else None)
         return built
+    finally:
+        lock.release()

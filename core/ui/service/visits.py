@@ -15,6 +15,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from streamlit import runtime
 from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 from streamlit.runtime.scriptrunner import get_script_run_ctx
+from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from ...serving import OPTIONS
 from ..workers.queue import Share
@@ -85,12 +86,19 @@ def forget(token: str) -> None:
         visit.forget()
 
 
+def discard(file: UploadedFile) -> None:
+    """Streamlit keeps an upload until its visit ends, even once its uploader has left the page."""
+    if context := get_script_run_ctx(suppress_warning=True):
+        context.uploaded_file_mgr.remove_file(context.session_id, file.file_id)  # type: ignore[attr-defined]
+
+
 class Visitors:
     """ASGI middleware. A closed tab's visit ends soon; one whose network dropped may come back."""
 
     def __init__(self, app: ASGIApp) -> None:
         self.app = app
         self._endings: dict[str, asyncio.TimerHandle] = {}
+        self._links: dict[str, object] = {}  # each session's newest connection
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "websocket":
@@ -112,25 +120,34 @@ class Visitors:
         await self.app(scope, receive, send)
 
     async def _follow(self, scope: Scope, receive: Receive, send: Send) -> None:
-        session, patience = "", float(DROPPED_SECONDS)
+        session, patience, link = "", float(DROPPED_SECONDS), object()
+        # A tab that reconnects names its session there, and may then run no page.
+        claimed = "".join(scope.get("subprotocols", ())[2:3])
+
+        def adopt(found: str) -> None:
+            nonlocal session
+            if found and not session:
+                session, self._links[found] = found, link
 
         async def receiving() -> Message:
             nonlocal patience
+            if claimed and runtime.get_instance().is_active_session(claimed):
+                adopt(claimed)
             message = await receive()
             if message.get("code") in CLOSED_ON_PURPOSE:
                 patience = CLOSED_SECONDS
             return message
 
         async def sending(message: Message) -> None:
-            nonlocal session
             if not session and message.get("bytes"):
-                session = ForwardMsg.FromString(message["bytes"]).new_session.initialize.session_id
+                adopt(ForwardMsg.FromString(message["bytes"]).new_session.initialize.session_id)
             await send(message)
 
         try:
             await self.app(scope, receiving, sending)
         finally:
-            if session:
+            if self._links.get(session) is link:
+                del self._links[session]
                 self._end_later(session, patience)
 
     def _end_later(self, session: str, patience: float) -> None:

@@ -16,7 +16,6 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
-from ... import work
 from ...errors import InputError
 from ...reports import html
 from ...views import animation
@@ -99,7 +98,7 @@ def _positions(shown: Shown, asked: Any) -> dict[str, int]:
 def _answer(token: str, parts: list[tuple[Shown, dict[str, int]]], along: str | None) -> str:
     """A view that is refused there is left out. On release, the page says why."""
     texts = {}
-    with work.using(Runner(token, slot="ahead" if along else "drag", ahead=bool(along))):
+    with Runner(token, slot="ahead" if along else "drag", ahead=bool(along)).serving():
         for shown, positions in parts:
             if along and along not in {*shown.view.ahead} & {*shown.choices}:
                 continue

@@ -10,7 +10,9 @@ import pickle
 import threading
 import time
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import joblib
@@ -25,7 +27,7 @@ if TYPE_CHECKING:
     from .pickling import Packed
 
 MOST_WORKERS = 8
-BYTES_A_WORKER = 2**30  # of the computer's memory
+SERVER_BYTES, BYTES_A_WORKER = 0.7e9, 0.9e9  # of the computer's memory; the first has the spare
 GROWTH_A_WORKER = 200 * 2**20  # bytes allowed for each worker, beside the largest job's limit
 
 TURN_SECONDS = 0.5  # of work, after which a visitor goes back in line
@@ -40,6 +42,7 @@ LINGER_SECONDS = 0.5  # an abandoned job goes on, since the page's next run may 
 GRACE_CPU_SECONDS, GRACE_SECONDS = 1.0, 5.0
 WATCH_SECONDS = 0.1
 REFUSAL_SECONDS = 600  # for which a job that passed its limit is refused at once
+HOLDING_SECONDS = 75.0  # for which a worker may still hold a job's model or ONNX session
 MOST_DEATHS = 2  # of the processes that ran a job, before it is refused
 
 
@@ -75,6 +78,9 @@ class Client:
     def rank(self) -> tuple[bool, float]:
         return self.ahead, self.share.place
 
+    def charge(self, seconds: float) -> None:
+        self.share.charge(0.0 if self.ahead else seconds, time.monotonic())
+
 
 @dataclass(eq=False)
 class Job:
@@ -82,7 +88,7 @@ class Job:
     call: Callable[[], Any]
     packed: "Packed"
     limit: "Limit"
-    keep: Callable[[Any, bytes | None], None]  # is given the result, and its pickle if there is one
+    keep: Callable[[Any, bytes | None], None] | None = None  # takes the result, and any pickle
     done: bool = False
     result: Any = None
     error: BaseException | None = None
@@ -118,7 +124,7 @@ class _Attempt:
         return self.worker if self.job.packed.portable else None
 
     def charge(self, now: float) -> None:
-        self.client.share.charge(0.0 if self.client.ahead else now - self.charged, now)
+        self.client.charge(now - self.charged)
         self.charged = now
 
     def note_cpu(self, seconds: float) -> None:
@@ -153,6 +159,7 @@ class Queue:
         self._processes: set[Process] = set()
         self._idle: list[threading.Thread] = []  # the last has the warmest caches, and goes first
         self._refused: TTLCache[bytes, Exception] = TTLCache(1000, REFUSAL_SECONDS)
+        self._recent: TTLCache[Limit, None] = TTLCache(100, HOLDING_SECONDS)  # jobs' limits
         self._lock = threading.RLock()
         self._changed, self._busy = threading.Condition(self._lock), threading.Condition(self._lock)
         self._closed = self._ever_started = False
@@ -189,6 +196,11 @@ class Queue:
             for job in [job for job in self._waiting if not job.clients]:
                 self._waiting.remove(job)
                 del self._jobs[job.key]
+
+    @property
+    def has_free_core(self) -> bool:
+        with self._lock:
+            return sum(job.asked for job in self._jobs.values()) < self.cores
 
     def close(self) -> None:
         with self._lock:
@@ -240,7 +252,8 @@ class Queue:
                 self._changed.notify_all()
         try:
             result, data = attempt.run()
-            job.keep(result, data)
+            if job.keep is not None:
+                job.keep(result, data)
         except Cancelled:
             return self._end(attempt, None)
         except Died:
@@ -281,6 +294,7 @@ class Queue:
             self._running.remove(attempt)
             attempt.charge(time.monotonic())
             job = attempt.job
+            self._recent[job.limit] = None
             if outcome is None and (job.key in self._refused or job.deaths >= MOST_DEATHS):
                 outcome = None, self._refused.get(job.key, job.limit.too_large())
             if outcome is None and job.clients:
@@ -338,21 +352,36 @@ class Queue:
 
     def _limit_memory(self, sizes: dict[_Attempt, int]) -> None:
         """The workers share one allowance, so that several jobs cannot add up to more."""
-        limit = max((attempt.job.limit.size for attempt in sizes), default=0)
+        limits = [*self._recent, *(attempt.job.limit for attempt in sizes)]
+        limit = max((each.size for each in limits), default=0)
         if sum(sizes.values()) > limit + GROWTH_A_WORKER * max(len(sizes) - 1, 0):
             largest = max(sizes, key=sizes.__getitem__)
-            if sizes[largest] > largest.job.limit.size:
+            if sizes[largest] > limit:
                 self._refused[largest.job.key] = largest.job.limit.too_large()
             assert largest.process is not None
-            largest.process.kill()  # a job within its own limit is tried again
+            largest.process.kill()  # a job within the limit is tried again
 
 
 def worker_count() -> int:
-    """One for each core, unless SMOOTHERLAB_WORKERS says how many."""
+    """One for each core that memory allows, unless SMOOTHERLAB_WORKERS says how many."""
     if (chosen := os.environ.get("SMOOTHERLAB_WORKERS", "")).isdecimal():
         return int(chosen)
-    affordable = max(1, psutil.virtual_memory().total // BYTES_A_WORKER - 1)
-    return int(min(joblib.cpu_count(), MOST_WORKERS, affordable))
+    affordable = (usable_memory() - SERVER_BYTES) // BYTES_A_WORKER
+    return int(max(0, min(joblib.cpu_count(), MOST_WORKERS, affordable)))
+
+
+def usable_memory(
+    groups: Path = Path("/sys/fs/cgroup"), own: Path = Path("/proc/self/cgroup")
+) -> int:
+    """The computer's bytes, or fewer where a container's control group or one above it says so."""
+    sizes, folders = [psutil.virtual_memory().total], [Path()]
+    with suppress(OSError):
+        folders += [Path(line.partition(":/")[2]) for line in own.read_text().splitlines()]
+    for folder in {above for each in folders for above in (each, *each.parents)}:
+        for file in (folder / "memory.max", "memory" / folder / "memory.limit_in_bytes"):
+            with suppress(OSError, ValueError):  # "max" means no limit
+                sizes.append(int((groups / file).read_text()))
+    return int(min(sizes))
 
 
 @functools.cache

@@ -16,6 +16,7 @@ import warnings
 from contextlib import suppress
 from typing import IO, Any
 
+import psutil
 from cachetools import TTLCache
 
 from ...diagnostics import basic, prompts
@@ -57,7 +58,10 @@ class Worker:
         with suppress(EOFError, OSError, pickle.UnpicklingError):
             while True:
                 self._take(pickle.load(self._requests))
-        os._exit(0)  # the server has ended
+        for child in psutil.Process().children(recursive=True):  # the server has ended
+            with suppress(psutil.Error):
+                child.kill()
+        os._exit(0)
 
     def _take(self, message: tuple[bytes, list[Any]] | None) -> None:
         self._cancelled = message is None

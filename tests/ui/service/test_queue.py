@@ -6,6 +6,7 @@ from functools import partial
 
 import jobs_support as jobs
 import numpy as np
+import psutil
 import pytest
 
 import smootherlab as sl
@@ -33,7 +34,7 @@ def queue():
 def submit(queue, function, *args, limit=AMPLE, key=None):
     """As a new visitor."""
     call, key = partial(function, *args), key or str(next(NUMBERS)).encode()
-    job = Job(key, call, pack(call, {}), limit, lambda result, data: None)
+    job = Job(key, call, pack(call, {}), limit)
     return queue.submit(job, Client(Share()))
 
 
@@ -91,6 +92,16 @@ def test_a_job_stops_at_its_next_step_and_its_process_lives(queue, tmp_path):
     assert queue._processes == before and not job.done
 
 
+def test_a_visitor_who_leaves_during_an_import_breaks_nothing_for_the_next(queue, tmp_path):
+    source = f"import pathlib, time\npathlib.Path({str(tmp_path / 'started')!r}).touch()\n"
+    source += "for _ in range(120):\n    time.sleep(0.01)\nREADY = True\n"
+    (tmp_path / "slow_library.py").write_text(source)
+    job = submit(queue, jobs.importing, tmp_path)
+    until((tmp_path / "started").exists)
+    queue.release([job], job.clients[0])
+    assert outcome(job) and run(queue, jobs.importing, tmp_path)
+
+
 def test_a_job_past_its_time_is_stopped_and_then_refused_at_once(queue):
     settings = {"limit": Limit(0.2, AMPLE.size), "key": b"slow"}
     with pytest.raises(TooCostly, match=r"limit of 0\.2 seconds"):
@@ -109,5 +120,22 @@ def test_a_job_that_does_not_stop_loses_its_process_and_the_spare_takes_over(que
 
 
 def test_a_job_past_its_memory_is_stopped(queue):
+    queue._recent.clear()
     with pytest.raises(TooCostly, match="memory"):
         run(queue, jobs.greedy, limit=Limit(600, 100 * MB))
+
+
+def test_a_busy_worker_and_its_children_end_with_the_server(queue, tmp_path):
+    job = submit(queue, jobs.with_a_child, tmp_path / "started")
+    until((tmp_path / "started").exists)
+    child, [attempt] = psutil.Process(int((tmp_path / "child").read_text())), queue._running
+    job.deaths = 1
+    attempt.process._child.stdin.close()  # as when the server is killed
+    until(lambda: job.done and has_ended(child))
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True

@@ -6,11 +6,13 @@ from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
+import jobs_support
 import pytest
 
+from smootherlab import work
 from smootherlab.progress import track
-from smootherlab.ui.service import Runner, Superseded, forget, remembered, visits
-from smootherlab.ui.service.cache import RESULTS
+from smootherlab.ui.service import Runner, Superseded, forget, limits, remembered, turns, visits
+from smootherlab.ui.service.cache import RESULTS, fingerprint
 from smootherlab.ui.service.runner import SERVICE
 from smootherlab.ui.workers import queue
 
@@ -149,6 +151,61 @@ def test_work_ahead_takes_only_an_idle_core_and_holds_nobody_up(background, no_l
     time.sleep(0.05)
     GATES[1].set()
     assert asked.result(60) and ahead.result(60) and STARTED == ["ahead", 1, 2, "later"]
+
+
+def test_a_request_ahead_waits_until_a_core_is_free(background):
+    asked = background(Runner(visitor("a"), "s"), job(1, True))
+    RESULTS.put(fingerprint(job(2)), 2, 0)
+    with ThreadPoolExecutor(1) as thread:
+        ahead = thread.submit(Runner(visitor("b"), "s", ahead=True), [job(2)], draft=False)
+        time.sleep(0.15)
+        assert not ahead.done()
+        GATES[1].set()
+    assert asked.result() + ahead.result() == [1, 2]
+
+
+def test_requests_take_turns_at_the_interpreter_and_one_that_waits_lets_others_in(monkeypatch):
+    monkeypatch.setattr(turns, "TURN_SECONDS", 600)
+    served, tokens = [], {name: visitor(name) for name in ("ahead", "first", "second", "holder")}
+
+    def request(name):
+        with Runner(tokens[name], "s", ahead=name == "ahead").serving():
+            served.append(name)
+        if name == "ahead":
+            GATES[1].set()
+
+    with ThreadPoolExecutor(3) as threads, Runner(tokens["holder"], "s").serving():
+        for name in ("second", "ahead", "first"):
+            threads.submit(request, name)
+        until(lambda: len(turns._LINE._waiting) == 3)
+        assert served == [] and work.run_all([job(1, True)]) == [1]
+    assert served == ["first", "second", "ahead"]
+
+
+def test_a_limit_counts_cpu_time_and_not_the_clock(monkeypatch):
+    monkeypatch.setattr(limits, "PUBLIC_JOB", limits.Limit(0.05, 2**40))
+    threading.Timer(0.3, GATES[1].set).start()
+    assert Runner(visitor("a"), "s")([job(1, True)], draft=False) == [1]
+    with pytest.raises(limits.TooCostly, match="limit of"):
+        Runner(visitor("a"), "s")([partial(jobs_support.busy)], draft=False)
+
+
+def test_a_call_run_here_counts_against_its_visitor_and_is_not_kept(monkeypatch):
+    monkeypatch.setattr(queue, "TURN_SECONDS", 0.01)
+    assert Runner(visitor("a"), "s").run_here(lambda: time.sleep(0.05) or 3) == 3
+    assert visits._visit("a").share.used >= 0.04 and RESULTS.size == 0
+
+
+@pytest.mark.parametrize("file", ["box/memory.max", "memory/box/memory.limit_in_bytes"])
+def test_a_containers_memory_bounds_the_workers(file, tmp_path, monkeypatch):
+    (tmp_path / "own").write_text("0::/box/inner\n")
+    for name, text in [(file, "1700000000\n"), ("box/inner/memory.max", "max\n")]:
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    measure = partial(queue.usable_memory, tmp_path, tmp_path / "own")
+    monkeypatch.setattr(queue, "usable_memory", measure)
+    monkeypatch.delenv("SMOOTHERLAB_WORKERS", raising=False)
+    assert measure() == 1.7e9 and queue.worker_count() == 1
 
 
 def test_a_thread_that_will_not_stop_is_replaced(background, monkeypatch):
