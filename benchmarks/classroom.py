@@ -1,7 +1,7 @@
 """The dashboard's speed for one visitor and for thirty.
 
-`python benchmarks/classroom.py [moves] [restart] [class]`. It needs the `test` extra and Chromium,
-and the visitors share the cores with the server.
+`python benchmarks/classroom.py [moves] [restart] [class] [mixed] [ahead]`. It needs the `test`
+extra and Chromium, and the visitors share the cores with the server.
 """
 
 import argparse
@@ -10,10 +10,14 @@ import tempfile
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 
-from servers import Server, Tab, Visitor, chromium, current, view
-from timing import machine, print_table
+import torch
+from servers import Run, Server, Tab, Visitor, chromium, current, view
+from timing import machine, print_table, seconds
+
+import smootherlab as sl
 
 CLASS = 30
 STUDIES = ("risk", "linearity", "degrees-of-freedom")
@@ -60,16 +64,16 @@ def _openings(server: Server, pages: list[str], private: bool = True) -> dict[st
     A private window compiles the scripts for every tab. A usual one keeps them after two uses, so
     it first opens a view that shares no results with the timed ones.
     """
-    seconds = {}
+    waits = {}
     with tempfile.TemporaryDirectory() as folder, chromium(None if private else folder) as browser:
         for _ in range(0 if private else 2):
             Tab(browser, server).open("/kernels?learner=ols&seed=99").page.close()
         for page in pages:
             tab, started = Tab(browser, server), time.perf_counter()
             tab.open(f"/{page}")
-            seconds[page] = time.perf_counter() - started
+            waits[page] = time.perf_counter() - started
             tab.page.close()
-    return seconds
+    return waits
 
 
 def restart(_: int) -> None:
@@ -89,34 +93,99 @@ def restart(_: int) -> None:
     )
 
 
-def _together(server: Server, noises: list[float]) -> float:
-    """Everyone opens /kernels, and then moves the Noise slider at one moment. The median wait."""
-    ready = threading.Barrier(len(noises))
+def _numbers() -> float:
+    """Seconds on one thread for the numbers of one move on /kernels, with no server."""
+    torch.set_num_threads(1)
+    learners = [sl.load(name) for name in ("depth-1", "depth-2", "depth-4", "depth-8", "bayes")]
+    prompt, grid = sl.sample(n=64), [[k / 100] for k in range(-100, 101)]
 
-    def student(noise: float) -> float:
+    def move() -> None:
+        for learner in learners:
+            sl.predict(learner, prompt.x, prompt.y, grid)
+            sl.jacobian(learner, prompt.x, prompt.y)
+            sl.jacobian(learner, prompt.x, prompt.y, [[0.0]])
+
+    return seconds(move)
+
+
+def _together(server: Server, students: list[tuple[str, list[float]]]) -> list[list[float]]:
+    """Each opens a page, and then moves Noise to each value. All start at one moment."""
+    ready = threading.Barrier(len(students))
+
+    def student(address: str, noises: list[float]) -> list[float]:
         with Visitor(server) as visitor:
-            slider = visitor.open("kernels").control("slider", "Noise").id
+            slider = visitor.open(address).control("slider", "Noise").id
             ready.wait(120)
-            run = visitor.open("kernels", move=(slider, noise))
-        assert run.figures and not run.errors, run.errors
-        return float(run.seconds)
+            runs = [visitor.open(address, move=(slider, round(noise, 2))) for noise in noises]
+        assert all(run.figures and not run.errors for run in runs)
+        return [run.seconds for run in runs]
 
-    with ThreadPoolExecutor(len(noises)) as students:
-        return statistics.median(students.map(student, noises))
+    with ThreadPoolExecutor(len(students)) as threads:
+        return list(threads.map(student, *zip(*students, strict=True)))
+
+
+def _median(waits: list[list[float]]) -> float:
+    return statistics.median(wait for each in waits for wait in each)
 
 
 def a_class(repeats: int) -> None:
+    numbers = _numbers()
     with current() as server:
-        same = statistics.median(_together(server, [0.9 - 0.1 * k] * CLASS) for k in range(repeats))
-        different = _together(server, [round(0.2 + 0.01 * k, 2) for k in range(CLASS)])
+        moves = [[("kernels", [0.9 - 0.1 * k])] * CLASS for k in range(repeats)]
+        same = statistics.median(_median(_together(server, each)) for each in moves)
+        different = _median(_together(server, [("kernels", [0.2 + k / 100]) for k in range(CLASS)]))
     print_table(
-        [f"{CLASS} visitors", "Median wait"],
-        [["The same move", f"{same:.2f} s"], ["Different moves", f"{different:.2f} s"]],
+        [f"{CLASS} visitors", "Median wait", f"Over one move's numbers, {numbers:.3f} s"],
+        [
+            [name, f"{wait:.2f} s", f"{wait / numbers:.1f}"]
+            for name, wait in [("The same move", same), ("Different moves", different)]
+        ],
+    )
+
+
+def mixed(repeats: int) -> None:
+    """Everyone keeps moving, each on prompts of their own."""
+    pages = ["kernels?"] * 20 + ["?step=3&"] * 10
+    noises = [0.2 + 0.1 * k for k in range(repeats + 1)]
+    with current() as server:
+        waits = _together(server, [(f"{page}seed={k}", noises) for k, page in enumerate(pages)])
+    print_table(
+        ["All moving", "Median wait", "Longest"],
+        [
+            [name, f"{_median(group):.1f} s", f"{max(map(max, group)):.1f} s"]
+            for name, group in [("20 on `/kernels`", waits[:20]), ("10 on the tour", waits[20:])]
+        ],
+    )
+
+
+def ahead(repeats: int) -> None:
+    """Ten visitors fetch the positions of Query and Depth ahead, while another moves Noise."""
+
+    def fetch(visitor: Visitor, run: Run) -> None:
+        assert all(visitor.ask_ahead(run, slider) for slider in ("query", "depth"))
+
+    waits: list[list[float]] = [[], []]
+    with current() as server, ExitStack() as stack:
+        mover, *others = (stack.enter_context(Visitor(server)) for _ in range(11))
+        slider = mover.open("kernels").control("slider", "Noise").id
+        noises = (round(0.2 + k / 100, 2) for k in range(80))
+        for round_ in range(repeats):
+            runs = [v.open(f"kernels?seed={100 * round_ + k + 1}") for k, v in enumerate(others)]
+            with ThreadPoolExecutor(len(others)) as threads:
+                for beside, found in enumerate(waits):
+                    fetches = threads.map(fetch, others[: 10 * beside], runs)
+                    for _ in range(3):
+                        time.sleep(0.2)
+                        found.append(mover.open("kernels", move=(slider, next(noises))).seconds)
+                    list(fetches)
+    print_table(
+        ["A move alone", "Beside ten visitors' work ahead"],
+        [[f"{statistics.median(found):.2f} s" for found in waits]],
     )
 
 
 if __name__ == "__main__":
-    parts = {"moves": moves, "restart": restart, "class": a_class}
+    parts = {"moves": moves, "restart": restart, "class": a_class, "mixed": mixed, "ahead": ahead}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts), metavar="PART")
     parser.add_argument("--repeats", type=int, default=3)

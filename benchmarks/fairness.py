@@ -1,23 +1,25 @@
 """Can two visitors stall a class, or fill its memory?
 
-`python benchmarks/fairness.py [costly] [upload] [views]`. Memory is the resident size of the server
-plus that of each worker, so the libraries that they share count several times.
+`python benchmarks/fairness.py [costly] [upload] [memory] [--moves N]`. Memory is the resident size
+of the server and its workers.
 """
 
 import argparse
+import itertools
 import random
+import statistics
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
 
 from servers import Server, Visitor, cores_in_use, current, gigabytes, view
 from timing import machine, print_table
 from websockets.exceptions import WebSocketException
 
-Start = Callable[..., AbstractContextManager[Server]]
-
 PATIENCE, MOST_GB = 8, 3.0  # a server is given up on past either
+STUDIES = ["linearity", "risk", "compare", "degrees-of-freedom"]
 COSTLY = {
     "100,000 steps": ["kernels?learner=constructed-logistic:steps=100000,heads=1024&n=256"],
     "2,000 steps": ["kernels?learner=constructed-logistic:steps=2000,heads=1024&n=256"],
@@ -70,52 +72,54 @@ def costly() -> None:
         view(server, "kernels")
         for seed, (name, addresses) in enumerate(COSTLY.items(), 1):
             rows[name] += _beside(server, addresses, seed)
-    header = ["Bystander (2 s)", "Memory (2 GB)", "Busy 2 s after they leave"]
+    header = ["A bystander's `/kernels`", "Memory", "Busy 2 s after they leave"]
     print_table(["Two visitors", *header], list(rows.values()))
 
 
-def _after_upload(start: Start) -> list[str]:
-    with start() as server:
+def upload() -> None:
+    with current() as server:
         with Visitor(server) as visitor:
             visitor.open("your-checkpoint")
             before = gigabytes(server)
             assert visitor.upload(bytes(400 * 10**6)) < 300
             held = gigabytes(server)
         time.sleep(15)
-        return [f"{1000 * (size - before):z.0f} MB" for size in (held, gigabytes(server))]
+        sizes = [f"{1000 * (size - before):z.0f} MB" for size in (held, gigabytes(server))]
+    print_table(["An upload of 400 MB holds", "15 s after its tab closed"], [sizes])
 
 
-def upload() -> None:
+def memory(moves: int) -> None:
+    """A class asks for new views without a pause. Each student opens a new tab after ten."""
+    sizes: list[float] = []
+
+    def tab(seed: int) -> int:
+        rng, errors = random.Random(seed), 0
+        with Visitor(server) as visitor:
+            for _ in range(10):
+                page, n = "kernels", rng.randint(1, 256 if rng.random() < 0.02 else 64)
+                if rng.random() < 0.03:
+                    page, n = rng.choice(STUDIES), rng.randint(4, 24)
+                noise, depth = rng.randint(1, 100) / 100, rng.choice([1, 2, 4, 8])
+                address = f"{page}?seed={seed}&n={n}&noise={noise}&depth={depth}"
+                errors += len(visitor.open(address, patience=900).errors)
+                sizes.append(gigabytes(server))
+        return errors
+
+    with current() as server, ThreadPoolExecutor(30) as students:
+        errors = sum(students.map(tab, range(moves // 10)))
+    marks = [len(sizes) * k // 6 for k in range(7)]
+    medians = [statistics.median(sizes[start:end]) for start, end in itertools.pairwise(marks)]
     print_table(
-        ["An upload of 400 MB", "Held", "15 s after its tab closed"],
-        [["Now", *_after_upload(current)]],
-    )
-
-
-def views(count: int = 300) -> None:
-    """Each by a new visitor: mostly kernels at any n to 64, with other pages and longer prompts."""
-    rng, sizes, errors = random.Random(0), [], 0
-    with current() as server:
-        for seed in range(count):
-            page, n = "kernels", rng.randint(1, 256 if seed % 50 == 0 else 64)
-            if seed % 20 == 10:
-                page = rng.choice(["linearity", "risk", "compare", "degrees-of-freedom"])
-                n = rng.randint(4, 24)
-            noise, depth = rng.randint(1, 100) / 100, rng.choice([1, 2, 4, 8])
-            run = view(server, f"{page}?seed={seed}&n={n}&noise={noise}&depth={depth}")
-            errors += len(run.errors)
-            sizes.append(gigabytes(server))
-    marks = [count // 4, count // 2, 3 * count // 4, count]
-    print_table(
-        [*(f"After {mark} views" for mark in marks), "Errors"],
-        [[*(f"{sizes[mark - 1]:.2f} GB" for mark in marks), str(errors)]],
+        [*(f"To view {mark}" for mark in marks[1:]), "Peak", "Errors"],
+        [[*(f"{size:.2f} GB" for size in (*medians, max(sizes))), str(errors)]],
     )
 
 
 if __name__ == "__main__":
-    parts: dict[str, Callable[[], None]] = {"costly": costly, "upload": upload, "views": views}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=list(parts), metavar="PART")
-    print(f"{machine()}. Targets are in brackets.\n")
-    for part in parser.parse_args().parts:
-        parts[part]()
+    parser.add_argument("parts", nargs="*", default=["costly", "upload", "memory"], metavar="PART")
+    parser.add_argument("--moves", type=int, default=1800, help="about 400 take a minute")
+    arguments = parser.parse_args()
+    print(f"{machine()}\n")
+    for part in arguments.parts:
+        {"costly": costly, "upload": upload, "memory": lambda: memory(arguments.moves)}[part]()

@@ -13,9 +13,9 @@ CHECKOUT = Path(__file__).resolve().parents[1]
 
 sys.path.append(str(CHECKOUT / "tests"))
 from browser_support import Server, Tab, chromium, serving  # noqa: E402
-from visitor_support import Visitor, view  # noqa: E402
+from visitor_support import Run, Visitor, view  # noqa: E402
 
-__all__ = ["Server", "Tab", "Visitor", "chromium", "current", "view"]
+__all__ = ["Run", "Server", "Tab", "Visitor", "chromium", "current", "view"]
 
 
 @contextmanager

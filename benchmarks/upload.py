@@ -58,7 +58,7 @@ def main() -> None:
                 visit(tab, section, title, sizes) for section in PAGES for title in PAGES[section]
             ]
     print(f"{machine()}. Memory is that of the server and its workers.\n")
-    print_table(["Page", "First figure (5 s)", "Complete (s)", "Progress shown", "GB (2)"], rows)
+    print_table(["Page", "First figure (s)", "Complete (s)", "Progress shown", "GB"], rows)
 
 
 if __name__ == "__main__":
