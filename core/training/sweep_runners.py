@@ -1,5 +1,6 @@
 """Run a sweep's jobs on local processes or on a Dask cluster, yielding each as it ends."""
 
+import copy
 import logging
 import multiprocessing
 import os
@@ -120,20 +121,20 @@ def _with_its_prior(settings: dict[str, Any]) -> bytes:
     """A user's prior goes by value, with the modules beside it and the data that they loaded."""
     import cloudpickle  # comes with Dask
 
-    written = settings.get("task", "legendre")
-    name = str(written.get("name") if isinstance(written, Mapping) else written)
-    if "::" not in name:
-        return pickle.dumps(settings)
-    task, file = trusted_task(written), Path(name.rpartition("::")[0]).resolve()
-    own = {module for module in list(sys.modules.values()) if _lies_beside(module, file)}
+    sent, files = copy.deepcopy(settings), []
+    for table in (sent, sent.get("score", {})):
+        if "::" in (name := table.get("task", {}).get("name", "")):
+            table["task"] = trusted_task(table["task"])
+            files.append(Path(name.rpartition("::")[0]).resolve())
+    own = {each for each in list(sys.modules.values()) for f in files if _lies_beside(each, f)}
     for module in own:
         cloudpickle.register_pickle_by_value(module)
     try:
-        return bytes(cloudpickle.dumps(settings | {"task": task}))
+        return bytes(cloudpickle.dumps(sent))
     except Exception as error:
         raise InputError(
-            f"The prior {task} cannot be sent to the workers: {error}. Make what it uses inside "
-            "the function, or run the sweep without --scheduler."
+            f"The prior in {files[0].name} cannot be sent to the workers: {error}. Make what it "
+            "uses inside the function, or run the sweep without --scheduler."
         ) from error
     finally:
         for module in own:
