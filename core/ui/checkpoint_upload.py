@@ -13,6 +13,7 @@ from ..errors import InputError
 from ..formatting import listed
 from ..serving import OPTIONS
 from . import picker, sidebar, text
+from .service import run_here
 
 FILES = "checkpoint_files"
 LABELS = {
@@ -162,7 +163,7 @@ def _open(upload: Upload) -> None:
     settings = {key: value for key, value in upload.answers.items() if value is not None}
     upload.error = None
     try:
-        learner = discovery.open_uploads(files, settings)
+        learner = run_here(lambda: discovery.open_uploads(files, settings))
     except InputError as error:
         upload.error = error.with_traceback(None)  # whose frames would keep the weights alive
         upload.questions = upload.questions or getattr(error, "questions", ())

@@ -28,6 +28,7 @@ class _Run:
     runners: list[Runner] = field(default_factory=list)
     since: float | None = None  # when the wait began, which drafts do not interrupt
     drawn: float = 0.0  # when the bar last was
+    state: tuple[int, str] | None = None  # what it shows
 
     def show(self, share: float) -> None:
         now = time.monotonic()
@@ -36,12 +37,14 @@ class _Run:
             label, self.drawn = "Computing…", now
             if share > 0.01 and (spent := now - self.since) > ESTIMATE_SECONDS:
                 label += f" about {number(round(spent * (1 - share) / share) + 1)} s left"
-            self.bar.progress(min(max(share, 0.0), 1.0), label)
+            if (state := (max(0, int(100 * share)), label)) != self.state:
+                self.bar.progress(*state)
+                self.state = state
 
     def clear(self) -> None:
-        if self.since is not None and self.drawn > self.since:
+        if self.state is not None:
             self.bar.empty()
-        self.since = None
+        self.since = self.state = None
 
 
 _run: ContextVar[_Run | None] = ContextVar("run", default=None)

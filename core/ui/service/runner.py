@@ -25,7 +25,7 @@ from .visits import Visit, visit_of
 
 T = TypeVar("T")
 
-TICK_SECONDS = 0.1  # a waiting page looks this often whether its run is stale
+TICK_SECONDS = 0.2  # a waiting page looks this often whether its run is stale
 
 
 @dataclass

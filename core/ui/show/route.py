@@ -78,7 +78,7 @@ def with_slider(request: Request) -> Response:
     slider = asked.get("over", "")
     own = shown.choices.get(slider) if slider not in animation.USUAL_SLIDERS else None
     try:
-        with work.using(Runner(token, slot="download")):
+        with Runner(token, slot="download").serving():
             figure = animation.animated(
                 shown.view, shown.setting, slider, own and animation.thinned(own)
             )

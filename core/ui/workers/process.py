@@ -10,6 +10,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import IO, TYPE_CHECKING, Any
@@ -53,6 +54,7 @@ class Process:
         self._writing = threading.Lock()
         # On Windows, a virtual environment's Python is a launcher with another process id.
         self._interpreter = psutil.Process(self._receive())
+        self._members, self._listed = [self._interpreter], 0.0
         self._idle_size = self._interpreter.memory_info().rss
 
     def run(self, job: "Packed", report: Callable[[float], object]) -> bytes:
@@ -78,7 +80,9 @@ class Process:
     def usage(self) -> tuple[float, int]:
         """Its CPU seconds, and the bytes that it has grown by. Its own children count too."""
         seconds, size = 0.0, -self._idle_size
-        for process in self._family():
+        if time.monotonic() - self._listed > 1.0:  # finding children reads every process's entry
+            self._members, self._listed = self._family(), time.monotonic()
+        for process in self._members:
             with suppress(psutil.Error):
                 seconds += sum(process.cpu_times()[:4])
                 size += process.memory_info().rss

@@ -9,8 +9,7 @@ from ...serving import OPTIONS
 from ...tables import Reading
 from ...tables.grid import MAX_MEGABYTES
 from ...tables.samples import SAMPLES, Sample
-from .. import url
-from ..service import keep_private
+from .. import service, url
 
 OWN, PASTED = "own", "pasted.txt"
 OF_COLUMNS = ("x", "y", "sigma", "row")  # the parameters that a change of columns resets
@@ -61,7 +60,7 @@ def choose_source() -> Source:
             "gone after a reload. Give it again in the sidebar, and your choices return. Or pick "
             "a sample under Table."
         )
-    keep_private()
+    service.keep_private()
     return own
 
 
@@ -124,6 +123,9 @@ def _take(source: Source | None) -> None:
 
 def _remove() -> None:
     state = st.session_state
+    if (file := state.get(_uploader_key())) is not None:
+        service.discard(file)
+    service.forget(service.current_token())
     state["tables_removed"], state["table_text"] = state.get("tables_removed", 0) + 1, ""
     _take(None)
 

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import pytest
 from pages_support import open_page
+from streamlit.runtime.memory_uploaded_file_manager import MemoryUploadedFileManager
 
 import smootherlab as sl
 from smootherlab.fingerprint import fingerprint
@@ -127,3 +128,18 @@ def test_a_visitors_results_never_reach_the_disk_and_leave_with_them(
     [visit] = visits._BY_SESSION.values()
     visits.forget(visit.token)
     assert RESULTS.size == 0 and not visit.shown
+
+
+def test_a_removed_table_leaves_no_file_and_no_result(fresh_service, monkeypatch):
+    removed = []
+    monkeypatch.setattr(
+        MemoryUploadedFileManager, "remove_file", lambda *call: removed.append(call)
+    )
+    page = open_page("your_data.py", learners="ols")
+    rows = "".join(f"{k},{k % 5}\n" for k in range(12))
+    page.app.file_uploader[0].set_value(("mine.csv", f"a,b\n{rows}".encode(), "text/csv"))
+    page.run()
+    own = [key for key, kept in RESULTS._kept.items() if kept.visitor]
+    page.app.button(key="table_remove").click()
+    page.run()
+    assert own and not any(map(RESULTS.get, own)) and len(removed) == 1

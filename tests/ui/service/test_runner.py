@@ -10,9 +10,10 @@ import jobs_support
 import pytest
 
 from smootherlab import work
+from smootherlab.fingerprint import fingerprint
 from smootherlab.progress import track
 from smootherlab.ui.service import Runner, Superseded, forget, limits, remembered, turns, visits
-from smootherlab.ui.service.cache import RESULTS, fingerprint
+from smootherlab.ui.service.cache import RESULTS
 from smootherlab.ui.service.runner import SERVICE
 from smootherlab.ui.workers import queue
 
