@@ -27,7 +27,8 @@ from .service.runner import SERVICE
 from .service.visits import Visitors
 from .show import route
 from .workers import process
-from .workers.queue import server_queue, worker_count
+from .workers.capacity import worker_count
+from .workers.queue import server_queue
 
 ROUTES, MIDDLEWARE = route.ROUTES, [Middleware(KnownHosts), Middleware(Visitors)]
 

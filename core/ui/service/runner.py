@@ -16,8 +16,9 @@ from typing import Any, TypeVar, cast
 from ... import work
 from ...fingerprint import fingerprint
 from ...serving import OPTIONS
+from ..workers.jobs import Client, Job
 from ..workers.pickling import Packed, pack, pack_result
-from ..workers.queue import Client, Job, Queue
+from ..workers.queue import Queue
 from . import limits, turns
 from .cache import RESULTS, Kept
 from .disk import Disk

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-from ..workers.queue import Client
+from ..workers.jobs import Client
 
 TURN_SECONDS = 0.25  # after which a slow request goes on, but holds nobody back
 

@@ -18,7 +18,7 @@ from streamlit.runtime.scriptrunner import get_script_run_ctx
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from ...serving import OPTIONS
-from ..workers.queue import Share
+from ..workers.jobs import Share
 from ..workers.worker import return_freed_memory
 from .cache import RESULTS
 from .limits import MB

@@ -1,4 +1,4 @@
 """One queue of jobs, and the worker processes that take them.
 
-`queue` and `process` import no torch, so the workers can start while the server imports its own.
+Only `pickling` and `worker` import torch, so workers start while the server imports its own.
 """

@@ -5,34 +5,26 @@ and serves other visitors while long jobs hold every core.
 """
 
 import functools
-import os
 import pickle
 import threading
 import time
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import joblib
 import psutil
 from cachetools import TTLCache
 
 from ...progress import listening
+from .capacity import worker_count
+from .jobs import Client, Job
 from .process import Cancelled, Died, Process
 
 if TYPE_CHECKING:
     from ..service.limits import Limit
-    from .pickling import Packed
 
-MOST_WORKERS = 8
-SERVER_BYTES, BYTES_A_WORKER = 0.7e9, 0.9e9  # of the computer's memory; the first has the spare
 GROWTH_A_WORKER = 200 * 2**20  # bytes allowed for each worker, beside the largest job's limit
 
-TURN_SECONDS = 0.5  # of work, after which a visitor goes back in line
-HALF_LIFE_SECONDS = 10.0  # of the memory of time used
-DELAY_A_SECOND, MOST_DELAY = 5.0, 10.0  # how far back in line, in seconds, the time used sets one
 LONG_SECONDS = 0.2  # once every core's job is this old, another visitor may borrow the spare
 LOAN_SECONDS = 1.0  # after which the next visitor may take the spare from that one
 
@@ -44,67 +36,6 @@ WATCH_SECONDS = 0.1
 REFUSAL_SECONDS = 600  # for which a job that passed its limit is refused at once
 HOLDING_SECONDS = 75.0  # for which a worker may still hold a job's model or ONNX session
 MOST_DEATHS = 2  # of the processes that ran a job, before it is refused
-
-
-@dataclass(eq=False)
-class Share:
-    """A visitor's place in line: a time on the clock, so whoever waits long enough is first.
-
-    The place holds for a whole turn. Were each job to join at the back, a class's pages would all
-    finish together, and last.
-    """
-
-    place: float = field(default_factory=time.monotonic)
-    used: float = 0.0  # seconds of work, fading with time
-    turn: float = 0.0  # seconds of work at this place
-    turn_began: float = field(default_factory=time.monotonic)
-
-    def charge(self, seconds: float, now: float) -> None:
-        self.turn += seconds
-        if self.turn > TURN_SECONDS:
-            self.used = self.used * 0.5 ** ((now - self.turn_began) / HALF_LIFE_SECONDS) + self.turn
-            self.place = now + min(DELAY_A_SECOND * self.used, MOST_DELAY)
-            self.turn, self.turn_began = 0.0, now
-
-
-@dataclass(eq=False)
-class Client:
-    """Whoever waits for jobs."""
-
-    share: Share
-    ahead: bool = False  # nobody has asked for the results yet, so they take only an idle core
-    news: threading.Event = field(default_factory=threading.Event)  # set when a job is done
-
-    def rank(self) -> tuple[bool, float]:
-        return self.ahead, self.share.place
-
-    def charge(self, seconds: float) -> None:
-        self.share.charge(0.0 if self.ahead else seconds, time.monotonic())
-
-
-@dataclass(eq=False)
-class Job:
-    key: bytes
-    call: Callable[[], Any]
-    packed: "Packed"
-    limit: "Limit"
-    keep: Callable[[Any, bytes | None], None] | None = None  # takes the result, and any pickle
-    done: bool = False
-    result: Any = None
-    error: BaseException | None = None
-    progress: float = 0.0
-    clients: list[Client] = field(default_factory=list)
-    abandoned: float = 0.0  # when the last of them left
-    may_borrow: bool = True  # the spare, which it loses at most once
-    deaths: int = 0
-
-    @property
-    def asked(self) -> bool:
-        """Whether somebody is waiting for it now."""
-        return any(not client.ahead for client in self.clients)
-
-    def rank(self) -> tuple[bool, float]:
-        return min(client.rank() for client in self.clients)
 
 
 @dataclass(eq=False)
@@ -360,28 +291,6 @@ class Queue:
                 self._refused[largest.job.key] = largest.job.limit.too_large()
             assert largest.process is not None
             largest.process.kill()  # a job within the limit is tried again
-
-
-def worker_count() -> int:
-    """One for each core that memory allows, unless SMOOTHERLAB_WORKERS says how many."""
-    if (chosen := os.environ.get("SMOOTHERLAB_WORKERS", "")).isdecimal():
-        return int(chosen)
-    affordable = (usable_memory() - SERVER_BYTES) // BYTES_A_WORKER
-    return int(max(0, min(joblib.cpu_count(), MOST_WORKERS, affordable)))
-
-
-def usable_memory(
-    groups: Path = Path("/sys/fs/cgroup"), own: Path = Path("/proc/self/cgroup")
-) -> int:
-    """The computer's bytes, or fewer where a container's control group or one above it says so."""
-    sizes, folders = [psutil.virtual_memory().total], [Path()]
-    with suppress(OSError):
-        folders += [Path(line.partition(":/")[2]) for line in own.read_text().splitlines()]
-    for folder in {above for each in folders for above in (each, *each.parents)}:
-        for file in (folder / "memory.max", "memory" / folder / "memory.limit_in_bytes"):
-            with suppress(OSError, ValueError):  # "max" means no limit
-                sizes.append(int((groups / file).read_text()))
-    return int(min(sizes))
 
 
 @functools.cache

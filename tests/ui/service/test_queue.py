@@ -13,8 +13,9 @@ import smootherlab as sl
 from smootherlab.training.bursts import Run, burst
 from smootherlab.training.recipe import recipe_from
 from smootherlab.ui.service.limits import MB, Limit, TooCostly
+from smootherlab.ui.workers.jobs import Client, Job, Share
 from smootherlab.ui.workers.pickling import pack
-from smootherlab.ui.workers.queue import Client, Job, Queue, Share
+from smootherlab.ui.workers.queue import Queue
 
 pytestmark = pytest.mark.slow
 

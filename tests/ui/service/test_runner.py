@@ -15,7 +15,7 @@ from smootherlab.progress import track
 from smootherlab.ui.service import Runner, Superseded, forget, limits, remembered, turns, visits
 from smootherlab.ui.service.cache import RESULTS
 from smootherlab.ui.service.runner import SERVICE
-from smootherlab.ui.workers import queue
+from smootherlab.ui.workers import capacity, jobs, queue
 
 STARTED, ENDED, GATES = [], Counter(), defaultdict(threading.Event)
 
@@ -57,12 +57,12 @@ def background(monkeypatch):
     for record in (STARTED, ENDED, GATES, RESULTS):
         record.clear()
 
-    def ask(runner, *jobs):
-        future = threads.submit(runner, jobs, draft=False)
+    def ask(runner, *calls):
+        future = threads.submit(runner, calls, draft=False)
         until(
             lambda: (
                 sum(runner._client in j.clients for j in [*SERVICE.queue._jobs.values()])
-                == len(jobs)
+                == len(calls)
             )
         )
         return future
@@ -98,11 +98,11 @@ def test_a_job_goes_on_until_its_last_visitor_leaves(background):
 
 def test_drafts_grow_and_pick_up_the_jobs_that_were_left_running(monkeypatch):
     monkeypatch.setattr(RESULTS, "get", lambda key: None)  # as if every result were too large
-    jobs, drafts = [job(1), job(2, True), job(3, True)], []
+    calls, drafts = [job(1), job(2, True), job(3, True)], []
     for gate in (1, 2, 3):
         GATES[gate].set()
         runner = Runner(visitor("a"), "s", patience=0.0)
-        drafts.append((runner(jobs, draft=True), runner.unfinished))
+        drafts.append((runner(calls, draft=True), runner.unfinished))
         time.sleep(0.1)
     assert drafts == [([1], True), ([1, 2], True), ([1, 2, 3], False)] and STARTED == [1, 2, 3]
 
@@ -135,7 +135,7 @@ def test_least_time_used_goes_first_but_a_long_wait_counts(background, no_loans)
     until(lambda: STARTED)
     now = time.monotonic()
     visits._visit("heavy").share.charge(30.0, now)
-    visits._visit("heavy but patient").share.charge(30.0, now - 2 * queue.MOST_DELAY)
+    visits._visit("heavy but patient").share.charge(30.0, now - 2 * jobs.MOST_DELAY)
     names = ["heavy", "light", "heavy but patient"]
     futures = [background(Runner(visitor(name), "s"), job(name)) for name in names]
     GATES["first"].set()
@@ -192,7 +192,7 @@ def test_a_limit_counts_cpu_time_and_not_the_clock(monkeypatch):
 
 
 def test_a_call_run_here_counts_against_its_visitor_and_is_not_kept(monkeypatch):
-    monkeypatch.setattr(queue, "TURN_SECONDS", 0.01)
+    monkeypatch.setattr(jobs, "TURN_SECONDS", 0.01)
     assert Runner(visitor("a"), "s").run_here(lambda: time.sleep(0.05) or 3) == 3
     assert visits._visit("a").share.used >= 0.04 and RESULTS.size == 0
 
@@ -203,10 +203,10 @@ def test_a_containers_memory_bounds_the_workers(file, tmp_path, monkeypatch):
     for name, text in [(file, "1700000000\n"), ("box/inner/memory.max", "max\n")]:
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
-    measure = partial(queue.usable_memory, tmp_path, tmp_path / "own")
-    monkeypatch.setattr(queue, "usable_memory", measure)
+    measure = partial(capacity.usable_memory, tmp_path, tmp_path / "own")
+    monkeypatch.setattr(capacity, "usable_memory", measure)
     monkeypatch.delenv("SMOOTHERLAB_WORKERS", raising=False)
-    assert measure() == 1.7e9 and queue.worker_count() == 1
+    assert measure() == 1.7e9 and capacity.worker_count() == 1
 
 
 def test_a_thread_that_will_not_stop_is_replaced(background, monkeypatch):
