@@ -18,7 +18,7 @@ from timing import replace_table
 import smootherlab as sl
 from smootherlab import catalog
 from smootherlab.assets import QUALITY, ROOT
-from smootherlab.checkpoints.container import digest
+from smootherlab.checkpoints import container
 from smootherlab.diagnostics import selection
 from smootherlab.learners.base import checkpoint_of
 from smootherlab.statistics import Estimate, mean_and_error, ratio_and_error
@@ -113,7 +113,7 @@ def entry(name: str) -> dict[str, Any]:
     seconds = header["log"]["seconds"]
     time = f"{seconds:.0f} s" if seconds < 60 else f"{seconds / 60:.0f} min"
     return {
-        "sha256": digest(weights),
+        "sha256": container.read(catalog.shipped()[name])[1]["sha256"],
         "task": f"{sl.describe(name).task}, n = {header['trained_n']}",
         "size": (
             f"{design['layout']} layout, depth {design['depth']}, width {design['width']}, "
