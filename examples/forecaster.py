@@ -1,6 +1,6 @@
 """Chronos-Bolt as a learner that forecasts, with its quantiles.
 
-    pip install 'smootherlab[pretrained]'
+    pip install '.[pretrained]'
     smootherlab serve examples/forecaster.py::learner
 
 The weights come from the Hugging Face hub; CHRONOS_WEIGHTS names another model or a folder.

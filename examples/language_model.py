@@ -1,6 +1,6 @@
 """SmolLM2 as an in-context regressor, on numbers written as text.
 
-    pip install 'smootherlab[pretrained]'
+    pip install '.[pretrained]'
     smootherlab serve examples/language_model.py::learner:max_n=8
 
 J takes 2n calls of about a second. Other settings are `difference_step=1,max_calls=40`.

@@ -21,11 +21,13 @@ from ..loading import as_learner
 from ..settings import checked, require, unknown, whole
 from ..tasks import task_from
 from . import animation
+from .plots import theme
 from .rows import named_rows
 from .setting import Setting
 from .view import View
 
 WIDTH = 800  # pixels, of a figure that does not set its own
+SMALLEST_TYPE = 0.6  # of the usual size, which is then 7 points in print
 
 
 def defined_views() -> list[View]:
@@ -48,6 +50,7 @@ def figure(
     *,
     over: str | None = None,
     values: Sequence[float] | None = None,
+    width: int | None = None,
     **setting: Any,
 ) -> go.Figure:
     """A Plotly figure of one learner, a list of them, or a dict of them by name.
@@ -58,6 +61,7 @@ def figure(
 
     `over` adds a slider and a Play button, which need no server: "n", "noise", "query" or "depth".
     `values` are its positions. Those that a learner refuses are left out.
+    With a `width` in pixels, such as 330 for a paper's column, the type and height shrink to suit.
     """
     view, chosen = asked(kind, learners, x, y, **setting)
     require(view.figure, f"{kind!r} is a table. Get it with figure_data.")
@@ -69,7 +73,12 @@ def figure(
     else:
         with work.using(animation.Remembering()):
             made = animation.animated(view, chosen, over, _positions(view, over, values))
-    return made.update_layout(width=made.layout.width or WIDTH)
+    usual = made.layout.width or WIDTH
+    if width is not None and (share := whole(width, "width", least=100) / usual) < 1:
+        factor = max(share, SMALLEST_TYPE)
+        small = theme.with_type_scaled(theme.as_dict(made), factor)["layout"]
+        made.update_layout(small, height=made.layout.height * (share * factor) ** 0.5)
+    return made.update_layout(width=width or usual)
 
 
 def figure_data(

@@ -62,11 +62,16 @@ def _by_length_figure(data: pd.DataFrame, setting: Setting) -> go.Figure:
         max(bottom, -0.25 * n - 1),
         min(top, max(1.5 * n, 1.2 * ceiling[0] if ceiling else 2)),
     )
-    guides = [guide([0, n], [0, n], "df = n")]
+    guides = [guide([0, n], [0, n], "df = n", showlegend=False)]
+    grey = {"font": {"color": "#444444"}, "xanchor": "left", "yanchor": "top", "xshift": 6}
+    notes = [{"text": "df = n", "x": min(n, top), "y": min(n, top)} | grey] if top < n else []
     if ceiling is not None:
-        name = f"the true function's {counted(ceiling[0], 'coefficient')}"
-        guides.append(guide([0, 1.02 * n], [ceiling[0]] * 2, name))
+        guides.append(guide([0, 1.02 * n], [ceiling[0]] * 2, "ceiling", showlegend=False))
         guides[-1]["line"] |= {"dash": "solid", "width": 1.5}
+        name = f"the true function's {counted(ceiling[0], 'coefficient')}"
+        notes.append(
+            {"text": name, "x": n, "y": ceiling[0]} | grey | {"xanchor": "right", "yshift": -8}
+        )
     if trained_n is not None and trained_n < n:
         place = {"x0": trained_n, "x1": 1.02 * n, "yref": "paper", "y0": 0, "y1": 1}
         label = {"text": "not trained here", "textposition": "bottom right"}
@@ -78,6 +83,8 @@ def _by_length_figure(data: pd.DataFrame, setting: Setting) -> go.Figure:
         xaxis=theme.axis("context length n", range=[0, 1.02 * n + 0.1]),
         yaxis=theme.axis("df = tr J", range=[float(bottom), float(top)]),
         shapes=shapes,
+        annotations=notes,
+        showlegend=True,
     )
 
 

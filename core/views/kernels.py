@@ -161,9 +161,8 @@ def _slices(data: pd.DataFrame, setting: Setting) -> go.Figure:
     query = query_of(setting)
     rows = arrays_of(data, "weight", *np.shape(query), setting.n)
     style: dict[str, Any] = {"span": span(setting), "under_heatmaps": setting["compact"]}
-    return _sized(
-        plots.slices(setting.prompt.x, rows, setting.reference_name, query, **style), len(rows)
-    )
+    figure = plots.slices(setting.prompt.x, rows, setting.reference_name, query, **style)
+    return _sized(figure, len(rows) if setting["compact"] else 1)
 
 
 def _slices_caption(data: pd.DataFrame, setting: Setting) -> str:

@@ -84,6 +84,10 @@ def _finding(data: pd.DataFrame, setting: Setting) -> str:
 
 
 def _caption(data: pd.DataFrame, setting: Setting) -> str:
+    if setting["brief"]:
+        return (
+            "The trained layer: how fully it fits each direction of x, by that direction's spread."
+        )
     return (
         f"**Filter.** A point for each principal direction u of x, in "
         f"{counted(setting['prompts'], 'prompt')}. A factor of 1 fits that direction fully, and 0 "
@@ -118,7 +122,7 @@ FILTER = View(
     _figure,
     _finding,
     _caption,
-    options={"prompts": PROMPTS, "height": 380},
+    options={"prompts": PROMPTS, "height": 380, "brief": False},
     sliders=("noise", "n", "depth"),
     jacobians=lambda setting: setting["prompts"],
 )

@@ -1,5 +1,6 @@
 """Does SURE find the true risk?"""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -60,6 +61,25 @@ def _panel(study: pd.DataFrame, colour: str, draws: bool) -> Panel:
     return traces, *square_axes("true risk", "SURE" if draws else "mean SURE", ends)
 
 
+def _by_function(data: pd.DataFrame, setting: Setting) -> go.Figure:
+    """A column for each function, which keeps apart those of about the same risk."""
+    study = data[data.learner == setting.name]
+    means = study.groupby("problem")[["loss", "sure"]].mean()
+    at, draws = means.index.to_numpy() + 1, study.groupby("problem").cumcount() / setting["draws"]
+    bars = np.c_[at - 0.4, at + 0.4, at * np.nan].ravel(), means.loss.to_numpy().repeat(3)
+    spread = (study.problem + 0.75 + 0.5 * draws).to_numpy()
+    colour = theme.colours([setting.name])[setting.name]
+    traces = [
+        theme.points(spread, study.sure.to_numpy(), "SURE on one draw", "#A8A8A8", 6),
+        theme.line(*bars, "true risk", theme.BLACK),
+        theme.points(at, means.sure.to_numpy(), "mean SURE", colour, 14),
+    ]
+    across = theme.axis(
+        "true curve", dtick=1, range=[0.5, setting["prompts"] + 0.5], showgrid=False
+    )
+    return theme.figure(traces, 380, xaxis=across, yaxis=theme.axis("mean squared error"))
+
+
 def finding(data: pd.DataFrame, setting: Setting) -> str:
     study = data[data.learner == setting.name]
     gaps, risk = study.sure - study.loss, study.loss.mean()
@@ -96,3 +116,4 @@ SURE = View(
     options={"prompts": 16, "draws": 40, "close_up": False},
     jacobians=lambda setting: 2 * setting["prompts"],
 )
+BY_FUNCTION = replace(SURE, kind="sure-by-function", figure=_by_function)

@@ -1,5 +1,7 @@
 """Live figures under a real pointer, finger and keyboard."""
 
+import re
+
 import numpy as np
 import pytest
 from browser_support import DRAWN
@@ -9,6 +11,10 @@ import smootherlab as sl
 
 PATIENCE = 120_000
 PLOTS = "[...document.querySelectorAll('.js-plotly-plot')]"
+ON_SHOW = f"""[
+  {PLOTS}.map(plot => plot.data.map(trace => Array.from(trace.y, y => y.toFixed(2)))),
+  [...document.querySelectorAll("[class*=st-key-finding-]")].map(words => words.innerText),
+]"""
 
 
 def grab(tab, label):
@@ -166,3 +172,35 @@ def test_page_down_turns_the_step_after_a_point_or_a_slider_was_used(tab):
     with tab.rerun():
         page.keyboard.press("PageDown")
     assert page.url.endswith("present=1&learner=bayes&step=3")
+
+
+@pytest.mark.parametrize(
+    ("path", "label", "name"),
+    [("/kernels?learner=knn:k=2&n=20", "Context length", "n"), ("/?step=8", "Noise", "noise")],
+)
+def test_a_release_during_a_slow_request_ends_everything_on_one_value(tab, path, label, name):
+    page, held = tab.open(path).page, []
+    page.route(re.compile(r"/views\?(?!.*along=)"), lambda route: held.append(route))
+    x, y = grab(tab, label)
+    with page.expect_request(re.compile(r"/views\?(?!.*along=)")):
+        page.mouse.move(x + 15, y)
+    page.mouse.move(x + 30, y)
+    with tab.rerun():
+        page.mouse.up()
+    with page.expect_event("requestfinished"):
+        held[0].continue_()  # the answer for where the hand was comes last
+    value = tab.slider(label).input_value()
+    assert f"{name}={value}" in page.url
+    page.get_by_role("button", name="Image, data and code").first.click()
+    expect(page.get_by_test_id("stCode").last).to_contain_text(f"{name}={value}")
+    page.wait_for_timeout(500)  # a figure that is out of view is drawn after a rest
+    ended = page.evaluate(ON_SHOW)
+    assert ended == tab.open(page.url.removeprefix(tab.server.address)).page.evaluate(ON_SHOW)
+
+
+def test_the_mark_of_step_8_follows_a_drag(tab):
+    x, y = grab(tab.open("/?step=8"), "Noise")
+    tab.page.mouse.move(x - 60, y)
+    noise = float(tab.slider("Noise").input_value())
+    assert noise < 0.5
+    tab.page.wait_for_function(f"{PLOTS}[1].layout.shapes[0].x0 === {noise}")

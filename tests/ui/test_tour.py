@@ -119,7 +119,8 @@ def test_least_squares_errs_as_theory_says_once_it_holds_the_curve():
     errors = page.table("optimism").iloc[4:]
     np.testing.assert_allclose(errors.training, 0.09 * (1 - errors.df / 32), rtol=0.05)
     np.testing.assert_allclose(errors.loss, 0.09 * errors.df / 32, rtol=0.1)
-    assert bold_numbers(page) == [16, 5, 5]
+    assert bold_numbers(page)[2:] == [16, 5, 5]
+    assert bold_numbers(page)[:2] == pytest.approx([0.09 * 20 / 32, 0.09 * 44 / 32], abs=0.004)
     drawn = {trace["name"]: decoded(trace["y"]) for trace in page.charts[1]["data"]}
     gap = drawn["error on new labels"] - drawn["training error"]
     np.testing.assert_allclose(gap[4:], 2 * 0.09 * errors.df / 32, rtol=0.1)

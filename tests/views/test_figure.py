@@ -1,5 +1,7 @@
 """`sl.figure`, and the geometry of the heatmaps and slices."""
 
+import itertools
+
 import numpy as np
 import pytest
 
@@ -84,3 +86,26 @@ def test_a_figure_that_cannot_be_drawn_is_refused(arguments, options, said):
 def test_no_two_views_share_a_kind():
     views = {id(view) for view in defined_views()}
     assert len(views) == len(every_view())
+
+
+def test_a_log_axis_writes_its_ticks_in_full():
+    assert sl.figure("training", "depth-1").layout.yaxis.tickformat
+    assert sl.figure("df-by-noise", n=4, prompts=1).layout.xaxis.tickformat
+
+
+@pytest.mark.parametrize(
+    ("kind", "width"), [("slices", None), ("slices", 330), ("kernels", 330), ("df", 330)]
+)
+def test_no_words_collide_at_the_width_of_a_column(browser, kind, width):
+    figure = sl.figure(kind, ["depth-1", "depth-2"], n=12, prompts=2, width=width)
+    page = browser.new_page()
+    page.set_content(figure.update_layout(width=330).to_html())
+    boxes = page.evaluate(
+        """[...document.querySelectorAll("svg text")].map(text => text.getBoundingClientRect())
+             .filter(box => box.width && box.left > -1000).map(box => box.toJSON())"""
+    )
+    page.close()
+    assert len(boxes) > 10 and all(box["left"] >= 6 and box["right"] <= 340 for box in boxes)
+    for a, b in itertools.combinations(boxes, 2):
+        across = min(a["right"], b["right"]) - max(a["left"], b["left"])
+        assert across < 1 or min(a["bottom"], b["bottom"]) - max(a["top"], b["top"]) < 3, (a, b)

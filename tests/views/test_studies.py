@@ -1,5 +1,7 @@
 """SURE, linearity and degrees of freedom: their data, figures and sentences."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -50,3 +52,35 @@ def test_every_panel_is_square_with_all_its_points_around_a_true_diagonal(kind, 
 )
 def test_the_finding_matches_a_known_answer(kind, learner, setting, sentence):
     assert sentence in ask(kind, learner, **SMALL | setting).finding
+
+
+def numbers_in(words):
+    return [
+        float(found)
+        for found in re.findall(r"(?<![\w.-])-?\d+\.?\d*(?:e-?\d+)?", words.replace("−", "-"))
+    ]
+
+
+def drawn(figure, name):
+    return next(trace for trace in figure.data if trace.name == name)
+
+
+@pytest.mark.parametrize(
+    "learner", ["depth-8", "adaptive", "bayes-mixture", "smoother", "encoder-classification"]
+)
+def test_each_sentence_gives_the_numbers_of_its_figure(learner):
+    setting = {"n": 8} | ({"task": "legendre", "noise": 0.3} if "class" not in learner else {})
+    learners = {"mine": learner}
+    _, figure, finding, _ = ask("kernels", learners, **setting)
+    J, S = (np.array(heatmap.z, float) for heatmap in figure.data)
+    unexplained = 100 * ((J - S) ** 2).sum() / (J**2).sum()
+    assert numbers_in(finding)[-1] == pytest.approx(min(unexplained, 100), rel=0.06, abs=0.01)
+
+    _, figure, finding, _ = ask("df", learners, prompts=2, **setting)
+    means = [trace.y[-1] for trace in figure.data if trace.name and trace.showlegend is None]
+    assert numbers_in(finding) == pytest.approx([8, *means], abs=0.051)
+
+    if "class" not in learner:
+        _, figure, finding, _ = ask("sure-by-function", learners, prompts=2, draws=4, **setting)
+        means = [np.mean(drawn(figure, name).y) for name in ("mean SURE", "true risk")]
+        assert numbers_in(finding)[:2] == pytest.approx(means, rel=0.01)

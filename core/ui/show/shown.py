@@ -82,13 +82,12 @@ class Shown:
         return as_text(list(_differences(contents, ())))
 
     def _styled(self, figure: go.Figure) -> dict[str, Any]:
-        """In presentation mode, larger type, and margins to hold it."""
         spec = theme.as_dict(figure)
-        if self.presenting:
-            margin, grown = spec["layout"].get("margin", {}), PRESENTING_FONT / theme.FONT_SIZE
-            wider = {side: round(grown * margin[side]) for side in "lrtb" if side in margin}
-            spec["layout"] |= {"font": {"size": PRESENTING_FONT}, "margin": margin | wider}
-        return spec
+        return (
+            theme.with_type_scaled(spec, PRESENTING_FONT / theme.FONT_SIZE)
+            if self.presenting
+            else spec
+        )
 
 
 class _Encoder(PlotlyJSONEncoder):  # type: ignore[misc]

@@ -164,7 +164,7 @@ def heatmaps(
         count, (across[0], across[-1]), f"label's {along}", above_slices, bare | square
     )
     layout["yaxis"] = theme.axis(f"query's {along}", range=[down[-1], down[0]], nticks=5, **bare)
-    one_line = max(map(len, matrices)) < 10 or count < 3
+    one_line = max(map(len, matrices)) < 10 if above_slices and count > 2 else count < 2
     colours, traces, titles, shapes = theme.colours(list(matrices)), [], [], []
     for index, (name, matrix) in enumerate(matrices.items()):
         axis, marked = f"x{axis_suffix(index)}", name == chosen and count > 2
@@ -212,7 +212,8 @@ def slices(
 ) -> go.Figure:
     """The weight that the prediction at `query` gives each label, a panel for each learner.
 
-    The panels share a scale. A slice that would flatten the others is divided, and says by what.
+    The panels stand under their heatmaps or, to suit any width, one above another.
+    They share a scale. A slice that would flatten the others is divided, and says by what.
     """
     order, edges = cells(x, span)
     at, colours = x[order, 0], theme.colours([name for name in rows if name != reference])
@@ -227,8 +228,9 @@ def slices(
     traces: list[Trace] = []
     notes, shapes = [], []
     for index, name in enumerate(rows):
-        axis, colour = f"x{axis_suffix(index)}", colours.get(name)
-        on: dict[str, Any] = {"xaxis": axis, "hoverinfo": "skip", "showlegend": False}
+        suffix, colour = axis_suffix(index), colours.get(name)
+        axis, row = (f"x{suffix}", "y") if under_heatmaps else ("x", f"y{suffix}")
+        on: dict[str, Any] = {"xaxis": axis, "yaxis": row, "hoverinfo": "skip", "showlegend": False}
         fill = theme.translucent(colour or theme.GREY, 0.25)
         line = theme.line(at, drawn[index], name, colour, fill="tozeroy", fillcolor=fill, **on)
         line["line"]["width"] = 2.5
@@ -239,26 +241,30 @@ def slices(
             traces.append(theme.line(at, behind.astype(np.float32), reference, **on))
             traces[-1]["line"]["width"] = 2
         if not under_heatmaps:
-            notes.append(panel_title(theme.plain(name), index) | {"yref": "y domain"})
+            notes.append(panel_title(theme.plain(name), index) | {"xref": "x domain"})
         divided = np.where(divisors[index] > 1, np.char.add("÷ ", divisors[index].astype(str)), "")
-        corner = {"xref": f"{axis} domain", "yref": "y domain", "x": 0, "y": 1}
+        corner = {"xref": f"{axis} domain", "yref": f"{row} domain", "x": 0, "y": 1}
         notes.append({"text": divided.tolist(), "xanchor": "left", "yanchor": "top"} | corner)
         if np.all((edges[0] <= query) & (query <= edges[-1])):
-            shapes.append(theme.rule("x", query) | {"xref": axis})
+            shapes.append(theme.rule("x", query) | {"xref": axis, "yref": f"{row} domain"})
     limits = np.stack([low - pad, high + pad], -1).tolist()
-    title = "weight" if under_heatmaps else f"weight at x = {query:g}"
-    return theme.figure(
-        traces,
-        height=280,
-        margin=_SIDES | {"t": 6 if under_heatmaps else 28, "b": 50},
-        yaxis=theme.axis(
-            title, range=limits, nticks=4, zerolinecolor=theme.GREY, showgrid=False, **_FIXED
-        ),
-        annotations=notes,
-        shapes=shapes,
-        **_x_axes(len(rows), (edges[0], edges[-1]), "label's x", False, {"zeroline": False}),
-        **({"meta": {"aspect": 0.68 * _panel_width(len(rows))}} if under_heatmaps else {}),
-    )
+    up = {"range": limits, "nticks": 4, "zerolinecolor": theme.GREY, "showgrid": False} | _FIXED
+    count, ends = len(rows), (edges[0], edges[-1])
+    if under_heatmaps:
+        layout = _x_axes(count, ends, "label's x", False, {"zeroline": False})
+        layout |= {"yaxis": theme.axis("weight", **up), "margin": _SIDES | {"t": 6, "b": 50}}
+        layout |= {"height": 280, "meta": {"aspect": 0.68 * _panel_width(count)}}
+    else:
+        layout = {"height": 90 + 130 * count, "margin": _SIDES | {"r": 16, "t": 28, "b": 54}}
+        last = f"y{axis_suffix(count - 1)}"
+        layout["xaxis"] = theme.axis(
+            "label's x", anchor=last, range=[*map(float, ends)], zeroline=False
+        )
+        for index in range(count):
+            title = f"weight at x = {query:g}" if index == (count - 1) // 2 else ""
+            domain = np.array([count - index - 1, count - index - 0.25]) / (count - 0.25)
+            layout[f"yaxis{axis_suffix(index)}"] = theme.axis(title, domain=domain.tolist(), **up)
+    return theme.figure(traces, annotations=notes, shapes=shapes, **layout)
 
 
 def _panel_width(count: int) -> float:
@@ -283,7 +289,7 @@ def _x_axes(
     for index in range(count):
         left = index / (count - _GAP)
         axes[f"xaxis{axis_suffix(index)}"] = theme.axis(
-            "" if hidden else title,
+            "" if hidden or index != (count - 1) // 2 else title,
             domain=[left, min(left + _panel_width(count), 1.0)],
             anchor="y",
             range=[low, high],

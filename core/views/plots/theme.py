@@ -49,7 +49,7 @@ _TEMPLATE = {
         "plot_bgcolor": "white",
         "colorway": PALETTE,
         "xaxis": _AXIS | {"title": {"standoff": 6}},
-        "yaxis": _AXIS | {"title": {"standoff": 6}},
+        "yaxis": _AXIS | {"title": {"standoff": 6}, "ticklabelstandoff": 3},
         "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "top", "yref": "container"},
         "margin": {"l": 10, "r": 10, "t": 40, "b": 10},
         "hoverlabel": {"font": {"size": FONT_SIZE}},
@@ -100,6 +100,14 @@ def as_dict(made: go.Figure) -> dict[str, Any]:
     return {"data": traces, "layout": made.layout.to_plotly_json()}
 
 
+def with_type_scaled(spec: dict[str, Any], factor: float) -> dict[str, Any]:
+    """Larger or smaller type, and margins to hold it."""
+    margin = spec["layout"].get("margin", {})
+    scaled = {side: round(factor * margin[side]) for side in "lrtb" if side in margin}
+    font = {"size": round(factor * FONT_SIZE, 1)}
+    return spec | {"layout": spec["layout"] | {"font": font, "margin": margin | scaled}}
+
+
 def round_step(least: float) -> float:
     """The smallest of 1, 2 or 5 times a power of ten that is at least `least`."""
     power = math.floor(math.log10(least))
@@ -107,7 +115,9 @@ def round_step(least: float) -> float:
 
 
 def axis(title: str, **settings: Any) -> dict[str, Any]:
-    return {"title": {"text": title}, **settings}
+    """A log axis writes its ticks in full, where Plotly would write 0.2 and 0.5 as 2 and 5."""
+    in_full = settings.get("type") == "log" and "exponentformat" not in settings
+    return {"title": {"text": title}, **({"tickformat": "~g"} if in_full else {}), **settings}
 
 
 def line(x: Any, y: Any, name: str, colour: str | None = None, **settings: Any) -> dict[str, Any]:

@@ -106,15 +106,14 @@ def _refit(data: pd.DataFrame, setting: Setting) -> go.Figure:
 
 
 def _what_moved(data: pd.DataFrame, setting: Setting) -> str:
+    own = np.interp(_marked_at(setting)[0], data.x, data.column)
+    pull = f"J says: raise the marked label by 1, and the fit there moves by **{fixed(own, 2)}**."
     if "before" not in data:
-        own = np.interp(_marked_at(setting)[0], data.x, data.column)
-        return (
-            f"J says: raise the marked label by 1, and the fit there moves by **{fixed(own, 2)}**."
-        )
+        return pull
     last, moved = edited(setting).edits[-1], (data.fit - data.before).abs().max()
     if not isinstance(last, Move):
         done = "Adding" if isinstance(last, Add) else "Removing"
-        return f"{done} that point moved the fit by up to **{moved:.2f}**."
+        return f"{done} that point moved the fit by up to **{moved:.2f}**. {pull}"
     gap = (data.fit - data.predicted).abs().max()
     if gap < 1e-9:
         verdict = "J was exact, as it is for a linear smoother."

@@ -9,7 +9,7 @@ from ... import work
 from ...diagnostics import basic
 from ...diagnostics.prompts import Design
 from ...diagnostics.sure import study_problem
-from ...formatting import counted
+from ...formatting import counted, fixed
 from ...learners.base import Learner
 from ...loading import load_name
 from ...settings import require
@@ -80,7 +80,12 @@ def _errors_figure(data: pd.DataFrame, setting: Setting) -> go.Figure:
 def _best(data: pd.DataFrame, setting: Setting) -> str:
     best = data[["training", "new_labels", "sure"]].round(12).idxmin() + 1
     least = counted(best.training, "coefficient").replace(" ", "** ")
+    old, new = (
+        fixed(data[error].iloc[_terms(setting) - 1], 3) for error in ("training", "new_labels")
+    )
     return (
+        f"With {counted(_terms(setting), 'coefficient')}, the training error is **{old}**, and the "
+        f"error on new labels **{new}**. "
         f"The training error is least with **{least}, and the error on new labels with "
         f"**{best.new_labels}**. SURE, which sees no new label, picks **{best.sure}**."
     )

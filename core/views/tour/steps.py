@@ -14,7 +14,8 @@ from ..df import BY_LENGTH, BY_NOISE
 from ..kernels import FITS, KERNELS
 from ..prior import PRIOR
 from ..setting import Setting, opening_noise
-from ..sure import SURE
+from ..spectral_filter import FILTER
+from ..sure import BY_FUNCTION
 from ..view import View
 from .label import COLUMN, REFIT
 from .optimism import MOST_TERMS, OPTIMISM, POLYNOMIAL
@@ -140,10 +141,10 @@ STEPS = [
         "SURE for a transformer",
         "Does the same formula work for a transformer?",
         "SURE needs only the residuals, the noise level and df, and J gives us df. So it should "
-        "work with no idea of the algorithm inside. Here we know the true curves, and can check: "
-        "each large dot is one curve's mean, and on the line SURE is right on average.",
-        "Raise the noise beyond its training. Do the large dots leave the line?",
-        [SURE],
+        "work with no idea of the algorithm inside. Here we know six true curves, so we know "
+        "each fit's average error, its **risk**, and can check SURE against it.",
+        "Raise the noise beyond its training. Do the large dots leave the black bars?",
+        [BY_FUNCTION],
         "noise",
         (0.1, 0.3, 1.0),
         {"n": 32, "prompts": 6, "draws": 20},
@@ -151,16 +152,17 @@ STEPS = [
     Step(
         "gradient descent",
         "Can a transformer be an algorithm that we know?",
-        "This one was never trained: its weights were written by formula (Bai et al. 2023). Each "
-        "layer of attention takes one step of **gradient descent** on ridge regression, "
-        "w ← w − η∇L(w), and keeps w in its tokens.",
+        "The first was never trained: its weights were written by formula (Bai et al. 2023), so "
+        "that each layer takes one step of **gradient descent**, w ← w − η∇L(w). The second is one "
+        "layer that was trained, and J tells us which algorithm it found for itself.",
         "Add layers, and watch the coefficients walk downhill.",
-        [DESCENT],
+        [DESCENT, FILTER],
         "layer",
         range(1, 61),
-        {"n": 6, "layer": 5, "df": True, "height": 380},  # so few rows make a path that bends
+        {"n": 6, "layer": 5, "df": True, "height": SHORT},  # so few rows make a path that bends
         learners=["constructed-ridge:steps=60"],
         task="linear:d=2",
+        apart={"filter": {"learners": "linear-attention-1", "height": SHORT, "brief": True}},
     ),
     Step(
         "selection",
