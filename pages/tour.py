@@ -116,15 +116,19 @@ def drag_a_label(setting: Setting) -> None:
 def figures(number: int, setting: Setting) -> None:
     """One figure has its finding beside it, and two have theirs below."""
     step = STEPS[number - 1]
-    views = step.views
-    if len(views) == 1:
+    if len(step.views) == 1:
         *places, beside = st.columns([3, 1], vertical_alignment="center")
     else:
-        places, beside = list(st.columns(len(views))), st.container()
-    for view, place in zip(views, places, strict=True):
+        places, beside = list(st.columns(len(step.views))), st.container()
+    click = ("query", "x") if step.slider == "query" else None
+    for view, place in zip(step.views, places, strict=True):
+        own = step.setting_of(view, setting)
+        with place.container():
+            data = show(
+                view, own, finding=place if step.apart else beside, export=False, click=click
+            )
         with place:
-            click = ("query", "x") if step.slider == "query" else None
-            show(view, step.setting_of(view, setting), finding=beside, click=click)
+            caption_and_export(view, own, data)
     with beside:
         if number == 3:
             controls.play_n(setting)

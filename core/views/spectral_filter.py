@@ -49,7 +49,9 @@ def _figure(data: pd.DataFrame, setting: Setting) -> go.Figure:
     grid, families = data.attrs["grid"], data.attrs["families"]
     at, factors = data.eigenvalue.to_numpy(), data.factor.to_numpy()
     traces = [
-        theme.points(at, factors, setting.name, theme.BLUE, 7, opacity=0.55, showlegend=False)
+        theme.points(
+            at, factors, setting.name, theme.BLUE, 7, opacity=0.55, showlegend=False, zorder=1
+        )
     ]
     for family in families:
         named = family is families[0]

@@ -112,7 +112,7 @@ STEPS = [
         start={"n": 64},
     ),
     Step(
-        "depth and degrees of freedom",
+        "degrees of freedom",
         "Does a bigger network fit with more parameters?",
         "Add up each label's weight in its own prediction, and you have the **degrees of "
         "freedom**, df = Σ Jᵢᵢ. For least squares that is the number of coefficients. So df counts "
@@ -152,8 +152,8 @@ STEPS = [
     Step(
         "gradient descent",
         "Can a transformer be an algorithm that we know?",
-        "The first was never trained: its weights were written by formula (Bai et al. 2023), so "
-        "that each layer takes one step of **gradient descent**, w ← w − η∇L(w). The second is one "
+        "The first model was never trained: its weights were written by formula (Bai et al. 2023), "
+        "so that each layer takes one step of **gradient descent** on the error. The second is one "
         "layer that was trained, and J tells us which algorithm it found for itself.",
         "Add layers, and watch the coefficients walk downhill.",
         [DESCENT, FILTER],
