@@ -21,10 +21,12 @@ from smootherlab.views.scores import BANDS, LEAVE_ONE_OUT, SCORES
 from smootherlab.views.sensitivity import HIDDEN_DF, LOCALITY, ORDER
 from smootherlab.views.setting import Setting
 from smootherlab.views.spectrum import EIGENVECTORS, SIDE_BY_SIDE, SPECTRUM
+from smootherlab.views.view import View
 
 MAX_OTHERS = 4
 RULES = {"df": "to match its df", "gcv": "by GCV", "sure": "by SURE"}
-DETAILS = {  # the URL's value: its button, view and options
+# the URL's value: its button, view and options
+DETAILS: dict[str, tuple[str, View, dict[str, object]]] = {
     "fits": ("Fits", BANDS, {}),
     "differences": ("Differences", SIDE_BY_SIDE, {"differences": True}),
     "spectra": ("Spectra", SPECTRUM, {}),

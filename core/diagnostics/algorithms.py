@@ -61,9 +61,7 @@ class Reading:
 
 def reading(x: Array, jacobian: Array) -> Reading:
     left, roots, right = principal_axes(x)
-    return Reading(
-        roots**2, right, left.T @ jacobian @ left, float(np.vdot(*[jacobian] * 2)), len(x)
-    )
+    return Reading(roots**2, right, left.T @ jacobian @ left, float(np.sum(jacobian**2)), len(x))
 
 
 @dataclass(frozen=True)
@@ -163,7 +161,7 @@ def _iteration(points: _Points, kind: type[Iteration], per: Per, ridge: float = 
     anchors = np.unique((np.array([0, 0.05, 0.2, 0.5]) * len(a)).astype(int))
     penalties = ridge * np.array([0.3, 0.9] if ridge else [0.0])
 
-    def nearest_at(counts: Array) -> tuple[Array, Array]:
+    def nearest_at(counts: np.ndarray) -> tuple[Array, Array]:
         rounds = kind.rounds(counts.astype(float))[:, None]
 
         def curves(at: Array) -> Array:

@@ -25,7 +25,8 @@ def unexplained(jacobian: Array, other: Array) -> float:
 
 def asymmetry(jacobian: Array) -> float:
     """‖J − J′‖/‖J‖, from 0 to 2."""
-    return float(np.linalg.norm(jacobian - jacobian.T) / max(np.linalg.norm(jacobian), NEGLIGIBLE))
+    size = max(float(np.linalg.norm(jacobian)), NEGLIGIBLE)
+    return float(np.linalg.norm(jacobian - jacobian.T)) / size
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ a figure. All text is plain: it is never read as markup.
 """
 
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import pandas as pd
 import plotly.graph_objects as go
@@ -33,7 +34,7 @@ class Caption:
     of_figure: bool  # if so, plain text leaves out both
 
 
-Block = Heading | Notes | Caption | str | pd.DataFrame | go.Figure
+Block: TypeAlias = Heading | Notes | Caption | str | pd.DataFrame | go.Figure
 
 
 def drawn(view: View, setting: Setting, data: pd.DataFrame) -> list[Block]:

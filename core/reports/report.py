@@ -66,14 +66,14 @@ class Report(Summary):
     reference_jacobian: Array | None = None
 
     def __repr__(self) -> str:
-        return text.document(self.title, [Notes(self.notes), *self.blocks])
+        return text.document(self.title, self.blocks)
 
     def _repr_html_(self) -> str:
-        return html.fragment(self.title, [Notes(self.notes), *self.blocks])
+        return html.fragment(self.title, self.blocks)
 
     def to_html(self, path: str | os.PathLike[str] | None = None) -> str:
         """One page that opens offline. With a path, it is written there too."""
-        return _written(html.document(self.title, [Notes(self.notes), *self.blocks]), path)
+        return _written(html.document(self.title, self.blocks), path)
 
     def to_csv(self, path: str | os.PathLike[str] | None = None) -> str:
         """A line for each row used. With a path, it is written there too."""
@@ -193,8 +193,9 @@ def report_on(
             notes.append(Note(f"The match and the views of J are those of {words}.", "subsample"))
         has_prior = task is not None and not summary.binary and task.noise_range[1] > 0
         found = _parts(study, parts, has_prior, notes)
+        summary = replace(summary, notes=tuple(notes))
         return Report(
-            **vars(summary) | {"notes": tuple(notes)},
+            **vars(summary),
             **found,
             title=f"{name} on {source}",
             lines=rows.lines,
@@ -241,7 +242,8 @@ def _parts(
 def _blocks(table: Setting, study: Setting, summary: Summary, found: dict[str, Any]) -> list[Block]:
     alone = _alone(study)
     beside = study if "reference_jacobian" in found else alone
-    blocks = shown(scores.SCORES, table, f"Fit and risk, on {summary.n:,} rows")
+    blocks: list[Block] = [Notes(summary.notes)]
+    blocks += shown(scores.SCORES, table, f"Fit and risk, on {summary.n:,} rows")
     if summary.checks:
         blocks += [Heading("Checks of the model"), Notes(summary.checks)]
     for part, view, setting, title in [
@@ -260,4 +262,5 @@ def _blocks(table: Setting, study: Setting, summary: Summary, found: dict[str, A
         if not part or part in found:
             with suppress(InputError):  # the notes say why
                 blocks += shown(view, setting, title)
+                blocks += [found[part].readable()] if part == "match" else []  # for plain text
     return blocks

@@ -16,7 +16,7 @@ _GREY = '<span style="color:#444">{}</span>'
 
 def match_of(setting: Setting) -> Match:
     prompts = [setting.given] if setting.given else setting.design.prompts(setting["prompts"])
-    reference = setting.reference or (setting.given and setting.learner.traits.reference)
+    reference = setting.reference or (setting.learner.traits.reference if setting.given else None)
     return matched(setting.learner, [(p.x, p.y) for p in prompts], reference, setting["implied"])
 
 

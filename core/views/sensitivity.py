@@ -89,12 +89,16 @@ def orders(setting: Setting) -> tuple[dict[str, OrderSensitivity], list[str]]:
 
 
 def _order(setting: Setting) -> pd.DataFrame:
-    """Leverage is NaN for a learner whose shuffles were not differentiated."""
-    found, notes = orders(setting)
+    """Where order makes no difference, each position's mean leverage is tr J/n."""
+    (found, notes), matrices = orders(setting), jacobians(setting)[0]
+    level = {
+        name: np.nan if one.matters else matrices[name].diagonal().mean()
+        for name, one in found.items()
+    }
     columns = {
         name: {
             "position": np.arange(1, len(one.position_effect) + 1),
-            "leverage": one.leverage.mean(0) if len(one.df) else np.nan,
+            "leverage": one.leverage.mean(0) if len(one.df) else level[name],
             "effect": one.position_effect,
             "fit_spread": one.fit_spread if one.matters else 0.0,
             "df_spread": one.df_spread,
@@ -160,7 +164,8 @@ def covariances(setting: Setting) -> tuple[dict[str, CovarianceDf], list[str]]:
 
 def _hidden_df(setting: Setting) -> pd.DataFrame:
     """`hidden` is the covariance df less tr J on redrawn labels, where that is beyond chance."""
-    (found, notes), matrices, rows = covariances(setting), jacobians(setting)[0], []
+    (found, notes), matrices = covariances(setting), jacobians(setting)[0]
+    rows: list[tuple[object, ...]] = []
     for name, covariance in found.items():
         J = matrices[name]
         rows.append((name, "tr J", np.trace(J), 0.0))
@@ -218,9 +223,8 @@ ORDER = View(
     _order,
     _order_figure,
     _order_finding,
-    "A row's leverage by its place in the context, as a mean over the shuffles, where the order "
-    "matters. On the right, a trend means that early and late rows are treated differently, as a "
-    "causal mask allows.",
+    "A row's leverage by its place in the context, as a mean over the shuffles. On the right, a "
+    "trend means that early and late rows are treated differently, as a causal mask allows.",
     takes_rows=True,
 )
 HIDDEN_DF = View(

@@ -38,14 +38,11 @@ def _square(data: pd.DataFrame) -> dict[str, Array]:
 def _heatmaps(data: pd.DataFrame, setting: Setting) -> go.Figure:
     """Along x if it has one column, and else in the order of y."""
     rows = rows_of(thinned(setting))
-    x, x_name, dates = rows.x, rows.x_names[0][:30], rows.dates[0]
-    if x.shape[1] > 1:
-        x, x_name, dates = (
-            rows.y.argsort(kind="stable").argsort()[:, None] + 1.0,
-            "rank in y",
-            False,
-        )
-    return kernels.heatmaps(x, _square(data), setting.name, None, x_name, dates=dates)
+    if rows.x.shape[1] > 1:
+        ranks = pd.Series(rows.y).rank(method="first").to_numpy()[:, None]
+        return kernels.heatmaps(ranks, _square(data), setting.name, None, "rank in y")
+    x_name, dates = rows.x_names[0][:30], rows.dates[0]
+    return kernels.heatmaps(rows.x, _square(data), setting.name, None, x_name, dates=dates)
 
 
 def _shares(data: pd.DataFrame, setting: Setting) -> str:
@@ -94,7 +91,7 @@ def _values_figure(data: pd.DataFrame, setting: Setting) -> go.Figure:
         ranks = np.arange(1, len(top) + 1)
         real.append(styles.line(ranks, top["real"].to_numpy(), name, mode="lines+markers"))
         singular.append(styles.line(ranks, top.singular.to_numpy(), name, mode="lines+markers"))
-        plane.append(styles.points(*rows[["real", "imaginary"]].to_numpy().T, name, opacity=0.8))
+        plane.append(styles.points(rows["real"].to_numpy(), rows.imaginary.to_numpy(), name))
     reach = 1.2 * max(0.05, data.imaginary.abs().max())
     imaginary = theme.axis("imaginary part", range=[-reach, reach])
     panels = [

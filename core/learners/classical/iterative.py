@@ -25,9 +25,9 @@ _NORMS = {"largest": np.inf, "frobenius": 2, "trace": 1}
 
 def size_of_gram(eigenvalues: Array, per: Per) -> float:
     """The size of A, which `rate` is taken relative to."""
-    return (
-        1.0 if per == "unit" or not len(eigenvalues) else np.linalg.norm(eigenvalues, _NORMS[per])
-    )
+    if per == "unit" or not len(eigenvalues):
+        return 1.0
+    return float(np.linalg.norm(eigenvalues, _NORMS[per]))
 
 
 def reached(step: Any, rounds: Any) -> Array:
