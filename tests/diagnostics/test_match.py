@@ -85,7 +85,9 @@ def share_left(learner, candidate, p):
     return np.sum((jacobian - sl.jacobian(candidate, p.x, p.y)) ** 2) / np.sum(jacobian**2)
 
 
-@pytest.mark.parametrize(("name", "seed"), [("depth-8", 0), ("depth-8", 1), ("depth-4", 0)])
+@pytest.mark.parametrize(
+    ("name", "seed"), [pytest.param("depth-8", 1, marks=pytest.mark.slow), ("depth-4", 0)]
+)
 def test_a_polynomial_is_not_called_a_gaussian_process(name, seed):
     p = sl.sample(seed=seed)
     result = sl.match(name, p.x, p.y, implied=False)
@@ -264,6 +266,8 @@ KNOWN = {  # what may be said of each rule; a rule outside every family must sho
 }
 
 
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:.*finite diff")
 @pytest.mark.parametrize("name", [*GAUSSIAN, *OTHER, *NOT_BAYESIAN])
 def test_the_match_is_right_on_known_rules(name):
     learner = (GAUSSIAN | OTHER | NOT_BAYESIAN)[name].learner

@@ -107,7 +107,7 @@ def test_every_kind_of_block_is_plain_text():
 @pytest.mark.parametrize(
     ("learner", "x", "y", "words"),
     [
-        ("depth-1", P.x[:1], P.y[:1], "at least 2 rows"),
+        ("depth-2", P.x[:1], P.y[:1], "at least 2 rows"),
         ("ols", np.eye(4), P.y[:4], "cannot be estimated"),
         ("spline", P.x, np.full(16, 3.0), "without noise"),
         ("knn", np.ones(16), P.y, "SURE"),
@@ -134,8 +134,8 @@ def test_a_tree_shows_its_checks_and_its_hidden_df():
 
 def test_json_follows_the_file_and_a_network_is_rescaled(table, capsys):
     frame, flags = table
-    assert main(["inspect", "depth-1", *flags, "--json"]) == 0
-    found, model = strict(capsys.readouterr().out), sl.rescaled("depth-1")
+    assert main(["inspect", "depth-2", *flags, "--json"]) == 0
+    found, model = strict(capsys.readouterr().out), sl.rescaled("depth-2")
     assert found["n"] == 15 and found["rows"] == [2, 3, 4, *range(6, 18)]
     np.testing.assert_allclose(
         found["fitted"], sl.predict(model, frame.year, frame.flow), rtol=1e-5
@@ -175,7 +175,9 @@ def test_a_users_model_may_print_and_warn(tmp_path, capsys):
         "    print('fitting')\n"
         "    return y.detach().mean() + 0 * x_query[:, 0]\n"
     )
-    assert main(["inspect", f"{tmp_path / 'mine.py'}::learner", "--n", "8", "--json"]) == 0
+    (tmp_path / "t.csv").write_text("x,y\n" + "".join(f"{k},{k * k % 7}\n" for k in range(8)))
+    flags = ["--data", str(tmp_path / "t.csv"), "--x", "x", "--y", "y", "--json"]
+    assert main(["inspect", f"{tmp_path / 'mine.py'}::learner", *flags]) == 0
     out, errors = capsys.readouterr()
     assert strict(out)["df"] == pytest.approx(1) and strict(out)["checks"]
     [warning] = [line for line in errors.splitlines() if line != "fitting"]
@@ -206,6 +208,7 @@ def test_the_command_loads_without_torch():
     assert subprocess.call([sys.executable, "-c", code]) == 0
 
 
+@pytest.mark.slow
 def test_a_prompt_can_come_from_a_users_prior(tmp_path, capsys):
     (tmp_path / "priors.py").write_text(
         "def lines(rng, n):\n    x = rng.uniform(3, 4, n)\n    return x, 50 + rng.normal() * x\n"

@@ -9,6 +9,7 @@ def scores(page):
     return page.table("scores").set_index("learner")
 
 
+@pytest.mark.slow
 def test_by_default_the_classical_smoothers_match_the_first_learners_df():
     page, p = (
         open_page("compare.py", learner="depth-1", n=12, detail="order"),
