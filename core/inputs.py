@@ -2,7 +2,6 @@
 
 import datetime
 import sys
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -113,6 +112,8 @@ def _as_dates(objects: NDArray[np.object_]) -> NDArray[np.datetime64]:
 def as_context(x: Any, y: Any) -> tuple[Array, Array]:
     """x as (n, d) and y as (n,)."""
     x, y = as_pandas(x), as_pandas(y)
+    if words := outcomes_of(y):
+        y = y.map({words[0]: 0.0, words[1]: 1.0}).astype(float)
     inputs, labels = as_numbers(x, "x"), as_numbers(y, "y")
     require(inputs.ndim in (1, 2), f"x must have shape (n,) or (n, d), not {inputs.shape}.")
     if labels.ndim == 2 and labels.shape[1] == 1:
@@ -123,18 +124,33 @@ def as_context(x: Any, y: Any) -> tuple[Array, Array]:
         f"x has {len(inputs)} rows but y has {len(labels)}. Give one label for each row of x.",
     )
     require(inputs.size, "The context is empty. Give at least one row and one column.")
-    if _indexes_disagree(x, y):
-        warnings.warn(
-            "x and y have the same index in different orders, and their rows are paired "
-            "by position. To pair them by label, pass y.loc[x.index].",
-            stacklevel=3,
-        )
-    return inputs.reshape(len(inputs), -1), labels
+    return inputs.reshape(len(inputs), -1), labels[_matching_rows(x, y)]
 
 
-def _indexes_disagree(x: Any, y: Any) -> bool:
-    indexed = hasattr(x, "iloc") and hasattr(y, "iloc")
-    return indexed and not x.index.equals(y.index) and set(x.index) == set(y.index)
+def _matching_rows(x: Any, y: Any) -> Indices | slice:
+    """The rows of y that belong to those of x. pandas' objects are paired by their index."""
+    if not (hasattr(x, "iloc") and hasattr(y, "iloc")) or x.index.equals(y.index):
+        return slice(None)
+    if x.index.is_unique and y.index.is_unique and x.index.isin(y.index).all():
+        rows: Indices = y.index.get_indexer(x.index)
+        return rows
+    require(
+        not x.index.isin(y.index).any() or any(_counts_from_zero(v.index) for v in (x, y)),
+        "x and y have different indexes, so it is unclear which label belongs to which row. "
+        "To pair them by index, pass y.loc[x.index]; by position, pass y.to_numpy().",
+    )
+    return slice(None)
+
+
+def _counts_from_zero(index: Any) -> bool:
+    """Such an index was made for want of one, and says nothing about the rows."""
+    return np.array_equal(index, np.arange(len(index)))
+
+
+def outcomes_of(y: Any) -> tuple[str, ...]:
+    """The words for 0 and 1, if y is a category of two words."""
+    levels = getattr(getattr(as_pandas(y), "dtype", None), "categories", ())
+    return tuple(levels) if len(levels) == 2 and all(isinstance(v, str) for v in levels) else ()
 
 
 def as_prompt(x: Any, y: Any, x_query: Any = None) -> tuple[Array, Array, Array]:

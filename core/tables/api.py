@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..notes import Note
 from ..settings import build, require
-from .dataset import complete_rows, typed
+from .dataset import require_label, rows_with, typed
 from .files import open_table, read_file
 from .options import Reading
 from .table import Table
@@ -20,21 +20,26 @@ def read_table(
     source: str | os.PathLike[str] | IO[Any],
     columns: Sequence[str | int] | None = None,
     *,
+    label: str | int | None = None,
     sheet: str | int | None = None,
     decimal: str | None = None,
     dates: str | None = None,
     header: int | None = None,
     lines: str | tuple[int, int | None] | range | None = None,
     missing: str | float | Sequence[str | float] = (),
+    keep: str | float | Sequence[str | float] = (),
+    categories: str | int | Sequence[str | int] = (),
     encoding: str | None = None,
 ) -> pd.DataFrame:
     """A CSV or TSV file, a workbook, or a sample such as "mcycle", indexed by line in the file.
 
-    With `columns`, it holds only those, as numbers or dates, and rows that lack one are left
-    out with a warning. `frame.attrs["notes"]` says how the file was read. The keywords overrule
+    With `columns`, it holds only those, as numbers, dates or categories, and rows that lack one
+    are left out with a warning. With `label`, the one that is y, rows may lack some of x, and two
+    words stay words. `frame.attrs["notes"]` says how the file was read. The keywords overrule
     the reader: `decimal` is "." or ",", `dates` is "day-first" or "month-first", `header` is the
     line of the names (0 for none), `lines` are those to read ("5-40", or a first and a last),
-    `missing` lists codes for a missing value, and `encoding` is a name such as "cp1250".
+    `missing` lists codes for a missing value and `keep` numbers that are none, `categories` lists
+    columns whose numbers name groups, and `encoding` is a name such as "cp1250".
     """
     wanted = [columns] if isinstance(columns, str | int) else columns
     require(
@@ -43,11 +48,17 @@ def read_table(
     )
     options = {"sheet": sheet, "decimal": decimal, "dates": dates, "header": header}
     options |= {"lines": _as_text(lines), "missing": _as_list(missing), "encoding": encoding}
+    options |= {"keep": _as_list(keep), "categories": _as_list(categories)}
     names = [] if wanted is None else list(wanted)
     table = open_table(_content(source), build(Reading, options, "read_table"), names)
-    if names:
-        data = complete_rows(table, [table.find(name) for name in names])
-        frame, notes = data.frame(), list(data.notes)
+    if names or label is not None:
+        y = None if label is None else table.find(label)
+        chosen = [table.find(name) for name in names] or table.names
+        if y is not None:
+            require_label(table.column(y))
+            chosen = chosen if y in chosen else [*chosen, y]
+        data = rows_with(table, chosen, y)
+        frame, notes = data.frame(words=y is not None), list(data.notes)
     else:
         frame, notes = _every_column(table)
     for note in notes:
@@ -63,6 +74,8 @@ def _every_column(table: Table) -> tuple[pd.DataFrame, list[Note]]:
         if column.kind in ("text", "category"):
             columns[column.name] = [cell or None for cell in table.cells(column.name).to_pylist()]
         else:
+            if column.refusal is not None:
+                raise column.refusal
             columns[column.name] = typed(column)
             notes += column.notes
     return pd.DataFrame(columns, index=pd.Index(table.lines, name="line")), notes

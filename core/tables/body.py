@@ -12,7 +12,7 @@ from .cells import BARE_NUMBER, TRUTH, is_text, is_value
 from .dates import read_clock
 from .grid import Grid, Mask, Row, matching, quoted
 from .header import Top, is_data
-from .options import OptionNeeded, Reading
+from .options import Reading, layout_refusal
 from .totals import is_summary
 
 BELOW = "another table, or text below the table"
@@ -27,6 +27,9 @@ def other_rows(grid: Grid, top: Top, reading: Reading) -> dict[str, Mask]:
         end = foot = _end_of_table(grid, top, repeats, remarks)
         while top.valued and foot > top.start + 1 and _is_foot(grid, foot - 1, top):
             foot -= 1
+        below = (rows >= foot) & (rows < end)
+        foot = max([foot, *(rows[_have_levels(grid, top, below) & ~top.comments] + 1)])
+        remarks &= ~_only_named(grid, top, remarks)
     return {
         "outside the lines asked for": ~reading.includes(grid.lines),
         BELOW: rows >= end,
@@ -57,6 +60,23 @@ def _remarks(grid: Grid, top: Top) -> Mask:
         if not any(map(is_value, cells := row[top.valued])):
             words, alone = sum(map(_is_word, cells)), np.count_nonzero(row != "") == 1
             found[index] = words > 1 or (alone and _is_word(row[0]))
+    return found & ~_have_levels(grid, top, found)
+
+
+def _have_levels(grid: Grid, top: Top, among: Mask) -> Mask:
+    """Which of these rows share a word with other rows of its column, and so are observations."""
+    found, others = np.zeros_like(among), top.start + np.flatnonzero(~among[top.start :])
+    for column in set(range(grid.places.shape[1] if among.any() else 0)) - set(top.valued):
+        cells = grid.column(column, np.flatnonzero(among))
+        shared = np.asarray(pc.is_in(cells, grid.column(column, others)))
+        found[among] |= shared & matching(cells, ".")
+    return found
+
+
+def _only_named(grid: Grid, top: Top, among: Mask) -> Mask:
+    """Which of these rows have a name and an empty cell for each value."""
+    found = among & (grid.widths > max(top.valued, default=0)) & (0 not in top.valued)
+    found[found] = (grid[found][:, 1:] == "").all(1)
     return found
 
 
@@ -81,7 +101,9 @@ def _end_of_table(grid: Grid, top: Top, repeats: Mask, remarks: Mask) -> int:
             near = slice(index, index + _LOOK_AHEAD)
             ahead = grid[near][~(top.comments[near] | repeats[near])]
             words = [*ahead[:, valued].flat, *ahead[(ahead[:, 1:] == "").all(1), 0]]
-            data = sum(is_data(row, valued) for row in ahead)
+            data = sum(
+                any(map(is_value, r)) and not any(map(_is_word, r)) for r in ahead[:, valued]
+            )
             if 2 * data < len(ahead) and any(map(_is_word, words)):
                 return int(index)
     return len(grid.lines)
@@ -92,7 +114,9 @@ def _is_foot(grid: Grid, index: int, top: Top) -> bool:
     row = grid[index]
     filled, cells = row[row != ""], row[top.valued]
     remark = is_text(filled[0]) and (len(filled) == 1 or any(map(_is_word, cells)))
-    few_values = 2 * sum(map(is_value, cells)) <= len(cells)
+    # With a value in its place, a row of the usual width is an observation.
+    usual = grid.widths[index] == grid.widths[top.start] and not is_text(cells[0])
+    few_values = 2 * sum(map(is_value, cells)) <= (0 if usual else len(cells))
     return (remark and few_values) or any(map(is_summary, cells)) or bool(top.comments[index])
 
 
@@ -118,10 +142,9 @@ def has_row_names(grid: Grid, rows: Indices, names: list[str], valued: list[int]
             width in valued and not split
         )
     if not (certain and distinct):
-        raise OptionNeeded(
+        raise layout_refusal(
             f"Line {line} has {width + 1} cells, like the lines below it, but the header is one "
-            f"name short. Add the name, or set header to 0. {_quote_it(grid)}",
-            "header",
+            f"name short. Add the name, or set header to 0. {_quote_it(grid)}"
         )
     return True
 
@@ -158,10 +181,9 @@ def aligned(grid: Grid, rows: Indices, width: int, valued: list[int]) -> tuple[G
         elif grid.widths[index] < width:
             short.append(index)
         else:
-            raise OptionNeeded(
+            raise layout_refusal(
                 f"Line {line} has {grid.widths[index]} cells, but the table has {width} columns. "
-                f"{_quote_it(grid)} To read only some lines, set lines.",
-                "lines",
+                + _quote_it(grid)
             )
     return _with_rows(grid, placed) if placed else grid, np.array(short, np.intp)
 

@@ -5,13 +5,15 @@ import re
 import unicodedata
 from typing import NamedTuple
 
-from .dates import is_date, read_clock
+from .dates import is_date, read_clock, season_start
 
 _MISSING = re.compile(
     r"[-–—−.?*…_/]*|<?n[./]?[ad]\.?>?|[+-]?(?:nan|inf|infinity|∞)|nat|null|\(null\)|none|nil"
     r"|missing|unknown|no data|not available|k\. ?a\.|\\n|#[^\W\d][\w/]*[!?]|#n/a|#nv|#+",
     re.IGNORECASE,
 )
+# Among words, only these are missing: None, NA and Unknown may well be levels.
+_NO_LEVEL = re.compile(r"[\W_]*|<na>|n[./]a\.?|nan|\(?null\)?|\\n|#.*", re.IGNORECASE)
 _YES, _NO = "1 yes y true t ja oui sí si wahr vrai", "0 no n false f nein non falsch faux"
 TRUTH = dict.fromkeys(_YES.split(), 1.0) | dict.fromkeys(_NO.split(), 0.0)
 _LONGEST_VALUE = 80
@@ -55,6 +57,11 @@ class Numeral(NamedTuple):
     def mark(self) -> str | None:
         """The decimal mark, if only one makes a number of it."""
         return "." if self.comma is None else "," if self.point is None else None
+
+    def as_fraction(self) -> "Numeral":
+        """Of a percentage."""
+        point, comma = (value and value / 100 for value in self[:2])
+        return Numeral(point, comma, "", self.footnoted)
 
     def value(self, mark: str) -> float:
         """With that decimal mark, or else with the other."""
@@ -111,12 +118,19 @@ def is_missing(cell: str) -> bool:
     return _MISSING.fullmatch(cell) is not None
 
 
+def is_level(cell: str) -> bool:
+    """Whether a cell in a column of words names a group."""
+    return not (is_missing(cell) and _NO_LEVEL.fullmatch(cell))
+
+
 def is_value(cell: str) -> bool:
-    """A number, date or time."""
+    """A number, date, season or time."""
     if BARE_NUMBER.fullmatch(cell):
         return True
-    return 0 < len(cell) <= _LONGEST_VALUE and (
-        read_numeral(cell) is not None or is_date(tidied(cell)) or read_clock(cell) is not None
+    if not 0 < len(cell) <= _LONGEST_VALUE:
+        return False
+    return bool(
+        read_numeral(cell) or is_date(tidied(cell)) or read_clock(cell) or season_start(cell)
     )
 
 

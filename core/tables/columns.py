@@ -1,14 +1,16 @@
 """A column of cells as numbers, dates or levels."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ..encoding import MAX_LEVELS
 from ..errors import InputError
 from ..formatting import counted, listed
 from ..inputs import Array, Indices
@@ -18,12 +20,13 @@ from .cells import (
     TRUTH,
     Numeral,
     is_currency,
+    is_level,
     is_missing,
     is_value,
     read_numeral,
     tidied,
 )
-from .dates import MONTHS, compact_dates, is_date, read_clock, read_dates
+from .dates import MONTHS, compact_dates, is_date, read_clock, read_dates, season_start
 from .doubts import doubts
 from .grid import Mask, Texts, matching, quoted
 from .options import OptionNeeded, Reading
@@ -31,6 +34,7 @@ from .options import OptionNeeded, Reading
 Kind = Literal["number", "date", "category", "text"]
 
 _MOST_UNREADABLE = 0.25  # share of a column's cells; beyond it the column is text
+_FEW_LEVELS = 20  # among which numbers may stand beside words
 _TWO_READINGS = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 _HUNDREDS = r"^[^\d.,]*[1-9]\d\d[^\d.,]*$"
 
@@ -42,6 +46,7 @@ class Column:
     kind: Kind
     notes: tuple[Note, ...]
     unreadable: Mask  # the cells that are neither a value nor missing
+    levels: tuple[str, ...] = ()  # the user's word for each of the values 0, 1, …
     refusal: InputError | None = None  # why a column of text cannot be fitted
 
 
@@ -52,6 +57,7 @@ class Cells:
     name: str
     cells: Texts
     stored: Mask  # as numbers, by a workbook
+    fractions: bool  # whether the workbook shows them as percentages
     lines: Indices
     separator: str | None
     reading: Reading
@@ -72,6 +78,11 @@ class Cells:
         texts: list[str] = pc.unique(self.cells.filter(among)).to_pylist()
         return texts
 
+    def column(self, values: Array, kind: Kind, levels: Iterable[str] = ()) -> Column:
+        return Column(
+            self.name, values, kind, tuple(self.notes), np.zeros(len(values), bool), tuple(levels)
+        )
+
     def holding(self, mark: str) -> Mask:
         if mark.encode() not in self.cells.buffers()[2].to_pybytes():  # far quicker than by cell
             return np.zeros(len(self.cells), bool)
@@ -85,19 +96,34 @@ class Cells:
         return np.array([*meaning.values(), np.nan])[places.to_numpy()]
 
 
-def read_column(source: Cells) -> Column:
-    name, codes, bare = quoted(source.name), source.reading.codes(), _bare_numbers(source.cells)
+def read_column(source: Cells, as_levels: bool = False) -> Column:
+    name, bare = quoted(source.name), _bare_numbers(source.cells)
+    codes = source.reading.codes(source.reading.missing)
+    coded = [code for code in codes if isinstance(code, float)]
     written = source.distinct(np.isnan(bare))
-    missing = {text for text in written if is_missing(text) or text.casefold() in codes}
-    kind, values = _values(source, bare, [text for text in written if text not in missing])
-    unreadable = np.isnan(values) & ~source.among(missing)
+    declared = {text for text in written if text.casefold() in codes}
+    texts = [text for text in written if text not in declared and not is_missing(text)]
+    numbers = source.distinct(~np.isnan(bare) & ~np.isin(bare, coded)) if texts or as_levels else []
+    every = [*texts, *numbers]
+    probe = every[:: max(1, len(every) // 200)]
+
+    def as_words() -> Column:
+        signs = {"-", "−"} if "+" in texts else set()
+        words = [t for t in written if t not in declared and (is_level(t) or t in signs)]
+        return _words(source, [*words, *numbers])
+
+    if every and (as_levels or not any(map(is_value, probe)) or (texts and _is_yes_or_no(every))):
+        return as_words()
+    kind, values = _values(source, bare, texts, probe)
+    unreadable = np.isnan(values) & (source.among(texts) | ~np.isnan(bare)) & ~np.isin(bare, coded)
     if kind == "number":
-        values[np.isin(values, [code for code in codes if isinstance(code, float)])] = np.nan
+        values[np.isin(values, coded)] = np.nan
     readable, count = np.count_nonzero(~np.isnan(values)), int(unreadable.sum())
     if not readable or count > max(1, _MOST_UNREADABLE * (readable + count)):
-        return Column(
-            source.name, values, "text", (), unreadable, _why_text(source, values, unreadable)
-        )
+        if 2 < len(every) <= min(_FEW_LEVELS, len(values) / 3):  # such as 1, 2 and 3+
+            source.notes.clear()
+            return as_words()
+        return _text(source, values, unreadable)
     if count:
         source.say(
             f"{counted(count, 'cell')} in {name} could not be read as a "
@@ -107,9 +133,12 @@ def read_column(source: Cells) -> Column:
     if kind == "number" and (compact := compact_dates(values)):
         source.say(f"The numbers in {name} were read as dates, like {compact[1]}.")
         kind, values = "date", compact[0]
+    question = None
     if kind == "number":
-        source.notes.extend(doubts(source.name, values, source.lines, source.separator is None))
-    return Column(source.name, values, kind, tuple(source.notes), unreadable)
+        kept = source.reading.codes(source.reading.keep)
+        notes, question = doubts(source.name, values, source.lines, kept, source.separator is None)
+        source.notes.extend(notes)
+    return replace(source.column(values, kind), unreadable=unreadable, refusal=question)
 
 
 def _bare_numbers(cells: Texts) -> Array:
@@ -123,18 +152,26 @@ def _bare_numbers(cells: Texts) -> Array:
     return np.where(np.isfinite(numbers), numbers, np.nan)
 
 
-def _values(source: Cells, bare: Array, texts: list[str]) -> tuple[Kind, Array]:
+def _values(source: Cells, bare: Array, texts: list[str], probe: list[str]) -> tuple[Kind, Array]:
     """`texts` are the distinct cells that are neither bare numbers nor missing."""
-    numbers = source.distinct(~np.isnan(bare)) if texts else []
-    every = [*texts, *numbers]
-    probe = every[:: max(1, len(every) // 200)]
-    if 2 * sum(is_date(tidied(text)) for text in probe) > len(probe):
+    dates, seasons = (sum(bool(test(tidied(t))) for t in probe) for test in (is_date, season_start))
+    # 2000-01 is a month or a season. Only seasons keep to the year after, from cell to cell.
+    if 2 * seasons > len(probe) and seasons > 1 and not any(_is_only_date(t) for t in probe):
+        source.say(f"The seasons in {quoted(source.name)} were read as their first years.")
+        return "number", source.mapped({text: season_start(text) or np.nan for text in texts})
+    if 2 * dates > len(probe):
         return "date", _dates(source, source.among(texts))
     if 2 * sum(read_clock(text) is not None for text in probe) > len(probe):
         return "number", source.mapped(_times(source, texts))
-    if texts and (_is_yes_or_no(every) or not any(map(is_value, probe))):
-        return _levels(source, every)
     return "number", _numbers(source, bare, texts)
+
+
+def _is_only_date(text: str) -> bool:
+    return is_date(text) and not season_start(text)
+
+
+def _text(source: Cells, values: Array, unreadable: Mask) -> Column:
+    return replace(source.column(values, "text"), refusal=_why_text(source, values, unreadable))
 
 
 def _why_text(source: Cells, values: Array, unreadable: Mask) -> InputError:
@@ -149,13 +186,15 @@ def _why_text(source: Cells, values: Array, unreadable: Mask) -> InputError:
         )
     if np.isnan(values).all():
         return InputError(
-            f"The column {name} holds text, such as {example}. Choose one of numbers or dates."
+            f"The column {name} holds text, such as {example}. Choose one of numbers, dates, "
+            f"or up to {MAX_LEVELS} levels that recur."
         )
     value = source.example(source.first(~np.isnan(values)))
     return OptionNeeded(
         f"The column {name} mixes values such as {value} with {example}. Write them all as "
-        f"numbers in one unit, or all as dates. If {quoted(text)} is a gap, set missing to it.",
-        "missing",
+        f"numbers in one unit, or all as dates. If {quoted(text)} is a gap, set missing to it. If "
+        "that line is no part of the table, set lines.",
+        {f"{quoted(text)} is missing": ("missing", text)},
     )
 
 
@@ -166,20 +205,41 @@ def _is_yes_or_no(texts: list[str]) -> bool:
     return len({TRUTH[text.casefold()] for text in texts}) == 2 or min(map(len, texts)) > 1
 
 
-def _levels(source: Cells, texts: list[str]) -> tuple[Kind, Array]:
-    levels = sorted({text.casefold() for text in texts})
+def _words(source: Cells, texts: list[str]) -> Column:
+    """Letter case makes no other level. Beside yes and no, or months, NA is R's mark for a gap."""
+    spelling = {text.casefold(): text for text in reversed(texts)}
+    levels, name = sorted(spelling, key=_alphabetical), quoted(source.name)
+    known = [level for level in levels if level != "na"]
     kind: Kind = "number"
-    if _is_yes_or_no(levels):
-        codes = {level: TRUTH[level] for level in levels}
-    elif all(level in MONTHS for level in levels):
-        codes = {level: float(MONTHS[level]) for level in sorted(levels, key=MONTHS.__getitem__)}
-    elif len(levels) == 2 and not levels[0].startswith("="):
-        kind, codes = "category", {levels[0]: 0.0, levels[1]: 1.0}
+    if known and _is_yes_or_no(known):
+        codes = {level: TRUTH[level] for level in sorted(known, key=TRUTH.__getitem__)}
+    elif known and all(level in MONTHS for level in known):
+        codes = {level: float(MONTHS[level]) for level in sorted(known, key=MONTHS.__getitem__)}
     else:
-        return "text", source.mapped({})
-    coding = listed(f"{quoted(level)} is {code:g}" for level, code in codes.items())
-    source.say(f"In {quoted(source.name)}, {coding}.", "coding")
-    return kind, source.mapped({text: codes[text.casefold()] for text in texts})
+        kind, codes = "category", {level: float(code) for code, level in enumerate(levels)}
+    values = source.mapped({text: codes.get(text.casefold(), np.nan) for text in texts})
+    formulas = source.separator is None and any(level.startswith("=") for level in levels)
+    if (
+        formulas
+        or len(codes) > MAX_LEVELS
+        or (2 < len(codes) == np.sum(values >= 0) and kind == "category")
+    ):
+        return _text(source, source.mapped({}), values >= 0)
+    words = [quoted(spelling[level]) for level in codes]
+    if kind == "category" and len(codes) != 2:
+        source.say(f"{name} has {counted(len(codes), 'level')}: {listed(words)}.")
+    else:
+        coding = (f"{word} is {code:g}" for word, code in zip(words, codes.values(), strict=True))
+        source.say(f"In {name}, {listed(coding)}.")
+    named = {code: spelling[level] for level, code in codes.items()}
+    return source.column(
+        values, kind, named.values() if list(named) == [0, 1] or kind == "category" else ()
+    )
+
+
+def _alphabetical(level: str) -> list[str]:
+    """With 9 before 10."""
+    return [part.zfill(20) if part.isdecimal() else part for part in re.split(r"(\d+)", level)]
 
 
 def _numerals(texts: list[str]) -> dict[str, Numeral]:
@@ -199,7 +259,8 @@ def _numbers(source: Cells, bare: Array, texts: list[str]) -> Array:
     # One cell of each of these four sorts says all that the bare numbers can about the mark.
     sorts = [written & sort for written in (comma, point) for sort in (doubtful, ~doubtful)]
     mark = _decimal_mark(source, _numerals([source.first(sort) for sort in sorts]) | numerals)
-    bare = np.where(doubtful & (comma if mark == "." else point), np.round(1000 * bare), bare)
+    grouped, bare = doubtful & (comma if mark == "." else point), bare.copy()
+    bare[grouped] = np.round(1000 * bare[grouped])
     return np.fmax(bare, source.mapped({text: n.value(mark) for text, n in numerals.items()}))
 
 
@@ -207,15 +268,20 @@ def _in_one_unit(
     source: Cells, bare: Array, numerals: dict[str, Numeral]
 ) -> tuple[Array, dict[str, Numeral]]:
     """Only the numbers in the column's usual unit."""
+    if source.fractions:  # the workbook holds 12% as 0.12, so a typed 50% is 0.5
+        numerals = {t: n.as_fraction() if n.unit == "%" else n for t, n in numerals.items()}
     marked = {numeral.unit for numeral in numerals.values()} - {""}
     if not marked:
         return bare, numerals
-    if len(marked) > 1 or not is_currency(unit := min(marked)):  # accounts mark only some rows
+    # Accounts show the currency on some rows only. Beside a workbook's 12, a typed 50% is 50.
+    unit = min(marked)
+    points = unit == "%" and bool((source.stored & (abs(bare) > 1)).any())
+    if len(marked) > 1 or not (is_currency(unit) or points):
         units = Counter({"": np.count_nonzero(~np.isnan(bare))})
         units.update(numerals[cell].unit for cell in source.cells.to_pylist() if cell in numerals)
         unit = units.most_common(1)[0][0]
         numerals = {text: n for text, n in numerals.items() if n.unit == unit or n.point == 0}
-        bare = np.where((bare == 0) | source.stored | (unit == ""), bare, np.nan)
+        bare = np.where((bare == 0) | (unit == "") | (source.stored & (unit != "%")), bare, np.nan)
     if unit:
         source.say(f"The numbers in {quoted(source.name)} are in {quoted(unit)}.")
     return bare, numerals
@@ -233,7 +299,7 @@ def _decimal_mark(source: Cells, numerals: dict[str, Numeral]) -> str:
             f"The numbers in {name} are ambiguous: {source.example(doubtful)} is {point:.10g} "
             f"with a decimal point and {comma:.10g} with a decimal comma. Set decimal to '.' or "
             "',', or save the numbers without thousands separators.",
-            "decimal",
+            {f"It is {point:.10g}": ("decimal", "."), f"It is {comma:.10g}": ("decimal", ",")},
         )
     if len(proven) == 2:
         source.say(f"In {name}, some numbers have a decimal point and some a decimal comma.")
@@ -282,7 +348,7 @@ def _dates(source: Cells, written: Mask) -> Array:
                 f"{source.example(texts[np.argmax(dates.ambiguous)])} may have the day or the "
                 "month first. Set dates to 'day-first' or 'month-first', or write them as "
                 "2024-01-31.",
-                "dates",
+                {"Day first": ("dates", "day-first"), "Month first": ("dates", "month-first")},
             )
         order = order or proven.pop()
         source.say(f"The dates in {name} were read {order}.")

@@ -1,5 +1,6 @@
-"""The chosen columns of a table as x and y, on the rows that have them all."""
+"""The chosen columns of a table as x and y."""
 
+import copy
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,11 +14,12 @@ from ..formatting import counted, listed
 from ..inputs import Array, Indices
 from ..notes import Note
 from ..settings import build, require
+from .cells import is_missing
 from .columns import Column
 from .dates import as_timestamps
 from .files import open_table, read_file
 from .grid import Mask, Skipped, on_lines, quoted
-from .options import Reading
+from .options import OptionNeeded, Reading
 from .table import Table
 
 Name = str | int
@@ -35,7 +37,7 @@ class Dataset:
 
     @cached_property
     def x(self) -> Array:
-        """(n, d); dates are days since 1970."""
+        """(n, d); dates are days since 1970, levels their places, and gaps NaN."""
         return np.stack([column.values[self.kept] for column in self.columns[:-1]], 1)
 
     @cached_property
@@ -59,13 +61,16 @@ class Dataset:
         """The lines that lack a value."""
         return tuple(sorted(self.skipped.get(MISSING, []) + self.skipped.get(UNREADABLE, [])))
 
-    def frame(self) -> pd.DataFrame:
-        """As `sl.read_table` gives these columns."""
-        columns = {column.name: typed(column)[self.kept] for column in self.columns}
+    def frame(self, words: bool = True) -> pd.DataFrame:
+        """With `words`, two levels keep their names, and do not become 0 and 1."""
+        columns = {column.name: typed(column, words)[self.kept] for column in self.columns}
         return pd.DataFrame(columns, index=pd.Index(self.rows, name="line"))
 
 
-def typed(column: Column) -> Any:
+def typed(column: Column, words: bool = False) -> Any:
+    if column.levels and (words or len(column.levels) != 2):
+        codes = np.nan_to_num(column.values, nan=-1).astype(int)
+        return pd.Categorical.from_codes(codes, list(column.levels))
     return as_timestamps(column.values) if column.kind == "date" else column.values
 
 
@@ -95,27 +100,46 @@ def dataset_from(table: Table, x_columns: Sequence[Name] | None, y_column: Name 
         )
         x_names, y_name = x_names or free[:1], y_name or free[-1]
         notes.append(Note(f"x is {listed(map(quoted, x_names))} and y is {quoted(y_name)}."))
-    data = complete_rows(table, [*x_names, y_name], notes)
-    dated = data.columns[-1].kind == "date"
-    require(not dated, f"{quoted(y_name)} holds dates. Use it as x, and numbers as y.")
-    return data
+    require_label(table.column(y_name))
+    return rows_with(table, [*x_names, y_name], y_name, notes)
 
 
-def complete_rows(table: Table, names: Sequence[str], said: Sequence[Note] = ()) -> Dataset:
-    """The rows that have a value in each of these columns."""
+def require_label(column: Column) -> None:
+    name = quoted(column.name)
+    require(column.kind != "date", f"{name} holds dates. Use it as x, and numbers as y.")
+    if column.kind == "category" and len(column.levels) != 2:
+        gaps = [level for level in column.levels if is_missing(level)]
+        raise OptionNeeded(
+            f"{name} holds text, such as {listed(map(quoted, column.levels), most=4)}, and y takes "
+            "numbers or two words. Use it as x. If one of these marks a gap, set missing to it.",
+            {f"{quoted(gap)} is missing": ("missing", gap) for gap in gaps},
+        )
+
+
+def rows_with(
+    table: Table, names: Sequence[str], label: str | None = None, said: Sequence[Note] = ()
+) -> Dataset:
+    """The rows that have a value in each of these columns, or else in `label` and one other."""
     require(len(set(names)) == len(names), "A column is chosen twice. Choose each only once.")
     columns = [table.column(name) for name in names]
     for column in columns:
         if column.refusal is not None:
-            raise column.refusal
+            raise copy.copy(column.refusal)  # or its traceback would keep the table alive
     notes = [*table.notes, *said, *(note for column in columns for note in column.notes)]
     kept, skipped = np.ones(len(table.lines), bool), dict(table.skipped)
     unreadable = np.logical_or.reduce([column.unreadable for column in columns])
-    lacking = np.logical_or.reduce([np.isnan(column.values) for column in columns])
+    gaps = {column.name: np.isnan(column.values) for column in columns}
+    lacking = incomplete = np.logical_or.reduce([*gaps.values()])
+    if label is not None:  # an empty cell is one more level of a category
+        inputs = [gaps[c.name] & (c.kind != "category") for c in columns if c.name != label]
+        lacking = gaps[label] | np.logical_and.reduce(inputs or [False])
     for reason, rows in ((UNREADABLE, unreadable), (MISSING, lacking)):
         if lines := table.lines[rows & kept].tolist():
             count = counted(len(lines), "row was", "rows were")
             notes.append(Note(f"{count} left out for {reason}: {on_lines(lines)}.", "left out"))
             skipped[reason], kept[rows] = lines, False
     require(kept.any(), f"No row has a value in each of {listed(map(quoted, names))}.")
+    if len(lines := table.lines[incomplete & kept]):
+        count = counted(len(lines), "row is", "rows are")
+        notes.append(Note(f"{count} kept with a gap in x: {on_lines(lines)}."))
     return Dataset(columns, kept, table.lines[kept], tuple(notes), skipped)

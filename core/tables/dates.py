@@ -55,6 +55,7 @@ _FORMS = [  # only the first can be read in either order
     )
 ]
 _COMPACT = "20240131133000"  # a date as one number may end after any of its parts but the year
+_SEASON = re.compile(r"((?:1[5-9]|20)\d\d) ?[-–/] ?(\d\d|\d{4})")
 _LATEST_START, _LATEST_END = 2039, 2068  # of a series with two-digit years
 
 
@@ -90,6 +91,12 @@ class Dates(NamedTuple):
 
 def is_date(text: str) -> bool:
     return _split(text)[0] is not None
+
+
+def season_start(text: str) -> int | None:
+    """2000 for 2000-01, 2000/01 or 2000-2001."""
+    found = _SEASON.fullmatch(text)
+    return int(found[1]) if found and str(int(found[1]) + 1).endswith(found[2]) else None
 
 
 def read_dates(texts: Sequence[str]) -> Dates:

@@ -1,43 +1,60 @@
-"""Numbers that are fitted as they are, but may stand for something else."""
+"""Numbers that may be codes for a missing value."""
 
 import re
-from collections.abc import Iterator
 
 import numpy as np
 
 from ..inputs import Array, Indices
 from ..notes import Note
 from .grid import on_lines, quoted
+from .options import OptionNeeded
 
-_NINES = re.compile(r"-?9{3,}(\.9+)?|-99(\.9+)?")
+_CODE = re.compile(r"-?9{2,}(\.9+)?|-?(32767|32768|65535|2147483647|1e\+[1-3]\d)")
 
 
-def doubts(name: str, values: Array, lines: Indices, in_workbook: bool) -> Iterator[Note]:
-    """A note for a column of zeros, and for each value that may be a missing code."""
-    ordered = np.sort(values[~np.isnan(values)])
+def doubts(
+    name: str, values: Array, lines: Indices, kept: set[str | float], in_workbook: bool
+) -> tuple[list[Note], OptionNeeded | None]:
+    """A note for a value that stands apart, and a question if it also looks like a code."""
+    ordered, notes = np.sort(values[~np.isnan(values)]), []
     if len(ordered) > 1 and not ordered.any():
         cause = " If it holds formulas, open the workbook and save it again." * in_workbook
-        yield Note(f"The column {quoted(name)} is 0 on every line.{cause}")
+        notes.append(Note(f"The column {quoted(name)} is 0 on every line.{cause}"))
     with np.errstate(over="ignore", invalid="ignore"):
-        codes = [*_far_below(ordered), *(-value for value in _far_below(-ordered[::-1], -1))]
-    for code in codes:
-        rows = np.flatnonzero(values == code)
-        if len(rows) > 1 or _is_nines(code):
-            yield Note(
-                f"{quoted(name)} is {code + 0:.12g} on {on_lines(lines[rows])}, far from its other "
-                "values. If that is a code for a missing value, set missing to it.",
-                "missing",
+        above = {-value: gap for value, gap in _far_below(-ordered[::-1], -1).items()}
+        far = _far_below(ordered) | above
+    for value, gap in far.items():
+        rows, code = np.flatnonzero(values == value), f"{value + 0:.15g}"
+        if value in kept or (len(rows) == 1 and (not _is_code(value) or value == 99)):
+            continue
+        said = f"{quoted(name)} is {code} on {on_lines(lines[rows])}, far from its other values."
+        if _is_likely_code(value, gap, len(rows), ordered):
+            return notes, OptionNeeded(
+                f"{said} If that is a code for a missing value, set missing to {code}. If it was "
+                f"measured, set keep to {code}.",
+                {f"{code} is missing": ("missing", code), f"{code} is a value": ("keep", code)},
             )
+        notes.append(Note(f"{said} If that is a code for a gap, set missing to it.", "missing"))
+    return notes, None
 
 
-def _is_nines(value: float) -> bool:
-    return _NINES.fullmatch(f"{value:.12g}") is not None
+def _is_likely_code(value: float, gap: float, count: int, ordered: Array) -> bool:
+    """A price of 99 or a dose of 1,000 stands apart too, and is no reason to stop."""
+    if not _is_code(value):  # such as −200 below readings that are never negative
+        lowest = value == ordered[0] < 0 and value % 1 == 0 and len(ordered) - count >= 8
+        return bool(lowest and gap > (1 if ordered[count] >= 0 else 10))
+    return value < 0 or gap > 3 or (count > 1 and value > 100 and len(np.unique(ordered)) > 20)
 
 
-def _far_below(ordered: Array, sign: int = 1) -> list[float]:
+def _is_code(value: float) -> bool:
+    return _CODE.fullmatch(f"{value:.12g}") is not None
+
+
+def _far_below(ordered: Array, sign: int = 1) -> dict[float, float]:
     """The lowest two values, or the lowest, if a wide gap parts them from the rest.
 
-    With a `sign` of −1, `ordered` holds the column's negatives, so these are its highest values.
+    Each comes with that gap over the range of the rest. With a `sign` of −1, `ordered` holds the
+    column's negatives, so these are its highest values.
     """
     starts = np.flatnonzero(np.diff(ordered, prepend=-np.inf))
     counts = np.diff(starts, append=len(ordered))
@@ -47,13 +64,12 @@ def _far_below(ordered: Array, sign: int = 1) -> list[float]:
         rest, outer = ordered[starts[taken] :], ordered[starts[:taken]]
         gap, reach = rest[0] - outer[-1], rest[-1] - rest[0]
         spread = rest[len(rest) * 3 // 4] - rest[len(rest) // 4] or reach
-        if all(_is_nines(sign * value) for value in outer) and gap > spread / 2:
-            return outer.tolist()
+        codes = all(_is_code(sign * value) for value in outer) and gap > spread / 2
         # In a long tail the last gap is wide too, but not beside the range of the rest.
         far = gap > max(3 * spread, reach / 2)
         only_negative = sign == taken == 1 and outer[0] <= -1 and rest[0] >= 0 and gap > spread / 10
         # The top dose of an experiment is far out too, but recurs exactly as often as the others.
         designed = (counts == counts[0]).all()
-        if (far or only_negative) and not designed:
-            return outer.tolist()
-    return []
+        if codes or ((far or only_negative) and not designed):
+            return dict.fromkeys(outer.tolist(), float(gap / reach))
+    return {}

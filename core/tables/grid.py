@@ -38,6 +38,7 @@ class Grid:
     stored: Mask  # the texts that a workbook stores as numbers, so their point is a decimal point
     separator: str | None = None  # None in a workbook; " " for any run of spaces
     text: str = ""  # empty for a workbook
+    percentages: frozenset[int] = frozenset()  # the columns that a workbook formats so
     notes: tuple[Note, ...] = ()
 
     def __getitem__(self, key: object) -> Row:

@@ -40,11 +40,16 @@ def find_top(grid: Grid, reading: Reading) -> Top:
     valued = _value_columns(grid, chosen & ~marked) or _value_columns(grid, chosen)
     comments = marked.copy()
     if 0 not in valued:  # then a row may well start with a name such as #12
-        comments[marked] = [r[0][1:2] in " #%/" or not is_data(r, valued) for r in grid[marked]]
+        comments[marked] = [
+            row[0][1:2] in " #%/"
+            or not any(map(is_value, row[valued]))
+            or any(map(is_text, row[valued]))
+            for row in grid[marked]
+        ]
     if reading.header:
         if reading.header not in grid.lines:
             said = f"Line {reading.header} is blank. Set header to the line of names."
-            raise OptionNeeded(said, "header")
+            raise OptionNeeded(said)
         header = int(np.searchsorted(grid.lines, reading.header))
         return Top([_names(grid, header)], header, header + 1, valued, comments)
     rows = np.flatnonzero(chosen & ~comments)[:_SAMPLE_ROWS]
@@ -129,14 +134,24 @@ def _find_headings(
         one_short = index == first - 1 and len(names) == widths[first] - 1
         return one_short and 0 not in valued and all(map(is_text, names))
 
+    def fits(index: int) -> bool:
+        """Between spaces, a line with another number of words is a sentence."""
+        return grid.separator != " " or widths[index] in (widths[first] - 1, *widths[first:])
+
+    def has_level(index: int) -> bool:
+        """Then it is a row whose values are unreadable."""
+        words = [k for k in range(widths[index]) if k not in valued and rows[index][k]]
+        return any(rows[index][k] in data[:, k] for k in words)
+
+    data = rows[first:][[any(map(is_value, row[valued])) for row in rows[first:]]]
+    prose = [index for index in range(first) if not fits(index) and not _are_units(rows[index])]
     candidates = [
         index
-        for index in range(first)
+        for index in range(max(prose, default=0), first)
         if 2 * fullness(index)[0] >= len(valued)
         and any(map(is_text, rows[index]))
         and (len(valued) == 1 or any(rows[index][valued[0] + 1 :]) or lacks_row_name(index))
-        # Between spaces, a line with another number of words is a sentence.
-        and (grid.separator != " " or widths[index] in (widths[first] - 1, *widths[first:]))
+        and fits(index)
     ]
     if not candidates:
         if _are_numbered_names(rows[first], valued) or _are_measured_names(rows[first:], valued):
@@ -148,10 +163,11 @@ def _find_headings(
         return [], first if grid.separator == " " else next(partial, first)
     named = [k for k in candidates if not (k - 1 in candidates and _are_units(rows[k]))]
     named = [k for k in named if not all(map(is_missing, rows[k][valued]))] or named
+    named = [k for k in named if not has_level(k)] or named
     header = max(reversed(named), key=fullness)
     start = header + 1
     while start < first and not any(map(is_value, cells := rows[start][valued])):
-        if not any(map(is_text, cells)):
+        if not any(map(is_text, cells)) or has_level(start):
             break
         start += 1
     return [header, *(k for k in candidates if k != header and header - 1 <= k < start)], start
@@ -163,6 +179,7 @@ def _commented_header(grid: Grid, comments: Mask, start: int) -> int | None:
         index
         for index in range(max(0, start - 2), start if start < len(comments) else 0)
         if comments[index]
+        and not grid.row(index)[0].startswith("@")  # a plot's settings
         and len(names := _names(grid, index)) == grid.widths[start]
         and 2 * sum(map(is_text, names)) > len(names)
     ]

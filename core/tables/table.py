@@ -19,7 +19,7 @@ from .cells import is_missing, is_value
 from .columns import Cells, Column, read_column
 from .grid import Grid, Skipped, Texts, matching, on_lines, quoted, require_size
 from .header import find_top
-from .options import OptionNeeded, Reading
+from .options import OptionNeeded, Reading, layout_refusal
 from .totals import totals
 
 _ADDED_COLUMNS = 20  # that are read to see whether a row adds up
@@ -45,13 +45,20 @@ class Table:
             self.notes.append(Note("To read other lines, set lines.", "lines"))
         if not len(self.rows) and reading.lines:
             said = f"There are no rows on lines {reading.lines}. Set lines to others."
-            raise OptionNeeded(said, "lines")
-        require(len(self.rows), "The table has a header but no rows. Add one for each observation.")
+            raise OptionNeeded(said)
+        if not len(self.rows):
+            raise layout_refusal(
+                "The table has a header but no rows. Add one for each observation."
+            )
         require_size(rows=len(self.rows))
         self._name_columns(top.headings, top.valued)
         if not reading.lines:
             words = (self.cells(name) for name in self.names if name not in self._valued)
-            self._skip("totals of other rows", self.rows[totals(words, self._numbers)])
+            found, doubtful = totals(words, self.cells(self.names[0]), self._numbers)
+            if doubtful:
+                said = f"Kept, though it may be a total: {on_lines(self.lines[doubtful])}."
+                self.notes.append(Note(f"{said} To leave a line out, set lines.", "lines"))
+            self._skip("totals of other rows", self.rows[found])
 
     @property
     def lines(self) -> Indices:
@@ -91,11 +98,9 @@ class Table:
         labels = not valued and all(2 * len(self.cells(n).unique()) > count for n in self.names)
         sentences = grid.separator == " " and not headings and 2 * len(valued) < width
         if not count or labels or (sentences and count < _MOST_SENTENCES):
-            raise OptionNeeded(
+            raise layout_refusal(
                 "No column of numbers or dates was found. Give a table with a row for each "
-                "observation, and commas, semicolons or tabs between its cells. If the file holds "
-                "one among other text, set lines.",
-                "lines",
+                "observation, and commas, semicolons or tabs between its cells."
             )
 
     def cells(self, name: str) -> Texts:
@@ -110,9 +115,12 @@ class Table:
                 yield [text for text in texts if text[-1:].isdigit() or not is_missing(text)]
 
         if name not in self._columns:
-            stored = self.grid.stored[self.grid.places[self.rows, self.places[name]]]
-            about = self.lines, self.grid.separator, self.reading, others
-            self._columns[name] = read_column(Cells(name, self.cells(name), stored, *about))
+            grid, place = self.grid, self.places[name]
+            stored = grid.stored[grid.places[self.rows, place]], place in grid.percentages
+            about = self.lines, grid.separator, self.reading, others
+            source = Cells(name, self.cells(name), *stored, *about)
+            as_levels = name in map(self.find, self.reading.categories)
+            self._columns[name] = read_column(source, as_levels)
         return self._columns[name]
 
     def _numbers(self) -> Iterator[Array]:
@@ -122,11 +130,11 @@ class Table:
                     yield self.column(name).values
 
     def require_two_columns(self) -> None:
-        require(
-            len(self.names) > 1,
-            f"Only one column was found, {listed(map(quoted, self.names))}. Give a table with "
-            "x and y, separated by commas, semicolons or tabs.",
-        )
+        if len(self.names) < 2:
+            raise layout_refusal(
+                f"Only one column was found, {listed(map(quoted, self.names))}. Give a table with "
+                "x and y, separated by commas, semicolons or tabs."
+            )
 
     def likely_variables(self) -> list[str]:
         """The columns that start with values, less an unnamed index in front of named ones."""
@@ -155,12 +163,12 @@ class Table:
         hint = f" Did you mean {quoted(close[0])}?" if close else ""
         headless = not any(self._titles.values())
         if headless:
-            hint = " No header was read; if the file has one, set header to its line."
+            hint = " No header was read; if the file has one, set header to its line, or set lines."
         said = (
             f"There is no column {quoted(text)}.{hint} Choose from "
             f"{listed(map(quoted, self.names), most=30)}, or give a position, counting from 1."
         )
-        raise OptionNeeded(said, "header") if headless else InputError(said)
+        raise OptionNeeded(said) if headless else InputError(said)
 
     def _other_spellings(self, name: str) -> list[str]:
         without_unit = re.sub(r" ?[(\[][^(\[]*[)\]]$", "", unicodedata.normalize("NFKC", name))

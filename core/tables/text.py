@@ -18,7 +18,7 @@ from .cells import is_value
 from .grid import TITLE_LINES, Grid, grid_of, on_lines, require_size
 from .options import OptionNeeded, Reading
 
-COMMENT = r"(?:#|%|//|!)"
+COMMENT = r"(?:#|%|//|!|@)"
 NOT_A_TABLE = (
     "This file is neither a workbook nor a table in text. Save the table as CSV or xlsx. If it is "
     "text in an unusual encoding, set encoding, such as cp1250."
@@ -63,15 +63,14 @@ def _decoded(content: bytes, encoding: str | None) -> tuple[str, str]:
     if encoding is None:
         found = from_bytes(content, cp_isolation=_ENCODINGS, threshold=2).best()
         if found is None:
-            raise OptionNeeded(NOT_A_TABLE, "encoding")
+            raise OptionNeeded(NOT_A_TABLE)
         return str(found), "utf-8" if content.isascii() else found.encoding.replace("_", "-")
     try:
         return content.decode(encoding).encode().decode(), encoding  # no lone surrogates
     except (LookupError, ValueError):
         raise OptionNeeded(
             f"The file cannot be read as {encoding[:50]!r} text. Set encoding to another, "
-            "such as utf-8, utf-16 or cp1250, or leave it out.",
-            "encoding",
+            "such as utf-8, utf-16 or cp1250, or leave it out."
         ) from None
 
 
@@ -82,7 +81,7 @@ def _without_decoration(text: str) -> str:
         text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
     start = text[:4000]
     if _DOCUMENT.match(start) or len(re.findall(r"[\1-\x08\x0e-\x1a]", start)) > len(start) // 50:
-        raise OptionNeeded(NOT_A_TABLE, "encoding")
+        raise OptionNeeded(NOT_A_TABLE)
     if _LINES_IN_QUOTES.fullmatch(text):
         text = re.sub(r'(?m)^"|"$', "", text).replace('""', '"')
     if any(rule in start or rule in text[-4000:] for rule in ("---", "===", "```")):

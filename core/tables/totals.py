@@ -31,18 +31,28 @@ def is_summary(cell: str) -> bool:
     return _SUMMARY.fullmatch(cell) is not None
 
 
-def totals(words: Iterable[Texts], numbers: Callable[[], Iterable[Array]]) -> list[int]:
-    """The rows that sum up others, given the columns that may label them and those of numbers."""
+def totals(
+    words: Iterable[Texts], first: Texts, numbers: Callable[[], Iterable[Array]]
+) -> tuple[list[int], list[int]]:
+    """The rows that sum up others, and those that only their label says to.
+
+    `words` are the columns that may hold a label. A blank in the `first` column may stand for one.
+    """
     labelled: dict[str, list[int]] = defaultdict(list)
     for cells in words:
         rows = np.flatnonzero(matching(cells, f"{_MENTION}|^{_SUMMARY.pattern}$"))
         for row, label in zip(rows.tolist(), cells.take(rows).to_pylist(), strict=True):
             labelled[label.casefold()].append(row)
+    blank = np.flatnonzero(~matching(first, ".")).tolist()
+    if len(blank) > 1 and blank[-1] == len(first) - 1:
+        labelled[""] = blank
     labelled = {label: rows for label, rows in labelled.items() if len(rows) <= _MOST_LABELLED}
     with np.errstate(over="ignore", invalid="ignore"):
         columns = list(numbers()) if labelled else []
         found = _labelled_totals(labelled, np.stack(columns, 1)) if columns else []
-        return found or _unlabelled_total(numbers())
+        found = found or _unlabelled_total(numbers(), blank[-1:] == [len(first) - 1])
+    lone = {rows[0] for label, rows in labelled.items() if len(rows) == 1 and _says_sum(label)}
+    return found, sorted(lone - set(found))
 
 
 def _labelled_totals(labelled: dict[str, list[int]], values: Array) -> list[int]:
@@ -57,14 +67,18 @@ def _labelled_totals(labelled: dict[str, list[int]], values: Array) -> list[int]
     sums, counts = (np.nancumsum(np.vstack([0 * v[0], v]), 0) for v in (parts, ~np.isnan(parts)))
     others = np.setdiff1d(np.arange(len(values)), marked)
 
-    def agrees(row: int, word: str, recurs: bool) -> bool:
+    def agrees(row: int, word: str, plain: bool) -> bool:
         at_foot, known = len(others) > 0 and row > others[-1], ~np.isnan(values[row])
         if _is_sum(word):
             place = np.searchsorted(marked, row)
             ends = [0, *marked[max(0, place - _NEIGHBOURS) : place + _NEIGHBOURS], len(values)]
             expected, count = abs(sums[ends] - sums[row]), abs(counts[ends] - counts[row])
             close = (abs(abs(values[row]) - expected) <= _ROUNDING * expected) & (expected > 0)
-            needed = np.where(recurs | (count.max(1) < 2), known.sum() // 2 + 1, 1)
+            # One column will do under a label that is seen once and says total.
+            enough = plain & (count.max(1) > 1)
+            needed = np.where(enough, 1, known.sum() // 2 + 1)
+            if word == "all":  # which may mean anything, so it must cover two rows
+                close &= count > 1
             return bool((close.sum(1) >= needed).any())
         if not at_foot or (word not in _STATISTICS and not re.fullmatch(_MEANS, word)):
             return False
@@ -76,19 +90,25 @@ def _labelled_totals(labelled: dict[str, list[int]], values: Array) -> list[int]
     found: list[int] = []
     for label, rows in candidates.items():
         closing = len(rows) == 1 and len(others) > 0 and rows[0] > others[-1]
-        plainly = closing and is_summary(label) and _is_sum(words[label])
-        if plainly or all(agrees(row, words[label], len(rows) > 1) for row in rows):
+        plain = len(rows) == 1 and _says_sum(label)
+        if (plain and closing and is_summary(label)) or all(
+            agrees(r, words[label], plain) for r in rows
+        ):
             found += rows
     return sorted(set(found))
 
 
 def _word_of(label: str) -> str:
     found = _SUMMARY.fullmatch(label) or re.search(_MENTION, label)
-    return found[1] if found else ""
+    return found[1] if found else "all"
 
 
 def _is_sum(word: str) -> bool:
     return re.fullmatch(f"{_SUMS}|all", word) is not None
+
+
+def _says_sum(label: str) -> bool:
+    return re.fullmatch(_SUMS, _word_of(label)) is not None
 
 
 def _equal_when_rounded(written: Array, exact: Array) -> Array:
@@ -97,12 +117,19 @@ def _equal_when_rounded(written: Array, exact: Array) -> Array:
     return equal
 
 
-def _unlabelled_total(columns: Iterable[Array]) -> list[int]:
-    """The last row, if it is exactly the sum of the others in each of two or more columns."""
+def _unlabelled_total(columns: Iterable[Array], blank: bool) -> list[int]:
+    """The last row, if each of its numbers is exactly the sum of those above it.
+
+    Unless its first cell is `blank`, that takes two columns that are not in proportion.
+    """
     summed = []
     for values in columns:
-        if len(values) <= 4 or not np.isclose(values[-1], np.nansum(values[:-1]), 1e-6, 0):
+        if blank and np.isnan(values[-1]):
+            continue
+        if len(values) <= 4 - blank or not np.isclose(values[-1], np.nansum(values[:-1]), 1e-6, 0):
             return []
         summed.append(np.nan_to_num(values))
     stands_out = any(abs(values[-1]) > abs(values[:-1]).max() for values in summed)
-    return [len(summed[0]) - 1] if stands_out and len(summed) > 1 else []
+    return (
+        [len(summed[0]) - 1] if stands_out and (blank or np.linalg.matrix_rank(summed) > 1) else []
+    )

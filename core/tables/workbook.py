@@ -27,6 +27,9 @@ MAX_WORKBOOK_CELLS = 3_000_000
 
 _ONE_SHEET = "Save the one sheet that you need as CSV."
 _FILLED_CELL = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]*)(\d+)["'][^<>]*+(?<!/)>\s*<[^/]""")
+_STYLED_NUMBER = re.compile(
+    rb'c (?=[^<>]*?r="([A-Z]+))(?=[^<>]*?\bs="(\d+))(?![^<>]*?\bt="[^n])[^<>]*+(?<!/)>'
+)
 _FORMULA = re.compile(
     rb'r="([A-Z]+)(\d+)"[^<>]*+>\s*<(?:\w+:)?f\b[^<>]*+>([^<]*+)(?:</(?:\w+:)?f>)?\s*'
     rb"(?:<(?:\w+:)?v>([^<]*))?"
@@ -35,10 +38,11 @@ _FORMULA = re.compile(
 
 class Workbook:
     def __init__(self, content: bytes) -> None:
-        self._content = content
+        self._xlsx = None
         with _unless_damaged():
             if content.startswith(ZIP):
-                _require_readable_archive(zipfile.ZipFile(io.BytesIO(content)))
+                _require_readable_archive(archive := zipfile.ZipFile(io.BytesIO(content)))
+                self._xlsx = archive if "xl/workbook.xml" in archive.namelist() else None
             self._book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         sheets = [s for s in self._book.sheets_metadata if s.typ == SheetTypeEnum.WorkSheet]
         visible_first = sorted(sheets, key=lambda sheet: sheet.visible != SheetVisibleEnum.Visible)
@@ -51,7 +55,10 @@ class Workbook:
             last_row, last_column = sheet.end or (0, 0)
             require_size(last_row - TITLE_LINES, last_column, last_row * last_column)
             rows = sheet.to_python(skip_empty_area=False)
-            for row, column, formula in self._uncalculated(name):
+            archive = self._xlsx
+            xml = b"" if archive is None else _sheet_xml(archive, name)
+            percentages = frozenset(_percentages(archive, xml) if archive else ())
+            for row, column, formula in _uncalculated(archive, xml) if archive else ():
                 rows += [[] for _ in range(row + 1 - len(rows))]
                 rows[row] += [""] * (column + 1 - len(rows[row]))
                 rows[row][column] = formula
@@ -59,30 +66,41 @@ class Workbook:
             [[_as_text(value) for value in row] for row in rows], pa.list_(pa.string())
         )
         stored = np.array([type(value) in (int, float) for row in rows for value in row], bool)
-        grid = grid_of(texts, np.arange(1, len(rows) + 1), stored)
+        grid = replace(grid_of(texts, np.arange(1, len(rows) + 1), stored), percentages=percentages)
         note = Note(f"The sheet {name!r} was read, of {len(self.names)} in the workbook.")
         return replace(grid, notes=(note,)) if len(self.names) > 1 else grid
 
-    def _uncalculated(self, name: str) -> Iterator[tuple[int, int, str]]:
-        """The row, column and text of each formula that a script saved without its value.
 
-        Scripts save no value, or 0 with a request to calculate when the file is opened.
-        """
-        archive = zipfile.ZipFile(io.BytesIO(self._content)) if self._content[:4] == ZIP else None
-        if archive is None or "xl/workbook.xml" not in archive.namelist():
-            return
-        xml = _sheet_xml(archive, name)
-        postponed = re.search(rb'fullCalcOnLoad="(1|true)"', archive.read("xl/workbook.xml"))
-        columns = defaultdict(list)
-        for found in _FORMULA.finditer(xml if b"f>" in xml else b""):
-            columns[_column_index(found[1])].append(found)
-        for column, formulas in columns.items():
-            zeros = postponed and 2 * sum(found[4] == b"0" for found in formulas) > len(formulas)
-            for found in formulas:
-                empty = not found[4] and b't="str"' not in found[0]  # a formula may give ""
-                if empty or (zeros and found[4] == b"0"):
-                    text = html.unescape(found[3].decode(errors="replace")) or "…"
-                    yield int(found[2]) - 1, column, "=" + text
+def _uncalculated(archive: zipfile.ZipFile, xml: bytes) -> Iterator[tuple[int, int, str]]:
+    """The row, column and text of each formula that a script saved without its value.
+
+    Scripts save no value, or 0 with a request to calculate when the file is opened.
+    """
+    postponed = re.search(rb'fullCalcOnLoad="(1|true)"', archive.read("xl/workbook.xml"))
+    columns = defaultdict(list)
+    for found in _FORMULA.finditer(xml if b"f>" in xml else b""):
+        columns[_column_index(found[1])].append(found)
+    for column, formulas in columns.items():
+        zeros = postponed and 2 * sum(found[4] == b"0" for found in formulas) > len(formulas)
+        for found in formulas:
+            empty = not found[4] and b't="str"' not in found[0]  # a formula may give ""
+            if empty or (zeros and found[4] == b"0"):
+                text = html.unescape(found[3].decode(errors="replace")) or "…"
+                yield int(found[2]) - 1, column, "=" + text
+
+
+def _percentages(archive: zipfile.ZipFile, xml: bytes) -> Iterator[int]:
+    """The columns with a number that is shown as a percentage. calamine does not tell."""
+    if "xl/styles.xml" not in archive.namelist():
+        return
+    styles = ElementTree.fromstring(archive.read("xl/styles.xml"))
+    formats = {"9", "10"}  # built in
+    for own in styles.iterfind("{*}numFmts/{*}numFmt"):
+        if "%" in re.sub(r'"[^"]*"|\\.', "", own.get("formatCode", "")):  # a quoted % only labels
+            formats.add(own.get("numFmtId", ""))
+    every = enumerate(styles.iterfind("{*}cellXfs/{*}xf"))
+    if wanted := {b"%d" % place for place, style in every if style.get("numFmtId") in formats}:
+        yield from (_column_index(c) for c, s in set(_STYLED_NUMBER.findall(xml)) if s in wanted)
 
 
 @contextmanager

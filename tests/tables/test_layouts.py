@@ -28,7 +28,7 @@ def test_a_layout_gives_its_line(name):
 @pytest.mark.parametrize(
     ("flags", "said"),
     [
-        ([], "is -200 on lines 6, 7 and 15"),
+        (["--keep", "-200"], '"n": 20'),
         (["--missing", "-200", "--missing", "M"], "3 rows were left out for missing values"),
         (["--lines", "8-14", "--encoding", "cp1250"], "lines 2 to 7 and 15 to 21"),
     ],

@@ -221,19 +221,6 @@ def test_subtotals_are_known_by_their_sums():
 LEVELS = "x,y\n" + "".join(f"{k},{50 + 1.7 * k:.1f}\n" for k in range(1, 11))
 
 
-@pytest.mark.parametrize("code", ["-200", "0", "-9", "999", "1e+20", "-32768"])
-def test_a_repeated_far_value_is_named_and_can_be_declared_missing(code):
-    text = LEVELS + f"10,{code}\n11,{code}\n"
-    assert len(read(text).y) == 12 and f"is {code} on lines 12 and 13" in read(text).notes[0]
-    declared = read(text + "12,M", missing=(float(code), "m"))
-    assert declared.notes == ("3 rows were left out for missing values: lines 12, 13 and 14.",)
-
-
-def test_a_lone_value_is_named_only_if_it_is_all_nines():
-    assert "-999 on line 5" in read(CLEAN + "4,-999").notes[0]
-    assert not read(LEVELS + "10,500").notes
-
-
 def test_the_lines_that_are_asked_for_are_read():
     text = CLEAN + "\nYearly\nyear,low,high\n2020,1,2\n2021,3,4\n2022,5,6\n"
     assert read(text).y.tolist() == Y and "set lines" in read(text).notes[-1]

@@ -137,7 +137,7 @@ def _reading(sheet: str | None) -> Reading:
         encoding = typed("Encoding", "encoding", "such as cp1250").strip()
     if header and not (header.isdecimal() and len(header) < 9):
         said = f"The header is a line number, or 0 for none, not {header[:50]!r}."
-        raise OptionNeeded(said, "header")
+        raise OptionNeeded(said)
     line = int(header) if header else None
     return Reading(
         sheet, decimal, dates, line, lines or None, split_codes(missing), encoding or None

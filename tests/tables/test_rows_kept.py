@@ -1,0 +1,200 @@
+"""No row is lost to a guess, and where two readings are likely the reader asks."""
+
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from tables_support import read, workbook
+
+import smootherlab as sl
+from smootherlab.tables.options import OptionNeeded
+
+LEVELS = [
+    ["None", "Light", "Heavy"],
+    ["NA", "EU", "APAC"],
+    ["Poor", "Average", "Good"],
+    ["Total", "Partial", "Nil"],
+    ["Min", "Median", "Max"],
+    ["Yes", "No", "Unknown"],
+    ["All", "Some", "Above average"],
+    ["#FF0000", "@ann", "!Kung"],
+    ["1", "2", "3+"],
+    ["+", "-", "?!"],
+]
+
+
+def csv(*columns, names="x,y"):
+    return "\n".join([names, *(",".join(map(str, row)) for row in zip(*columns, strict=True))])
+
+
+@pytest.mark.parametrize("levels", LEVELS, ids=" ".join)
+@pytest.mark.parametrize("seed", range(2))
+def test_any_word_is_a_level(levels, seed):
+    rng = np.random.default_rng(seed)
+    group, x, y = rng.choice(levels, 120), *rng.normal(50, 1, (2, 120)).round(1)
+    text = csv(group, x, y, names="group,x,y")
+    assert read(text).y.tolist() == y.tolist()
+    frame = sl.read_table(io.StringIO(text), ["group", "y"])
+    assert frame.group.tolist() == group.tolist()
+    assert sl.read_table(io.StringIO(text)).group.tolist() == group.tolist()
+
+
+@settings(max_examples=120)
+@given(
+    st.lists(
+        st.tuples(
+            st.sampled_from(["Poor", "Average", "None", "Max", "Count", "a b"]),
+            st.integers(0, 40),
+            st.sampled_from([1.5, 2.25, 7, 30, "", "NA"]),
+            st.sampled_from([3, 4.5, "", "pending", "<0.5"]),
+        ),
+        min_size=2,
+        max_size=8,
+    ),
+    st.permutations(range(4)),
+)
+def test_a_row_is_left_out_only_for_its_chosen_cells(rows, order):
+    rows = [*rows, ("Good", 41, 8.75, 9), *rows[::-1]]
+    names = np.array(["group", "x", "y", "other"])[order]
+    data = read(csv(*([row[k] for row in rows] for k in order), names=",".join(names)))
+    assert np.c_[data.x, data.y].tolist() == [[x, y] for _, x, y, _ in rows if y not in ("", "NA")]
+
+
+def test_two_words_beside_a_gap_are_asked_about_as_y():
+    assert read("x,y\n1,yes\n2,NA\n3,no\n4,n/a").y.tolist() == [1, 0]
+    assert read("x,y\n1,None\n2,Some\n3,None").y.tolist() == [0, 1, 0]
+    text = "x,y\n1,alive\n2,NA\n3,dead\n4,dead"
+    with pytest.raises(OptionNeeded) as asked:
+        read(text)
+    assert list(asked.value.answers.values()) == [("missing", "NA")]
+    assert read(text, missing=("NA",)).y.tolist() == [0, 1, 1]
+
+
+ROWS = "who,x,y\na,1,10\nb,2,25\nc,4,31\nd,5,44\n"
+
+
+@pytest.mark.parametrize(
+    ("foot", "kept"),
+    [
+        ("Total,12,110", False),
+        ("Total,,500", False),
+        ("Average,3,27.5", False),
+        ("SD,1.83,14.11", False),
+        (",12,110", False),
+        (",,110", False),
+        ("Average,7,52", True),
+        ("Total Eclipse,7,52", True),
+        ("Count,7,52", True),
+        (",7,52", True),
+    ],
+)
+def test_a_last_row_goes_only_if_it_is_plainly_a_total(foot, kept):
+    data = read(ROWS + foot, ["x"])
+    assert len(data.y) == 4 + kept and list(data.skipped) == ["totals of other rows"] * (not kept)
+
+
+def test_recurring_subtotals_go_only_if_each_adds_up():
+    text = "g,x,y\na,1,5\na,2,6\nSubtotal,3,11\nb,4,7\nb,5,9\nSubtotal,9,{}"
+    assert len(read(text.format(16)).y) == 4 and len(read(text.format(3)).y) == 6
+    assert len(read("x,y\n1,2\n2,4\n3,6\n4,8\n10,20").y) == 5
+
+
+@pytest.mark.parametrize("form", ["{}-{:02}", "{}/{:02}", "{}–{:02}"])
+@pytest.mark.parametrize("years", [range(2000, 2024), range(2001, 2010), range(1995, 2003)])
+def test_seasons_are_their_first_years(form, years):
+    data = read(csv([form.format(year, (year + 1) % 100) for year in years], years))
+    assert data.x[:, 0].tolist() == list(years)
+    assert read(csv([f"2004-{month:02}" for month in range(1, 13)], range(12))).x_dates == (True,)
+
+
+@pytest.mark.parametrize(
+    ("cells", "form", "expected"),
+    [
+        ([0.12, 0.6, "50%", "2 %"], "0%", [0.12, 0.6, 0.5, 0.02]),
+        ([1.2, "50%", "7%", "150%"], "0.0%", [1.2, 0.5, 0.07, 1.5]),
+        ([12, 60, "50%", "2%"], '0"%"', [12, 60, 50, 2]),
+    ],
+)
+def test_a_workbooks_percentages_share_one_scale(cells, form, expected):
+    def formatted(book):
+        for (cell,) in book["a"]["B2:B5"]:
+            cell.number_format = form
+
+    content = workbook(formatted, a=[["x", "y"], *enumerate(cells)])
+    assert read(content).y.tolist() == pytest.approx(expected)
+
+
+READINGS = csv(range(10), (50 + 1.7 * np.arange(10)).round(1))
+
+
+@pytest.mark.parametrize("code", ["-9999", "-200", "-9", "999", "1e+20", "-32768", "-99.9"])
+def test_a_likely_code_is_asked_about_and_both_answers_hold(code):
+    text = f"{READINGS}\n10,{code}\n11,{code}"
+    with pytest.raises(OptionNeeded, match="on lines 12 and 13") as asked:
+        read(text)
+    missing, keep = (read(text, **{k: (value,)}) for k, value in asked.value.answers.values())
+    assert missing.left_out == (12, 13) and keep.y[-2:].tolist() == [float(code)] * 2
+    with pytest.raises(sl.InputError, match="set keep"):
+        sl.read_table(io.StringIO(text))
+    assert len(sl.read_table(io.StringIO(text), keep=float(code))) == 12
+
+
+@pytest.mark.parametrize(
+    "values",
+    [[9, 19, 19, 29, 49, 99, 99], [0, 0, *range(50, 60)], [*range(10), 500], [-1, -1, *range(9)]],
+)
+def test_ordinary_far_values_stop_nothing(values):
+    assert read(csv(range(len(values)), values)).y.tolist() == values
+
+
+@pytest.mark.parametrize(
+    "above",
+    [
+        "Notes on a run\n  30 readings\nCurve: flat\n  top = 30 50 4.1\n\nData: y x\n",
+        '@ title "A run"\n@TYPE xy\n@ s0 legend\n',
+    ],
+)
+def test_prose_and_plot_settings_are_no_part_of_the_table(above):
+    frame = sl.read_table(io.StringIO(above + "".join(f" {k}.5  {k * k}\n" for k in range(9))))
+    assert frame.to_dict("list") == {
+        "column 1": [k + 0.5 for k in range(9)],
+        "column 2": [k * k for k in range(9)],
+    }
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x,y\n",
+        "a\n1\n2",
+        "x,y\n1,2\n2,1,120\n3,4",
+        "x,y\n1,2,5\n2,3,5",
+        "1,2\n3,4",
+        "Dear Ann,\nhello",
+    ],
+)
+def test_a_refusal_about_layout_offers_lines(text):
+    with pytest.raises(OptionNeeded, match="set lines"):
+        read(text, *(("x",), "y") if text[0] == "1" else (None, None))
+
+
+def test_gaps_in_x_and_categories_lose_no_row():
+    text = "shop,x,y\n7,1,2\n9,,3\n,3,4\n10,4,\n7,NA,yes\n10,6,8"
+    options = {"label": "y", "categories": "shop", "missing": "yes"}
+    with pytest.warns(UserWarning, match="lines 5 and 6"):
+        frame = sl.read_table(io.StringIO(text), **options)
+    assert frame.y.tolist() == [2, 3, 4, 8] and frame.x.isna().tolist() == [0, 1, 0, 0]
+    assert frame.shop.cat.categories.tolist() == ["7", "9", "10"] and pd.isna(frame.shop[4])
+
+
+def test_series_are_paired_by_their_index():
+    x = pd.Series(np.arange(6.0), index=list("abcdef"))
+    np.testing.assert_allclose(sl.predict("ols", x, (2 * x).iloc[::-1]), 2 * x, atol=1e-9)
+    np.testing.assert_allclose(
+        sl.predict("ols", x, (2 * x).reset_index(drop=True)), 2 * x, atol=1e-9
+    )
+    with pytest.raises(sl.InputError, match="different indexes"):
+        sl.predict("ols", x[:5], x[1:])
