@@ -7,9 +7,8 @@ import streamlit as st
 from smootherlab import work
 from smootherlab.diagnostics.summary import Summary
 from smootherlab.formatting import counted, listed
-from smootherlab.learners.rescaled import Rescaled
 from smootherlab.notes import Note
-from smootherlab.ui import text, url
+from smootherlab.ui import picker, text, url
 from smootherlab.ui.service import page_runner
 from smootherlab.ui.show import show
 from smootherlab.ui.your_data import controls, download, learners
@@ -94,7 +93,9 @@ if (chosen := controls.choose_table()) is not None:
     st.subheader("How does it fit?", anchor=False)
     with text.section():
         found = details(setting, chosen)
-    if rescaled := [name for name, m in setting.learners.items() if isinstance(m, Rescaled)]:
+    if rescaled := [
+        name for name in setting.learners if picker.learner(name).traits.wants_rescaling
+    ]:
         st.caption(
             f"Rescaled: {text.plain(listed(rescaled))}. A trained model sees the data in the "
             "range that it was made for. Results are in your units."

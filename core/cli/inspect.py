@@ -92,9 +92,10 @@ def _on_a_prompt(
 
 
 def _on_a_table(learner: "Learner", noise: float | None, arguments: argparse.Namespace) -> "Report":
+    from ..learners.encoded import encoded
     from ..learners.rescaled import for_real_data
     from ..reports.report import report_on
-    from ..views.rows import Rows
+    from ..views.rows import table_rows
 
     data = table_flags.dataset(arguments)
     fitting, notes = for_real_data(learner), [Note(note, "data") for note in data.notes]
@@ -104,7 +105,8 @@ def _on_a_table(learner: "Learner", noise: float | None, arguments: argparse.Nam
             "in a fixed shuffled order. Results are in the table's units and order."
         )
         notes.append(Note(words, "data"))
-    rows = Rows(data.x, data.y, data.y, 0.0, data.x_names, data.y_name, data.x_dates, data.rows)
+    rows = table_rows(*data.frames())
+    fitting = encoded(fitting, rows.encoding)
     source = f"{arguments.data.name}: {data.y_name} against {', '.join(data.x_names)}"
     return report_on(
         fitting, rows, noise, arguments.seed, max_rows=arguments.n, source=source, notes=notes

@@ -66,6 +66,11 @@ class Dataset:
         columns = {column.name: typed(column, words)[self.kept] for column in self.columns}
         return pd.DataFrame(columns, index=pd.Index(self.rows, name="line"))
 
+    def frames(self) -> tuple[pd.DataFrame, pd.Series]:
+        """x and y."""
+        frame = self.frame()
+        return frame.iloc[:, :-1], frame.iloc[:, -1]
+
 
 def typed(column: Column, words: bool = False) -> Any:
     if column.levels and (words or len(column.levels) != 2):

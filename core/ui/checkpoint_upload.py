@@ -20,6 +20,9 @@ LABELS = {
     "heads": "Attention heads",
     "activation": "Attention activation",
     "normalize": "Attention divided by n + 1",
+    "norms": "Layer norms",
+    "mlp": "MLPs",
+    "run": "Run",
     "binary": "Classifier of 0/1 labels",
 }
 
@@ -61,8 +64,8 @@ def show() -> bool:
         st.info("Is this the config of another run? Then drop that run's weights too.")
     elif isinstance(upload.error, Unanswered):
         st.info(
-            "The tensors do not tell these settings, and a guess could give a wrong J. "
-            "Choose them as the model was trained, or add the run's `config.yaml`."
+            "The files do not tell these settings, and a guess could give a wrong J. Choose them "
+            "below. If the run's `config.yaml` is lacking, it may tell."
         )
     elif upload.error is not None:
         text.refusal(upload.error)
@@ -166,7 +169,10 @@ def _open(upload: Upload) -> None:
         learner = run_here(lambda: discovery.open_uploads(files, settings))
     except InputError as error:
         upload.error = error.with_traceback(None)  # whose frames would keep the weights alive
-        upload.questions = upload.questions or getattr(error, "questions", ())
+        asked = getattr(error, "questions", ())
+        upload.questions += tuple(
+            question for question in asked if question not in upload.questions
+        )
         return
     names = [name for name, _ in files if not _is_config(name)]
     source, upload.takes_more_files = names[0], isinstance(learner, ConvertedLearner)
@@ -175,7 +181,9 @@ def _open(upload: Upload) -> None:
         if learner.origin.two_sided and "binary" not in upload.answers:
             upload.answers["binary"] = None
             upload.questions += (Question("binary", "", bool, (False, True)),)
-    written = ",".join(f"{key}={value}".lower() for key, value in settings.items())
+    written = ",".join(
+        f"{k}={str(v).lower() if isinstance(v, bool) else v}" for k, v in settings.items()
+    )
     upload.added = picker.add(
         learner,
         f"{learner.label} ({written})" if written else learner.label,

@@ -4,6 +4,7 @@ import streamlit as st
 
 from .. import catalog, loading
 from ..learners.base import Learner
+from ..learners.encoded import Indicators
 from ..learners.rescaled import Rescaled
 from ..serving import OPTIONS, Offered
 from ..settings import parse_spec, require
@@ -74,6 +75,11 @@ def code_of(model: Learner) -> str:
             return code(name)
     if isinstance(model, Rescaled):
         return f"sl.rescaled({code_of(model.inner)})"
+    if isinstance(model, Indicators):  # which the table's own columns bring back
+        return code_of(model.inner)
+    for name, offered in _offered().items():  # a table's columns have changed its key
+        if offered.learner.label == model.label and model.label not in catalog.names():
+            return code(name)
     return f"sl.load({model.label!r})"
 
 

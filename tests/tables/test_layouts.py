@@ -36,3 +36,12 @@ def test_a_layout_gives_its_line(name):
 def test_the_command_takes_the_same_options(flags, said, capsys):
     main(["inspect", "ols", "--data", str(FOLDER / "sentinel_200.csv"), "--json", *flags])
     assert said in capsys.readouterr().out
+
+
+def test_the_command_gives_a_classical_learner_indicators_and_loses_no_row(tmp_path, capsys):
+    rows = [f"{('NA', 'EU', 'APAC')[k % 3]},{k if k % 5 else ''},{k * k % 7}" for k in range(18)]
+    (tmp_path / "t.csv").write_text("\n".join(["region,x,y", *rows]))
+    columns = ["--x", "region", "--x", "x", "--y", "y"]
+    main(["inspect", "ols", "--data", str(tmp_path / "t.csv"), *columns, "--json"])
+    report = json.loads(capsys.readouterr().out)
+    assert report["n"] == 18 and report["df"] == pytest.approx(4)

@@ -1,4 +1,6 @@
+import gc
 import io
+import weakref
 
 import numpy as np
 import pandas as pd
@@ -11,6 +13,7 @@ from smootherlab.learners.classical.linear import LeastSquares
 from smootherlab.learners.traits import Traits
 from smootherlab.reports.csv import to_csv
 from smootherlab.serving import OPTIONS
+from smootherlab.ui.service import visit_of
 from smootherlab.ui.your_data import download, learners
 
 NAME = "=![a](http://example.invalid/a.png)<a href='b'>c</a>"
@@ -111,12 +114,13 @@ def test_a_long_table_gets_one_stated_subsample(downloads, monkeypatch):
 def test_each_doubt_is_settled_where_the_page_says():
     page = open_page("your_data.py", table="cars", learners="ols", detail="leverage")
     rows = "".join(f"\n{k}\t{k},000" for k in range(1, 8))
-    page.app.text_area(key="table_text").set_value(f"x\ty{rows}\n8\t-200\n9\t-200")
+    page.app.text_area(key="table_text").set_value(f"x\ty{rows}\n8\t-999\n9\t-999")
     assert "ambiguous" in page.run().text and "under How to read the file" in page.text
     assert not page.charts and len(page.app.dataframe[0].value) == 10
-    page.app.selectbox(key="control_decimal").set_value(",")
-    assert "is -200 on lines 9 and 10" in page.run().text
-    page.app.text_input(key="control_missing").set_value("-200")
+    assert [button.label for button in page.app.main.button] == ["It is 1000", "It is 1"]
+    page.app.button(key="answer_1").click()
+    assert "is -999 on lines 9 and 10" in page.run().text and not page.charts
+    page.app.button(key="answer_0").click()
     assert page.run().table("effects").fit.max() == pytest.approx(7)
     page.app.text_input(key="control_lines").set_value("3-6")
     assert page.run().table("leverage").line.tolist() == [3, 4, 5, 6]
@@ -150,11 +154,48 @@ def test_a_read_only_server_keeps_its_samples_and_opens_no_path(monkeypatch):
     assert "Silverman" in page.text and len(page.charts) == 3
 
 
-def test_emptying_the_pasted_text_brings_back_the_upload():
-    page = upload(FILE, detail="leverage")
-    for pasted, rows in (("x,y\n1,2\n2,3\n3,5", 3), ("", len(DAYS))):
-        page.app.text_area(key="table_text").set_value(pasted)
-        assert len(page.run().table("leverage")) == rows
+def test_a_new_file_starts_afresh_and_the_same_one_gets_its_choices_back():
+    def line(rows):
+        return "\n".join(["x,y", *(f"{k},{k % 3}" for k in range(rows))]).encode()
+
+    choices = {"lines": "2-7", "missing": "2", "detail": "row"}
+    page = upload(line(8), **choices)
+    address = query(page)
+    assert page.table("effects").line.count() == 4
+    assert query(upload(line(8), **address)) == address
+    for other in (upload(line(9), **address), upload(line(9), page=page)):
+        assert set(query(other)) == {"table", "file"} and other.table("effects").line.count() == 9
+
+
+def test_remove_frees_the_table():
+    page = upload(FILE, detail="row")
+    table = weakref.ref(next(iter(page.app.session_state["opened_table"].tables.values())))
+    visit = visit_of(page.app.session_state["visit_token"])
+    page.app.button(key="table_remove").click()
+    page.run()
+    gc.collect()
+    assert table() is None
+    assert {shown.setting.given.y_name for shown in visit.shown.values()} == {"accel"}
+
+
+def test_categories_gaps_and_words_reach_the_figure_and_the_download(
+    downloads, tmp_path, monkeypatch
+):
+    rng = np.random.default_rng(0)
+    smoking, age = rng.choice(["None", "Light", "Heavy"], 40), rng.uniform(20, 60, 40).round()
+    ill = np.where(rng.uniform(size=40) < 0.2 + 0.6 * (smoking == "Heavy"), "yes", "no")
+    frame = pd.DataFrame({"smoking": smoking, "age": np.where(age < 25, np.nan, age), "ill": ill})
+    frame.to_csv(tmp_path / "mine.csv", index=False)
+    page = upload((tmp_path / "mine.csv").read_bytes(), x="1;2", y="3")
+    layout, fitted = page.charts[0]["layout"], downloads["fitted"]()
+    assert layout["xaxis"]["ticktext"] == ["Heavy", "Light", "None"]
+    assert layout["yaxis"]["title"]["text"] == "P(ill = yes)"
+    assert fitted.ill.tolist() == ill.tolist() and set(fitted["row status"]) == {"fitted"}
+    design = np.c_[pd.get_dummies(smoking), frame.age.fillna(frame.age.median())].astype(float)
+    line = design @ np.linalg.lstsq(design, 1.0 * (ill == "yes"))[0]
+    np.testing.assert_allclose(fitted["ols fitted"], line.clip(0, 1), atol=1e-6)
+    monkeypatch.chdir(tmp_path)
+    page.check_exports()
 
 
 def test_selecting_every_column_as_x_leaves_y_out(downloads):

@@ -100,3 +100,35 @@ def test_a_degenerate_table_gets_its_plain_answer(x, y, ends):
     np.testing.assert_allclose(curves.last(), ends[1], atol=0.2)
     if len(y) >= 10:
         assert "Clearly worse: spline" not in ask("held-out", learners, x, y).finding
+
+
+def test_a_smoothers_probability_stays_between_0_and_1():
+    x = np.arange(40.0)
+    y = pd.Series(pd.Categorical(np.where(x < 20, "no", "yes")), name="ill")
+    assert sl.predict(SPLINE, x, y).max() > 1.01
+    for kind in ("effects", "held-out"):
+        fit = ask(kind, SPLINE, x, y).data.fit
+        assert (fit.min(), fit.max()) == (0, 1)
+    assert ask("effects", SPLINE, x, y).figure.layout.yaxis.ticktext[::2] == ("no: 0", "yes: 1")
+
+
+def test_a_categorys_effects_are_drawn_by_name():
+    rng = np.random.default_rng(0)
+    means = {"north": 0.0, "east": 3.0, "<west>": -2.0}
+    shop = pd.Series(rng.choice(list(means), 60), name="shop")
+    y = shop.map(means) + 0.1 * rng.normal(size=60)
+    effects = ask("effects", ["smoother", "ols"], shop, y)
+    for _, fits in effects.data.groupby("learner"):
+        assert dict(zip(fits.level, fits.fit, strict=True)) == pytest.approx(means, abs=0.15)
+    assert effects.figure.layout.xaxis.ticktext == ("&lt;west&gt;", "east", "north")
+
+
+def test_a_discounted_label_is_marked_and_flattens_nothing():
+    x = np.linspace(0, 6, 60)
+    y = np.sin(x) + 0.1 * np.random.default_rng(0).normal(size=60)
+    assert not ask("effects", "smoother", x, y).finding
+    y[17] = 10_000
+    effects = ask("effects", "smoother", x, y)
+    (marked,) = (trace for trace in effects.figure.data if trace.name == "discounted")
+    assert list(marked.x) == [x[17]] and marked.y[0] < effects.figure.layout.yaxis.range[1] < 2
+    assert "discounted 1 label" in effects.finding and "on line 17." in effects.finding

@@ -19,6 +19,7 @@ from .source import OF_COLUMNS, Option, Source, choose_source, label_of
 FROM_FILE = "auto"
 PANEL = "How to read the file"
 WHERE = f"That setting is in the sidebar, under {PANEL}."
+_OF_SHEET = ("header", "lines", "categories")
 _MARKS = {".": "point: 1,234.5", ",": "comma: 1.234,5"}
 _ORDERS = {"day-first": "day-first: 31/01/2024", "month-first": "month-first: 01/31/2024"}
 
@@ -44,7 +45,7 @@ class Chosen:
         given = {k: v for k, v in vars(self.table.reading).items() if v not in (None, ())}
         options = "".join(f", {name}={value!r}" for name, value in given.items())
         x, y = list(self.data.x_names), self.data.y_name
-        read = f"data = sl.read_table({self.source.name!r}, {[*x, y]!r}{options})"
+        read = f"data = sl.read_table({self.source.name!r}, {[*x, y]!r}, label={y!r}{options})"
         return f"{read}\nx, y = data[{x!r}], data[{y!r}]"
 
 
@@ -75,8 +76,21 @@ def choose_table() -> Chosen | None:
         except InputError as error:
             has_remedy = isinstance(error, OptionNeeded)
             text.refusal(InputError(f"{error} {WHERE}") if has_remedy else error)
+            _offer(error.answers if isinstance(error, OptionNeeded) else {})
             preview.show_refused(source.content, reading, table)
     return None
+
+
+def _offer(answers: dict[str, tuple[str, str]]) -> None:
+    """A button for each reading."""
+
+    def answer(option: str, value: str) -> None:
+        before = url.get(option) if option in ("missing", "keep") else None
+        url.choose(**{option: f"{before}; {value}" if before else value})
+
+    with st.container(horizontal=True):
+        for place, (words, choice) in enumerate(answers.items()):
+            st.button(text.plain(words), f"answer_{place}", on_click=answer, args=choice)
 
 
 def _described(chosen: Chosen) -> Chosen:
@@ -121,7 +135,7 @@ def _sheet(sheets: list[str]) -> str | None:
     if len(sheets) < 2:
         return None if url.get("sheet") is None else url.instead("sheet", None)
     places = {str(place): name for place, name in enumerate(sheets, 1)}
-    return places.get(_or_from_file("Sheet", "sheet", places, *OF_COLUMNS, "header", "lines"))
+    return places.get(_or_from_file("Sheet", "sheet", places, *OF_COLUMNS, *_OF_SHEET))
 
 
 def _reading(sheet: str | None) -> Reading:
@@ -131,6 +145,8 @@ def _reading(sheet: str | None) -> Reading:
     with st.expander(PANEL):
         lines = typed("Lines", "lines", "all, or such as 5-40", "row").strip()
         missing = typed("Missing", "missing", "codes, such as -200; M", "row")
+        keep = typed("Keep", "keep", "values that look like codes", "row")
+        categories = typed("Categories", "categories", "columns of numbers, such as 2; 5")
         header = typed("Header", "header", "its line, or 0 for none", *OF_COLUMNS).strip()
         decimal = _or_from_file("Decimal", "decimal", _MARKS, "sigma")
         dates = _or_from_file("Dates", "dates", _ORDERS)
@@ -138,9 +154,16 @@ def _reading(sheet: str | None) -> Reading:
     if header and not (header.isdecimal() and len(header) < 9):
         said = f"The header is a line number, or 0 for none, not {header[:50]!r}."
         raise OptionNeeded(said)
-    line = int(header) if header else None
     return Reading(
-        sheet, decimal, dates, line, lines or None, split_codes(missing), encoding or None
+        sheet=sheet,
+        decimal=decimal,
+        dates=dates,
+        header=int(header) if header else None,
+        lines=lines or None,
+        missing=split_codes(missing),
+        keep=split_codes(keep),
+        categories=tuple(filter(None, map(str.strip, categories.split(";")))),
+        encoding=encoding or None,
     )
 
 

@@ -14,10 +14,18 @@ from ...diagnostics.summary import Summary
 from ...errors import InputError
 from ...reports.csv import to_csv
 from ...tables import Table
+from ...tables.dataset import typed
 from ...views.one_prompt import rows_of
+from ...views.rows import Rows
 from ...views.setting import Setting
 from ...views.view import tables_of
-from ...views.your_data.fitted import band_of, fitted_rows, has_two_classes, predictions
+from ...views.your_data.fitted import (
+    band_of,
+    fitted_rows,
+    has_two_classes,
+    label_weights,
+    predictions,
+)
 from .. import text
 from ..service import Runner, current_token
 from .controls import Chosen
@@ -49,10 +57,10 @@ def offer_jacobians(drawn: pd.DataFrame, setting: Setting, summaries: dict[str, 
 
 def fitted_table(chosen: Chosen, setting: Setting, summaries: dict[str, Summary]) -> pd.DataFrame:
     """Every line under the header as it was typed. A row that lacks only y gets a prediction."""
-    table, data, used = chosen.table, chosen.data, fitted_rows(setting).lines
+    table, data, rows = chosen.table, chosen.data, fitted_rows(setting)
     lines = _lines_below_header(table)
     status = pd.Series("", lines, object)
-    status[data.rows], status[used] = "outside the subsample", "fitted"
+    status[data.rows], status[rows.lines] = "outside the subsample", "fitted"
     for why, skipped in data.skipped.items():
         status[lines.intersection(skipped)] = f"skipped: {why}"
     columns = [("line", lines.to_series())]
@@ -60,19 +68,30 @@ def fitted_table(chosen: Chosen, setting: Setting, summaries: dict[str, Summary]
         columns.append((name, pd.Series(table.grid.column(place).to_pylist(), table.grid.lines)))
     columns.append(("row status", status))
 
-    x = np.stack([column.values for column in data.columns[:-1]], 1)
-    at = pd.DataFrame(x, table.lines).dropna()
-    for name in setting.learners:
+    at = _queries(chosen, rows)
+    for name, learner in setting.learners.items():
         found = _predictions(setting, name, at).rename(columns={"fit": "fitted"})
         for column in found:
             level = "" if column == "fitted" else f" {setting['level']:.0%}"
             columns.append((f"{name} {column}{level}", found[column]))
+        if (weights := work.run(label_weights, learner, rows.x, rows.y)).min() < 1:
+            columns.append((f"{name} label weight", pd.Series(weights, rows.lines)))
         if (s := summaries.get(name)) is not None:
             more = {"standard error": s.standard_errors, "leverage": s.leverage}
             for column, values in (more | {"leave-one-out": s.loo_shortcut}).items():
                 columns.append((f"{name} {column}", pd.Series(values, data.rows[s.used])))
     frame = pd.concat([values.reindex(lines).rename(name) for name, values in columns], axis=1)
     return frame.reset_index(drop=True)
+
+
+def _queries(chosen: Chosen, rows: Rows) -> pd.DataFrame:
+    """x by line: of every row that was read, and of those that lack only y."""
+    columns = chosen.data.columns[:-1]
+    x = pd.DataFrame({column.name: typed(column, True) for column in columns}, chosen.table.lines)
+    if rows.encoding is None:
+        return pd.DataFrame(np.stack([column.values for column in columns], 1), x.index).dropna()
+    coded = rows.encoding.coded(x[chosen.data.kept | x.notna().all(axis=1)])
+    return coded[(coded.loc[:, [*map(bool, rows.levels)]] >= 0).all(axis=1)]  # a new level is −1
 
 
 def _lines_below_header(table: Table) -> pd.Index:

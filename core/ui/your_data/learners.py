@@ -7,12 +7,13 @@ import streamlit as st
 
 from ...diagnostics.prompts import task_of
 from ...errors import InputError
+from ...learners.encoded import encoded
 from ...learners.rescaled import for_real_data
 from ...loading import as_learner
 from ...serving import OPTIONS
 from ...settings import require
 from ...tables import Dataset
-from ...views.rows import named_rows
+from ...views.rows import table_rows
 from ...views.setting import Setting
 from ...views.your_data.fitted import has_two_classes, row_limit
 from .. import picker, text, url
@@ -23,7 +24,7 @@ LEVELS = (50, 80, 90, 95, 99)
 SPLINE, LOCAL_LINEAR = "spline:df=gcv", "local-linear:bandwidth=gcv"
 RIDGE = "ridge:penalty=gcv,intercept=true,standardise=true"
 LOGISTIC = "logistic:intercept=true,standardise=true"
-RIVALS = {  # by whether x has several columns, and whether y is 0/1
+RIVALS = {  # by whether x has several columns or levels, and whether y is 0/1
     (False, False): (SPLINE, LOCAL_LINEAR),
     (True, False): ("ols", RIDGE),
     (False, True): (LOGISTIC, SPLINE),
@@ -34,10 +35,10 @@ _LEAD = "The learner whose intervals are drawn, and whose weights are shown for 
 
 def choose(table: Dataset) -> Setting:
     """The lead comes first. A learner that cannot take the table says why; the others go on."""
-    frame, binary = table.frame(), has_two_classes(table.y)
-    x, y = frame.iloc[:, :-1], frame.iloc[:, -1]
+    x, y = table.frames()
+    rows, binary = table_rows(x, y), has_two_classes(table.y)
     with st.sidebar:
-        names = _learner_names(table, binary)
+        names = _learner_names(len(rows.x_names) > 1 or any(rows.levels), binary)
         lead = url.select("In detail", "lead", names, names[0], help=_LEAD) if names else ""
         has_band = not (binary and len(table.x_names) > 1)
         level = url.select_slider("Interval, %", "level", LEVELS, 90) if has_band else 90
@@ -46,21 +47,20 @@ def choose(table: Dataset) -> Setting:
     learners = {}
     for name in dict.fromkeys([lead, *names]):
         try:
-            learner = as_learner(picker.learner(name), x)
-            learner.require_shape(1, table.x.shape[1])
-            learners[name] = for_real_data(learner)
+            learner = encoded(for_real_data(as_learner(picker.learner(name), x)), rows.encoding)
+            learner.require_shape(1, len(rows.x_names))
+            learners[name] = learner
         except InputError as error:
             text.left_out(name, error)
     require(learners, "No chosen learner can fit this table. Choose another, in the sidebar.")
-    task, rows = task_of(next(iter(learners.values()))), named_rows(table.x, table.y, x, y)
-    setting = Setting(learners, task, len(y), None, given=rows)
+    setting = Setting(learners, task_of(next(iter(learners.values()))), len(y), None, given=rows)
     most = row_limit(setting)
     limit = most if most < len(y) else None
     return setting.at(level=level / 100, sigma=noise, max_rows=limit, effort=0.1)
 
 
-def _learner_names(table: Dataset, binary: bool) -> list[str]:
-    usual = ["smoother", *RIVALS[table.x.shape[1] > 1, binary]]
+def _learner_names(several: bool, binary: bool) -> list[str]:
+    usual = ["smoother", *RIVALS[several, binary]]
     offered = [name for rivals in RIVALS.values() for name in rivals]
     picked = url.get("learner") or next(iter(OPTIONS.learners), None)
     return url.multiselect(

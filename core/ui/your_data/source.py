@@ -1,5 +1,6 @@
 """Which table the page shows: a sample, or the visitor's upload or pasted text."""
 
+import hashlib
 from dataclasses import dataclass, fields
 
 import streamlit as st
@@ -13,6 +14,7 @@ from .. import service, url
 
 OWN, PASTED = "own", "pasted.txt"
 OF_COLUMNS = ("x", "y", "sigma", "row")  # the parameters that a change of columns resets
+OF_FIT = ("learners", "lead", "level", "detail")
 OF_TABLE = (*OF_COLUMNS, *(field.name for field in fields(Reading)))
 
 
@@ -23,6 +25,11 @@ class Source:
     name: str
     content: bytes
     sample: Sample | None = None
+
+    @property
+    def mark(self) -> str:
+        """The address holds it, so that its choices return with this file and no other."""
+        return hashlib.sha256(self.content).hexdigest()[:8]
 
 
 @dataclass(frozen=True)
@@ -112,23 +119,28 @@ def _pasted() -> Source | None:
 
 def _take(source: Source | None) -> None:
     """The control that changed comes first; once it is emptied, the other's table returns."""
-    returning = source is not None and _is_lost()
-    st.session_state["own_table"] = source
-    st.session_state.pop("opened_table", None)
-    if returning:
-        url.choose(table=OWN)
+    state = st.session_state
+    returning = source is not None and _is_lost() and url.get("file") in (None, source.mark)
+    follows_another = state.get("had_own_table") or _is_lost()
+    state["own_table"], state["had_own_table"] = source, True
+    state.pop("opened_table", None)
+    service.forget(service.current_token())
+    if source and returning:
+        url.choose(table=OWN, file=source.mark)
     else:
         _switch_to(OWN if source else None)
+        url.choose(**dict.fromkeys(OF_FIT if source and follows_another else ()))
 
 
 def _remove() -> None:
     state = st.session_state
     if (file := state.get(_uploader_key())) is not None:
         service.discard(file)
-    service.forget(service.current_token())
     state["tables_removed"], state["table_text"] = state.get("tables_removed", 0) + 1, ""
     _take(None)
 
 
 def _switch_to(table: Option | str | None) -> None:
-    url.choose(table=table, **dict.fromkeys(OF_TABLE))
+    own: Source | None = st.session_state.get("own_table")
+    mark = own.mark if own and str(table) == OWN else None
+    url.choose(table=table, file=mark, **dict.fromkeys(OF_TABLE))

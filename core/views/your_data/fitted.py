@@ -11,6 +11,7 @@ from ...diagnostics.budget import plan
 from ...inputs import Array, as_noise
 from ...labels import is_binary
 from ...learners.base import Learner
+from ...learners.capabilities import Discounts
 from ...subsample import subsample
 from ..one_prompt import on_rows, rows_of
 from ..plots import theme
@@ -48,13 +49,37 @@ def band_of(setting: Setting) -> Band:
 def predictions(
     learner: Learner, x: Array, y: Array, at: Array, band: Band | None = None
 ) -> pd.DataFrame:
+    """For two classes the fit is a probability, so a smoother's is cut off at 0 and 1."""
     if band is None:
-        return pd.DataFrame({"fit": basic.predict_in_parts(learner, x, y, at)})
-    return intervals(learner, x, y, at, *band)
+        table = pd.DataFrame({"fit": basic.predict_in_parts(learner, x, y, at)})
+    else:
+        table = intervals(learner, x, y, at, *band)
+    if has_two_classes(y):
+        table["fit"] = table.fit.clip(0, 1)
+    return table
 
 
-def axis_along(name: str, dated: bool, **settings: Any) -> dict[str, Any]:
-    return theme.axis(theme.plain(name), type="date" if dated else "linear", **settings)
+def label_weights(learner: Learner, x: Array, y: Array) -> Array:
+    discounts = learner.capability(Discounts)
+    return np.ones(len(y)) if discounts is None else discounts.label_weights(x, y)
+
+
+def axis_along(rows: Rows, place: int) -> dict[str, Any]:
+    """The axis of one column of x, in the user's words."""
+    axis = theme.axis(theme.plain(rows.x_names[place]), zeroline=False)
+    if levels := rows.levels[place]:
+        ticks = {"tickvals": list(range(len(levels))), "ticktext": [*map(short_word, levels)]}
+        return axis | ticks | {"range": [-0.6, len(levels) - 0.4], "showgrid": False}
+    return axis | {"type": "date" if rows.dates[place] else "linear"}
+
+
+def short_word(word: str) -> str:
+    return theme.plain(word if len(word) <= 12 else word[:11] + "…")
+
+
+def event(rows: Rows) -> str:
+    """What a probability is of."""
+    return theme.plain(f"{rows.y_name} = {rows.outcomes[1] if rows.outcomes else 1}")
 
 
 def dot_size(count: int) -> int:

@@ -20,7 +20,16 @@ from ..plots.panels import Styles, Trace, guide, padded, side_by_side, square_ax
 from ..setting import Setting
 from ..view import View, tables_of
 from ..words import plain
-from .fitted import OPTIONS, Band, band_of, dot_size, fitted_rows, has_two_classes, predictions
+from .fitted import (
+    OPTIONS,
+    Band,
+    band_of,
+    dot_size,
+    event,
+    fitted_rows,
+    has_two_classes,
+    predictions,
+)
 
 FOLDS, LEAST_ROWS = 5, 10
 
@@ -62,7 +71,7 @@ def calibration(held: pd.DataFrame) -> pd.DataFrame:
 def figure(data: pd.DataFrame, setting: Setting) -> go.Figure:
     if has_two_classes(setting.prompt.y):
         traces, ends = _calibration_lines(data), [-0.04, 1.04]
-        titles = "predicted probability", "observed share"
+        titles = f"predicted P({event(rows_of(setting))})", "observed share"
     else:
         rows = next(iter(tables_of(data).values()))
         traces, ends = _predicted_points(rows), padded(np.append(rows.fit, rows.y), 0.04)

@@ -38,14 +38,15 @@ def _leverages(setting: Setting) -> pd.DataFrame:
 
 def _leverage_figure(data: pd.DataFrame, setting: Setting) -> go.Figure:
     rows, styles, panels = rows_of(setting), Styles(data.learner.unique()), []
-    along, dated = ("fit", False) if len(rows.x_names) > 1 else (rows.x_names[0], rows.dates[0])
+    several = len(rows.x_names) > 1
+    axis, dated = theme.axis("fit") if several else axis_along(rows, 0), rows.dates == (True,)
     titles = {"leverage": "leverage Jᵢᵢ", "residual": "residual without the row"}
     for column, title in titles.items():
         traces = []
         for name, part in tables_of(data).items():
             at, size = part.along.to_numpy() * (DAY if dated else 1), dot_size(len(part))
             traces.append(styles.points(at, part[column].to_numpy(), name, size, opacity=0.75))
-        panels.append((traces, axis_along(along, dated), theme.axis(title, rangemode="tozero")))
+        panels.append((traces, axis, theme.axis(title, rangemode="tozero")))
     return side_by_side(panels, gap=0.1)
 
 
