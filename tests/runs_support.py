@@ -121,13 +121,14 @@ def gpt2_by_hand(weights, x, y, query, heads=2, depth=2):
     return m.linear("_read_out", m.norm("_backbone.ln_f", h[-1]))[0]
 
 
-def encoder_by_hand(weights, x, y, query, activation="relu", normalize=True, depth=2):
+def encoder_by_hand(weights, x, y, query, activation="relu", normalize=True, norms=True, mlp=True):
     m = _Arithmetic(weights)
+    norm = m.norm if norms else lambda name, h: h
     h = m.linear("_read_in", np.vstack([np.c_[x, y], np.r_[query, 0]]))
-    for i in range(depth):
+    for i in range(2):
         q, k, v = (m.linear(f"_{name}.{i}", h) for name in ("queries", "keys", "values"))
         rows = [np.maximum(k @ one, 0) if activation == "relu" else _softmax(k @ one) for one in q]
-        h = m.norm(f"_lns_1.{i}", h + np.array(rows) @ v / (len(h) if normalize else 1))
+        h = norm(f"_lns_1.{i}", h + np.array(rows) @ v / (len(h) if normalize else 1))
         hidden = np.maximum(m.linear(f"_mlps.{i}.0", h), 0)
-        h = m.norm(f"_lns_2.{i}", h + m.linear(f"_mlps.{i}.2", hidden))
+        h = norm(f"_lns_2.{i}", h + m.linear(f"_mlps.{i}.2", hidden)) if mlp else h
     return m.linear("_read_out", h[-1])[0]

@@ -12,13 +12,15 @@ import torch
 from torch import Tensor
 
 from ..errors import InputError
+from ..formatting import counted, listed
 from ..learners.base import Learner
 from ..learners.derivatives import Derivatives
 from ..settings import require, whole
 from . import archives, container, declared_size, limits, native, onnx_file
 from .archives import Entry
+from .foreign.code_bases import Question
 from .foreign.config import Config, read_config
-from .foreign.convert import convert
+from .foreign.convert import Unanswered, convert
 from .foreign.torch_file import HOW_TO_EXPORT, Stored, TorchFile, is_torch_zip, read_torch
 
 LATEST = ("state.pt", "model.safetensors", "state.safetensors")  # in order of preference
@@ -43,8 +45,9 @@ def open_path(path: Path, settings: Settings, dtype: torch.dtype | None) -> Lear
         if path.name == "config.yaml":  # it stands for its run
             path = path.parent
         if path.is_dir():
-            entries = _listing(path) or [e for f in sorted(path.iterdir()) for e in _listing(f)]
-            return _open_run(entries, path.resolve().name, settings, dtype)
+            depths = ([path], sorted(path.glob("*/")), sorted(path.glob("*/*/")))
+            found = ([e for folder in folders for e in _listing(folder)] for folders in depths)
+            return _open_run(next(filter(None, found), []), _name_of(path), settings, dtype)
         entry = archives.on_disk(path)
         with path.open("rb") as file:
             zipped = file.read(2) == b"PK"
@@ -55,7 +58,7 @@ def open_path(path: Path, settings: Settings, dtype: torch.dtype | None) -> Lear
         beside = _listing(path.parent) if in_run else []
         if not in_run and (path.parent / "config.yaml").is_file():
             beside = [archives.on_disk(path.parent / "config.yaml")]
-        name = path.absolute().parent.resolve().name if in_run else path.stem
+        name = _name_of(path.absolute().parent) if in_run else path.stem
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
     if path.name not in LATEST and in_run and "step" not in settings:
@@ -94,6 +97,12 @@ def continues(earlier: Sequence[str], later: Sequence[str]) -> bool:
         )
 
     return not (has_model(earlier) and has_model(later)) and not set(earlier) & set(later)
+
+
+def _name_of(folder: Path) -> str:
+    """Garg et al. publish each run as task/pretrained."""
+    folder = folder.resolve()
+    return folder.parent.name if folder.name == "pretrained" else folder.name
 
 
 def _is_part_of_run(path: PurePosixPath) -> bool:
@@ -139,13 +148,18 @@ def _open_run(
         f"{holder} holds no weights. A run has state.pt or model_<step>.pt beside its "
         "config.yaml, or a .safetensors or .onnx file. Add one of those.",
     )
-    folders = list(dict.fromkeys(entry.path.parent for entry in weights))
-    require(
-        len(folders) == 1,
-        f"{holder} holds {len(folders)} runs ({', '.join(f.name or '.' for f in folders[:5])}"
-        f"{', …' if len(folders) > 5 else ''}). Open one at a time.",
+    runs, settings = _named_runs({entry.path.parent for entry in weights}), dict(settings)
+    run = str(settings.pop("run", "" if len(runs) > 1 else next(iter(runs))))
+    if run not in runs:
+        raise Unanswered(
+            f"{holder} holds {counted(len(runs), 'run')} ({listed(runs)}). Choose one, as in "
+            f"load(path, run={min(runs)!r}) or path:run={min(runs)} on the command line.",
+            [Question("run", "", str, tuple(runs))],
+        )
+    name = run if len(runs) > 1 else name
+    entries, weights = (
+        [e for e in some if e.path.parent == runs[run]] for some in (entries, weights)
     )
-    entries = [entry for entry in entries if entry.path.parent == folders[0]]
     by_name, snapshots = {entry.name: entry for entry in entries}, _snapshots(weights)
     require(len(by_name) == len(entries), f"{holder} holds two files of one name. Keep one run.")
     candidates = [by_name[latest] for latest in LATEST if latest in by_name][:1]
@@ -157,6 +171,13 @@ def _open_run(
         "Open one at a time.",
     )
     return _open(candidates[0], entries, name, settings, dtype)
+
+
+def _named_runs(folders: set[PurePosixPath]) -> dict[str, PurePosixPath]:
+    """Each by the parts of its path that not all of them share."""
+    shared = set.intersection(*(set(folder.parts) for folder in folders))
+    own = {"/".join(p for p in f.parts if p not in shared) or f.name or ".": f for f in folders}
+    return dict(sorted((own if len(own) == len(folders) else {str(f): f for f in folders}).items()))
 
 
 def _step_of(entry: Entry) -> int | None:

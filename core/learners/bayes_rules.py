@@ -182,7 +182,6 @@ class LinearBayes(GaussianBayes):
 
     def __post_init__(self) -> None:
         require(self.levels, "Give at least one noise level.")
-        require(len(self.levels) == 1 or min(self.levels) > 0, "Mixed noise levels must exceed 0.")
         super().__post_init__()
 
     @property
@@ -197,7 +196,9 @@ class LinearBayes(GaussianBayes):
         return x * self.scale / self.d**0.5
 
     def noise_prior(self) -> tuple[Tensor, Tensor]:
-        return equally_likely(*self.levels)
+        """Beside others, a level of 0 is taken as a limit, since it has no density."""
+        least = 1e-5 * self.scale if len(self.levels) > 1 else 0.0
+        return equally_likely(*(level or least for level in self.levels))
 
 
 @dataclass(frozen=True)

@@ -78,7 +78,7 @@ class Mixture(Task):
 
     def reference(self, noise: float | None = None) -> str | None:
         """Known in closed form when the parts differ in their noise alone."""
-        linear = [part for part in self.parts if isinstance(part, Linear) and part.noise > 0]
+        linear = [part for part in self.parts if isinstance(part, Linear)]
         if len(linear) < len(self.parts) or len({part.scale for part in linear}) > 1:
             return None
         levels = "/".join(str(part.noise) for part in linear)

@@ -279,3 +279,44 @@ def test_a_run_opens_at_a_step_and_describes_its_task(tmp_path):
     found = sl.describe(tmp_path / "my-run")
     prompt = sl.sample(found.task, n=found.trained_n)
     assert sl.jacobian(found.reference, prompt.x, prompt.y).shape == (6, 6)
+
+
+@pytest.mark.parametrize(("norms", "mlp"), [(False, True), (False, False), (True, False)])
+def test_an_encoder_with_parts_switched_off_is_right_or_asked_about(tmp_path, norms, mlp):
+    unused = [key for key in ENCODER if key.startswith("_lns_2" if norms else "_lns")]
+    weights = ENCODER | {key: torch.full((8,), float(key.endswith("weight"))) for key in unused}
+    run, answers = write_run(tmp_path, weights, config("EncoderTF")), {}
+    if not norms:
+        with pytest.raises(sl.InputError, match=r"switched off.*Give the answer.*norms=…, mlp=…"):
+            sl.load(run)
+        answers = {"norms": norms, "mlp": mlp}
+    by_hand = partial(encoder_by_hand, weights, norms=norms, mlp=mlp)
+    assert_is(sl.load(run, dtype="float64", **answers), by_hand)
+
+
+def test_runs_in_folders_of_one_name_are_told_apart(tmp_path):
+    names = ["decision_tree", "linear_regression", "relu_2nn", "sparse"]
+    for seed, name in enumerate(names):
+        write_run(tmp_path / "models" / name / "pretrained", gpt2_weights(seed=seed), config())
+    zipped = shutil.make_archive(tmp_path / "models", "zip", tmp_path, "models")
+    for source in (zipped, tmp_path / "models"):
+        with pytest.raises(
+            sl.InputError, match="decision_tree, linear_regression, relu_2nn and sp"
+        ):
+            sl.load(source)
+        learner = from_command_line(f"{source}:run=relu_2nn")
+        assert learner.label == "relu_2nn"
+        assert_is_gpt2(learner, gpt2_weights(seed=2))
+    assert sl.load(tmp_path / "models" / "sparse" / "pretrained").label == "sparse"
+
+
+def test_a_mixture_with_a_noiseless_part_has_its_bayes_rule(tmp_path):
+    exact = {"name": "linear_regression", "kwargs": {"normalize_w": True}}
+    run = write_run(tmp_path, GPT2, config(tasks=[noisy(normalize_w=True), exact]))
+    reference = sl.describe(sl.load(run)).reference
+    close(sl.jacobian(reference, X, X @ [1.0, -2.0]), X @ np.linalg.pinv(X))
+    close(sl.jacobian(reference, X, Y), X @ np.linalg.solve(X.T @ X + 0.5 * np.eye(2), X.T))
+    kernel, y = X[:1] @ X[0] / 2, Y[0]  # one row cannot tell the two levels apart
+    variances = kernel + np.array([0.25, 0])
+    evidence = np.exp(-(y**2) / variances / 2) / np.sqrt(variances)
+    close(sl.predict(reference, X[:1], [y]), evidence @ (kernel / variances) * y / evidence.sum())

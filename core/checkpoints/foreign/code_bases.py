@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from torch import Tensor
@@ -28,6 +28,7 @@ class Question:
     kind: Any
     choices: tuple[Any, ...]
     default: Any = None  # what the trainer assumes when its config leaves the key out
+    shown: Any = None  # what the tensors show, which needs no config
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,9 @@ class CodeBase:
     converted: Callable[[Tensors], Tensors]
 
 
-def recognise(saved: dict[str, Stored], name: str) -> tuple[CodeBase, dict[str, Stored]]:
+def recognise(
+    saved: dict[str, Stored], name: str, step: int | None
+) -> tuple[CodeBase, dict[str, Stored]]:
     """The family, and exactly the tensors that it needs."""
     tensors = _without_prefixes(saved, name)
     try:
@@ -76,7 +79,27 @@ def recognise(saved: dict[str, Stored], name: str) -> tuple[CodeBase, dict[str, 
             not keys,
             f"{name} resembles {family.title}, but {fault} {_some(keys)}. {AS_ONNX}",
         )
+    if family.name == "EncoderTF":
+        family = replace(family, questions=(*family.questions, *_switches(tensors, step)))
     return family, tensors
+
+
+def _switches(tensors: dict[str, Stored], step: int | None) -> tuple[Question, Question]:
+    """An EncoderTF saves its norms and MLPs even if it never calls them.
+
+    A norm that was never called still has weights of exactly 1 and 0, as it has before training.
+    Without MLPs, the second norm of each layer is not called.
+    """
+
+    def trained(prefix: str) -> bool:
+        own = (key for key in tensors if key.startswith(prefix))
+        return any((tensors[key].read() != float(key.endswith("weight"))).any() for key in own)
+
+    first, second = (step == 0 or trained(prefix) for prefix in ("_lns_1.", "_lns_2."))
+    return (
+        Question("norms", "", bool, (True, False), shown=first or second or None),
+        Question("mlp", "", bool, (True, False), shown=second if first or second else None),
+    )
 
 
 def _some(keys: list[str]) -> str:
@@ -185,16 +208,18 @@ def _encoder(tensors: dict[str, Stored], name: str) -> CodeBase:
         shapes |= _affine(dict.fromkeys(norms.values(), (width,)))
         names |= {f"blocks.{i}.{ours}": theirs for ours, theirs in (maps | mlp | norms).items()}
 
-    def architecture(activation: Any, normalize: bool, link: Any) -> Architecture:
+    def architecture(
+        activation: Any, normalize: bool, norms: bool, mlp: bool, link: Any
+    ) -> Architecture:
         return Architecture(
             *(inputs - 1, depth, width),
             heads=1,  # whatever n_head says
-            hidden=width,
+            hidden=width if mlp else 0,
             layout="joint",
             attention=activation,
             scale_scores=False,
             average=normalize,
-            norm="post",
+            norm="post" if norms else "none",
             activation="relu",
             output_projection=False,
             link=link,

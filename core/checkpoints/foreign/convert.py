@@ -62,7 +62,7 @@ def convert(
     dtype: torch.dtype | None,
     snapshots: Mapping[int, Learner],
 ) -> ConvertedLearner:
-    family, stored = recognise(weights.tensors, file)
+    family, stored = recognise(weights.tensors, file, weights.step)
     numbers = sum(math.prod(shape) for shape in family.shapes.values())
     limits.require_modest_growth(file, 4 * numbers, file_size)  # views can repeat one number
     known = [question.setting for question in family.questions]
@@ -80,7 +80,12 @@ def convert(
         link="logistic" if training.binary else "identity",
     )
     tensors: dict[str, Tensor] = {key: tensor.read() for key, tensor in stored.items()}
-    ours = {key: tensor.contiguous() for key, tensor in family.converted(tensors).items()}
+    absent = {"_norm.": architecture.norm == "none", ".mlp_": architecture.hidden == 0}
+    ours = {
+        key: tensor.contiguous()
+        for key, tensor in family.converted(tensors).items()
+        if not any(off and part in key for part, off in absent.items())
+    }
     network = frozen(Transformer, architecture, ours, precision_for(tensors, dtype, file), file)
     origin = Origin(family.title, file, weights.step, training.notes, training.two_sided, snapshots)
     return ConvertedLearner(network, name, training, origin)
@@ -109,17 +114,23 @@ def _answers(
             f"You gave {setting}={given}, but the run's config has {key}: {written}. "
             f"Leave {setting} out, or correct the config.",
         )
-        usual = None if config is None else question.default
+        usual = question.default if config and question.config_key else question.shown
         answers[setting] = next((v for v in (given, written) if v is not None), usual)
     missing = [question for question in family.questions if answers[question.setting] is None]
     if missing:
         wanted = " and ".join(
             f"{q.setting} ({', '.join(str(c).lower() for c in q.choices)})" for q in missing
         )
+        helps = config is None and any(question.config_key for question in missing)
+        cause = "Its norms were never trained, so they may be switched off. " * (
+            missing[-1].setting == "mlp"
+        )
         example = ",".join(f"{question.setting}=…" for question in missing)
         raise Unanswered(
-            f"{file} holds {family.title} Its tensors do not tell its {wanted}, and a wrong "
-            f"guess would give a wrong J. Add the run's config.yaml, or give the answer, as in "
+            f"{file} holds {family.title} {cause}Its tensors do not tell its {wanted}, and a "
+            "wrong guess would give a wrong J. "
+            + ("Add the run's config.yaml, or give" if helps else "Give")
+            + " the answer, as in "
             f"load(path, {example.replace(',', ', ')}) or {file}:{example} on the command line.",
             missing,
         )
