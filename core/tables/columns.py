@@ -35,6 +35,8 @@ Kind = Literal["number", "date", "category", "text"]
 
 _MOST_UNREADABLE = 0.25  # share of a column's cells; beyond it the column is text
 _FEW_LEVELS = 20  # among which numbers may stand beside words
+_SERIAL_OF_1970 = 25_569
+_NAMES_A_DATE = re.compile(r"^day$|(?<![ -]to[ -])\b(date|datum|fecha)\b", re.I)
 _TWO_READINGS = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 _HUNDREDS = r"^[^\d.,]*[1-9]\d\d[^\d.,]*$"
 
@@ -130,15 +132,21 @@ def read_column(source: Cells, as_levels: bool = False) -> Column:
             f"{'date' if kind == 'date' else 'number'}: "
             f"{listed(map(source.example, source.distinct(unreadable)[:3]))}."
         )
-    if kind == "number" and (compact := compact_dates(values)):
+    column = _numbers_or_dates(source, values) if kind == "number" else source.column(values, kind)
+    return replace(column, unreadable=unreadable)
+
+
+def _numbers_or_dates(source: Cells, values: Array) -> Column:
+    name, kept = quoted(source.name), source.reading.codes(source.reading.keep)
+    if compact := compact_dates(values):
         source.say(f"The numbers in {name} were read as dates, like {compact[1]}.")
-        kind, values = "date", compact[0]
-    question = None
-    if kind == "number":
-        kept = source.reading.codes(source.reading.keep)
-        notes, question = doubts(source.name, values, source.lines, kept, source.separator is None)
-        source.notes.extend(notes)
-    return replace(source.column(values, kind), unreadable=unreadable, refusal=question)
+        return source.column(compact[0], "date")
+    if _NAMES_A_DATE.search(source.name) and 1e4 <= np.nanmin(values) <= np.nanmax(values) <= 8e4:
+        source.say(f"The numbers in {name} were read as a spreadsheet's serial dates.")
+        return source.column(values - _SERIAL_OF_1970, "date")
+    notes, question = doubts(source.name, values, source.lines, kept, source.separator is None)
+    source.notes.extend(notes)
+    return replace(source.column(values, "number"), refusal=question)
 
 
 def _bare_numbers(cells: Texts) -> Array:
@@ -206,8 +214,8 @@ def _is_yes_or_no(texts: list[str]) -> bool:
 
 
 def _words(source: Cells, texts: list[str]) -> Column:
-    """Letter case makes no other level. Beside yes and no, or months, NA is R's mark for a gap."""
-    spelling = {text.casefold(): text for text in reversed(texts)}
+    """Beside yes and no, or months, NA is R's mark for a gap."""
+    spelling = {_level(text): text for text in reversed(texts)}
     levels, name = sorted(spelling, key=_alphabetical), quoted(source.name)
     known = [level for level in levels if level != "na"]
     kind: Kind = "number"
@@ -217,7 +225,7 @@ def _words(source: Cells, texts: list[str]) -> Column:
         codes = {level: float(MONTHS[level]) for level in sorted(known, key=MONTHS.__getitem__)}
     else:
         kind, codes = "category", {level: float(code) for code, level in enumerate(levels)}
-    values = source.mapped({text: codes.get(text.casefold(), np.nan) for text in texts})
+    values = source.mapped({text: codes.get(_level(text), np.nan) for text in texts})
     formulas = source.separator is None and any(level.startswith("=") for level in levels)
     if (
         formulas
@@ -235,6 +243,11 @@ def _words(source: Cells, texts: list[str]) -> Column:
     return source.column(
         values, kind, named.values() if list(named) == [0, 1] or kind == "category" else ()
     )
+
+
+def _level(text: str) -> str:
+    """Letter case, spacing and a full stop make no other level."""
+    return " ".join(tidied(text).casefold().removesuffix(".").split())
 
 
 def _alphabetical(level: str) -> list[str]:

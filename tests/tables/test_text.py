@@ -185,6 +185,22 @@ def test_the_order_of_dates_comes_from_the_file_or_is_asked_for():
     assert read("when,x,y\n01/02/2020,1,2").y.tolist() == [2]  # nobody asked for the dates
 
 
+@pytest.mark.parametrize("name", ["Day", "Order date", "Steps per day", "Sales to date"])
+def test_serial_numbers_are_dates_only_under_the_name_of_one(name):
+    data = read(f"{name},y\n45292,1\n45293,2\n", [name])
+    assert data.x[0, 0] == (45292 if name.startswith("S") else days(2024, 1, 1))
+
+
+def test_a_level_may_be_typed_in_several_ways():
+    assert read("x,y\nNorth,1\nnorth.,2\nＮｏｒｔｈ,3\nSouth,4\nSouth,5").x[:, 0].tolist() == [
+        0,
+        0,
+        0,
+        1,
+        1,
+    ]
+
+
 def test_times_and_labels():
     data = read("x,group,y\n9:30,Male,Yes\n1:15 PM,female,no\n", ["x", "group"])
     assert data.x.tolist() == [[9.5, 1], [13.25, 0]] and data.y.tolist() == [1, 0]
