@@ -24,6 +24,11 @@ def written(rows, separator, ending="\n", quoting=csv.QUOTE_MINIMAL):
     return file.getvalue().replace("\r\n", ending)
 
 
+def numbers_in(rows):
+    """Any of them may look like a missing code."""
+    return tuple(cell for row in rows for cell in row if isinstance(cell, int | float))
+
+
 @many
 @given(
     st.lists(st.tuples(floats, st.none() | floats, remarks), min_size=1, max_size=4),
@@ -36,7 +41,7 @@ def written(rows, separator, ending="\n", quoting=csv.QUOTE_MINIMAL):
 def test_floats_read_back_to_the_last_bit(rows, separator, ending, quoting, encoding, title):
     rows = [(0.5, -0.25, ""), *rows]
     text = written([*title, ["X ", "y", "remark"], *rows], separator, ending, quoting)
-    data = read(text.encode(encoding))
+    data = read(text.encode(encoding), keep=numbers_in(rows))
     complete = [[x, y] for x, y, _ in rows if y is not None]
     assert np.c_[data.x, data.y].tolist() == complete
     assert len(data.left_out) == len(rows) - len(complete)
@@ -56,7 +61,7 @@ def test_local_numbers_are_right_or_called_ambiguous_or_noted(wholes, places, ha
     marks = str.maketrans({",": group, ".": mark})
     cells = [dress.format(f"{value:,.{places}f}".translate(marks)) for value in values]
     text = written([["x", "y"], *enumerate(cells)], separator)
-    assert read(text, decimal=mark).y.tolist() == values
+    assert read(text, decimal=mark, keep=tuple(values)).y.tolist() == values
     # Left to itself, a lone 1.234 among tabs is a decimal number, as most programs write it.
     if (places, group, separator) != (0, ".", "\t"):
         with suppress(OptionNeeded):
@@ -79,7 +84,9 @@ def test_dates_are_right_or_truly_ambiguous(dates, form):
 @given(st.lists(st.tuples(st.integers(-99, 99), st.integers(-999, 999)), min_size=1, max_size=4))
 def test_a_workbook_equals_its_csv(rows):
     rows = [["x", "y"], *([x, y / 8] for x, y in rows)]
-    ours, theirs = read(workbook(a=rows)), read(written(rows, ","))
+    ours, theirs = (
+        read(content, keep=numbers_in(rows)) for content in (workbook(a=rows), written(rows, ","))
+    )
     assert (
         np.c_[ours.x, ours.y, ours.rows].tolist() == np.c_[theirs.x, theirs.y, theirs.rows].tolist()
     )
@@ -101,7 +108,7 @@ def test_a_workbook_equals_its_csv(rows):
 )
 def test_no_row_of_a_clean_table_is_skipped(rows, order, separator):
     lines = [[row[place] for place in order] for row in [("name", "x", "y"), *rows]]
-    data = read(written(lines, separator))
+    data = read(written(lines, separator), keep=numbers_in(rows))
     assert np.c_[data.x, data.y].tolist() == [[x, y] for _, x, y in rows] and not data.skipped
 
 

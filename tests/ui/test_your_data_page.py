@@ -167,6 +167,13 @@ def test_a_new_file_starts_afresh_and_the_same_one_gets_its_choices_back():
         assert set(query(other)) == {"table", "file"} and other.table("effects").line.count() == 9
 
 
+def test_emptying_the_pasted_text_brings_back_the_upload():
+    page = upload(FILE, detail="row")
+    for pasted, said in (("x\nonly", "No column of numbers"), ("", "left out for missing")):
+        page.app.text_area(key="table_text").set_value(pasted)
+        assert said in page.run().text
+
+
 def test_remove_frees_the_table():
     page = upload(FILE, detail="row")
     table = weakref.ref(next(iter(page.app.session_state["opened_table"].tables.values())))
