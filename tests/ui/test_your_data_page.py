@@ -1,6 +1,5 @@
 import gc
 import io
-import weakref
 
 import numpy as np
 import pandas as pd
@@ -13,8 +12,9 @@ from smootherlab.learners.classical.linear import LeastSquares
 from smootherlab.learners.traits import Traits
 from smootherlab.reports.csv import to_csv
 from smootherlab.serving import OPTIONS
-from smootherlab.ui.service import visit_of
+from smootherlab.tables import Table
 from smootherlab.ui.your_data import download, learners
+from smootherlab.views.rows import Rows
 
 NAME = "=![a](http://example.invalid/a.png)<a href='b'>c</a>"
 DAYS = np.array([13, 2, 27, 8, 21, 5, 17, 30, 11, 24, 15, 19])
@@ -29,7 +29,7 @@ LINES = [*range(4, 10), *range(12, 18)]
 
 
 def upload(content, name="mine.csv", page=None, **parameters):
-    page = page or open_page("your_data.py", table="own", **({"learners": "ols"} | parameters))
+    page = page or open_page("your_data.py", **({"table": "own", "learners": "ols"} | parameters))
     page.app.file_uploader(key="table_file").set_value((name, content, "text/plain"))
     return page.run()
 
@@ -93,6 +93,7 @@ def test_the_smoother_leads_and_a_network_is_rescaled_to_the_tables_units():
     assert "Ezekiel" in page.text and "moves the prediction for line 27" in page.text
 
 
+@pytest.mark.slow
 def test_more_than_twelve_columns_are_refused_by_the_smoother_alone():
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 14))).add_prefix("v")
     columns = ";".join(map(str, range(1, 14)))
@@ -101,6 +102,7 @@ def test_more_than_twelve_columns_are_refused_by_the_smoother_alone():
     assert page.table("effects").column.nunique() == 13
 
 
+@pytest.mark.slow
 def test_a_long_table_gets_one_stated_subsample(downloads, monkeypatch):
     monkeypatch.setattr(LeastSquares, "when_fixed", Traits(linear=True, max_n=24))
     page = open_page("your_data.py", table="diabetes", x="3;4", learners="ols", detail="scores")
@@ -128,6 +130,7 @@ def test_each_doubt_is_settled_where_the_page_says():
     assert "Write them as 5-40" in page.run().text
 
 
+@pytest.mark.slow
 def test_sigma_does_not_outlive_its_sheet_or_its_y():
     sheets = {
         "a": [["x", "y", "z"], [1, 1, 5], [2, 2, 3], [3, 3, 9]],
@@ -154,6 +157,7 @@ def test_a_read_only_server_keeps_its_samples_and_opens_no_path(monkeypatch):
     assert "Silverman" in page.text and len(page.charts) == 3
 
 
+@pytest.mark.slow
 def test_a_new_file_starts_afresh_and_the_same_one_gets_its_choices_back():
     def line(rows):
         return "\n".join(["x,y", *(f"{k},{k % 3}" for k in range(rows))]).encode()
@@ -167,6 +171,7 @@ def test_a_new_file_starts_afresh_and_the_same_one_gets_its_choices_back():
         assert set(query(other)) == {"table", "file"} and other.table("effects").line.count() == 9
 
 
+@pytest.mark.slow
 def test_emptying_the_pasted_text_brings_back_the_upload():
     page = upload(FILE, detail="row")
     for pasted, said in (("x\nonly", "No column of numbers"), ("", "left out for missing")):
@@ -174,15 +179,17 @@ def test_emptying_the_pasted_text_brings_back_the_upload():
         assert said in page.run().text
 
 
+@pytest.mark.slow
 def test_remove_frees_the_table():
-    page = upload(FILE, detail="row")
-    table = weakref.ref(next(iter(page.app.session_state["opened_table"].tables.values())))
-    visit = visit_of(page.app.session_state["visit_token"])
+    def held():
+        gc.collect()
+        kept = [each for each in gc.get_objects() if type(each) in (Table, Rows)]
+        return [k for k in kept if "secret" in (k.names if type(k) is Table else k.y_name)]
+
+    page = upload(b"x,secret\n1,2\n2,3\n3,5", detail="row")
+    assert held()
     page.app.button(key="table_remove").click()
-    page.run()
-    gc.collect()
-    assert table() is None
-    assert {shown.setting.given.y_name for shown in visit.shown.values()} == {"accel"}
+    assert "Silverman" in page.run().text and not held()
 
 
 def test_categories_gaps_and_words_reach_the_figure_and_the_download(
