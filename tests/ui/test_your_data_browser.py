@@ -17,7 +17,7 @@ SHEETS = {
 
 def parameters(tab):
     """But for the mark of the file."""
-    return {k: v for k, v in parse_qsl(urlsplit(tab.page.url).query) if k != "file"}
+    return {k: v for k, v in parse_qsl(urlsplit(tab.page.url).query) if k != "mark"}
 
 
 def upload(tab, name, content):

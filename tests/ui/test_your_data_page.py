@@ -168,7 +168,7 @@ def test_a_new_file_starts_afresh_and_the_same_one_gets_its_choices_back():
     assert page.table("effects").line.count() == 4
     assert query(upload(line(8), **address)) == address
     for other in (upload(line(9), **address), upload(line(9), page=page)):
-        assert set(query(other)) == {"table", "file"} and other.table("effects").line.count() == 9
+        assert set(query(other)) == {"table", "mark"} and other.table("effects").line.count() == 9
 
 
 @pytest.mark.slow

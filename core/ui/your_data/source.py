@@ -120,13 +120,13 @@ def _pasted() -> Source | None:
 def _take(source: Source | None) -> None:
     """The control that changed comes first; once it is emptied, the other's table returns."""
     state = st.session_state
-    returning = source is not None and _is_lost() and url.get("file") in (None, source.mark)
+    returning = source is not None and _is_lost() and url.get("mark") in (None, source.mark)
     follows_another = state.get("had_own_table") or _is_lost()
     state["own_table"], state["had_own_table"] = source, True
     state.pop("opened_table", None)
     service.forget(service.current_token())
     if source and returning:
-        url.choose(table=OWN, file=source.mark)
+        url.choose(table=OWN, mark=source.mark)
     else:
         _switch_to(OWN if source else None)
         url.choose(**dict.fromkeys(OF_FIT if source and follows_another else ()))
@@ -143,4 +143,4 @@ def _remove() -> None:
 def _switch_to(table: Option | str | None) -> None:
     own: Source | None = st.session_state.get("own_table")
     mark = own.mark if own and str(table) == OWN else None
-    url.choose(table=table, file=mark, **dict.fromkeys(OF_TABLE))
+    url.choose(table=table, mark=mark, **dict.fromkeys(OF_TABLE))
