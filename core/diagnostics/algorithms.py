@@ -90,7 +90,9 @@ class _Points:
         self.weights = 1 / np.array([one.size for one in readings])[self.prompt]
         self.off_diagonal = np.array([one.off_diagonal for one in readings])
         self.exact = self.off_diagonal.mean() < 1e-8  # whether J is a filter, to rounding
-        self.searched = np.argsort(self.a)[:: math.ceil(len(self.a) / MOST_POINTS)]
+        rising, stride = np.argsort(self.a), math.ceil(len(self.a) / MOST_POINTS)
+        # The largest eigenvalues are all searched, since a rate diverges there first.
+        self.searched = np.r_[rising[:-16:stride], rising[-16:]]
 
     def sizes(self, per: Per) -> Array:
         return np.array([size_of_gram(one.eigenvalues, per) for one in self.readings])

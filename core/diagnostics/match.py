@@ -265,8 +265,15 @@ def _ranked(learner: Learner, seen: Seen) -> Match:
             answer = f"no classical smoother fits well: {nearest_one}"
         caveats = [*_doubts(lead), *about_filters, _as_a_learner(lead, targets)]
         caveats += _rivals(rows, closest, table["spread"][0])
+        if filters and _outdoes(filters.fits[0], lead):
+            answer, caveats = filters.answer, [f"of the families listed: {answer}"]
     fits_well, best = lead.share <= POOR and not doubt, lead.members[0].learner
     return Match(learner.label, table, shares, answer, tuple(caveats), fits_well, best)
+
+
+def _outdoes(fit: algorithms.Fit, lead: _Row) -> bool:
+    """Whether a polynomial filter or a preconditioned step, which is no learner, is far nearer."""
+    return fit.learner is None and fit.share < min(lead.share * (1 - CLEARLY_NEARER), POOR)
 
 
 def _among_filters(
@@ -276,10 +283,6 @@ def _among_filters(
     if filters is None:
         return lead, ()
     named, by_name = filters.fits[0], {row.name: row for row in rows}
-    if named.learner is None:
-        nearer = named.share < min(lead.share * (1 - CLEARLY_NEARER), POOR)
-        words = f"{named.phrase} leaves only {share(named.share)}, as spectral_filter shows"
-        return lead, (words,) * nearer
     is_filter = lead.name in [fit.family for fit in filters.fits]
     is_filter &= not getattr(lead.typical.learner, "intercept", False)
     as_near = named.share <= min(1.2 * lead.share + 1e-7, lead.share + ENOUGH_OF_J, POOR)

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, fields, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,7 @@ from ..diagnostics.order import OrderSensitivity
 from ..diagnostics.prompts import reference_for, task_of
 from ..diagnostics.summary import Summary
 from ..errors import InputError
+from ..fingerprint import fingerprint
 from ..formatting import short_label
 from ..inputs import Array, Indices, as_context, as_noise
 from ..learners.base import Learner
@@ -35,7 +37,6 @@ from ..views.rows import Rows, named_rows
 from ..views.setting import Setting
 from . import csv, html, json, text
 from .blocks import Block, Heading, Notes, shown
-from .remembered import Remembered
 
 _NOT_IN_JSON = "label x y used jacobian curve table_fitted reference_jacobian title lines blocks"
 _OF_A_PRIOR = (
@@ -108,6 +109,17 @@ def _written(content: str, path: str | os.PathLike[str] | None) -> str:
     if path is not None:
         write_atomically(Path(path).expanduser(), content.encode(errors="replace"))
     return content
+
+
+class _Remembered(dict[bytes, Any]):
+    """A runner for `work` that makes each call once, since several views ask for the same."""
+
+    def __call__(self, jobs: Sequence[partial[Any]], *, draft: bool) -> list[Any]:
+        keys = [fingerprint(job) for job in jobs]
+        for key, job in track(list(zip(keys, jobs, strict=True))):
+            if key not in self:
+                self[key] = job()
+        return [self[key] for key in keys]
 
 
 def _alone(setting: Setting) -> Setting:
@@ -184,7 +196,7 @@ def report_on(
     table = Setting(
         {name: learner}, task or task_of(learner), len(rows.y), None, seed, "", rows, options
     )
-    with work.using(remembered := Remembered()):
+    with work.using(remembered := _Remembered()):
         summary = one_prompt.summaries(table)[0][name]
         study = replace(_study(table, summary, remembered), given_reference=reference)
         notes = [*notes, *summary.notes]
@@ -205,11 +217,12 @@ def report_on(
         )
 
 
-def _study(table: Setting, summary: Summary, remembered: Remembered) -> Setting:
+def _study(table: Setting, summary: Summary, remembered: _Remembered) -> Setting:
     """On the rows where the whole of J is found, with the noise of the whole table."""
     used = one_prompt.on_rows(table, summary.used)
     if summary.jacobian is not None:
-        remembered.keep(one_prompt.jacobian_job(used.learner, used.prompt), summary.jacobian)
+        job = one_prompt.jacobian_job(used.learner, used.prompt)
+        remembered[fingerprint(job)] = summary.jacobian
     if summary.noise >= 0:
         used = used.at(sigma=summary.noise)
     long = summary.table_rows > one_prompt.LONGEST_WHOLE

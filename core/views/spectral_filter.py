@@ -63,7 +63,9 @@ def _figure(data: pd.DataFrame, setting: Setting) -> go.Figure:
     ends = np.log10([grid[0], grid[-1]])
     steps = [1] if ends[1] - ends[0] > 2 else [1, 2, 5]
     ticks = [k * 10.0**power for power in range(int(ends[0]) - 1, int(ends[1]) + 1) for k in steps]
-    shown = np.r_[0.0, 1.0, np.quantile(factors, [0.005, 0.995])]
+    # A few prompts on which the learner diverges must not flatten the rest.
+    reach = 4 * max(1.0, float(np.median(np.abs(factors))))
+    shown = np.r_[0.0, 1.0, np.quantile(factors, [0.005, 0.995]).clip(-reach, reach)]
     return theme.figure(
         traces,
         height=setting["height"],

@@ -224,7 +224,9 @@ def test_a_preconditioned_step_is_pointed_out():
         return x_query @ (torch.linspace(0.2, 1, 4).double() * (y @ x)) / len(y)
 
     verdict = sl.match(step, problems=2, n=12, task="linear:d=4").verdict
-    assert "one preconditioned gradient step leaves only under 0.01%" in verdict
+    assert verdict.startswith(
+        "nearest to one preconditioned gradient step, which leaves under 0.01%"
+    )
 
 
 @pytest.mark.parametrize(

@@ -170,3 +170,13 @@ def test_bad_settings_are_refused(name, cause):
     p = sl.sample(TASK, 12)
     with pytest.raises(sl.InputError, match=cause):
         sl.predict(name, p.x, p.y)
+
+
+@pytest.mark.parametrize(
+    ("depth", "named"),
+    [(1, "1 step of gradient descent at rate 0.7"), (2, "a polynomial filter"), (4, "ridge")],
+)
+def test_trained_linear_attention_reads_as_theory_says(depth, named):
+    found = sl.spectral_filter(f"linear-attention-{depth}", prompts=96)
+    assert found.verdict.startswith(f"Nearest to {named}") and "cannot" not in found.verdict
+    assert found.ranking["newton"].share < 0.1  # its rate diverges on none of the prompts

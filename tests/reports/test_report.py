@@ -7,6 +7,7 @@ import re
 import subprocess
 import sys
 from contextlib import suppress
+from functools import wraps
 from pathlib import Path
 
 import numpy as np
@@ -68,7 +69,8 @@ def test_the_reports_figures_are_those_of_sl_figure(report):
 
 def test_a_costly_jacobian_is_found_once(monkeypatch):
     calls, real = [], basic.jacobian
-    monkeypatch.setattr(basic, "jacobian", lambda *args: calls.append(args[0].name) or real(*args))
+    counting = wraps(real)(lambda *args: calls.append(args[0].name) or real(*args))
+    monkeypatch.setattr(basic, "jacobian", counting)
     sl.inspect("bayes-mixture", P.x, P.y, parts=["match", "covariance_df", "reference_jacobian"])
     assert calls.count("bayes-mixture") == 1
 
