@@ -6,7 +6,7 @@ from typing import Any
 import streamlit as st
 
 from smootherlab import catalog
-from smootherlab.constructions.base import Construction, RunsWeights
+from smootherlab.constructions.base import Construction
 from smootherlab.constructions.squared_loss import ConstructedRidge
 from smootherlab.formatting import number
 from smootherlab.tasks import Task
@@ -56,8 +56,8 @@ def linked_construction() -> Construction:
     name = url.get("learner") or ""
     if name in picker.names() or name.startswith("constructed-"):
         with text.section():
-            if found := picker.learner(name).capability(RunsWeights):
-                return found.construction
+            if found := picker.learner(name).capability(Construction):
+                return found
     return ConstructedRidge()
 
 

@@ -45,7 +45,7 @@ def layers_part(setting: Setting, parts: Anatomy) -> None:
         play("layer")
     with st.container():  # with several columns a heatmap looks like noise, so the filter leads
         for view in [LAYER_KERNELS, LAYER_FILTERS][:: 1 if setting.task.d == 1 else -1]:
-            show(view, setting.at(layer=layer), name=view.kind.removesuffix("s"))
+            show(view, setting.at(layer=layer), name=f"one-{view.kind}", wide=view is LAYER_KERNELS)
     show(READOUTS, setting, finding=progress, wide=True)
     st.subheader("Is each layer a step of an algorithm?", anchor=False)
     words = st.container()

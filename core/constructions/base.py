@@ -36,85 +36,13 @@ MAX_SAVED_BYTES = 2**30
 MAX_CACHED_BYTES = 2**25
 
 
-class RunsWeights(Batched, Activations, Saveable):
-    """Runs weights that were written by formula, just now or into a file."""
-
-    @property
-    @abstractmethod
-    def construction(self) -> "Construction":
-        """The settings that the weights were written from."""
-
-    @abstractmethod
-    def shortcuts(self, n: int, d: int) -> Shortcuts:
-        """The weights for n rows of d columns, ready to run."""
-
-    def predict_batch(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
-        with self.running(x, y) as model:
-            parts = chunks(len(y), model.batch_size(x_query.shape[1], kept=False))
-            outputs = [model.predict(x[part], y[part], x_query[part]) for part in track(parts)]
-        return in_precision_of(y, torch.cat(outputs))
-
-    def run(self, x: Tensor, y: Tensor, x_query: Tensor, hook: Hook | None = None) -> Tensor:
-        """The plain pass over a batch, with a hook on the named activations.
-
-        The keys are the n rows of the context, since the masks silence every query.
-        """
-        with self.running(x, y) as model, torch.no_grad():
-            model.predict(x, y, x_query)  # check the bounds before any hook changes the pass
-        weights = model.weights
-        h = forward(weights, weights.embed(x, y, x_query), weights.n, hook)
-        return in_precision_of(y, h[:, weights.n :, weights.d])
-
-    def jacobian(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
-        with self.running(x, y) as model:
-            return in_precision_of(y, model.jacobian(x, y, x_query))
-
-    def pullback(
-        self, x: Tensor, y: Tensor, x_query: Tensor, weights: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        with self.running(x, y):  # keeps weights that are too large to cache between batches
-            return super().pullback(x, y, x_query, weights)
-
-    def batch_size(self, n: int, q: int) -> int:
-        return self.shortcuts(n, self.traits.dimension or self.construction.task_d).batch_size(q)
-
-    @contextmanager
-    def running(self, x: Tensor, y: Tensor) -> Iterator[Shortcuts]:
-        """The weights for this prompt. If it exceeds their bound, the error names the cause."""
-        n, d = x.shape[-2:]
-        self.require_shape(n, d)
-        require(n and d, "The context is empty. Give at least one row and one column.")
-        require(
-            not self.traits.binary or ((y - 0.5).abs() <= 0.5 + DIFFERENCE_STEP).all(),
-            f"{self.label} is a classifier, so its labels must be 0 or 1. "
-            "Recode them, or choose a construction for regression.",
-        )
-        try:
-            yield self.shortcuts(n, d)
-        except OutOfBoundsError:
-            raise InputError(self._why_outside(x.detach().double())) from None
-
-    def _why_outside(self, x: Tensor) -> str:
-        start = (
-            f"This prompt takes {self.label} outside its bound of {number(self.construction.bound)}"
-        )
-        plan = self.construction.algorithm(*x.shape[-2:])
-        if x.isfinite().all() and (excess := plan.excessive_rate(x)):
-            rate, limit = map(number, excess)
-            return (
-                f"{start}: gradient descent diverges, because the rate {rate} is above "
-                f"2/L = {limit}, where L grows with the scale of x. Lower the rate."
-            )
-        return f"{start}. Lower the rate, or raise the setting bound. It suits x and y of size 1."
-
-
 def in_precision_of(y: Tensor, answer: Tensor) -> Tensor:
     """Constructions run in float64, and answer in the precision of the labels."""
     return answer.to(y.dtype) if y.is_floating_point() else answer
 
 
 @dataclass(frozen=True, kw_only=True)
-class Construction(RunsWeights):
+class Construction(Batched, Activations, Saveable):
     """Weights depend on the settings, n and d, never on a prompt's values.
 
     `rate` defaults to 1/L for a standard Gaussian design of the prompt's shape.
@@ -175,19 +103,68 @@ class Construction(RunsWeights):
         """The dimension of its task's prompts."""
         return self.d or self.usual_d
 
-    @property
-    def construction(self) -> "Construction":
-        return self
-
     def shortcuts(self, n: int, d: int) -> Shortcuts:
+        """The weights for n rows of d columns, ready to run."""
         return _written(self, n, d)
+
+    def predict_batch(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
+        with self.running(x, y) as model:
+            parts = chunks(len(y), model.batch_size(x_query.shape[1], kept=False))
+            outputs = [model.predict(x[part], y[part], x_query[part]) for part in track(parts)]
+        return in_precision_of(y, torch.cat(outputs))
+
+    def run(self, x: Tensor, y: Tensor, x_query: Tensor, hook: Hook | None = None) -> Tensor:
+        """The plain pass over a batch, with a hook on the named activations.
+
+        The keys are the n rows of the context, since the masks silence every query.
+        """
+        with self.running(x, y) as model, torch.no_grad():
+            model.predict(x, y, x_query)  # check the bounds before any hook changes the pass
+        weights = model.weights
+        h = forward(weights, weights.embed(x, y, x_query), weights.n, hook)
+        return in_precision_of(y, h[:, weights.n :, weights.d])
+
+    def jacobian(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
+        with self.running(x, y) as model:
+            return in_precision_of(y, model.jacobian(x, y, x_query))
 
     def pullback(
         self, x: Tensor, y: Tensor, x_query: Tensor, weights: Tensor
     ) -> tuple[Tensor, Tensor]:
         if self.d is None:  # the size of a batch depends on it
             return dataclasses.replace(self, d=x.shape[-1]).pullback(x, y, x_query, weights)
-        return super().pullback(x, y, x_query, weights)
+        with self.running(x, y):  # keeps weights that are too large to cache between batches
+            return super().pullback(x, y, x_query, weights)
+
+    def batch_size(self, n: int, q: int) -> int:
+        return self.shortcuts(n, self.task_d).batch_size(q)
+
+    @contextmanager
+    def running(self, x: Tensor, y: Tensor) -> Iterator[Shortcuts]:
+        """The weights for this prompt. If it exceeds their bound, the error names the cause."""
+        n, d = x.shape[-2:]
+        self.require_shape(n, d)
+        require(n and d, "The context is empty. Give at least one row and one column.")
+        require(
+            not self.traits.binary or ((y - 0.5).abs() <= 0.5 + DIFFERENCE_STEP).all(),
+            f"{self.label} is a classifier, so its labels must be 0 or 1. "
+            "Recode them, or choose a construction for regression.",
+        )
+        try:
+            yield self.shortcuts(n, d)
+        except OutOfBoundsError:
+            raise InputError(self._why_outside(x.detach().double())) from None
+
+    def _why_outside(self, x: Tensor) -> str:
+        start = f"This prompt takes {self.label} outside its bound of {number(self.bound)}"
+        plan = self.algorithm(*x.shape[-2:])
+        if x.isfinite().all() and (excess := plan.excessive_rate(x)):
+            rate, limit = map(number, excess)
+            return (
+                f"{start}: gradient descent diverges, because the rate {rate} is above "
+                f"2/L = {limit}, where L grows with the scale of x. Lower the rate."
+            )
+        return f"{start}. Lower the rate, or raise the setting bound. It suits x and y of size 1."
 
     def checkpoint(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
         if self.n is None or self.d is None:

@@ -93,6 +93,11 @@ class Descent(Algorithm):
         smoothness = LINKS[self.link].steepest * float(self.spectrum(x).max()) + self.ridge
         return 2 / smoothness if smoothness else math.inf
 
+    def condition(self, x: Tensor) -> float:
+        """κ of the squared loss: its greatest curvature over its least."""
+        curvatures = self.spectrum(x) + self.ridge
+        return float(curvatures[-1] / curvatures[0]) if curvatures[0] > 1e-12 else math.inf
+
     def _seen(self, rows: Tensor) -> Tensor:
         return rows[..., : rows.shape[-2] - self.held_out, :]
 

@@ -1,4 +1,4 @@
-"""A construction read from a file. It runs the matrices that the file holds."""
+"""A construction read from a file. It is the construction itself, unless a matrix was edited."""
 
 import dataclasses
 from collections.abc import Mapping
@@ -13,28 +13,23 @@ from ..errors import InputError
 from ..learners.base import Batched, Learner
 from ..learners.capabilities import Saveable
 from ..learners.tensors import digest
-from ..learners.traits import Cost, Traits
+from ..learners.traits import Cost
 from ..settings import require, whole
-from .base import Construction, RunsWeights, in_precision_of
-from .shortcuts import Shortcuts
+from .base import Construction, in_precision_of
 from .weights import ReluLayer, ReluTransformer, one_query_at_a_time
 
 REMEDY = "The file is damaged or describes another model. Save it again."
 TOLERANCE = 1e-9  # another machine's logarithms, and so its knots, differ in the last digits
 
 
-class _Saved(Batched, Saveable):
+class Edited(Batched, Saveable):
+    """Matrices that differ from the formula's. They take the plain pass, at their own n only."""
+
     def __init__(
         self, source: Construction, weights: ReluTransformer, name: str, file: tuple[Any, Any]
     ) -> None:
         self.name, self._source, self._weights, self._file = name, source, weights, file
-
-    def __repr__(self) -> str:
-        return f"<{self.name}: {len(self._weights.layers)} stored layers of {self._source.label}>"
-
-    @cached_property
-    def traits(self) -> Traits:
-        return dataclasses.replace(self._source.traits, dimension=self._weights.d)
+        self.traits = dataclasses.replace(source.traits, trained_n=weights.n, linear=False)
 
     def cost(self, n: int, d: int) -> Cost:
         return self._source.cost(n, d)
@@ -45,32 +40,6 @@ class _Saved(Batched, Saveable):
 
     def checkpoint(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
         return self._file
-
-
-class AsWritten(_Saved, RunsWeights):
-    """Stored matrices that equal the formula's, so its bounds and its shortcuts hold for them.
-
-    They fit one n. Other lengths, as in df curves and leave-one-out, get the same formula's.
-    """
-
-    @property
-    def construction(self) -> Construction:
-        return self._source
-
-    @cached_property
-    def _stored(self) -> Shortcuts:
-        return Shortcuts(self._weights)
-
-    def shortcuts(self, n: int, d: int) -> Shortcuts:
-        return self._stored if n == self._weights.n else self._source.shortcuts(n, d)
-
-
-class Edited(_Saved):
-    """Matrices that differ from the formula's. They take the plain pass, at their own n only."""
-
-    @cached_property
-    def traits(self) -> Traits:
-        return dataclasses.replace(super().traits, trained_n=self._weights.n, linear=False)
 
     def predict_batch(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
         n, d = x.shape[1:]
@@ -94,12 +63,10 @@ def from_checkpoint(tensors: Mapping[str, Tensor], header: Mapping[str, Any], na
     formula = source.write(source.n, source.d)
     layers = _layers(tensors, formula.width, name)
     held_out = whole(header["held_out"], f"held_out in {name}", least=0, most=source.n)
-    file = dict(tensors), {key: value for key, value in header.items() if key != "rescaled"}
-    if held_out == formula.held_out and _equal(layers, formula.layers, TOLERANCE):
-        weights = _filled(formula, layers)
-        if _equal(layers, weights.layers, 0):  # every step holds the same matrices
-            return AsWritten(source, weights, name, file)
+    if held_out == formula.held_out and _equal(layers, formula.layers):
+        return source
     weights = ReluTransformer(source.n, source.d, formula.slots, layers, held_out=held_out)
+    file = dict(tensors), {key: value for key, value in header.items() if key != "rescaled"}
     return Edited(source, weights, name, file)
 
 
@@ -135,7 +102,7 @@ def _layers(tensors: Mapping[str, Tensor], width: int, name: str) -> tuple[ReluL
     return tuple(layers)
 
 
-def _equal(stored: tuple[ReluLayer, ...], written: tuple[ReluLayer, ...], tolerance: float) -> bool:
+def _equal(stored: tuple[ReluLayer, ...], written: tuple[ReluLayer, ...]) -> bool:
     """The tolerance is relative, so zeros must be exact."""
     if len(stored) != len(written):
         return False
@@ -143,19 +110,8 @@ def _equal(stored: tuple[ReluLayer, ...], written: tuple[ReluLayer, ...], tolera
     return all(
         ours.keys() == theirs.keys()
         and all(
-            matrix.shape == theirs[key].shape and torch.allclose(matrix, theirs[key], tolerance, 0)
+            matrix.shape == theirs[key].shape and torch.allclose(matrix, theirs[key], TOLERANCE, 0)
             for key, matrix in ours.items()
         )
         for ours, theirs in pairs
     )
-
-
-def _filled(formula: ReluTransformer, stored: tuple[ReluLayer, ...]) -> ReluTransformer:
-    """The formula's roles and bounds around the stored matrices."""
-    pairs = zip(formula.layers, stored, strict=True)
-    matrices = {layer: theirs.matrices() for layer, theirs in pairs}
-    opening, step, closing = (
-        tuple(dataclasses.replace(layer, **matrices[layer]) for layer in part)  # type: ignore[arg-type]
-        for part in (formula.opening, formula.step, formula.closing)
-    )
-    return dataclasses.replace(formula, opening=opening, step=step, closing=closing)

@@ -18,7 +18,7 @@ from ..learners.tensors import chunks, differentiating
 from ..loading import as_learner
 from ..progress import track
 from ..settings import require, whole
-from .base import RunsWeights
+from .base import Construction
 from .plain import Algorithm, Descent
 from .weights import ReluTransformer
 
@@ -32,7 +32,7 @@ FitByStep = Callable[[Tensor, Tensor], Tensor]  # x and y of a batch to (steps +
 class Unrolled:
     """Layer 0 is the embedding and step 0 the start. The queries are the last tokens."""
 
-    learner: RunsWeights
+    learner: Construction
     x: Array = field(repr=False)
     y: Array = field(repr=False)
     weights: ReluTransformer = field(repr=False)
@@ -42,7 +42,7 @@ class Unrolled:
 
     @property
     def algorithm(self) -> Algorithm:
-        return self.learner.construction.algorithm(*self.x.shape)
+        return self.learner.algorithm(*self.x.shape)
 
     @property
     def slots(self) -> list[str]:
@@ -91,7 +91,7 @@ class Unrolled:
     def bound(self) -> Array:
         """steps·ε, plus round-off. NaN without convexity, or at a rate above 2/L."""
         (x,) = tensors(self.x)
-        epsilon = self.learner.construction.step_error(x)
+        epsilon = self.learner.step_error(x)
         per_step = math.nan if epsilon is None or self.algorithm.excessive_rate(x) else epsilon
         size = max(1.0, np.abs(self.plain_iterates).max())
         return per_step * np.arange(self.weights.steps + 1) + ROUND_OFF * size
@@ -165,7 +165,7 @@ def unroll(learner: Any, x: Any, y: Any, x_query: Any = None) -> Unrolled:
     `.bound` is steps·ε plus round-off, and NaN where no bound holds.
     """
     given = as_learner(learner)
-    if (learner := given.capability(RunsWeights)) is None:
+    if (learner := given.capability(Construction)) is None:
         raise InputError(
             f"{given.label} does not run weights as they were written by formula, so there is "
             "no algorithm to compare its layers with. Use a construction, such as "
@@ -180,7 +180,7 @@ def unroll(learner: Any, x: Any, y: Any, x_query: Any = None) -> Unrolled:
             "The residual stream of every layer would not fit in memory. Use fewer steps or rows.",
         )
         residual = torch.cat(list(model.stream(*prompt)))
-    plan = learner.construction.algorithm(*x.shape)
+    plan = learner.algorithm(*x.shape)
     path = plan.iterates(*prompt[:2])
     plain = path[0].numpy(), plan.predict(path[:, -1], *prompt)[0].numpy()
     return Unrolled(learner, x, y, weights, residual.numpy(), *plain)
@@ -241,7 +241,7 @@ def within_bounds(measure: Callable[[Tensor, Tensor], Array], x: Tensor, y: Tens
     return [row for half in halves for row in within_bounds(measure, *half)]
 
 
-def candidate_weights(learner: RunsWeights, x: Array, y: Array) -> pd.DataFrame:
+def candidate_weights(learner: Construction, x: Array, y: Array) -> pd.DataFrame:
     """`Unrolled.selection` for each prompt of a batch; NaN where descent diverges."""
 
     def measure(x: Tensor, y: Tensor) -> Array:
@@ -250,7 +250,7 @@ def candidate_weights(learner: RunsWeights, x: Array, y: Array) -> pd.DataFrame:
             last = model.run(weights.layers, weights.embed(x, y, x[:, :0]))
         return np.asarray(_shares(weights, last[:, 0].numpy()))
 
-    names = list(learner.construction.algorithm(*x.shape[1:]).parts())
+    names = list(learner.algorithm(*x.shape[1:]).parts())
     rows = within_bounds(measure, *tensors(x, y))
     return pd.DataFrame([[math.nan] * len(names) if r is None else r for r in rows], columns=names)
 

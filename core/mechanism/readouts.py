@@ -10,7 +10,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from ..constructions.base import RunsWeights
+from ..constructions.base import Construction
 from ..diagnostics import basic
 from ..diagnostics.algorithms import reading
 from ..diagnostics.prompts import sample
@@ -229,11 +229,11 @@ def readouts(
 def _comparison(learner: Learner, task: Task, prompt: Prompt) -> tuple[TaskFeatures, Iteration]:
     """The features, and descent on their ridge problem: a construction's own, else the task's."""
     centre, width = task.x_units
-    if construction := original(learner).capability(RunsWeights):
-        loop = construction.construction.algorithm(*prompt.x.shape)
-        if own := loop.parts().get("w"):
-            basis = TaskFeatures(centre=(0.0,) * task.d)
-            return basis, GradientDescent(rate=own.rate, penalty=own.ridge)
+    built = original(learner).capability(Construction)
+    if built and (own := built.algorithm(*prompt.x.shape).parts().get("w")):
+        return TaskFeatures(centre=(0.0,) * task.d), GradientDescent(
+            rate=own.rate, penalty=own.ridge
+        )
     if task.d > 1 or (task.gaussian_x and task.free_design):
         terms, scale = None, task.label_scale / task.d**0.5
     else:

@@ -8,7 +8,7 @@ TRAINED = {"depth": 1, "n": 8}
     ("view", "says"),
     [
         ({"learner": "constructed-ridge:steps=40", "n": 8, "last": 2, "layers": "2"}, "1 to 2"),
-        (TRAINED | {"part": "Attention", "query": 0.3}, "most like this row"),
+        (TRAINED | {"part": "Attention", "query": 0.3}, "like J** here"),
         (TRAINED | {"part": "Heads", "heads": "L1H2;L1H4"}, "Without L1H2 and L1H4"),
         (TRAINED | {"part": "Probes", "tokens": "context"}, "log noise level"),
     ],

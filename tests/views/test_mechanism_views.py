@@ -162,6 +162,7 @@ def test_the_sentences_agree_with_what_is_drawn(name, n):
 
     _, figure, finding, _ = ask("attention-correlations", name, n=n)
     r = np.array(figure.data[0].z, float)
+    assert finding.startswith(f"{np.sum(np.abs(r) >= 0.8)} of {r.size} heads")
     head, at = np.unravel_index(np.nanargmax(np.abs(r)), r.shape)
     assert f"L{at + 1}H{head + 1}, with r = {r[head, at]:.2f}" in finding
 

@@ -7,7 +7,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from ... import work
-from ...constructions.base import RunsWeights
+from ...constructions.base import Construction
 from ...constructions.unrolled import Unrolled, candidate_weights
 from ...diagnostics.prompts import Design
 from ...formatting import counted, fixed, listed, number
@@ -23,7 +23,7 @@ NOISES = (0.0, 0.1, 0.2, 0.3, 0.5, 0.75, 1.0)
 PROMPTS, MEAN = 24, "mean, "
 
 
-def mix_by_noise(learner: RunsWeights, design: Design, conditioning: float) -> pd.DataFrame:
+def mix_by_noise(learner: Construction, design: Design, conditioning: float) -> pd.DataFrame:
     drawn = [p for noise in NOISES for p in replace(design, noise=noise).prompts(PROMPTS)]
     x, y = conditioned(np.stack([p.x for p in drawn]), conditioning), np.stack([p.y for p in drawn])
     weights = candidate_weights(learner, x, y).set_axis(np.repeat(NOISES, PROMPTS))
@@ -32,7 +32,7 @@ def mix_by_noise(learner: RunsWeights, design: Design, conditioning: float) -> p
     return table.assign(diverged=PROMPTS - groups.count().iloc[:, 0]).reset_index(names="noise")
 
 
-def gate_by_labels(learner: RunsWeights, x: Array, y: Array, seed: int) -> pd.DataFrame:
+def gate_by_labels(learner: Construction, x: Array, y: Array, seed: int) -> pd.DataFrame:
     """The first labels are 0 or 1, and the others Gaussian."""
     n = len(y)
     real = np.random.default_rng(seed).standard_normal(n) if set(y) <= {0, 1} else y

@@ -1,14 +1,17 @@
 """Do a construction's layers follow the plain algorithm? Its path, error, df and J, by step."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
+import torch
+from torch import Tensor
 
 from ... import work
-from ...constructions.landscape import POINTS, Landscape, landscape
+from ...constructions.plain import Descent
 from ...constructions.unrolled import Unrolled, jacobians_by_step, unroll
 from ...diagnostics import basic
 from ...formatting import counted, fixed, number
@@ -22,6 +25,7 @@ from ..view import View, arrays_of, tidy
 from .layers import OPTIONS, layer_of, panel_height, rows_of
 
 OURS, PLAIN = "transformer", "plain loop"
+POINTS = 41  # along each side of the contours' grid
 SMALLEST = 1e-17  # an error of exactly 0 is drawn here
 POWERS = {"type": "log", "exponentformat": "power", "nticks": 7}
 
@@ -42,46 +46,65 @@ def _step_shown(data: pd.DataFrame, setting: Setting) -> int:
 
 
 def paths(learner: Learner, x: Array, y: Array, with_df: bool) -> pd.DataFrame:
-    """A row for each step of both paths, and with two columns, for each point of the contours."""
+    """A row for each step of both paths, and with two columns, for each point of the contours.
+
+    Of several descents, it is the one with the largest weight in the answer.
+    """
     run = unroll(learner, x, y, x[:1])
-    surface, steps = landscape(run), _steps(run)
-    names = run.slots[run.weights.slots["w"]][surface.columns]
-    ours, plain = (
-        pd.DataFrame(path[:, surface.columns], columns=names)
-        for path in (run.iterates, run.plain_iterates)
+    descents, shares, steps = run.algorithm.parts(), run.selection or {"w": 1.0}, _steps(run)
+    name = max(shares, key=lambda candidate: shares[candidate])
+    names, ours, plain = (
+        np.split(np.array(values), len(descents), -1)[list(descents).index(name)]
+        for values in (run.slots[run.weights.slots["w"]], run.iterates, run.plain_iterates)
     )
-    parts = {OURS: steps.join(ours), PLAIN: steps[["step"]].join(plain)}
-    if surface.grid is not None and surface.loss is not None:
-        points = dict(zip(names, map(np.ravel, np.meshgrid(*surface.grid)), strict=False))
-        parts["contours"] = pd.DataFrame(points | {"loss": surface.loss.ravel()})
-    limit = run.learner.construction.limit()
+    parts = {
+        OURS: steps.join(pd.DataFrame(ours, columns=names)),
+        PLAIN: steps[["step"]].join(pd.DataFrame(plain, columns=names)),
+    }
+    if x.shape[1] == 2:
+        grid = _contours(descents[name], *basic.tensors(x, y, ours))
+        parts["contours"] = pd.DataFrame(grid, columns=[*names[:2], "loss"])
     if with_df:
         parts[OURS]["df"] = run.df
     data = pd.concat(parts, names=["series"]).reset_index(0).reset_index(drop=True)
+    limit = run.learner.limit()
     data.attrs = {
-        "coordinates": names,
+        "coordinates": names.tolist(),
         "layers": len(run.weights.layers),
         "height": panel_height(len(run.slots)),
-        "candidate": surface.name.partition(",")[0] if run.selection else "",
+        "candidate": name.partition(",")[0] if run.selection else "",
         "exact_df": basic.degrees_of_freedom(limit, x, y) if with_df and limit else None,
-        "limits": list(_limits(run, surface)),
+        "limits": list(_limits(run, descents[name])),
     }
     return data
 
 
-def _limits(run: Unrolled, surface: Landscape) -> Iterator[str]:
+def _contours(descent: Descent, x: Tensor, y: Tensor, path: Tensor) -> Array:
+    """The first two parameters and the loss (POINTS², 3), around the path and the minimum."""
+    shown, limit = path[:, :2], descent.stable_rate(x)
+    if limit is not None and limit < np.inf:
+        bottom = replace(descent, steps=400, rate=limit / 2).iterates(x[None], y[None])[0, -1:]
+        shown = torch.cat([shown, bottom])
+    low, high = shown.amin(0), shown.amax(0)
+    offsets = (0.75 * float((high - low).max()) or 1.0) * torch.linspace(-1, 1, POINTS).double()
+    points = path[-1].repeat(POINTS**2, 1)
+    points[:, :2] = (low + high) / 2 + torch.cartesian_prod(offsets, offsets).flip(1)
+    return torch.column_stack([points[:, :2], descent.loss(points, x, y)]).numpy()
+
+
+def _limits(run: Unrolled, descent: Descent) -> Iterator[str]:
     """Where this prompt leaves what the theory covers, or gives descent nothing to do."""
-    (n, d), steps, descent = run.x.shape, run.weights.steps, run.algorithm.as_least_squares()
-    if descent and descent.lasso and not run.plain_iterates.any():
+    (n, d), steps, (x,) = run.x.shape, run.weights.steps, basic.tensors(run.x)
+    if descent.lasso and not run.plain_iterates.any():
         yield (
             f"w stays 0, and that is the lasso's solution: the largest |xᵀy|/n of any column is "
             f"{number(np.abs(run.x.T @ run.y).max() / n, 2)}, under the penalty of "
             f"{number(descent.lasso)}. Lower the Penalty, or draw a New prompt."
         )
         return
-    if surface.condition is None:
+    if descent.stable_rate(x) is None:  # not convex
         return
-    if excess := run.algorithm.excessive_rate(*basic.tensors(run.x)):
+    if excess := run.algorithm.excessive_rate(x):
         yield (
             f"The rate {number(excess[0])} is above 2/L = {number(excess[1])}. A step "
             "can now move points apart, so descent need not converge and no error bound holds."
@@ -91,9 +114,9 @@ def _limits(run: Unrolled, surface: Landscape) -> Iterator[str]:
             f"With {counted(rows, 'training row')} for {d} columns, the data leave w "
             "undetermined. Only a penalty or sparsity gives a guarantee here."
         )
-    elif surface.condition > max(steps / 2, 5) and not is_binary(run.y):
+    elif not is_binary(run.y) and (condition := descent.condition(x)) > max(steps / 2, 5):
         yield (
-            f"The condition number κ is {number(surface.condition, 2)}. The guarantee takes 2κ "
+            f"The condition number κ is {number(condition, 2)}. The guarantee takes 2κ "
             f"steps for each factor e of accuracy, so after {counted(steps, 'step')} w may be far "
             "from the minimum."
         )

@@ -6,7 +6,7 @@ import plotly.graph_objects as go
 
 from ... import work
 from ...formatting import counted, number, percent, share
-from ...mechanism.iterations import TIE, factors_after
+from ...mechanism.iterations import factors_after
 from ..plots import theme
 from ..plots.panels import Panel, padded, side_by_side
 from ..setting import Setting
@@ -17,6 +17,7 @@ from .marks import TITLED, layer_axis, marked
 
 NEAR = 0.25  # the share of J that a smoother may leave unexplained and still resemble it
 EXACT = 0.05  # the share that may be unexplained where a layer is said to be its steps
+AS_NEAR = 1.25  # two shares within this ratio do not separate two algorithms
 STEADY = 0.8  # R² of a straight line through the counts by layer
 # family: its name in a sentence, one of its steps, and its columns in the read-outs' table
 ALGORITHMS = {
@@ -41,7 +42,7 @@ def _filters(setting: Setting) -> pd.DataFrame:
             nearest[algorithm.name] = row[count], row[f"{prefix}_unexplained"]
     columns = {"series": np.repeat(list(series), len(a)), "eigenvalue": np.tile(a, len(series))}
     data = pd.DataFrame(columns | {"factor": np.concatenate(list(series.values()))})
-    data.attrs = {"layer": layer, "nearest": nearest, "basis": str(found.basis)}
+    data.attrs = {"layer": layer, "nearest": nearest, "basis": str(found.basis), "rate": found.rate}
     return data
 
 
@@ -84,7 +85,7 @@ def _nearest_filter(data: pd.DataFrame, setting: Setting) -> str:
     beside = "".join(f", against {share(value)} for {name}" for name, value in others)
     if left > NEAR:
         start = f"**Neither algorithm fits layer {layer} well.** The nearest is {best}"
-    elif others and others[0][1] < (1 + TIE) * left:
+    elif others and others[0][1] < AS_NEAR * left:
         tied = f"**Layer {layer} is as near to {best} as to {others[0][0]}**"
         return f"{tied}, with {share(left)} and {share(others[0][1])} of J unexplained."
     else:
@@ -95,8 +96,8 @@ def _nearest_filter(data: pd.DataFrame, setting: Setting) -> str:
 def _filters_caption(data: pd.DataFrame, setting: Setting) -> str:
     return (
         f"A point for each principal direction u of Φ, which here is {data.attrs['basis']}. "
-        "A factor of 1 fits that direction fully. Descent fits the large eigenvalues first, so "
-        "play the layers, and watch the left end."
+        f"A factor of 1 fits that direction fully. Descent has rate {number(data.attrs['rate'])}, "
+        "and both algorithms are scaled to the layer. Play the layers, and watch the left end."
     )
 
 

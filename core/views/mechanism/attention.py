@@ -17,6 +17,7 @@ from ..setting import Setting
 from ..view import View
 from .marks import TITLED
 
+ALIKE = 0.8  # the correlation from which a head is said to look like J
 MOST_HEADS = 8  # panels for one layer
 QUERY = {"query": None, "row": 0}  # with several columns, the query is the x of that row
 
@@ -58,8 +59,8 @@ def _panels(data: pd.DataFrame, setting: Setting) -> go.Figure:
             ]
             x_title, y_title = "label's x", "share of its largest"
         else:
-            traces = [theme.points(influence, _scaled(weights), "a label", theme.ORANGE)]
-            x_title, y_title = "entry of J", "scaled attention"
+            traces = [theme.points(_scaled(influence), _scaled(weights), "a label", theme.ORANGE)]
+            x_title, y_title = "row of J", "attention"
         leftmost, lowest = place % columns == 0, place >= len(heads) - columns
         y_axis = theme.axis(y_title if leftmost else "", showticklabels=leftmost)
         x_axis = theme.axis(x_title if lowest else "", nticks=4, tickangle=0)
@@ -113,10 +114,11 @@ def _likest(table: pd.DataFrame, setting: Setting) -> str:
     if known.empty:
         return "No correlation is defined: J, or every head's attention, is the same at all rows."
     best = known.loc[known.correlation.abs().idxmax()]
+    alike = (known.correlation.abs() >= ALIKE).sum()
+    verdict = f"{alike} of {counted(len(table), 'head')} {'looks' if alike == 1 else 'look'} like J"
     return (
-        f"The head most like this row of J is {head_name(int(best.layer), int(best['head']))}, "
-        f"with r = **{fixed(best.correlation, 2)}**. Over the {counted(len(known), 'head')} whose "
-        f"attention varies, the median |r| is **{fixed(known.correlation.abs().median(), 2)}**."
+        f"**{verdict}** here, with |r| of {ALIKE} or more. The most alike is "
+        f"{head_name(int(best.layer), int(best['head']))}, with r = {fixed(best.correlation, 2)}."
     )
 
 
