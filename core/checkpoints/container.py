@@ -63,7 +63,7 @@ def _index(stream: IO[bytes], name: str) -> dict[str, Any]:
     if len(text) > limits.MAX_INDEX_BYTES:
         limits.require_size(f"The header of {name}", length, limits.MAX_INDEX_BYTES)
     try:
-        index = json.loads(text) if len(text) == length else None
+        index = json.loads(text if len(text) == length else "")
         return {**index, "__metadata__": dict(index.get("__metadata__") or {})}
     except (ValueError, TypeError, AttributeError, RecursionError):
         raise _damaged(name) from None
@@ -77,7 +77,7 @@ def declared_numbers(stream: IO[bytes], name: str) -> int:
     """In all its tensors, from the start of the file alone."""
     tensors = (about for key, about in _index(stream, name).items() if key != "__metadata__")
     try:
-        return sum(math.prod(map(int, about["shape"][:64])) for about in tensors)
+        return int(sum(math.prod(map(float, about["shape"])) for about in tensors))
     except (ValueError, TypeError, KeyError, OverflowError):
         raise _damaged(name) from None
 

@@ -60,9 +60,10 @@ def linear_attention(count: Count) -> Iterator[Claim | Block]:
         "a polynomial filter is named",
         [next(iter(_families(two))) == "polynomial filter"],
     )
-    model, study = four.setting.learner, {"n": four.setting.n, "prompts": count(4000), "seed": SEED}
+    setting = four.setting
     risks = (
-        evaluate(m, task=four.setting.task, **study).risk for m in (model, four.setting.reference)
+        evaluate(rule, task=setting.task, n=setting.n, prompts=count(4000), seed=SEED).risk
+        for rule in (setting.learner, setting.reference)
     )
     ratio, penalty = ratio_and_error(*risks), _setting_of(four, "ridge", "penalty")
     yield Claim(

@@ -10,8 +10,8 @@ from views_support import ask
 
 import smootherlab as sl
 from smootherlab import work
+from smootherlab.fingerprint import fingerprint
 from smootherlab.formatting import number, plus_minus, share
-from smootherlab.ui.service.cache import fingerprint
 from smootherlab.views.mechanism.heads import HEAD_RANKING
 
 RIDGE = "constructed-ridge:steps=3"

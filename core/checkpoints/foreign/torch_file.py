@@ -114,7 +114,8 @@ def declared_numbers(stream: IO[bytes], name: str) -> int:
             stream = archive.open(member)
         start = io.BytesIO(stream.read(limits.MAX_INDEX_BYTES))
         *_, index = (_plain_data(start, name) for _ in range(1 if zipped else 4))
-        tensors = [_stored(call, torch.empty, name) for call in _state(index.value, name).values()]
+        calls = _state(index.value, name).values()
+        tensors = [_stored(call, lambda key: torch.empty(0), name) for call in calls]
     except InputError:
         raise
     except (*ZIP_ERRORS, KeyError, IndexError, TypeError, AttributeError):

@@ -50,16 +50,15 @@ def _filters_figure(data: pd.DataFrame, setting: Setting) -> go.Figure:
     names, chosen = data.series.unique(), f"layer {data.attrs['layer']}"
     series = dict(zip(names, data.factor.to_numpy().reshape(len(names), -1), strict=True))
     a, layers = data.eigenvalue.to_numpy()[: len(series[WHOLE])], names[: list(names).index(WHOLE)]
-    faint = {"line": {"color": "#C8C8C8", "width": 2.5}, "legendgroup": "layers"}
     traces = [
-        theme.line(a, series[name], "other layers", showlegend=name == layers[0]) | faint
+        theme.line(a, series[name], "other layers", "#C8C8C8", showlegend=name == layers[0])
         for name in layers
     ]
     traces.append(theme.line(a, series[WHOLE], WHOLE))
     for family in ALGORITHMS:  # drawn even if empty, so that the legend holds still
         name, line = CURVES[family]
-        traces.append(theme.line(a, series.get(family, a * np.nan), name))
-        traces[-1]["line"] |= {"dash": "solid"} | line
+        style = {"width": theme.LINE_WIDTH, **line}
+        traces.append(theme.line(a, series.get(family, a * np.nan), name) | {"line": style})
     traces.append(marked(a, series[chosen], chosen, theme.BLUE, "circle"))
     shown = np.concatenate([[0.0, 1.0], *(series[name] for name in (*layers, WHOLE))])
     decades = np.log10(a[0] / a[-1])

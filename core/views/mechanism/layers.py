@@ -124,7 +124,9 @@ def _curves(table: pd.DataFrame, setting: Setting) -> go.Figure:
         theme.line(ends, [table.attrs["model_risk"]] * 2, WHOLE),
     ]
     decades = np.log10(control.max() / max(table.risk.min(), 1e-300))
-    ticks = {"dtick": "D2", "tickformat": "~g"} if decades < 1.5 else {"dtick": math.ceil(decades / 5)}
+    ticks = (
+        {"dtick": "D2", "tickformat": "~g"} if decades < 1.5 else {"dtick": math.ceil(decades / 5)}
+    )
     panels: list[Panel] = [
         (df, layers, theme.axis("tr J", rangemode="tozero")),
         (risk, layers, theme.axis("mean (ŷ − f)²", type="log", **ticks)),
