@@ -1,15 +1,17 @@
 """A user's function `(rng, n) -> (x, f)` as a task."""
 
 import hashlib
+import inspect
+import random
 import uuid
 import warnings
 from collections.abc import Callable, Mapping
-from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 
 from ..errors import InputError
 from ..inputs import Array, as_numbers
@@ -19,7 +21,7 @@ from ..settings import checked, require, unknown
 from .bank import Bank, Profile, Sampled
 from .base import Task
 
-Sampler = Callable[[np.random.Generator, int], tuple[Any, Any]]
+Sampler = Callable[..., tuple[Any, Any]]
 
 USUAL_NOISE = 0.1
 CHECKED_PROMPTS, CHECKED_ROWS = 64, 48
@@ -28,26 +30,48 @@ BANK_ROWS = 320  # the pages' longest context, and its queries
 
 
 def prior(
-    function: Sampler, noise: float | tuple[float, float] | None = None, *, name: str | None = None
+    function: Sampler | str,
+    noise: float | tuple[float, float] | None = None,
+    *,
+    name: str | None = None,
+    **settings: Any,
 ) -> Task:
     """A task from `function(rng, n)`, which returns x as (n,) or (n, d), and noiseless values (n,).
 
     Labels get Gaussian noise of this size, or of a size log-uniform in (low, high). It is 0.1 by
     default; values that are all 0 or 1 are classes, and get none. Take all randomness from `rng`.
+    Other settings go to the function. Text such as "linear:d=4" gives that built-in task.
     """
+    if isinstance(function, str):
+        from . import task_from  # it imports this file
+
+        require(name is None, "A built-in task keeps its own name. Leave name out.")
+        task, changes = task_from(function), settings | ({} if noise is None else {"noise": noise})
+        return task_from(task.to_settings() | changes) if changes else task
     require(
         callable(function),
-        f"prior takes a function (rng, n) that returns x and f, not {type(function).__name__}.",
+        "prior takes a function (rng, n) that returns x and f, or a task's name, "
+        f"not {type(function).__name__}.",
     )
     own_name = getattr(getattr(function, "func", function), "__name__", "<lambda>")
     label = checked(name, str | None, "name") or own_name.replace("<lambda>", "your prior")
-    return UserPrior(function, _profile(function, label, noise))
+    return UserPrior(function, label, noise, settings)
 
 
 class UserPrior(Sampled):
-    def __init__(self, function: Sampler, profile: Profile, source: str | None = None) -> None:
-        super().__init__(profile)
-        self.function, self.source = function, source  # `file.py::name`, if it came from one
+    def __init__(
+        self,
+        function: Sampler,
+        title: str,
+        noise: Any,
+        settings: Mapping[str, Any],
+        source: str | None = None,  # `file.py::name`, if it came from one
+    ) -> None:
+        _require_settings(function, title, settings)
+        self.function, self.title, self.source = function, title, source
+        self.noise, self.settings = noise, dict(settings)
+        self._sampler = partial(function, **settings)
+        super().__init__(_profile(self._sampler, _label(title, settings), noise))
         self._key = uuid.uuid4().hex  # two functions may agree on the checked draws alone
 
     @property
@@ -57,7 +81,7 @@ class UserPrior(Sampled):
     def functions(self, rng: np.random.Generator, count: int, n: int) -> tuple[Array, Array]:
         if not count:  # a part of a mixture may get no prompt
             return np.empty((0, n, self.d)), np.empty((0, n))
-        return _draws(self.function, str(self), rng, count, n, self.d)
+        return _draws(self._sampler, str(self), rng, count, n, self.d)
 
     @cached_property
     def bank(self) -> Bank:
@@ -72,23 +96,40 @@ class UserPrior(Sampled):
 
     def to_recipe(self) -> dict[str, Any]:
         low, high = self.noise_range
-        return {"name": self.source or str(self), "noise": low if low == high else [low, high]}
+        noise = low if low == high else [low, high]
+        return {"name": self.source or self.title, "noise": noise, **self.settings}
 
 
 def prior_in_file(path: Path, attribute: str, settings: Mapping[str, Any]) -> Task:
     """The function, or the result of `prior`, that a Python file defines. This runs the file."""
-    for setting in settings.keys() - {"noise"}:
-        raise unknown(f"setting of the prior {attribute}:", setting, ["noise"])
-    found, noise = defined_in(path, attribute), settings.get("noise")
-    source = f"{path.resolve()}::{attribute}"
+    found, source = defined_in(path, attribute), f"{path.resolve()}::{attribute}"
+    noise, own = settings.get("noise"), {k: v for k, v in settings.items() if k != "noise"}
     if isinstance(found, UserPrior):
-        levels = found.profile.noise if noise is None else _levels(noise)
-        profile = replace(found.profile, noise=levels, binary=found.binary and not any(levels))
-        return UserPrior(found.function, profile, source)
+        noise = found.noise if noise is None else noise
+        return UserPrior(found.function, found.title, noise, found.settings | own, source)
     if isinstance(found, Task):
+        require(
+            not settings, f"{attribute} is a finished task. Change its settings in {path.name}."
+        )
         return found
     require(callable(found), f"{attribute} in {path.name} is not a function (rng, n) -> (x, f).")
-    return UserPrior(found, _profile(found, attribute, noise), source)
+    return UserPrior(found, attribute, noise, own, source)
+
+
+def _require_settings(function: Sampler, title: str, settings: Mapping[str, Any]) -> None:
+    """Each must be a parameter of the function, after rng and n."""
+    parameters = list(inspect.signature(function).parameters.values()) if settings else []
+    if not any(each.kind is each.VAR_KEYWORD for each in parameters):
+        known = [each.name for each in parameters[2:]]
+        for setting in settings.keys() - set(known):
+            raise unknown(f"setting of the prior {title}:", setting, ["noise", *known])
+
+
+def _label(title: str, settings: Mapping[str, Any]) -> str:
+    """`waves:rate=3`. A setting such as an array is named without its value."""
+    plain = int | float | str | np.number
+    shown = [f"{k}={v}" if isinstance(v, plain) else k for k, v in settings.items()]
+    return f"{title}:{','.join(shown)}" if shown else title
 
 
 def _levels(noise: Any) -> tuple[float, ...]:
@@ -110,6 +151,12 @@ def _profile(function: Sampler, label: str, noise: Any) -> Profile:
         f"The prior {label} gave different draws from the same seed. Take all randomness from its "
         "first argument, rng, and none from np.random, random or torch.",
     )
+    require(
+        ((x != x[0]).any() or (f != f[0]).any()) and not _seeds_itself(function, label),
+        f"The prior {label} sets a seed of its own or ignores rng, so it draws the same function "
+        "every time. Remove the seed, and take all randomness from its first argument, as in "
+        "rng.uniform(-1, 1, n).",
+    )
     classes = bool(is_binary(f.ravel()) and f.any() and not f.all())
     levels = _levels((0.0 if classes else USUAL_NOISE) if noise is None else noise)
     rows = x.reshape(-1, d)
@@ -124,7 +171,7 @@ def _profile(function: Sampler, label: str, noise: Any) -> Profile:
         warnings.warn(
             f"The prior {label} returns x sorted, so a study that holds out a prompt's last rows "
             "measures extrapolation. If that is not meant, return the rows in random order.",
-            stacklevel=3,
+            stacklevel=4,
         )
     offset = float(f.mean()) if abs(f.mean()) > f.std() and not classes else 0.0
     return Profile(
@@ -139,6 +186,20 @@ def _profile(function: Sampler, label: str, noise: Any) -> Profile:
         label_centre=offset,
         label_scale=float(np.sqrt(np.mean((f - offset) ** 2))) or 1.0,
     )
+
+
+def _seeds_itself(function: Sampler, label: str) -> bool:
+    """Whether it leaves a global generator in one state, whatever that and `rng` were before."""
+    before, after = (np.random.get_state(), random.getstate()), []
+    with torch.random.fork_rng(devices=[]):
+        for seed in range(2):
+            for reseed in (np.random.seed, random.seed, torch.default_generator.manual_seed):
+                reseed(seed + 2**31)
+            _draw(function, label, np.random.default_rng(seed), 7)
+            after.append((np.random.random(), random.random(), torch.rand(2).tolist()))
+    np.random.set_state(before[0])
+    random.setstate(before[1])
+    return any(first == second for first, second in zip(*after, strict=True))
 
 
 def _draws(
