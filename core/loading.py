@@ -53,6 +53,8 @@ def load(source: Any, /, **settings: Any) -> Learner:
     if isinstance(source, Learner):
         require(not settings, f"{source.label} is loaded already, so it takes no settings.")
         return source
+    if not isinstance(settings.get("reference"), str | None):
+        settings["reference"] = as_learner(settings["reference"])
     if not isinstance(source, str | os.PathLike):
         require(
             callable(source) or hasattr(source, "predict"),

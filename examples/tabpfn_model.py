@@ -32,6 +32,8 @@ learner = TabPFNRegressor(
     n_estimators=1,
     device="cpu",
     inference_precision=torch.float32,  # by default it may pick bfloat16, too coarse for J
+    # By default it adds a hash of each row as a column, so its fit jumps at the rows' own x.
+    inference_config={"FINGERPRINT_FEATURE": False},
     random_state=0,
 )
 learner.name = "TabPFN"

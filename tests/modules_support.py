@@ -45,6 +45,15 @@ class Kernel(nn.Module):
         return self.answer(((-self.rate * distances).softmax(2) * y.tanh()[:, None]).sum(2))
 
 
+class RowsFirst(nn.Module):
+    """A kernel average of the earlier rows, in torch's default layout: (n, b, d) and (n, b)."""
+
+    def forward(self, xs, ys):
+        xs, ys = xs.transpose(0, 1), ys.T
+        weights = (-8 * (xs[:, :, None] - xs[:, None]).square().sum(3)).exp().tril(-1)
+        return ((weights * ys[:, None]).sum(2) / (weights.sum(2) + 1)).T
+
+
 def kernel_jacobian(x, y, x_query=None):
     weights = np.exp(-8 * (((x if x_query is None else x_query)[:, None] - x) ** 2).sum(2))
     return weights / weights.sum(1, keepdims=True) / np.cosh(y) ** 2

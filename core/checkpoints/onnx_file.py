@@ -1,36 +1,26 @@
 """Users' modules to and from ONNX files. What a learner knows of itself goes in the metadata."""
 
-import contextlib
-import copy
 import dataclasses
 import importlib.util
-import io
 import json
-import logging
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
-
-import torch
-from torch import Tensor, distributions, nn
 
 from ..atomic import write_atomically
 from ..errors import InputError
 from ..learners.base import Learner
 from ..learners.external.estimators import Refitted
-from ..learners.external.graph import DEVIATION, Graph, GraphLearner
+from ..learners.external.graph import Graph, GraphLearner
 from ..learners.external.learner import OutsideLearner
-from ..learners.external.model import Signature
-from ..learners.external.outputs import Quantiles, marginals
-from ..learners.external.probes import made_up
 from ..learners.external.runner import METADATA_KEY
+from ..learners.external.stored import StoredDistribution
 from ..learners.rescaled import Rescaled
-from ..learners.tensors import differentiating
-from ..settings import require
-from . import container, limits
+from ..settings import build, require, whole
+from . import container, limits, onnx_export
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # version 1 has no `distribution`, and needs no migration
 _TRAITS = ("dimension", "trained_n", "max_n", "binary", "wants_rescaling", "forecasts")
 
 
@@ -53,7 +43,15 @@ def from_bytes(content: bytes, file: str, name: str, settings: Mapping[str, Any]
     known = {
         key: stored[key] for key in (*_TRAITS, "task", "reference", "quantiles") if key in stored
     }
-    learner = GraphLearner(graph, name, known | dict(settings))
+    family = header.get("distribution")
+    distribution = build(StoredDistribution, family, "the stored distribution") if family else None
+    most, asked = known.get("max_n"), settings.get("max_n", 0)
+    require(
+        version == 1 or not isinstance(most, int) or whole(asked, "max_n", least=0) <= most,
+        f"{file} was checked against its module up to max_n = {most}. For longer contexts, save "
+        "it again from smootherlab.load(module, max_n=…).",
+    )
+    learner = GraphLearner(graph, name, known | dict(settings), distribution)
     return Rescaled(learner) if header.get("rescaled") else learner
 
 
@@ -73,19 +71,47 @@ def save(learner: Learner, path: Path) -> None:
     import onnx
 
     if isinstance(inner, GraphLearner):
-        model, levels = onnx.ModelProto.FromString(inner.graph.content), inner.declared.quantiles
+        model = onnx.ModelProto.FromString(inner.graph.content)
+        exported = onnx_export.Exported(model, inner.declared.quantiles, inner.stored)
     else:
-        model, levels = _exported(inner)
-    settings = _settings(inner) | {"quantiles": levels}
+        exported = onnx_export.export(inner)
+    onnx_export.remove_sources(exported.model)
+    settings = _settings(inner) | {"quantiles": exported.levels}
+    if not isinstance(inner, GraphLearner):
+        settings["max_n"] = _checked_length(inner, exported, settings, path.name)
     header = {
         "format_version": FORMAT_VERSION,
         "rescaled": inner is not learner,
         "settings": settings,
+        "distribution": exported.stored and dataclasses.asdict(exported.stored),
     }
-    onnx.helper.set_model_props(model, {METADATA_KEY: json.dumps(header)})
-    content = model.SerializeToString()
-    _require_same(inner, from_bytes(content, path.name, inner.label, {}))
-    write_atomically(path, content)
+    onnx.helper.set_model_props(exported.model, {METADATA_KEY: json.dumps(header)})
+    write_atomically(path, exported.model.SerializeToString())
+
+
+def _checked_length(
+    learner: OutsideLearner, exported: onnx_export.Exported, settings: dict[str, Any], file: str
+) -> int:
+    """The longest context that the file will accept."""
+    content, traits = exported.model.SerializeToString(), learner.traits
+    limits.require_size(file, len(content), limits.MAX_GRAPH_BYTES)
+    top = traits.max_n or max(onnx_export.LONGEST, traits.trained_n or 0)
+    graph = Graph(content, file)
+    reopened = GraphLearner(graph, learner.label, settings | {"max_n": top}, exported.stored)
+    longest = onnx_export.longest_alike(learner, reopened, exported.bounds)
+    require(
+        longest,
+        f"As ONNX, {learner.label} gives other predictions, so nothing was saved. "
+        + onnx_export.SIZES_ADVICE,
+    )
+    if longest < top and learner.answers(longest + 1):
+        slow = "passes the limits of an ONNX graph. Use the module itself for longer ones."
+        why = slow if graph.stopped else f"differs from the module. {onnx_export.SIZES_ADVICE}"
+        warnings.warn(
+            f"{file} accepts contexts of up to {longest} rows. Beyond that the graph {why}",
+            stacklevel=4,
+        )
+    return longest
 
 
 def _settings(learner: OutsideLearner) -> dict[str, Any]:
@@ -96,106 +122,3 @@ def _settings(learner: OutsideLearner) -> dict[str, Any]:
     if dataclasses.is_dataclass(reference):  # a named learner, which its label brings back
         settings["reference"] = reference.label
     return settings
-
-
-def _exported(learner: OutsideLearner) -> tuple[Any, tuple[float, ...] | None]:
-    """The ONNX model, and the levels of its quantiles if it gives any."""
-    learner.measure_limits()
-    found = learner.resolved()
-    resolved = found.model
-    require(
-        resolved.signature is not Signature.SINGLE and resolved.form == "tensor",
-        f"To be saved as ONNX, {learner.label} must be written in torch with a batch axis: "
-        "forward(xs, ys), or forward(x, y, x_query) on shapes (b, n, d), (b, n) and (b, q, d).",
-    )
-    answer = found.output.distribution
-    levels = answer.levels if isinstance(answer, Quantiles) else None
-    normal = isinstance(getattr(answer, "inner", None), distributions.Normal)
-    if answer is not None and not (levels or normal):
-        warnings.warn(
-            f"Of the distribution of {learner.label}, the file keeps only the mean. To keep its "
-            "spread, return a Normal or quantiles.",
-            stacklevel=4,
-        )
-    names = ["xs", "ys"] if resolved.is_sequence else ["x", "y", "x_query"]
-    example = tuple(
-        torch.stack([part] * 5).to(resolved.dtype)
-        for part in made_up(learner.traits, len(found.probe[1]))[: len(names)]
-    )
-    free = {0: torch.export.Dim.DYNAMIC, 1: torch.export.Dim.DYNAMIC}
-    model: Any = resolved.function
-    model = model if resolved.device.type == "cpu" else copy.deepcopy(model).cpu()
-    try:
-        with differentiating(), _quietly():  # with gradients on, torch takes no fused shortcut
-            program = torch.onnx.export(
-                _Plain(model, normal).eval(),
-                example,
-                input_names=names,
-                output_names=["prediction", DEVIATION][: 1 + normal],
-                dynamic_shapes=(tuple(free for _ in names),),
-                verbose=False,
-            )
-    except Exception as error:
-        cause = str(error.__cause__ or error).strip().splitlines()[0][:300].rstrip(".")
-        raise InputError(
-            f"torch cannot export {learner.label} to ONNX with a free batch and length: {cause}. "
-            "Take sizes from x.shape and not from len(), and avoid branches on a tensor's values."
-        ) from error
-    assert program is not None
-    return _without_sources(program.model_proto), levels
-
-
-class _Plain(nn.Module):
-    """The model with tensors as its only outputs."""
-
-    def __init__(self, model: Any, normal: bool) -> None:
-        super().__init__()
-        self.model, self.normal = model, normal
-
-    def forward(self, *prompt: Tensor) -> Any:
-        output = self.model(*prompt)
-        if isinstance(output, distributions.Distribution):
-            output = marginals(output)
-            return (output.mean, output.stddev) if self.normal else output.mean
-        if isinstance(output, Mapping):
-            return torch.stack([output[level] for level in sorted(output)], -1)
-        return output
-
-
-@contextlib.contextmanager
-def _quietly() -> Iterator[None]:
-    """The exporter logs at length, and cannot trace a distribution's checks of its arguments."""
-    validating, disabled = distributions.Distribution._validate_args, logging.root.manager.disable
-    distributions.Distribution.set_default_validate_args(False)
-    logging.disable(logging.CRITICAL)
-    try:
-        with warnings.catch_warnings(action="ignore"), contextlib.redirect_stderr(io.StringIO()):
-            yield
-    finally:
-        distributions.Distribution.set_default_validate_args(validating)
-        logging.disable(disabled)
-
-
-def _without_sources(model: Any) -> Any:
-    """The exporter notes the paths and source lines of the user's code, on every node."""
-    graph = model.graph
-    for part in (graph, *graph.node, *graph.value_info, *graph.input, *graph.output):
-        part.ClearField("metadata_props")
-    return model
-
-
-def _require_same(learner: OutsideLearner, reopened: Learner) -> None:
-    reopened = reopened.inner if isinstance(reopened, Rescaled) else reopened
-    traits = reopened.traits
-    for n in (1, min(traits.max_n or 29, 29)):
-        prompt = made_up(learner.traits, n, traits.dimension)
-        try:
-            wanted = learner(*prompt)
-        except InputError:
-            continue
-        gap = float((reopened(*prompt) - wanted).abs().max())
-        require(
-            not gap > 1e-3 * float(wanted.abs().max() + prompt[1].abs().max()),
-            f"As ONNX, {learner.label} gives other predictions at n = {n}, so nothing was saved. "
-            "Take sizes from x.shape and not from len(), and avoid Python branches on them.",
-        )

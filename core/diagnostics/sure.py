@@ -11,13 +11,11 @@ from ..learners.capabilities import Tunes
 from ..progress import track
 from ..settings import checked, require, whole
 from ..statistics import Estimate, mean_and_error
-from ..tasks import Task
 from . import arguments, basic, checks, traces
 from .budget import plan
-from .prompts import Design, sample
+from .prompts import Design
 
 MAX_LABELS = 10**8  # held at once, for one problem
-USUAL_NOISE = 0.1
 # Perturbations of the labels, in units of σ. This size raises the noise by only 4%.
 PERTURBATION = 0.3
 # The first draws of a study show how far J moves, and so what share of the rest to probe.
@@ -56,7 +54,7 @@ def sure_study(
     """SURE beside the true loss, a row per noise draw: problem, draw, sure, loss, df.
 
     Problems come from `task`, or else from the learner's own. n defaults to 64, or the trained
-    length if that is less. `noise` defaults to the task's own.
+    length if that is less. `noise` defaults to the level that the task draws for each problem.
     `df` is what SURE used, so it includes any cost of tuning. With `exact`,
     tr J comes from a whole J per draw, not from an unbiased estimate.
     """
@@ -68,14 +66,6 @@ def sure_study(
         for problem in track(range(whole(problems, "problems")))
     ]
     return pd.concat(parts, ignore_index=True)
-
-
-def usual_noise(task: Task) -> float:
-    """The task's σ. Of a range, the geometric middle, or 0.1 where a built-in task has that."""
-    low, high = task.noise_range
-    if task.free_design and low <= USUAL_NOISE <= high:
-        return USUAL_NOISE
-    return float(np.sqrt(low * high) or high)
 
 
 def stein_estimate(y: Array, fitted: Array, df: Array | float, noise: float) -> Array:
@@ -131,13 +121,13 @@ def study_problem(
     Unless `exact`, tr J is an unbiased estimate.
     """
     task, n, seed = design.task, design.n, design.seed
-    noise = usual_noise(task) if design.noise is None else design.noise
     require(not (learner.traits.binary or task.has_binary_part), NO_SURE_FOR_BINARY)
     require(
         draws * n <= MAX_LABELS,
         f"{draws:,} draws of {n:,} labels are over the limit of {MAX_LABELS:,}. Lower draws or n.",
     )
-    prompt = sample(task, n, 0.0, seed + problem)
+    prompt = design.prompt(problem)
+    noise = prompt.noise
     for_noise, for_signs, for_tuning = np.random.default_rng([seed, problem, 1]).spawn(3)
     x, y = prompt.x, prompt.f + noise * for_noise.standard_normal((draws, n))
     if learner.traits.linear:

@@ -190,14 +190,14 @@ def _profile(function: Sampler, label: str, noise: Any) -> Profile:
 
 def _seeds_itself(function: Sampler, label: str) -> bool:
     """Whether it leaves a global generator in one state, whatever that and `rng` were before."""
-    before, after = (np.random.get_state(), random.getstate()), []
+    before, after = (np.random.get_state(), random.getstate()), []  # noqa: NPY002
     with torch.random.fork_rng(devices=[]):
         for seed in range(2):
             for reseed in (np.random.seed, random.seed, torch.default_generator.manual_seed):
                 reseed(seed + 2**31)
             _draw(function, label, np.random.default_rng(seed), 7)
-            after.append((np.random.random(), random.random(), torch.rand(2).tolist()))
-    np.random.set_state(before[0])
+            after.append((np.random.random(), random.random(), torch.rand(2).tolist()))  # noqa: NPY002
+    np.random.set_state(before[0])  # noqa: NPY002
     random.setstate(before[1])
     return any(first == second for first, second in zip(*after, strict=True))
 

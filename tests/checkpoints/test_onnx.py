@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ from onnx import TensorProto, helper
 from onnx_support import FREE, constant, earlier_sum, graph, model, node
 
 import smootherlab as sl
-from smootherlab import cli
+from smootherlab import cli, progress
 from smootherlab.checkpoints import discovery
 from smootherlab.learners.external import runner, sandbox
 from smootherlab.learners.external.graph import Input, in_order
@@ -56,7 +57,7 @@ def test_a_module_travels_with_its_limits_and_its_prior(tmp_path, capsys):
         prompt = sl.sample(found.task, n=n)
         fitted, jacobian = by_hand(module, prompt.x, prompt.y)
         close(sl.predict(learner, prompt.x, prompt.y), fitted, 1e-4)
-        close(sl.jacobian(learner, prompt.x, prompt.y), jacobian, 0.01)
+        close(sl.jacobian(learner, prompt.x, prompt.y), jacobian, 1e-4)
     sl.save(sl.rescaled(learner), tmp_path / "again.onnx")
     again = sl.predict(tmp_path / "again.onnx", 100 * X, Y)
     close(again, sl.predict(sl.rescaled(learner), X, Y), 1e-4)
@@ -67,22 +68,22 @@ def test_a_module_travels_with_its_limits_and_its_prior(tmp_path, capsys):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("activation", "error"), [(torch.relu, 1e-4), (torch.nn.GELU(), 0.01)])
-def test_j_of_a_deep_graph_is_that_of_autograd(activation, error, tmp_path):
-    module, prompt = Causal(depth=2, width=64), sl.sample(n=4)
-    for layer in module.layers:
-        layer.activation = activation
-    sl.save(sl.load(module), tmp_path / "deep.onnx")
+def test_j_of_a_graph_in_float32_is_that_of_autograd(tmp_path):
+    module, prompt = Causal(width=64, longest=10), sl.sample(n=4)
+    module.layers[0].activation = torch.nn.GELU()  # it has no float64 kernel
+    sl.save(module, tmp_path / "deep.onnx")
     jacobian = sl.jacobian(tmp_path / "deep.onnx", prompt.x, prompt.y)
-    close(jacobian, by_hand(module, prompt.x, prompt.y)[1], error)
+    close(jacobian, by_hand(module, prompt.x, prompt.y)[1], 0.01)
 
 
-@pytest.mark.slow
-def test_quantiles_travel_too(tmp_path):
-    module = Kernel(lambda fit: {0.1: fit - 1, 0.5: fit, 0.9: fit + 2})
-    sl.save(module, tmp_path / "mine.onnx")
-    bounds = sl.intervals(tmp_path / "mine.onnx", X, Y, level=0.8)
-    close(bounds.upper, sl.predict(Kernel(), X, Y) + 2, 1e-5)
+def test_a_file_of_format_version_2_opens_whole():
+    learner = sl.load(STORED.with_name("kernel-2.onnx"))
+    close(sl.jacobian(learner, X, Y), kernel_jacobian(X, Y), 1e-3)
+    bounds = sl.intervals(learner, X, Y)
+    close(bounds.upper - bounds.fit, np.full(12, 0.3 * np.log(10)), 1e-5)  # Laplace
+    assert (sl.describe(learner).task, learner.traits.max_n) == ("legendre:noise=0.2", 40)
+    with pytest.raises(sl.InputError, match="up to max_n = 40"):
+        sl.load(STORED.with_name("kernel-2.onnx"), max_n=41)
 
 
 @pytest.mark.parametrize(
@@ -112,8 +113,8 @@ def in_a_branch(inner):
     return earlier_sum(after=[chosen], constants=[constant("yes", True)], domains=["mine"])
 
 
-def in_a_function(inner, domain="mine", name="Block"):
-    opsets = [helper.make_opsetid("", 18), helper.make_opsetid(domain, 1)]
+def in_a_function(inner, domain="mine", name="Block", versions=(18, 1)):
+    opsets = [helper.make_opsetid("", versions[0]), helper.make_opsetid(domain, versions[1])]
     function = helper.make_function(domain, name, ["fit"], ["inner"], [inner], opsets)
     call = node(name, ["fit"], ["out"], domain=domain)
     return earlier_sum(after=[call], domains=[domain], functions=[function])
@@ -144,8 +145,13 @@ def test_the_screen_looks_everywhere(content, reason):
         runner.screened(content)
 
 
-def test_a_function_cannot_stand_in_for_an_operator_of_the_runtime():
-    content = in_a_function(node("Identity", ["fit"], ["inner"]), "com.microsoft", "Gelu")
+@pytest.mark.parametrize(
+    ("domain", "versions"),
+    [("com.microsoft", (18, 1)), ("custom.Block.1", (18, 18)), ("mine", (14, 1))],
+    ids=["named as a runtime's operator", "as jax2onnx writes it", "of an older opset"],
+)
+def test_local_functions_are_written_out(domain, versions):
+    content = in_a_function(node("Neg", ["fit"], ["inner"]), domain, "Gelu", versions)
     assert {each.domain for each in runner.screened(content).graph.node} == {""}
 
 
@@ -180,6 +186,26 @@ def with_settings(**settings):
     return with_header({"format_version": 1, "settings": settings})
 
 
+def with_outputs(*names):
+    """Each is the sum of the earlier labels, except `prediction`, which is a tenth of that."""
+    found = onnx.ModelProto.FromString(earlier_sum())
+    found.graph.ClearField("output")
+    for name in names:
+        found.graph.node.append(
+            node("Identity", ["fit" if name == "prediction" else "sum"], [name])
+        )
+        found.graph.output.append(helper.make_tensor_value_info(name, TensorProto.FLOAT, None))
+    return found.SerializeToString()
+
+
+def test_outputs_are_chosen_by_name():
+    learner = opened(with_outputs("standard_deviation", "moment", "prediction"))
+    assert sl.degrees_of_freedom(learner, X, Y) == pytest.approx(1.2)
+    bounds = sl.intervals(learner, X, np.ones(12))
+    close(bounds.upper, np.full(12, 1.2 + 12 * 1.644854), 1e-5)
+
+
+RUNS_CODE = {"format_version": 2, "settings": {}, "distribution": {"family": "register_kl"}}
 BAKED = {"after": [node("Reshape", ["fit", "shape"], ["out"])]}
 
 
@@ -190,7 +216,9 @@ BAKED = {"after": [node("Reshape", ["fit", "shape"], ["out"])]}
         (earlier_sum(constants=[elsewhere()]), "external_data=False"),
         (earlier_sum(exclusive=0), "not causal"),
         (earlier_sum(**BAKED, constants=[constant("shape", [-1, 13])]), "fixed when it was traced"),
-        (with_header({"format_version": 2, "settings": {}}), "Upgrade"),
+        (with_header({"format_version": 3, "settings": {}}), "Upgrade"),
+        (with_header(RUNS_CODE), "unknown distribution"),
+        (with_outputs("first", "second"), "outputs first and second.*output_names"),
         (with_settings(task="priors.py::waves"), "is code"),
         (with_settings(task={"name": "linear", "d": 10**9}), "at most 1024"),
         (with_settings(task={"name": "linear", "d": 9}), "dimension 1"),
@@ -223,15 +251,9 @@ def huge(size):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("content", "message"),
-    [(endless(), "took over"), (huge(10**11), "memory")],
-    ids=["time", "size"],
-)
-def test_a_graph_is_stopped_at_its_limit_and_the_next_one_runs(content, message, monkeypatch):
-    monkeypatch.setattr(sandbox, "CPU_SECONDS", 0.5)
-    with pytest.raises(sl.InputError, match=message):
-        opened(content)
+def test_a_graph_is_stopped_at_its_memory_limit_and_the_next_one_runs():
+    with pytest.raises(sl.InputError, match="memory"):
+        opened(huge(10**11))
     close(sl.jacobian(opened(earlier_sum()), X, Y), np.full((12, 12), 0.1), 1e-3)
 
 
@@ -248,6 +270,38 @@ def test_memory_is_also_watched_from_outside_and_a_lost_process_is_replaced(monk
         with pytest.raises(sandbox.OverLimit, match="memory"):
             for _ in range(100):
                 process.ask(header | {"inputs": ["xs", "ys"], "outputs": ["out"]}, blobs)
+
+
+@pytest.mark.slow
+def test_a_graph_that_loops_takes_one_limit_and_stops_when_cancelled(monkeypatch):
+    started, start = [], sandbox.GraphProcess.__init__
+
+    def recording(self, *arguments):
+        start(self, *arguments)
+        started.append(self)
+
+    def cancel(share):
+        if started:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(sandbox.GraphProcess, "__init__", recording)
+    with pytest.raises(KeyboardInterrupt), progress.listening(cancel):
+        opened(endless())
+    assert not started.pop().alive
+    monkeypatch.setattr(sandbox, "CPU_SECONDS", 0.5)
+    with pytest.raises(sl.InputError, match="took over"):
+        opened(endless())
+    assert len(started) == 1
+
+
+@pytest.mark.slow
+def test_a_graph_that_loops_ends_with_its_parents_pipe():
+    process = sandbox.GraphProcess(endless(), "endless", "a.onnx")
+    header, blobs = runner.packed([np.ones((1, 3, 1)), np.ones((1, 3))])
+    runner.send(process._child.stdin, header | {"inputs": ["xs", "ys"], "outputs": ["out"]}, blobs)
+    threading.Timer(0.3, process._child.stdin.close).start()
+    assert process._child.wait(60) == 0  # and not the signal of its own limit
+    process.close()
 
 
 def test_an_unknown_state_dict_is_answered_with_three_lines(tmp_path):

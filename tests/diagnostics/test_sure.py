@@ -113,3 +113,11 @@ def test_probing_a_share_of_the_draws_leaves_each_trace_unbiased():
     assert 0.6 < np.isclose(estimated, 0).mean() < 0.98
     assert (estimated @ true) / (true @ true) == pytest.approx(1, abs=0.25)
     np.testing.assert_allclose(study.loss, np.mean((y / 2 + y**2 / 10 - f) ** 2, 1))
+
+
+@pytest.mark.parametrize("task", ["linear:noise=0.5", "linear:noise=0.1+linear:noise=2"])
+def test_a_study_takes_each_problems_noise_from_the_task(task):
+    losses = sl.sure_study("ols", 6, 100, 20, task=task).groupby("problem").loss.mean()
+    prompts = [sl.sample(task, 20, seed=seed) for seed in range(6)]
+    risks = [p.noise**2 * (p.x.shape[1] + 1) / 20 for p in prompts]
+    np.testing.assert_allclose(losses, risks, 0.25)

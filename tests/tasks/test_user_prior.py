@@ -1,10 +1,12 @@
 """A plain function as a task, and the bank of its prompts that a checkpoint stores."""
 
 import json
+import random
 import warnings
 
 import numpy as np
 import pytest
+import torch
 
 import smootherlab as sl
 from smootherlab.tasks import task_from, trusted_task
@@ -67,7 +69,7 @@ def test_noise_may_be_a_range_and_classes_get_none():
         (lambda rng, n: (rng.random((n, rng.integers(1, 4))), rng.random(n)), "columns"),
         (lambda rng, n: (np.random.default_rng().random(n), rng.random(n)), "same seed"),
         (lambda n: None, "TypeError.*rng, n"),
-        ("waves", "takes a function"),
+        (3, "takes a function"),
     ],
 )
 def test_a_faulty_function_is_told_its_fault(function, cause):
@@ -121,3 +123,45 @@ def test_only_a_trusted_caller_runs_a_file(tmp_path):
     assert trusted_task(task.to_recipe()) == task != trusted_task(f"{spec}:noise=0.2")
     with pytest.raises(sl.InputError, match="Did you mean 'waves'"):
         trusted_task(spec[:-1])
+
+
+def test_a_prior_takes_settings_which_a_recipe_keeps(tmp_path):
+    file = tmp_path / "priors.py"
+    file.write_text("def line(rng, n, slope=1):\n    return (x := rng.random(n)), slope * x\n")
+    steep = trusted_task(f"{file}::line:slope=3,noise=0.2")
+    for task in (steep, trusted_task(steep.to_recipe()), sl.prior(steep.function, 0.2, slope=3)):
+        p = sl.sample(task, n=5)
+        assert np.allclose(p.f, 3 * p.x[:, 0]) and (str(task), p.noise) == ("line:slope=3", 0.2)
+    assert steep != trusted_task(steep.to_recipe() | {"slope": 2})
+    with pytest.raises(sl.InputError, match="Did you mean 'slope'"):
+        sl.prior(steep.function, slop=3)
+
+
+def test_prior_gives_a_built_in_task_to_draw_batches_from():
+    batch = sl.prior("linear:d=4", noise=0.5).draw(np.random.default_rng(0), 3, 7)
+    assert batch.x.shape == (3, 7, 4) and (batch.noise == 0.5).all()
+    assert sl.prior("linear", d=4) == sl.prior("linear:d=4")
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda rng, n: np.random.default_rng(1).random((2, n)).tolist(),
+        lambda rng, n: (rng.random(n), np.full(n, random.seed(1) or random.random())),
+        lambda rng, n: (rng.random(n), torch.manual_seed(1) and torch.rand(n)),
+    ],
+)
+def test_a_prior_that_seeds_itself_is_refused(draw):
+    with pytest.raises(sl.InputError, match="Remove the seed"):
+        sl.prior(draw)
+
+
+def test_a_prior_may_seed_torch_from_rng_or_fix_one_function():
+    def through_torch(rng, n):
+        torch.manual_seed(rng.integers(2**31))
+        return torch.rand(n), torch.rand(n)
+
+    state = random.getstate()
+    for task in map(sl.prior, (through_torch, lambda rng, n: (x := rng.random(n), x**2))):
+        assert len({sl.sample(task, n=4, seed=seed).f.tobytes() for seed in range(5)}) == 5
+    assert random.getstate() == state

@@ -108,7 +108,8 @@ def _fast_route(trial: Trial, claims: Claims, said: list[str]) -> tuple[str | No
         gap = trial.differences.gap(claim @ trial.differences.direction)
         if agrees:
             use = "" if chosen else ", so it gives J"
-            said.append(f"{subject} agrees with a finite difference to {_roughly(gap)}{use}.")
+            how = f"to {_roughly(gap)}" if gap < 2 * ROUGH else "to within rounding"
+            said.append(f"{subject} agrees with a finite difference {how}{use}.")
             chosen = chosen or route
         else:
             by = f" by {percent(gap)}" if gap < 1 else ""

@@ -23,7 +23,8 @@ Fits = Callable[[Array], Array]
 SETTLED = 1e-6  # two slopes this close, relative to their size, are the same
 ROUGH = 0.05  # beyond this, differences have not found a derivative
 FAR = 100  # labels this many spreads from 0 lose digits in float32
-HALVINGS = 18
+HALVINGS = 30  # enough to tell a jump from a posterior's steep turn
+NEGLIGIBLE = 1e-7  # a slope this small is 0 for every purpose, and rounding hides it
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,11 @@ class Differences:
         top = min(math.ceil(math.log10(max(np.abs(y).max() / self.scale / FAR, 1))), 3)
         self._sizes = [self.scale * 10.0**power for power in range(-6, top if wide else 0)]
 
+    @property
+    def relative_size(self) -> float:
+        """Of the fit, beside the labels' spread. Absolute tolerances on J shrink with it."""
+        return min(float(np.abs(self.fitted).max()) / self.scale, 1.0)
+
     @cached_property
     def at_edge(self) -> bool:
         """Whether the model refuses labels on one side of these, as with a count of 0."""
@@ -110,6 +116,8 @@ class Differences:
     def step(self) -> StepSize:
         """Going up from the smallest, the step at which the slope changes least."""
         best = StepSize(self.scale, math.inf)
+        if self._is_flat():
+            return StepSize(self._sizes[3], 0.0)
         for smaller, larger in itertools.pairwise(self._sizes):
             slope = self.slope(larger)
             # No change at all means that the step fell between two representable numbers.
@@ -127,6 +135,12 @@ class Differences:
             return StepSize(None, math.inf)
         wide = self.scale / 10
         return StepSize(wide if self.slope(wide).any() else self.scale, math.inf)
+
+    def _is_flat(self) -> bool:
+        """Whether the fit barely moves near y, and not because the model rounds its labels."""
+        slope = self.slope(self._sizes[4])
+        flat = np.abs(slope).max() < NEGLIGIBLE * self.relative_size
+        return bool(flat) and not is_binary(self.y) and not self._finds_jump(0 * slope)
 
     def _is_local(self, size: float) -> bool:
         """Whether a step above the labels' spread has the slope of a small one, up to rounding.
@@ -174,13 +188,14 @@ class Differences:
         return self._gap_at(self.step.size or 1.0, claim, weights)
 
     def confirms(self, claim: Array, weights: Array | None = None, room: float = 0.0) -> bool:
-        """`room` is a miss that the model's precision allows, at some middling step."""
-        gap = self.gap(claim, weights)
+        """`room` is a miss that rounding explains, at some middling step."""
+        gap, flat = self.gap(claim, weights), norm(claim) <= room
         if gap < SETTLED or gap < min(3 * self.step.error, 2 * ROUGH):
             return True
-        for size in self._sizes[2:4] if room else ():
+        # A model that rounds its labels has no slope at small steps, and autograd gives 0 for it.
+        for size in self._sizes[2:4] if claim.any() or not self.is_rough else ():
             slope = self.slope(size) if weights is None else weights @ self.slope(size)
-            if norm(claim - slope) < room and not self._rounds_inside(size):
+            if norm(claim - slope) <= room and (flat or not self._rounds_inside(size)):
                 return True
         return False
 
@@ -222,9 +237,13 @@ class Differences:
     @cached_property
     def jumps(self) -> bool:
         """Whether a change in the fit survives as the change in y that causes it is halved."""
-        if self.is_fixed or self.step.size is None or self.is_rough:
-            return self.is_rough
-        trend = self.slope(self.step.size)
+        if self.is_fixed or self.step.size is None:
+            return False
+        if self.is_rough:  # rounding may drown a small slope, in a fit that is smooth
+            return self._finds_jump(0 * self.fitted)
+        return self._finds_jump(self.slope(self.step.size))
+
+    def _finds_jump(self, trend: Array) -> bool:
         floor = 1e-4 * float(np.abs(self.fitted).max() + self.scale) + 1e-3 * self.scale
 
         def surprise(t: float) -> tuple[float, Array]:

@@ -5,7 +5,7 @@ A sequence model answers one query a sequence, so its J takes 2nq sequences.
 
 import hashlib
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -21,14 +21,11 @@ from .learner import OutsideLearner
 from .model import OverLimit
 from .outputs import CannotFit
 from .probes import made_up
+from .runner import FLOATS
 from .sandbox import process_for
+from .stored import DEVIATION, StoredDistribution
 
-FLOATS = {"tensor(float)": "float32", "tensor(double)": "float64", "tensor(float16)": "float16"}
-DEVIATION = "standard_deviation"  # the name of a second output, which makes the first a normal mean
-HOW_TO_FREE = (
-    "Export it again with a free batch and length: smootherlab.save(model, 'model.onnx') does "
-    "that, and so does torch.onnx.export(…, dynamic_shapes=[{0: 'b', 1: 'n'}, {0: 'b', 1: 'n'}])."
-)
+PREDICTIONS = ("prediction", "predictions", "logits")  # the output that is used, among several
 SIGNATURES = (
     "A model takes xs (b, n, d) and ys (b, n), or x (b, n, d), y (b, n) and x_query (b, q, d), "
     "all as floats. Export it again from a module whose forward takes only those."
@@ -58,7 +55,7 @@ class Graph:
         self.weights, self.nodes = found["weights"], found["nodes"]
         self.metadata = found["metadata"]
         self.inputs = in_order([Input(*each) for each in found["inputs"]], file)
-        self.outputs = [found["outputs"][0], *({DEVIATION} & set(found["outputs"][1:]))]
+        self.outputs: list[str] = found["outputs"]
         # The least size that was stopped, and why. Retries must not each wait for the limit.
         self.stopped: tuple[int, str] | None = None
 
@@ -66,41 +63,66 @@ class Graph:
     def dimension(self) -> int | None:
         return columns if isinstance(columns := self.inputs[0].shape[2], int) else None
 
-    def on_sequences(self, xs: Tensor, ys: Tensor) -> Any:
-        return self._run(xs, ys)
-
-    def with_queries(self, x: Tensor, y: Tensor, x_query: Tensor) -> Any:
-        return self._run(x, y, x_query)
-
-    def _run(self, *prompt: Tensor) -> Any:
+    def run(self, outputs: Sequence[str], prompt: Sequence[Tensor]) -> list[Tensor]:
         length = prompt[1].shape[1]
         if self.stopped and length >= self.stopped[0]:
             raise OverLimit(self.stopped[1])
-        header, blobs = runner.packed(
-            [
-                part.detach().numpy().astype(FLOATS[each.type])
-                for part, each in zip(prompt, self.inputs, strict=True)
-            ]
-        )
-        header |= {"inputs": [each.name for each in self.inputs], "outputs": self.outputs}
+        header, blobs = runner.packed([part.detach().numpy() for part in prompt])
+        header |= {"inputs": [each.name for each in self.inputs], "outputs": outputs}
         try:
             with process_for(self.content, self.key, self.file) as process:
-                outputs = runner.unpacked(*process.ask(header, blobs))
+                arrays = runner.unpacked(*process.ask(header, blobs))
         except OverLimit as error:
             self.stopped = length, str(error)
             raise
-        mean, *deviation = (torch.from_numpy(np.array(output)) for output in outputs)
-        return torch.distributions.Normal(mean, deviation[0], False) if deviation else mean
+        return [torch.from_numpy(np.array(array)) for array in arrays]
+
+    def read_by(self, stored: StoredDistribution | None) -> Callable[..., Any]:
+        """The graph as a function of (xs, ys) or (x, y, x_query), with outputs chosen by name."""
+        if stored is None and DEVIATION in self.outputs and len(self.outputs) > 1:
+            stored, names = StoredDistribution("Normal"), [self._prediction(), DEVIATION]
+        else:
+            names = [self._prediction()] if stored is None else stored.outputs
+        require(
+            set(names) <= set(self.outputs),
+            f"{self.file} lacks some of the outputs {listed(names)}, which its header names. "
+            "Save it again with smootherlab.save.",
+        )
+
+        def answer(*prompt: Tensor) -> Any:
+            values = self.run(names, prompt)
+            return values[0] if stored is None else stored.rebuilt(values)
+
+        if len(self.inputs) == 2:
+            return lambda xs, ys: answer(xs, ys)
+        return lambda x, y, x_query: answer(x, y, x_query)
+
+    def _prediction(self) -> str:
+        others = [name for name in self.outputs if name != DEVIATION] or self.outputs
+        named = others if len(others) == 1 else [name for name in PREDICTIONS if name in others]
+        require(
+            named,
+            f"{self.file} has the outputs {listed([name[:40] for name in others[:8]])}, and none "
+            "is named prediction. Export it again with that output alone, or name it: "
+            "output_names=['prediction'] names the first.",
+        )
+        return named[0]
 
 
 class GraphLearner(OutsideLearner):
     has_gradients = False
 
-    def __init__(self, graph: Graph, name: str, settings: Mapping[str, Any]) -> None:
-        call = graph.on_sequences if len(graph.inputs) == 2 else graph.with_queries
+    def __init__(
+        self,
+        graph: Graph,
+        name: str,
+        settings: Mapping[str, Any],
+        stored: StoredDistribution | None = None,
+    ) -> None:
         known = {"dimension": graph.dimension, "batched": True}
-        super().__init__(call, name, {**known, **settings})
-        self.graph, self.model = graph, replace(self.model, weights=graph.weights)
+        super().__init__(graph.read_by(stored), name, {**known, **settings})
+        self.graph, self.stored = graph, stored
+        self.model = replace(self.model, weights=graph.weights)
         self.key = f"{graph.key} {self.name} {self.declared}"
         task = self.traits.task
         require(
@@ -114,7 +136,7 @@ class GraphLearner(OutsideLearner):
         self.traits = replace(self.traits, portable=not reference or reference.traits.portable)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return GraphLearner, (self.graph, self.name, self._settings)
+        return GraphLearner, (self.graph, self.name, self._settings, self.stored)
 
     def _require_free_sizes(self) -> None:
         """An exporter may call an axis free, and still write its size into the graph."""
@@ -126,9 +148,22 @@ class GraphLearner(OutsideLearner):
             if error.__cause__ is None:  # it ran, and gave another shape
                 raise InputError(f"{error} {SIGNATURES}") from None
             raise InputError(
-                f"{self.graph.file} fails on a small prompt ({error.__cause__}). Its batch "
-                f"size or its length may have been fixed when it was traced. {HOW_TO_FREE}"
+                f"{self.graph.file} fails on a small prompt ({error.__cause__}). If it takes a "
+                "set number of columns, give that as dimension=. Or its batch size or its "
+                "length may have been fixed when it was traced. "
+                + how_to_export(len(self.graph.inputs))
             ) from None
+
+
+def how_to_export(inputs: int) -> str:
+    example = "(xs, ys)" if inputs == 2 else "(x, y, x_query)"
+    axes = [{0: "b", 1: "n"}, {0: "b", 1: "n"}, {0: "b", 1: "q"}][:inputs]
+    return (
+        "Export it again with smootherlab.save(model, 'model.onnx'), which frees the batch and "
+        "length. So does this, on an example whose b, n and q are all above 1: "
+        f"torch.onnx.export(model, {example}, 'model.onnx', dynamic_shapes={axes}, "
+        "external_data=False)"
+    )
 
 
 def in_order(inputs: list[Input], file: str) -> list[Input]:
@@ -150,6 +185,7 @@ def in_order(inputs: list[Input], file: str) -> list[Input]:
         for axis, size in zip(("batch size", "length"), each.shape, strict=False):
             require(
                 not isinstance(size, int),
-                f"{file} has a fixed {axis} of {size}, in its input {each}. {HOW_TO_FREE}",
+                f"{file} has a fixed {axis} of {size}, in its input {each}. "
+                + how_to_export(len(inputs)),
             )
     return ordered

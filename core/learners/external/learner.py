@@ -12,7 +12,6 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ...errors import InputError
 from ...formatting import plus_minus
 from ...inputs import Array, Columns
 from ...progress import track
@@ -30,7 +29,7 @@ from .checks import Checks, examine
 from .costly import Announcer
 from .declared import attribute, declared_by
 from .estimators import Refitted
-from .model import Prompt, Signature
+from .model import OverLimit, Prompt, Signature
 from .outputs import CannotFit
 from .probes import likely_widths, made_up, next_places, spread_over
 from .resolve import Resolved, resolve, unresolved
@@ -112,20 +111,30 @@ class OutsideLearner(Learner, Derivatives, Predictive, Checkable, ReadsColumns, 
         if batched and self.declared.wants_rescaling is None:
             found = replace(found, wants_rescaling=True)
         # A model of 5 columns may also take 1, by broadcasting.
-        if not (found.dimension or any(self._answers(most, k) for k in {*widths, d + 1} - {d})):
+        if not (found.dimension or any(self.answers(most, k) for k in {*widths, d + 1} - {d})):
             found = replace(found, dimension=d)
         # On a GPU, too long a context could break every later call.
-        if self.model.device.type == "cpu" and not found.max_n and not self._answers(MANY_ROWS, d):
-            too_many = MANY_ROWS
-            while too_many - most > 1:
-                middle = (most + too_many) // 2
-                most, too_many = (middle, too_many) if self._answers(middle, d) else (most, middle)
-            found = replace(found, max_n=most)
+        if self.model.device.type == "cpu" and not found.max_n:
+            found = replace(found, max_n=self._longest(most, d))
         self.traits = found
 
-    def _answers(self, n: int, d: int) -> bool:
-        with suppress(InputError):
-            self.resolved().model.predict(*(part[None] for part in made_up(self.traits, n, d)))
+    def _longest(self, most: int, d: int) -> int | None:
+        """The most rows that it takes, going up from `most`; None if it takes MANY_ROWS."""
+        too_many = None
+        with suppress(OverLimit):  # each further try could take the whole limit again
+            while too_many is None or too_many - most > 1:
+                if most >= MANY_ROWS:
+                    return None
+                n = min(4 * most, MANY_ROWS) if too_many is None else (most + too_many) // 2
+                most, too_many = (n, too_many) if self.answers(n, d) else (most, n)
+        return most
+
+    def answers(self, n: int, d: int | None = None) -> bool:
+        """Whether it runs on a made-up prompt of this size."""
+        with suppress(CannotFit):
+            resolved = self.resolved()
+            prompt = made_up(self.traits, n, d or resolved.probe[0].shape[1])
+            resolved.model.predict(*(part[None] for part in prompt))
             return True
         return False
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 from typing import Any, Literal
 
@@ -52,6 +52,7 @@ class Model:
 
     signature: Signature = Signature.SINGLE
     form: Form = "tensor"
+    rows_first: bool = False  # it takes (n, b, …), as torch's own layers do by default
     precision: torch.dtype = torch.float64  # of its answers
     shares_queries: bool = False  # the queries of a prompt can go in one call
     shares_prompts: bool = False  # and so can several prompts
@@ -76,7 +77,8 @@ class Model:
     def distribution(self, x: Tensor, y: Tensor, x_query: Tensor) -> Joined:
         """For one prompt."""
         with differentiating():
-            parts = self._parts(x[None], y[None], x_query[None])
+            model = replace(self, shares_prompts=False) if self.rows_first else self  # see `call`
+            parts = model._parts(x[None], y[None], x_query[None])
             return Joined([self.output(*part) for part in parts], self.is_sequence)
 
     def gradients(
@@ -147,7 +149,13 @@ class Model:
         shape = tuple(arguments[-1].shape[:2])
         if self.signature is Signature.SINGLE:
             arguments = tuple(part[0] for part in arguments)
-        return read_output(self.run(self.function, arguments), shape, self.levels, self.name)
+        elif self.rows_first:
+            arguments = tuple(part.transpose(0, 1) for part in arguments)
+        returned = self.run(self.function, arguments)
+        if not self.rows_first or shape[0] == 1:
+            return read_output(returned, shape, self.levels, self.name)
+        output = read_output(returned, shape[::-1], self.levels, self.name)
+        return replace(output, fit=output.fit.T)  # a distribution keeps the model's own axes
 
     def run(self, function: Callable[..., Any], arguments: Sequence[Tensor]) -> Any:
         try:

@@ -36,6 +36,7 @@ class Output:
 
 def read_output(output: Any, shape: Shape, levels: Sequence[float] | None, name: str) -> Output:
     """The prediction is a distribution's mean, or else its median."""
+    output = unwrapped(output)
     if isinstance(output, distributions.Distribution):
         each = FromTorch(marginals(output), shape, name)
         return Output(each.centre(), each)
@@ -47,6 +48,23 @@ def read_output(output: Any, shape: Shape, levels: Sequence[float] | None, name:
         return Output(_shaped(values, shape, name))
     quantiles = Quantiles(tuple(levels), _shaped(values, (*shape, len(levels)), name), name)
     return Output(quantiles.interpolated(0.5), quantiles)
+
+
+def unwrapped(output: Any) -> Any:
+    """The `logits` of an output object, as Hugging Face's models return, or a tuple's first."""
+    if isinstance(output, distributions.Distribution):  # some have logits of their own
+        return output
+    if isinstance(output, Mapping):
+        return output.get("logits", output)
+    if (logits := getattr(output, "logits", None)) is not None:
+        return logits
+    if not isinstance(output, tuple) or all(map(_is_number, output)):  # one for each query
+        return output
+    return unwrapped(output[1] if _is_number(output[0]) else output[0])  # a loss may come first
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, numbers.Real) or getattr(value, "ndim", None) == 0
 
 
 def quantile_levels(levels: Any) -> tuple[float, ...]:
@@ -229,7 +247,7 @@ def _shaped(output: Any, shape: Shape, name: str) -> Tensor:
         quantiles = values.ndim > 1 and _fits(values[..., 0], shape)
         raise CannotFit(
             f"{name} returned shape {tuple(values.shape)} where {wanted} was expected. Return one "
-            "prediction for each query."
+            "prediction for each query. y is given without a last axis, not as (b, n, 1)."
             + quantiles
             * " If these are quantiles, give their levels: quantiles=(0.1, 0.5, 0.9)."
         )

@@ -63,7 +63,9 @@ def unresolved(source: Any, name: str, declared: Declared) -> tuple[Model, list[
     if any(part.training for part in source.modules()):
         # Not every module can be copied. If dropout then stays on, the checks find it.
         with suppress(Exception), torch.inference_mode(False):
-            model = replace(model, function=copy.deepcopy(source).eval())
+            # It shares the tensors, so it follows further training as the module itself would.
+            shared = {id(v): v for v in (*source.parameters(), *source.buffers())}
+            model = replace(model, function=copy.deepcopy(source, shared).eval())
             notes = ["It was in training mode, so a copy in evaluation mode is used."]
     floats = [v for v in (*source.parameters(), *source.buffers()) if v.is_floating_point()]
     if floats:
@@ -126,8 +128,14 @@ def _choose(
                 running.append(_first_to_run(replace(model, signature=signature), forms, probe))
             except CannotFit as error:
                 errors.append(error)
+    if not running and Signature.BATCH in ways:
+        with suppress(CannotFit):
+            turned = replace(model, signature=Signature.BATCH, rows_first=True)
+            running.append(_first_to_run(turned, ways[Signature.BATCH], probe))
     if not running:
         raise _refusal(model, errors, probe[0].shape[2]) from errors[0].__cause__
+    if running[0][0].is_sequence:
+        return _as_sequence(*running[0], probe)
     if len(running) == 1:
         return _with_sharing(*running[0], probe), running[0][1]
     # A function of one prompt may run on a batch, by an accident of broadcasting.
@@ -142,6 +150,32 @@ def _choose(
         "is meant, with smootherlab.load(model, batched=True) or batched=False.",
     )
     return _with_sharing(single, as_single, probe), as_single
+
+
+def _as_sequence(model: Model, output: Output, probe: Prompt) -> tuple[Model, Output]:
+    """A sequence model runs with its first two axes swapped too, but its prompts then mix."""
+    found = _with_sharing(model, output, probe)
+    if not found.shares_prompts:
+        with suppress(CannotFit):
+            turned, answer = _first_to_run(replace(model, rows_first=True), [model.form], probe)
+            if (turned := _with_sharing(turned, answer, probe)).shares_prompts:
+                found, output = turned, answer
+    require(
+        found.shares_prompts or not _mixes_prompts(found, probe),  # else only its rounding differs
+        f"{model.name} is not causal, so it is not a learner: an output changes with the other "
+        "sequences in its batch, whichever axis is taken for the batch. Take xs as (b, n, d), give "
+        "torch's layers batch_first=True, and take no mean or other statistic over the batch.",
+    )
+    require_causal(found, probe)
+    return found, output
+
+
+def _mixes_prompts(model: Model, probe: Prompt) -> bool:
+    """Whether an answer changes when the rest of its batch is replaced by copies of its prompt."""
+    prompts = _as_taken(model, probe)
+    fits = model.answer(*prompts).detach()
+    among_copies = [model.answer(*(v[[i] * len(v)] for v in prompts))[[i]] for i in (0, -1)]
+    return not _agree(torch.cat(among_copies), fits[[0, -1]], probe[1], _drift(model, probe, fits))
 
 
 def _first_to_run(model: Model, forms: Sequence[Form], probe: Prompt) -> tuple[Model, Output]:
@@ -168,13 +202,16 @@ def _as_taken(model: Model, probe: Prompt) -> Prompt:
 
 def _refusal(model: Model, errors: list[CannotFit], d: int) -> CannotFit:
     """A call that ran, and returned the wrong thing, says more than one that raised."""
-    returned = [error for error in errors if error.__cause__ is None]
-    if returned:
+    if returned := [error for error in errors if error.__cause__ is None]:
         return CannotFit(str(returned[-1]))
+    if isinstance(model.function, Refitted):
+        return CannotFit(f"{errors[0]} Check its settings, and that this prompt suits it.")
     precision = str(model.dtype).removeprefix("torch.")
     return CannotFit(
-        " ".join(map(str, errors)) + f" Here d = {d}, and the numbers are {precision}. If it needs "
-        "others, say so, as in smootherlab.load(model, dimension=5, max_n=40, dtype='float32')."
+        f"{model.name} runs in none of the ways in which a model is called. If it takes y as "
+        "(b, n, 1), let it add that axis itself: y = y[..., None]. If it needs other than "
+        f"d = {d} and {precision}, or fewer rows, say so: smootherlab.load(model, dimension=5, "
+        "dtype='float32', max_n=40).\n" + "\n".join(map(str, errors))
     )
 
 
@@ -187,7 +224,8 @@ def _with_sharing(model: Model, output: Output, probe: Prompt) -> Model:
         return _agree(some, others, y) or _agree(some, others, y, _drift(model, probe, fits))
 
     try:
-        last = model.answer(x[-1:], y[-1:], x_query[-1:]) if len(y) > 1 else fits
+        # Both ends, since a mask along the wrong axis leaves one of them alone.
+        prompts = [model.answer(x[[i]], y[[i]], x_query[[i]]) for i in (0, -1) if len(y) > 1]
         ends = [] if model.is_sequence else [0, -1]
         alone = [model.answer(x[-1:], y[-1:], x_query[-1:, [i]]) for i in ends]
     except CannotFit as error:
@@ -195,12 +233,10 @@ def _with_sharing(model: Model, output: Output, probe: Prompt) -> Model:
             f"{error} It must also answer one prompt with one query. A bare squeeze() drops "
             "those axes: name the axis, as in squeeze(-1)."
         ) from error.__cause__
-    if model.is_sequence:
-        require_causal(model, probe)
     return replace(
         model,
-        shares_queries=bool(ends) and same(torch.cat(alone, 1), last[:, ends]),
-        shares_prompts=len(y) > 1 and same(last, fits[-1:]),
+        shares_queries=bool(ends) and same(torch.cat(alone, 1), (prompts or [fits])[-1][:, ends]),
+        shares_prompts=bool(prompts) and same(torch.cat(prompts), fits[[0, -1]]),
     )
 
 

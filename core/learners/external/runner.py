@@ -7,9 +7,11 @@ A message is a JSON header and raw bytes, so neither side unpickles what the oth
 import importlib
 import json
 import os
+import queue
 import signal
 import struct
 import sys
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import IO, Any
@@ -17,10 +19,11 @@ from typing import IO, Any
 import numpy as np
 
 METADATA_KEY = "smootherlab"
+FLOATS = {"tensor(float)": "float32", "tensor(double)": "float64", "tensor(float16)": "float16"}
 STANDARD_DOMAINS = ("", "ai.onnx.ml")
 MAX_ANSWER_BYTES = 2**27
 MOST_PROMOTED_BYTES = 2**26  # of a graph that is run in float64
-ORPHAN_SECONDS = 600  # a call ends by itself, in case nobody is left to stop it
+IDLE_SECONDS = 60.0  # after which the process ends
 
 
 class Refused(Exception):
@@ -66,14 +69,17 @@ def screened(content: bytes) -> Any:
     if not (model.graph.output and model.opset_import):
         raise Refused("damaged", "")
     model.DiscardUnknownFields()
-    for tensor in _all(model, onnx.TensorProto):
+    for tensor in every(model, onnx.TensorProto):
         if tensor.data_location == tensor.EXTERNAL or tensor.external_data:
             raise Refused("external", "")
     # With its functions written out, none can stand in for an operator of the runtime.
     functions = {(function.domain, function.name) for function in model.functions}
     _require_standard(model, functions)
     if functions:
-        model = onnx.inliner.inline_local_functions(model)
+        # The inliner skips a function whose versions differ from the model's, as jax2onnx's do.
+        for opset in every(model, onnx.OperatorSetIdProto):
+            opset.version = opset.version if opset.domain in (*STANDARD_DOMAINS, "ai.onnx") else 1
+        model = onnx.inliner.inline_local_functions(model, convert_version=True)
         _require_standard(model, set())
     return model
 
@@ -81,14 +87,14 @@ def screened(content: bytes) -> Any:
 def _require_standard(model: Any, functions: set[tuple[str, str]]) -> None:
     import onnx
 
-    for node in _all(model, onnx.NodeProto):
+    for node in every(model, onnx.NodeProto):
         domain = "" if node.domain == "ai.onnx" else node.domain  # two names of one domain
         standard = domain in STANDARD_DOMAINS and onnx.defs.has(node.op_type, domain)
         if not (standard or (node.domain, node.op_type) in functions):
             raise Refused("custom", f"{node.domain}.{node.op_type}".lstrip("."))
 
 
-def _all(message: Any, kind: type) -> Iterator[Any]:
+def every(message: Any, kind: type | tuple[type, ...]) -> Iterator[Any]:
     """Every message of this kind at any depth: in subgraphs, functions and attributes too."""
     if isinstance(message, kind):
         yield message
@@ -97,76 +103,107 @@ def _all(message: Any, kind: type) -> Iterator[Any]:
             value = getattr(message, field.name)
             if not hasattr(value, "DESCRIPTOR"):
                 for item in value:
-                    yield from _all(item, kind)
+                    yield from every(item, kind)
             elif message.HasField(field.name):
-                yield from _all(value, kind)
+                yield from every(value, kind)
 
 
-def in_float64(model: Any) -> Any:
-    """A copy whose differences can take steps so small that they cross no ReLU's kink."""
+def in_precision(model: Any, double: bool) -> Any:
+    """A copy in float64, or in float32."""
     import onnx
 
-    single, double, copy = onnx.TensorProto.FLOAT, onnx.TensorProto.DOUBLE, onnx.ModelProto()
+    old, new = (onnx.TensorProto.FLOAT, onnx.TensorProto.DOUBLE)[:: 1 if double else -1]
+    copy = onnx.ModelProto()
     copy.CopyFrom(model)
-    for tensor in _all(copy, onnx.TensorProto):
-        if tensor.data_type == single:
-            values = onnx.numpy_helper.to_array(tensor).astype(np.float64)
+    for tensor in every(copy, onnx.TensorProto):
+        if tensor.data_type == old:
+            values = onnx.numpy_helper.to_array(tensor).astype("f8" if double else "f4")
             tensor.CopyFrom(onnx.numpy_helper.from_array(values, tensor.name))
-    for kind in _all(copy, onnx.TypeProto.Tensor):
-        kind.elem_type = double if kind.elem_type == single else kind.elem_type
-    for attribute in _all(copy, onnx.AttributeProto):
-        if attribute.name in ("to", "dtype") and attribute.i == single:
-            attribute.i = double
+    for kind in every(copy, onnx.TypeProto.Tensor):
+        kind.elem_type = new if kind.elem_type == old else kind.elem_type
+    for attribute in every(copy, onnx.AttributeProto):
+        if attribute.name in ("to", "dtype") and attribute.i == old:
+            attribute.i = new
     return copy
 
 
-def opened(content: bytes, threads: int) -> tuple[Any, dict[str, Any]]:
-    """A session, and a description of its graph."""
-    import onnxruntime
+class Session:
+    """In float64 if possible, where differences can take steps that cross no ReLU's kink.
 
-    model = screened(content)
-    metadata = next(
-        (entry.value for entry in model.metadata_props if entry.key == METADATA_KEY), ""
-    )
-    model.ClearField("metadata_props")
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = threads, 4
-    options.enable_cpu_mem_arena = False  # or it would keep the memory of its largest call
-    options.add_session_config_entry("session.load_model_format", "ONNX")  # the format screened
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    Some operators have no float64 kernel. Erf says so when it is opened, and GRU when it runs.
+    """
 
-    def session_of(version: Any) -> Any:
+    def __init__(self, content: bytes, threads: int) -> None:
+        model = screened(content)
+        metadata = next((e.value for e in model.metadata_props if e.key == METADATA_KEY), "")
+        model.ClearField("metadata_props")
+        self._threads, self._session, self._fallback = threads, None, model
+        small = len(content) <= MOST_PROMOTED_BYTES
+        with suppress(Exception):
+            self._session = self._open(in_precision(model, double=True) if small else model)
+        if self._session is None:
+            self._session, self._fallback = self._open(in_precision(model, double=False)), None
+        self.description = {
+            "inputs": [
+                (each.name, each.type, each.shape) for each in self._session.get_inputs()[:16]
+            ],
+            "outputs": [each.name for each in self._session.get_outputs()[:256]],
+            "weights": sum(int(np.prod(tensor.dims)) for tensor in model.graph.initializer),
+            "nodes": len(model.graph.node),
+            "metadata": metadata,
+        }
+
+    def _open(self, model: Any) -> Any:
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads, options.log_severity_level = self._threads, 4
+        options.enable_cpu_mem_arena = False  # or it would keep the memory of its largest call
+        options.add_session_config_entry("session.load_model_format", "ONNX")  # the format screened
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         return onnxruntime.InferenceSession(
-            version.SerializeToString(), options, ["CPUExecutionProvider"], enable_fallback=False
+            model.SerializeToString(), options, ["CPUExecutionProvider"], enable_fallback=False
         )
 
-    session = None
-    if len(content) <= MOST_PROMOTED_BYTES:
-        with suppress(Exception):  # some operators, such as Erf, have no float64 kernel
-            session = session_of(in_float64(model))
-    session = session or session_of(model)
-    return session, {
-        "inputs": [(each.name, each.type, each.shape) for each in session.get_inputs()[:16]],
-        "outputs": [each.name for each in session.get_outputs()[:16]],
-        "weights": sum(int(np.prod(tensor.dims)) for tensor in model.graph.initializer),
-        "nodes": len(model.graph.node),
-        "metadata": metadata,
-    }
+    def answer(self, header: dict[str, Any], blobs: list[bytes]) -> list[np.ndarray]:
+        inputs = dict(zip(header["inputs"], unpacked(header, blobs), strict=True))
+        try:
+            outputs = _run(self._session, header["outputs"], inputs)
+        except Exception:
+            if self._fallback is None:
+                raise
+            single = self._open(in_precision(self._fallback, double=False))
+            outputs, self._session = _run(single, header["outputs"], inputs), single
+        self._fallback = None  # it has answered, so its precision is settled
+        if not all(isinstance(each, np.ndarray) and each.dtype.kind in "fiub" for each in outputs):
+            raise ValueError("its output is not a tensor of numbers")
+        if sum(each.nbytes for each in outputs) > MAX_ANSWER_BYTES:
+            raise MemoryError
+        return list(outputs)
 
 
-def answer(session: Any, header: dict[str, Any], blobs: list[bytes]) -> list[np.ndarray]:
-    inputs = dict(zip(header["inputs"], unpacked(header, blobs), strict=True))
-    outputs = session.run(header["outputs"], inputs)
-    if not all(isinstance(each, np.ndarray) and each.dtype.kind in "fiub" for each in outputs):
-        raise ValueError("its output is not a tensor of numbers")
-    if sum(each.nbytes for each in outputs) > MAX_ANSWER_BYTES:
-        raise MemoryError
-    return list(outputs)
+def _run(session: Any, outputs: list[str], inputs: dict[str, np.ndarray]) -> Any:
+    types = {each.name: FLOATS[each.type] for each in session.get_inputs()}
+    return session.run(outputs, {name: v.astype(types[name]) for name, v in inputs.items()})
 
 
-def main(memory: int, threads: int) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # it ends when its pipe closes
-    requests, answers = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
+def _listen(requests: "queue.Queue[tuple[dict[str, Any], list[bytes]]]") -> None:
+    """The process ends with its pipe, even in the middle of a call."""
+    with suppress(EOFError, OSError):
+        while True:
+            requests.put(receive(sys.stdin.buffer))
+    os._exit(0)
+
+
+def _end_after(seconds: float) -> None:
+    """Of CPU. The parent stops a call sooner, unless the parent itself was killed."""
+    if hasattr(signal, "setitimer"):
+        signal.setitimer(signal.ITIMER_PROF, seconds)
+
+
+def main(memory: int, threads: int, seconds: float) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
+    answers, session = os.fdopen(os.dup(1), "wb"), None
     os.dup2(2, 1)  # so that no library prints into the pipe
     importlib.import_module("onnx.inliner")
     importlib.import_module("onnxruntime").disable_telemetry_events()
@@ -176,27 +213,29 @@ def main(memory: int, threads: int) -> None:
         hard = resource.getrlimit(resource.RLIMIT_DATA)[1]
         if hard == resource.RLIM_INFINITY:
             resource.setrlimit(resource.RLIMIT_DATA, (2 * memory, 2 * memory))
-    alarm = getattr(signal, "alarm", lambda seconds: 0)
+    requests: queue.Queue[tuple[dict[str, Any], list[bytes]]] = queue.Queue()
+    threading.Thread(target=_listen, args=[requests], daemon=True).start()
     send(answers, {"pid": os.getpid()})
-    session = None
     while True:
-        header, blobs = receive(requests)
-        alarm(ORPHAN_SECONDS)
+        header, blobs = requests.get(timeout=IDLE_SECONDS)
+        _end_after(seconds + 5)
         try:
             if session is None:
-                session, description = opened(blobs.pop(), threads)
-                reply: tuple[dict[str, Any], list[bytes]] = description, []
+                session = Session(blobs.pop(), threads)
+                reply: tuple[dict[str, Any], list[bytes]] = session.description, []
             else:
-                reply = packed(answer(session, header, blobs))
+                reply = packed(session.answer(header, blobs))
         except Refused as refusal:
             reply = {"refused": refusal.args}, []
         except Exception as error:
             full = isinstance(error, MemoryError) or "alloc" in str(error).lower()
             reason = "memory" if full else "invalid" if session is None else "failed"
             reply = {"refused": (reason, str(error).rpartition("Status Message: ")[2][:2000])}, []
-        alarm(0)
         send(answers, *reply)
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    try:
+        main(int(sys.argv[1]), int(sys.argv[2]), float(sys.argv[3]))
+    finally:
+        os._exit(0)  # a normal exit would wait for the thread that holds stdin

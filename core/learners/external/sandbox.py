@@ -9,6 +9,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterator, Sequence
+from concurrent import futures
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -17,13 +18,14 @@ import torch
 
 from ...errors import InputError
 from ...formatting import number
+from ...progress import track
 from ...settings import require
 from . import runner
 from .model import OverLimit
 
-CPU_SECONDS, CLOCK_SECONDS = 10.0, 120.0  # for one call; a long job is many short calls
+CPU_SECONDS = 10.0  # for one call; a long job is many short calls
 BASE_BYTES, COPIES = 2**30, 4  # of memory: this much, and so many times the file's size
-RUNNING, KEPT, IDLE_SECONDS = 2, 3, 60.0  # processes at work, and processes between calls
+KEPT = 3  # processes between calls
 WATCH_SECONDS = 0.02
 
 _AGAIN = "Export it again with smootherlab.save, or with"
@@ -49,9 +51,9 @@ class GraphProcess:
             f"Opening {name} needs onnx and onnxruntime. Run: pip install onnx onnxruntime",
         )
         self.key, self.name, self.used = key, name, time.monotonic()
-        self._memory, self._stopped = BASE_BYTES + COPIES * len(content), ""
-        self._working, self._began = threading.Event(), (0.0, 0.0)
-        settings = map(str, (self._memory, min(torch.get_num_threads(), 4)))
+        self._memory = BASE_BYTES + COPIES * len(content)
+        self._pipe_thread = futures.ThreadPoolExecutor(1)  # so that the caller can watch the limits
+        settings = map(str, (self._memory, min(torch.get_num_threads(), 4), CPU_SECONDS))
         self._child = subprocess.Popen(
             [sys.executable, "-P", runner.__file__, *settings],
             stdin=subprocess.PIPE,
@@ -63,7 +65,6 @@ class GraphProcess:
         self._python = psutil.Process(self._child.pid)
         try:
             self._python = psutil.Process(self._exchange(None)[0]["pid"])
-            threading.Thread(target=self._watch, daemon=True).start()
             self.description = self.ask({}, [content])[0]
         except BaseException:
             self.close()
@@ -71,21 +72,26 @@ class GraphProcess:
 
     @property
     def alive(self) -> bool:
-        return not self._stopped and self._child.poll() is None
+        """An idle process ends by itself, so one that is about to is not used."""
+        fresh = time.monotonic() - self.used < runner.IDLE_SECONDS - 10
+        return fresh and self._child.poll() is None
 
     def ask(
         self, header: dict[str, Any], blobs: Sequence[bytes]
     ) -> tuple[dict[str, Any], list[bytes]]:
-        self._began = time.monotonic(), self._cpu_seconds()
-        self._working.set()
+        began = self._usage()[0]
         try:
-            answer, parts = self._exchange(header, blobs)
+            reply = self._pipe_thread.submit(self._exchange, header, blobs)
+            while not futures.wait([reply], WATCH_SECONDS).done:
+                seconds, memory = self._usage()
+                if memory > self._memory or seconds - began > CPU_SECONDS:
+                    raise self._refusal("memory" if memory > self._memory else "time")
+                list(track([0]))  # a cancelled job stops here
+            answer, parts = reply.result()
         except BaseException:  # after Ctrl-C, its late answer would be taken for the next one
             self.close()
             raise
-        finally:
-            self._working.clear()
-            self.used = time.monotonic()
+        self.used = time.monotonic()
         if "refused" in answer:
             reason, detail = answer["refused"]
             if reason == "failed":
@@ -96,7 +102,9 @@ class GraphProcess:
         return answer, parts
 
     def close(self) -> None:
-        self._stop("ended")
+        with suppress(psutil.Error):
+            self._python.kill()
+        self._pipe_thread.shutdown()
         with suppress(OSError), self._child:  # closes the pipes, and waits for its end
             pass
 
@@ -109,7 +117,7 @@ class GraphProcess:
                 runner.send(self._child.stdin, header, blobs)
             return runner.receive(self._child.stdout)
         except (EOFError, OSError, ValueError):
-            raise self._refusal(self._stopped or "ended") from None
+            raise self._refusal("ended") from None
 
     def _refusal(self, reason: str, detail: str = "") -> InputError:
         limits = {"limit": number(self._memory / 2**30, 2), "seconds": number(CPU_SECONDS)}
@@ -117,61 +125,34 @@ class GraphProcess:
         kind = OverLimit if reason in ("memory", "time", "ended") else InputError
         return kind(f"{self.name} {message}")
 
-    def _cpu_seconds(self) -> float:
+    def _usage(self) -> tuple[float, int]:
+        """Its seconds of CPU so far, and its bytes of memory."""
         with suppress(psutil.Error):
-            return float(sum(self._python.cpu_times()[:2]))
-        return 0.0
-
-    def _stop(self, reason: str) -> None:
-        self._stopped = self._stopped or reason
-        with suppress(psutil.Error):
-            self._python.kill()
-
-    def _watch(self) -> None:
-        while self.alive:
-            if not self._working.wait(1.0):
-                if time.monotonic() - self.used > IDLE_SECONDS and _take(self):
-                    self.close()
-                continue
-            (clock, cpu), now = self._began, time.monotonic()
-            with suppress(psutil.Error):
-                if self._python.memory_info().rss > self._memory:
-                    self._stop("memory")
-                elif self._cpu_seconds() - cpu > CPU_SECONDS or now - clock > CLOCK_SECONDS:
-                    self._stop("time")
-            time.sleep(WATCH_SECONDS)
+            return sum(self._python.cpu_times()[:2]), self._python.memory_info().rss
+        return 0.0, 0
 
 
 _idle: list[GraphProcess] = []  # the most recently used last
-_idle_lock, _places = threading.Lock(), threading.Semaphore(RUNNING)
+_idle_lock = threading.Lock()
 
 
 @contextmanager
 def process_for(content: bytes, key: str, name: str) -> Iterator[GraphProcess]:
     """A process that holds this graph, for one caller at a time. `key` identifies the content."""
-    with _places:
-        kept = next((each for each in _idle[::-1] if each.key == key and _take(each)), None)
-        if kept is not None and not kept.alive:
-            kept.close()
-        process = kept if kept and kept.alive else GraphProcess(content, key, name)
-        process.name = name
-        try:
-            yield process
-        finally:
-            with _idle_lock:
-                _idle.extend([process] if process.alive else [])
-                surplus, _idle[:] = _idle[:-KEPT], _idle[-KEPT:]
-            for each in surplus:
-                each.close()
-
-
-def _take(process: GraphProcess) -> bool:
-    """Whether it was idle. It then belongs to the caller."""
     with _idle_lock:
-        found = process in _idle
-        if found:
-            _idle.remove(process)
-        return found
+        kept = next((each for each in _idle[::-1] if each.key == key and each.alive), None)
+        _idle[:] = [each for each in _idle if each is not kept]
+    process = kept or GraphProcess(content, key, name)
+    process.name = name
+    try:
+        yield process
+    finally:
+        with _idle_lock:
+            every = [*_idle, process]
+            _idle[:] = [each for each in every if each.alive][-KEPT:]
+            surplus = [each for each in every if each not in _idle]
+        for each in surplus:
+            each.close()
 
 
 @atexit.register

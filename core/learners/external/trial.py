@@ -15,12 +15,21 @@ from ...formatting import number
 from ...inputs import Array
 from ...progress import track
 from ..tensors import differentiating, values_of
-from .differences import ROUGH, SETTLED, Differences, differences_at, label_scale, mixed_direction
+from .differences import (
+    NEGLIGIBLE,
+    ROUGH,
+    SETTLED,
+    Differences,
+    differences_at,
+    label_scale,
+    mixed_direction,
+)
 from .model import Model, Prompt
 from .outputs import CannotFit, read_output
 from .probes import spread_over
 
 WATCHED_QUERIES = 3  # where each query takes a call
+SINGLE_FLOOR = 1e-4  # float32 hides a smaller slope from every difference
 NUDGE = 0.005  # of the labels' spread: enough to clear a kink, and too little to change J much
 # By precision: the steps of a quick check, in units of the labels' spread, and the gap allowed.
 FLOAT64, FLOAT32 = ((1e-5, 2e-3), 1e-4), ((2e-3, 3e-4), 5e-3)
@@ -126,7 +135,11 @@ class Trial:
         claim = jacobian @ self.differences.direction
         # With few queries the claim may be near 0 by chance, and float32 then drowns it.
         usual = float(np.linalg.norm(jacobian) + np.linalg.norm(claim))
-        room = FLOAT32[1] * usual if self.model.precision == torch.float32 else 0.0
+        floor = self.differences.relative_size * np.sqrt(
+            len(jacobian) if weights is None else weights @ weights
+        )
+        single = self.model.precision == torch.float32
+        room = FLOAT32[1] * usual + SINGLE_FLOOR * floor if single else NEGLIGIBLE * floor
         return self.differences.confirms(claim, weights, room)
 
     def confirms_autograd(self, jacobian: Array, weights: Array | None = None) -> bool:

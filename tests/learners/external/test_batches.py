@@ -1,11 +1,12 @@
 """Modules with a batch axis, in both signatures, as their authors wrote them."""
 
 import warnings
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
-from modules_support import Causal, Kernel, by_hand, close, kernel_jacobian, waves
+from modules_support import Causal, Kernel, RowsFirst, by_hand, close, kernel_jacobian, waves
 from torch import nn
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map
@@ -77,6 +78,62 @@ def test_a_model_that_looks_ahead_is_refused(module):
     for ask in (sl.load, lambda m: sl.degrees_of_freedom(m, X, Y), lambda m: sl.df_curve(m, X, Y)):
         with pytest.raises(sl.InputError, match="not causal"):
             ask(module)
+
+
+def test_a_module_may_take_the_rows_before_the_batch():
+    class Uncertain(RowsFirst):
+        def forward(self, xs, ys):
+            return torch.distributions.Normal(super().forward(xs, ys), 2 + xs[..., 0])
+
+    class WithQueries(Kernel):
+        def forward(self, *prompt):
+            x, y, x_query = prompt
+            return super().forward(x.transpose(0, 1), y.T, x_query.transpose(0, 1)).T
+
+    weights = np.exp(-8 * (X - X.T) ** 2)
+    wanted = weights / (weights.sum(1, keepdims=True) + 1)
+    close(sl.jacobian(RowsFirst(), X, Y), wanted, 1e-9)
+    close(sl.intervals(Uncertain(), X, Y).upper, wanted @ Y + 1.644854 * (2 + X[:, 0]), 1e-6)
+    close(sl.jacobian(WithQueries(), X, Y), kernel_jacobian(X, Y), 1e-5)
+
+
+def test_a_module_that_mixes_its_sequences_is_refused_for_its_axes():
+    class Mixing(Causal):
+        def forward(self, xs, ys):
+            return super().forward(xs, ys - ys.mean(0))
+
+    with pytest.raises(sl.InputError, match="batch_first=True"):
+        sl.load(Mixing())
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        lambda fit: (fit, fit + 1),
+        lambda fit: (fit.sum(), fit),
+        lambda fit: {"loss": None, "logits": fit[..., None]},
+        lambda fit: SimpleNamespace(logits=fit),
+    ],
+)
+def test_predictions_may_come_in_a_tuple_or_an_output_object(answer):
+    close(sl.jacobian(Kernel(answer), X, Y), kernel_jacobian(X, Y), 1e-5)
+
+
+def test_labels_with_a_last_axis_are_named_and_the_advice_works():
+    def takes_a_column(x, y, x_query):
+        return torch.bmm((-8 * (x_query - x.mT) ** 2).softmax(2), y.tanh())
+
+    with pytest.raises(sl.InputError, match=r"^[^:]*\(b, n, 1\).*y = y\[..., None\]"):
+        sl.jacobian(takes_a_column, X, Y)
+    mended = sl.jacobian(lambda x, y, q: takes_a_column(x, y[..., None], q), X, Y)
+    close(mended, kernel_jacobian(X, Y), 1e-9)
+
+
+@pytest.mark.parametrize("training", [True, False])
+def test_a_loaded_module_follows_further_training(training):
+    learner = sl.load(module := Kernel().train(training))
+    module.rate.data.zero_()
+    close(sl.predict(learner, X, Y), np.full(12, np.tanh(Y).mean()), 1e-5)
 
 
 def test_an_optional_third_argument_is_not_taken_for_the_queries():
@@ -164,7 +221,7 @@ def test_a_study_of_a_sequence_model_matches_one_call_at_a_time():
 
 
 def test_a_failure_names_both_ways_of_calling():
-    with pytest.raises(sl.InputError, match=r"\(b, n, d\).*cannot be multiplied.*\(n, d\)"):
+    with pytest.raises(sl.InputError, match=r"(?s)\(b, n, d\).*cannot be multiplied.*\(n, d\)"):
         sl.predict(lambda x, y, q: nn.Linear(3, 1).double()(q[:, :, :])[..., 0], X, Y)
 
 

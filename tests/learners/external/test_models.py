@@ -1,10 +1,12 @@
 """Users' models, each with a flaw that would give a plausible but wrong J."""
 
+import re
 import warnings
 
 import numpy as np
 import pytest
 import torch
+from scipy import special
 from sklearn.ensemble import ExtraTreesRegressor, RandomForestRegressor
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeCV
 from sklearn.model_selection import KFold
@@ -163,6 +165,41 @@ def test_half_precision_behind_exact_standardising(dtype, cut, n):
         return y.mean() + y.std() * smoother(x, z.detach() if cut else z, x_query)
 
     close(sl.jacobian(model, X[:n], Y[:n]), KERNEL[:n, :n] / KERNEL[:n, :n].sum(1)[:, None], 0.1)
+
+
+@pytest.mark.parametrize("precision", [torch.float64, torch.float32, None])
+@pytest.mark.parametrize("noise", [0.1, 0.3])
+def test_a_posterior_that_has_made_up_its_mind_has_a_tiny_j_and_no_fault(precision, noise, recwarn):
+    slopes = torch.tensor(np.random.default_rng(0).standard_normal((24, 2)))
+
+    def pool(x, y, x_query):
+        x, y, x_query, w = (v.to(precision or v.dtype) for v in (x, y, x_query, slopes))
+        fit = x_query @ ((-(y - w @ x.T).square().sum(1) / (2 * noise**2)).softmax(0) @ w)
+        return fit if precision else fit.detach()
+
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        x = rng.standard_normal((16, 2))
+        fits = x @ slopes.numpy().T
+        y = fits[:, seed] + noise * rng.standard_normal(16)
+        chances = special.softmax(-((y - fits.T) ** 2).sum(1) / (2 * noise**2))
+        wanted = np.cov(fits, aweights=chances, ddof=0) / noise**2
+        floor = 2e-4 if precision == torch.float32 else 1e-6
+        assert np.abs(sl.jacobian(pool, x, y) - wanted).max() < floor + 1e-3 * wanted.max()
+        checks = sl.check(pool, x, y)
+        assert not checks.jumps and checks.autograd_agrees is (precision and True)
+    assert not re.search("rough|jumps", " ".join(str(each.message) for each in recwarn))
+    assert not (precision and recwarn)
+
+
+def test_a_model_that_rounds_its_labels_is_not_taken_for_a_flat_one():
+    with pytest.warns(UserWarning, match="rough"):
+        jacobian = sl.jacobian(lambda x, y, q: smoother(x, y.round(decimals=1), q), X, Y)
+    close(jacobian.trace(), S.trace(), 0.3)
+
+
+def test_a_reference_may_be_a_plain_function():
+    close(sl.predict(sl.describe(sl.load(curved, reference=smoother)).reference, X, Y), S @ Y, 1e-9)
 
 
 def test_a_gradient_that_is_cut_on_some_prompts_only():
