@@ -66,7 +66,7 @@ def save(learner: Learner, path: Path) -> None:
     assert isinstance(inner, OutsideLearner)
     require(
         importlib.util.find_spec("onnxscript") or isinstance(inner, GraphLearner),
-        "Saving as ONNX needs the exporter. Run: pip install 'smootherlab[export]'",
+        "Saving as ONNX needs the exporter. Run: pip install 'onnxscript>=0.7.2'",
     )
     import onnx
 

@@ -86,8 +86,9 @@ def code_of(model: Learner) -> str:
 def task_code(task: Task) -> str:
     """Python that gets this task."""
     if isinstance(task, UserPrior):
-        function = _in_file(task.source or "") or task.profile.label
-        return f"sl.prior({function}, noise={task.to_recipe()['noise']})"
+        function = _in_file(task.source or "") or task.title
+        settings = {"noise": task.to_recipe()["noise"]} | task.settings
+        return f"sl.prior({function}, {', '.join(f'{k}={v!r}' for k, v in settings.items())})"
     for name, offered in _offered().items():
         if isinstance(task, Bank) and offered.learner.traits.task == task:
             return f"sl.describe({code(name)}).task"

@@ -20,7 +20,7 @@ from .pickles import Name, Pickle, Reduction, Reference, read_pickle
 
 AS_ONNX = (
     "A model of any architecture opens as an ONNX file. Where its nn.Module is defined and holds "
-    "its weights, run this, after pip install 'smootherlab[export]':\n"
+    "its weights, run this, after pip install 'onnxscript>=0.7.2':\n"
     "import smootherlab as sl\n"
     "learner = sl.load(model)  # with task=sl.prior(function), the file keeps your prior\n"
     'sl.save(learner, "model.onnx")'

@@ -13,7 +13,7 @@ pytestmark = pytest.mark.slow
 
 
 def example(file, package):
-    pytest.importorskip(package, reason="needs the extra smootherlab[pretrained]")
+    pytest.importorskip(package, reason="needs the extra `pretrained`")
     try:
         return runpy.run_path(str(ROOT / "examples" / file))["learner"]
     except OSError as error:
