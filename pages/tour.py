@@ -43,6 +43,7 @@ def chosen(step: Step) -> tuple[Setting, list[str]]:
     most = min([MAX_N, *(model.traits.max_n or MAX_N for model in setting.learners.values())])
     noise, n, seed = sidebar.prompt_controls(setting.task, setting.n, most)
     setting = setting.at(noise=noise, n=n, seed=seed)
+    notes += step.notes(setting)
     return setting, notes + (sidebar.outside_training(setting) if setting.learners else [])
 
 

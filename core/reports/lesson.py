@@ -13,7 +13,7 @@ from ..learners.base import Learner
 from ..loading import load_name
 from ..settings import require, whole
 from ..views import animation
-from ..views.setting import Setting
+from ..views.setting import Setting, loudest_noise
 from ..views.tour.steps import ENDING, MOTTO, SLIDERS, STAND_IN, STEPS, Step, why_not
 from ..views.words import as_html
 from . import html
@@ -69,6 +69,9 @@ def _step(step: Step, setting: Setting) -> dict[str, Any]:
         animation.along(view, {k: step.setting_of(view, s) for k, s in settings.items()}, start)
         for view in step.views
     ]
+    for view, positions in zip(step.views, views, strict=True):
+        if view.jacobians is None:  # a study's errors grow a hundredfold with the noise
+            animation.hold_still(positions, start)
     kept = [value for value in settings if all(value in view for view in views)]
     return {
         "labels": [value if isinstance(value, str) else f"{value:g}" for value in kept],
@@ -77,7 +80,10 @@ def _step(step: Step, setting: Setting) -> dict[str, Any]:
             {
                 "figures": [go.Figure(view[value].figure).to_dict() for view in views],
                 "captions": [as_html(view[value].caption) for view in views],
-                "finding": "".join(as_html(view[value].finding) for view in views),
+                "finding": "".join(
+                    f"<div>{as_html(words)}</div>"
+                    for words in [*(v[value].finding for v in views), *step.notes(settings[value])]
+                ),
             }
             for value in kept
         ],
@@ -95,6 +101,8 @@ def _settings(step: Step, setting: Setting) -> tuple[dict[Any, Setting], Any]:
         }, setting.name
     now = view.complete(setting).value(slider)
     values = step.values or animation.usual_values(view, view.complete(setting), slider)
+    if slider in ("move", "noise") and step.learners is None:  # in the units of its labels
+        values = [round(value * loudest_noise(setting.task), 12) for value in values]
     now = values[len(values) // 2] if now is None else now
     values = sorted({*animation.thinned(values), now})
     return {value: setting.at(**{slider: value}) for value in values}, now

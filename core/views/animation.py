@@ -121,13 +121,11 @@ def answers(
 
 
 def along(view: View, settings: dict[Any, Setting], start: Any) -> dict[Any, Position]:
-    """The view at each value, in the colours that it has at `start`."""
     assert view.figure is not None
     positions = {}
     for value, setting, data in answers(view, settings, start):
         words = view.finding_of(data, setting), view.caption_of(data, setting)
         positions[value] = Position(theme.as_dict(view.figure(data, setting)), *words)
-    _hold_still([each.figure for each in positions.values()], positions[start].figure)
     return positions
 
 
@@ -137,6 +135,7 @@ def animated(
     """One figure with its own slider and Play button."""
     settings, start = settings_along(view, setting, slider, values)
     positions = along(view, settings, start)
+    hold_still(positions, start)
     figures, names = [each.figure for each in positions.values()], [f"{v:g}" for v in positions]
     require(
         len(figures) == 1 or len(set(map(to_json_plotly, figures))) > 1,
@@ -198,8 +197,9 @@ def _controls(slider: str, names: list[str], active: int, layout: Spec) -> Spec:
     }
 
 
-def _hold_still(figures: list[Spec], shown: Spec) -> None:
-    """Give each axis a range that holds every figure, and all the colour scale of `shown`."""
+def hold_still(positions: dict[Any, Position], start: Any) -> None:
+    """Give each axis a range that holds every figure, and all the colours of that at `start`."""
+    figures, shown = [each.figure for each in positions.values()], positions[start].figure
     layouts = [figure["layout"] for figure in figures]
     names = {key for layout in layouts for key in layout if re.fullmatch(r"[xy]axis\d*", key)}
     for name in names:

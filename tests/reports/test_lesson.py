@@ -23,7 +23,9 @@ def offline(browser):
     assert faults == []
 
 
-def test_the_lesson_is_one_small_file_whose_sliders_work_on_a_phone(offline, tmp_path):
+def test_the_lesson_is_one_small_file_whose_sliders_work_on_a_phone(
+    offline, tmp_path, few_bayes_prompts
+):
     file = tmp_path / "lesson.html"
     assert cli.main(["export", "spline:df=6", "--out", str(file)]) == 0
     assert file.stat().st_size < 15e6
@@ -39,7 +41,8 @@ def test_the_lesson_is_one_small_file_whose_sliders_work_on_a_phone(offline, tmp
         offline.get_by_role("link", name="Next").click()
         offline.get_by_role("heading", name=step.question).wait_for()
         before = section.locator(".figures").inner_html()
-        section.get_by_role("slider").press("Home")
+        slider = section.get_by_role("slider")
+        slider.press("End" if slider.input_value() == "0" else "Home")
         assert section.locator(".figures").inner_html() != before
         assert len(offline.evaluate(DRAWN)) == len(step.views)
         assert section.locator(".finding").inner_text()

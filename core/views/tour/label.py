@@ -142,5 +142,7 @@ def _column(data: pd.DataFrame, setting: Setting) -> go.Figure:
 
 
 _OPTIONS = {"edits": "", "point": None, "move": 0.0, "height": 380}
-REFIT = View("refit", data, _refit, _what_moved, "The fit:", _OPTIONS, takes_rows=True)
+REFIT = View(
+    "refit", data, _refit, _what_moved, "The fit, and the marked label.", _OPTIONS, takes_rows=True
+)
 COLUMN = View("column", data, _column, options=_OPTIONS, takes_rows=True)

@@ -8,6 +8,7 @@ from ...diagnostics.prompts import task_of
 from ...learners.base import Learner
 from ...loading import load_name
 from ...tasks import task_from
+from ...tasks.legendre import Legendre
 from ..api import asked
 from ..constructions.descent import DESCENT
 from ..df import BY_LENGTH, BY_NOISE
@@ -17,6 +18,7 @@ from ..setting import Setting, opening_noise
 from ..spectral_filter import FILTER
 from ..sure import BY_FUNCTION
 from ..view import View
+from ..words import plain
 from .label import COLUMN, REFIT
 from .optimism import MOST_TERMS, OPTIMISM, POLYNOMIAL
 from .row import ROW
@@ -58,6 +60,13 @@ class Step:
         setting = Setting({name: learner}, task, 1, opening_noise(task), seed).at(**self.start)
         setting = setting.at(n=min(setting.n, learner.traits.max_n or setting.n))
         return setting.with_family() if BY_LENGTH in self.views else setting
+
+    def notes(self, setting: Setting) -> list[str]:
+        """Where the step's words do not describe this learner's prompts."""
+        if KERNELS not in self.views or setting.task == Legendre():
+            return []
+        rule = "Their best rule is not known." if setting.reference is None else "So S differs too."
+        return [f"This learner brings its own curves, of the task {plain(setting.task)}. {rule}"]
 
     def setting_of(self, view: View, setting: Setting) -> Setting:
         if view.kind in self.apart:
