@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from smootherlab import work
 from smootherlab.diagnostics.summary import Summary
@@ -28,15 +29,19 @@ QUICK_SECONDS = 5  # for n fits; a slower learner's J waits to be asked for
 def fit(setting: Setting, chosen: controls.Chosen) -> Setting:
     """Returns the setting without the learners that refused the table."""
     curves = show(EFFECTS, setting, wide=len(chosen.data.x_names) > 2, rows_code=chosen.code)
-    setting = replace(setting, learners={k: setting.learners[k] for k in curves.learner.dropna()})
+    return replace(setting, learners={k: setting.learners[k] for k in curves.learner.dropna()})
+
+
+def held_out(setting: Setting, chosen: controls.Chosen) -> DeltaGenerator:
+    """Returns the room under its finding."""
     if setting.n < LEAST_ROWS:
         st.caption(f"With {LEAST_ROWS} rows or more, the learners are compared on held-out rows.")
-        return setting
+        return st.container()
     st.subheader("How well does it predict new rows?", anchor=False)
     words, figure = st.columns(2, gap="medium")
     with figure, text.section():
         show(HELD_OUT, setting, finding=words, rows_code=chosen.code)
-    return setting
+    return words
 
 
 def details(setting: Setting, chosen: controls.Chosen) -> dict[str, Summary]:
@@ -89,7 +94,7 @@ text.introduce(
 )
 if (chosen := controls.choose_table()) is not None:
     setting, found = fit(learners.choose(chosen.data), chosen), {}
-    above_details = st.container()
+    above_details = held_out(setting, chosen)
     st.subheader("How does it fit?", anchor=False)
     with text.section():
         found = details(setting, chosen)

@@ -266,9 +266,12 @@ def _numbers(source: Cells, bare: Array, texts: list[str]) -> Array:
         source.say(f"In {name}, footnote marks were ignored, as in {source.example(footnoted)}.")
     typed = ~np.isnan(bare) & ~source.stored
     comma = typed & source.holding(",")
-    point = typed & ~comma & source.holding(".")
-    doubtful = (point | comma) & (pc.binary_length(source.cells).to_numpy() <= len("-123.456"))
+    size = np.minimum(abs(bare), 1000)
+    doubtful = typed & (size >= 1) & (size < 1000) & (abs(size - size.round(3)) < 1e-12)
     doubtful[doubtful] = matching(source.cells.filter(doubtful), _TWO_READINGS)
+    if not (numerals or comma.any() or doubtful.any()):
+        return bare
+    point = typed & ~comma & source.holding(".")
     # One cell of each of these four sorts says all that the bare numbers can about the mark.
     sorts = [written & sort for written in (comma, point) for sort in (doubtful, ~doubtful)]
     mark = _decimal_mark(source, _numerals([source.first(sort) for sort in sorts]) | numerals)
@@ -288,7 +291,7 @@ def _in_one_unit(
         return bare, numerals
     # Accounts show the currency on some rows only. Beside a workbook's 12, a typed 50% is 50.
     unit = min(marked)
-    points = unit == "%" and bool((source.stored & (abs(bare) > 1)).any())
+    points = unit == "%" and 2 * np.sum(abs(bare[source.stored]) > 1) > source.stored.sum()
     if len(marked) > 1 or not (is_currency(unit) or points):
         units = Counter({"": np.count_nonzero(~np.isnan(bare))})
         units.update(numerals[cell].unit for cell in source.cells.to_pylist() if cell in numerals)

@@ -4,14 +4,13 @@ import copy
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..formatting import counted, listed
-from ..inputs import Array, Indices
+from ..inputs import Indices
 from ..notes import Note
 from ..settings import build, require
 from .cells import is_missing
@@ -24,8 +23,6 @@ from .table import Table
 
 Name = str | int
 
-MISSING, UNREADABLE = "missing values", "cells that could not be read"
-
 
 @dataclass(frozen=True)
 class Dataset:
@@ -35,15 +32,6 @@ class Dataset:
     notes: tuple[Note, ...]  # how the file was read, and what was left out
     skipped: Skipped  # every line that is not blank, the header or a row, by reason
 
-    @cached_property
-    def x(self) -> Array:
-        """(n, d); dates are days since 1970, levels their places, and gaps NaN."""
-        return np.stack([column.values[self.kept] for column in self.columns[:-1]], 1)
-
-    @cached_property
-    def y(self) -> Array:
-        return self.columns[-1].values[self.kept]
-
     @property
     def x_names(self) -> tuple[str, ...]:
         return tuple(column.name for column in self.columns[:-1])
@@ -51,15 +39,6 @@ class Dataset:
     @property
     def y_name(self) -> str:
         return self.columns[-1].name
-
-    @property
-    def x_dates(self) -> tuple[bool, ...]:
-        return tuple(column.kind == "date" for column in self.columns[:-1])
-
-    @property
-    def left_out(self) -> tuple[int, ...]:
-        """The lines that lack a value."""
-        return tuple(sorted(self.skipped.get(MISSING, []) + self.skipped.get(UNREADABLE, [])))
 
     def frame(self, words: bool = True) -> pd.DataFrame:
         """With `words`, two levels keep their names, and do not become 0 and 1."""
@@ -138,7 +117,7 @@ def rows_with(
     if label is not None:  # an empty cell is one more level of a category
         inputs = [gaps[c.name] & (c.kind != "category") for c in columns if c.name != label]
         lacking = gaps[label] | np.logical_and.reduce(inputs or [False])
-    for reason, rows in ((UNREADABLE, unreadable), (MISSING, lacking)):
+    for reason, rows in (("unreadable cells", unreadable), ("missing values", lacking)):
         if lines := table.lines[rows & kept].tolist():
             count = counted(len(lines), "row was", "rows were")
             notes.append(Note(f"{count} left out for {reason}: {on_lines(lines)}.", "left out"))

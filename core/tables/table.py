@@ -53,8 +53,12 @@ class Table:
         require_size(rows=len(self.rows))
         self._name_columns(top.headings, top.valued)
         if not reading.lines:
-            words = (self.cells(name) for name in self.names if name not in self._valued)
-            found, doubtful = totals(words, self.cells(self.names[0]), self._numbers)
+            labels = dict.fromkeys(
+                [self.names[0], *(n for n in self.names if n not in self._valued)]
+            )
+            found, doubtful = totals(
+                map(self.cells, labels), self.cells(self.names[0]), self._numbers
+            )
             if doubtful:
                 said = f"Kept, though it may be a total: {on_lines(self.lines[doubtful])}."
                 self.notes.append(Note(f"{said} To leave a line out, set lines.", "lines"))

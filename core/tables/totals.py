@@ -51,12 +51,17 @@ def totals(
         columns = list(numbers()) if labelled else []
         found = _labelled_totals(labelled, np.stack(columns, 1)) if columns else []
         found = found or _unlabelled_total(numbers(), blank[-1:] == [len(first) - 1])
-    lone = {rows[0] for label, rows in labelled.items() if len(rows) == 1 and _says_sum(label)}
-    return found, sorted(lone - set(found))
+    lone = {rows[0]: label for label, rows in labelled.items() if len(rows) == 1}
+    said = {
+        row
+        for row, label in lone.items()
+        if _says_sum(label) or (is_summary(label) and row == len(first) - 1)
+    }
+    return found, sorted(said - set(found))
 
 
 def _labelled_totals(labelled: dict[str, list[int]], values: Array) -> list[int]:
-    """A label that recurs is a level of a category, unless each of its rows is a sum."""
+    """A label that recurs is a level of a category, unless most of its rows are sums."""
     words = {label: _word_of(label) for label in labelled}
     candidates = {
         label: rows for label, rows in labelled.items() if len(rows) == 1 or _is_sum(words[label])
@@ -91,9 +96,8 @@ def _labelled_totals(labelled: dict[str, list[int]], values: Array) -> list[int]
     for label, rows in candidates.items():
         closing = len(rows) == 1 and len(others) > 0 and rows[0] > others[-1]
         plain = len(rows) == 1 and _says_sum(label)
-        if (plain and closing and is_summary(label)) or all(
-            agrees(r, words[label], plain) for r in rows
-        ):
+        agreeing = sum(agrees(row, words[label], plain) for row in rows)
+        if 2 * agreeing > len(rows) or (plain and closing and is_summary(label)):
             found += rows
     return sorted(set(found))
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from tables_support import as_arrays
 
 from smootherlab.cli import main
 from smootherlab.tables import read_dataset
@@ -20,6 +21,7 @@ def test_a_layout_gives_its_line(name):
     data = read_dataset(
         FOLDER / name, [case["x"]], case["y"], header=case.get("header"), missing=missing
     )
+    data = as_arrays(data)
     line = np.polyval(np.polyfit(data.x[:, 0], data.y, 1), data.x[:, 0])
     assert len(line) == case["n"] and data.notes
     assert line[[0, -1]] == pytest.approx([case["first"], case["last"]], abs=1e-5)

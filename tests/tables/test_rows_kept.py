@@ -96,9 +96,10 @@ def test_a_last_row_goes_only_if_it_is_plainly_a_total(foot, kept):
     assert len(data.y) == 4 + kept and list(data.skipped) == ["totals of other rows"] * (not kept)
 
 
-def test_recurring_subtotals_go_only_if_each_adds_up():
+def test_recurring_subtotals_go_only_if_they_add_up():
     text = "g,x,y\na,1,5\na,2,6\nSubtotal,3,11\nb,4,7\nb,5,9\nSubtotal,9,{}"
     assert len(read(text.format(16)).y) == 4 and len(read(text.format(3)).y) == 6
+    assert len(read("year,x,y\n1,1,5\n2,2,6\nTotal,3,11\n3,4,7\n4,5,9\n5,1,1\n6,2,2").y) == 6
     assert len(read("x,y\n1,2\n2,4\n3,6\n4,8\n10,20").y) == 5
 
 

@@ -10,7 +10,7 @@ import pytest
 from tables_support import read
 
 import smootherlab as sl
-from smootherlab.tables import grid, read_dataset
+from smootherlab.tables import grid
 from smootherlab.tables.samples import SAMPLES
 
 CLEAN = "x,y\n1,1200.5\n2,-3.25\n3,40\n"
@@ -321,7 +321,7 @@ def test_columns_are_assumed_only_when_there_is_no_doubt():
 
 @pytest.mark.parametrize("sample", SAMPLES.values(), ids=SAMPLES)
 def test_samples_agree_with_pandas(sample):
-    data, frame = read_dataset(sample.name, sample.x, sample.y), pd.read_csv(sample.path)
+    data, frame = read(sample.path.read_bytes(), sample.x, sample.y), pd.read_csv(sample.path)
     np.testing.assert_allclose(data.x, frame[list(sample.x)], rtol=1e-15)
     np.testing.assert_allclose(data.y, frame[sample.y], rtol=1e-15)
     assert not data.notes

@@ -1,4 +1,6 @@
 import re
+import shutil
+from pathlib import Path
 
 import pytest
 import torch
@@ -146,3 +148,13 @@ def test_another_runs_config_never_changes_a_run_that_is_complete(page, run, tmp
     assert not page.run().table("kernels").equals(first)
     box(page, "Learner").set_value("your run")
     assert page.run().table("kernels").equals(first)
+
+
+def test_a_zip_of_several_runs_asks_which(page, run, tmp_path_factory):
+    tmp_path = tmp_path_factory.mktemp("runs")
+    for name in ("First", "second"):
+        shutil.copytree(run, tmp_path / "models" / name / "pretrained")
+    drop(page, Path(shutil.make_archive(tmp_path / "all", "zip", tmp_path / "models")))
+    assert box(page, "Run").options == ["First", "second"] and "GPT-2" not in page.text
+    box(page, "Run").set_value("First")
+    assert "GPT-2" in page.run().text

@@ -1,5 +1,7 @@
 """The views of a user's table, against least squares done by hand."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -132,3 +134,8 @@ def test_a_discounted_label_is_marked_and_flattens_nothing():
     (marked,) = (trace for trace in effects.figure.data if trace.name == "discounted")
     assert list(marked.x) == [x[17]] and marked.y[0] < effects.figure.layout.yaxis.range[1] < 2
     assert "discounted 1 label" in effects.finding and "on line 17." in effects.finding
+    held = ask("held-out", ["smoother", "ols"], x, y)
+    assert (
+        re.search(r"errors are: smoother 0\.(09|1)", held.finding)
+        and held.figure.layout.yaxis.range[1] < 2
+    )

@@ -36,7 +36,8 @@ _LEAD = "The learner whose intervals are drawn, and whose weights are shown for 
 def choose(table: Dataset) -> Setting:
     """The lead comes first. A learner that cannot take the table says why; the others go on."""
     x, y = table.frames()
-    rows, binary = table_rows(x, y), has_two_classes(table.y)
+    rows = table_rows(x, y)
+    binary = has_two_classes(rows.y)
     with st.sidebar:
         names = _learner_names(len(rows.x_names) > 1 or any(rows.levels), binary)
         lead = url.select("In detail", "lead", names, names[0], help=_LEAD) if names else ""

@@ -19,9 +19,11 @@ _STYLES = {"header": "font-weight: bold", "skipped": "background-color: #FDE8C8;
 
 def show(table: Table, data: Dataset) -> None:
     skipped = sum(map(len, data.skipped.values()))
-    title = f"The file as read: {counted(len(data.y), 'row')}, {counted(skipped, 'line')} skipped"
+    title = (
+        f"The file as read: {counted(len(data.rows), 'row')}, {counted(skipped, 'line')} skipped"
+    )
     with st.expander(title, key="table_preview"):
-        _show(marked(table.grid, table.header_line, data.skipped), len(data.y) + skipped)
+        _show(marked(table.grid, table.header_line, data.skipped), len(data.rows) + skipped)
 
 
 def show_refused(content: bytes, reading: Reading, table: Table | None) -> None:

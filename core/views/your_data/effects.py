@@ -21,6 +21,7 @@ from ..setting import Setting
 from ..view import View, tables_of
 from ..words import plain
 from .fitted import (
+    DISCOUNTED,
     OPTIONS,
     Band,
     axis_along,
@@ -33,10 +34,10 @@ from .fitted import (
     predictions,
     row_limit,
     short_word,
+    with_short_names,
 )
 
 MOST_ACROSS = 4  # panels in a row
-DISCOUNTED = 0.5  # a label of less weight is marked
 _JITTER, _LEVEL_JITTER = 0.02, 0.12  # of 0/1 labels and of levels, so that rows can be told apart
 _DODGE = 0.16  # between the learners at one level
 
@@ -120,7 +121,7 @@ def figure(data: pd.DataFrame, setting: Setting) -> go.Figure:
     for place in range(count if down > 1 else 0):  # `side_by_side` spaces at most two rows
         top = 1 - place // across / (down - 0.3)
         made.layout[f"yaxis{place + 1}"]["domain"] = [max(top - 0.7 / (down - 0.3), 0), top]
-    return made
+    return with_short_names(made, styles.names)
 
 
 def _y_axis(data: pd.DataFrame, rows: Rows) -> dict[str, Any]:
@@ -227,7 +228,7 @@ def caption(data: pd.DataFrame, setting: Setting) -> str:
             f"{'the probability' if binary else 'a new y'}. Method: {plain(method)}."
         )
     if _discounted(data):
-        said.append("A black triangle stands for a discounted label beyond the axis.")
+        said.append("A triangle is a label beyond the axis, where it may pull the rivals too.")
     return " ".join(said)
 
 

@@ -1,9 +1,11 @@
 """What the views of a table share: the rows that are fitted, and predictions from them."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import plotly.graph_objects as go
 
 from ...diagnostics import arguments, basic
 from ...diagnostics.bayes.intervals import intervals
@@ -19,6 +21,8 @@ from ..rows import Rows
 from ..setting import Setting
 
 Band = tuple[float, str, float | None]  # the level, "label" or "function", and σ if it is known
+
+DISCOUNTED = 0.5  # a label of less weight is marked
 
 # `sigma` is the noise of the rows, by default an estimate.
 OPTIONS = {"level": 0.9, "sigma": None, "max_rows": None}
@@ -75,6 +79,15 @@ def axis_along(rows: Rows, place: int) -> dict[str, Any]:
 
 def short_word(word: str) -> str:
     return theme.plain(word if len(word) <= 12 else word[:11] + "…")
+
+
+def with_short_names(figure: go.Figure, names: Iterable[str]) -> go.Figure:
+    """In the legend, a learner with long settings goes by its family, if it is the only one."""
+    families = {theme.plain(name): theme.plain(name.partition(":")[0]) for name in names}
+    for trace in figure.data:
+        if len(trace.name) > 20 and [*families.values()].count(families.get(trace.name, "")) == 1:
+            trace.name = families[trace.name]
+    return figure
 
 
 def event(rows: Rows) -> str:

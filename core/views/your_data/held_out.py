@@ -9,7 +9,7 @@ import plotly.graph_objects as go
 
 from ... import work
 from ...errors import InputError
-from ...formatting import listed, number, percent
+from ...formatting import counted, listed, number, percent
 from ...inputs import Array
 from ...learners.base import Learner
 from ...settings import require
@@ -21,6 +21,7 @@ from ..setting import Setting
 from ..view import View, tables_of
 from ..words import plain
 from .fitted import (
+    DISCOUNTED,
     OPTIONS,
     Band,
     band_of,
@@ -28,7 +29,9 @@ from .fitted import (
     event,
     fitted_rows,
     has_two_classes,
+    label_weights,
     predictions,
+    with_short_names,
 )
 
 FOLDS, LEAST_ROWS = 5, 10
@@ -45,7 +48,7 @@ def held_out(learner: Learner, x: Array, y: Array, band: Band | None = None) -> 
 
 
 def data(setting: Setting) -> pd.DataFrame:
-    """The lead comes first, with its intervals if it has any."""
+    """The lead comes first, with its intervals if it has any. The labels' weights are its own."""
     rows, learners = fitted_rows(setting), {setting.name: setting.learner, **setting.learners}
     require(len(rows.y) >= LEAST_ROWS, f"Cross-validation needs {LEAST_ROWS} rows. Give more.")
     jobs = {name: partial(held_out, one, rows.x, rows.y) for name, one in learners.items()}
@@ -54,7 +57,9 @@ def data(setting: Setting) -> pd.DataFrame:
             work.run_all([banded := partial(jobs[setting.name], band_of(setting))])
             jobs[setting.name] = banded
     found, notes = each(jobs)
-    return stacked({k: {"line": rows.lines, "y": rows.y, **v} for k, v in found.items()}, notes)
+    weights = work.run(label_weights, learners[next(iter(found))], rows.x, rows.y)
+    shared = {"line": rows.lines, "y": rows.y, "weight": weights}
+    return stacked({name: {**shared, **own} for name, own in found.items()}, notes)
 
 
 def calibration(held: pd.DataFrame) -> pd.DataFrame:
@@ -73,11 +78,12 @@ def figure(data: pd.DataFrame, setting: Setting) -> go.Figure:
         traces, ends = _calibration_lines(data), [-0.04, 1.04]
         titles = f"predicted P({event(rows_of(setting))})", "observed share"
     else:
-        rows = next(iter(tables_of(data).values()))
+        rows = next(iter(tables_of(data[data.weight >= DISCOUNTED]).values()))
         traces, ends = _predicted_points(rows), padded(np.append(rows.fit, rows.y), 0.04)
         titles = "held-out prediction", theme.plain(rows_of(setting).y_name)
     diagonal = guide(ends, ends, "equal", showlegend=False)
-    return side_by_side([([*traces, diagonal], *square_axes(*titles, ends))], 400, width=480)
+    made = side_by_side([([*traces, diagonal], *square_axes(*titles, ends))], 400, width=480)
+    return with_short_names(made, data.learner.unique())
 
 
 def _calibration_lines(data: pd.DataFrame) -> list[Trace]:
@@ -125,6 +131,12 @@ def finding(data: pd.DataFrame, setting: Setting) -> str:
         group.append(f"{plain(name)} ({number(squares[name].mean() ** root)})")
     words += f"\n\nWithin chance of the best: {listed(near)}." if near else ""
     words += f"\n\nClearly worse: {listed(worse)}." if worse else ""
+    if (wild := (rows.weight < DISCOUNTED).to_numpy()).any():
+        errors = (f"{plain(k)} **{number(v[~wild].mean() ** root)}**" for k, v in squares.items())
+        words += (
+            f"\n\nWithout the {counted(int(wild.sum()), 'label')} that {plain(lead)} discounts, "
+            f"which the figure leaves out, the errors are: {listed(errors)}."
+        )
     if "lower" in rows:
         words += (
             f"\n\nThe {setting['level']:.0%} intervals of {plain(lead)} hold "
