@@ -53,8 +53,8 @@ def few_bayes_prompts(monkeypatch):
     monkeypatch.setitem(bayes_tests.BAYES_TESTS.options, "prompts", 4)
     monkeypatch.setitem(posterior.COVERAGE.options, "prompts", 2)
     yield
-    parts.prior_on.cache_clear()
-    parts.tests_on.cache_clear()
+    parts.prior_of.cache_clear()
+    parts.tests_of.cache_clear()
 
 
 @pytest.fixture(scope="session")
