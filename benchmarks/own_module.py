@@ -48,7 +48,7 @@ if __name__ == "__main__":
             "Layers × width",
             "By hand",
             "Ours",
-            "Ratio (target: 1.5)",
+            "Ratio",
             f"Error as ONNX, n = {ONNX_N}",
         ],
         [row(32, 2), row(64, 4)],

@@ -12,6 +12,7 @@ from ...errors import InputError
 from ...learners.base import Learner
 from ...learners.rescaled import Rescaled
 from ...tasks import Task
+from .. import basic
 from ..prompts import Design
 from . import conditions, implied
 from .conditions import BayesTests
@@ -24,7 +25,10 @@ def unscaled(learner: Learner) -> Learner:
 
 
 def _key(learner: Learner, design: Design, *more: int) -> tuple[object, ...]:
-    return learner.key, design.task.key, design.n, design.noise, design.seed, *more
+    """A user's model may be trained further under one key, so its fit to a prompt is part of it."""
+    p = design.prompt()
+    fit = b"" if learner.traits.portable else basic.predict(learner, p.x, p.y).tobytes()
+    return learner.key, fit, design.task.key, design.n, design.noise, design.seed, *more
 
 
 @cachetools.cached(cachetools.LRUCache(16), _key, threading.Lock())

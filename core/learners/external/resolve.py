@@ -60,17 +60,21 @@ def unresolved(source: Any, name: str, declared: Declared) -> tuple[Model, list[
     model, notes = Model(source, name, levels=declared.quantiles), []
     if not isinstance(source, nn.Module):
         return model, notes
-    if any(part.training for part in source.modules()):
-        # Not every module can be copied. If dropout then stays on, the checks find it.
-        with suppress(Exception), torch.inference_mode(False):
+    floats = [v for v in (*source.parameters(), *source.buffers()) if v.is_floating_point()]
+    dtype, device = (floats[0].dtype, floats[0].device) if floats else (model.dtype, model.device)
+    weights = sum(weight.numel() for weight in source.parameters())
+    model = replace(model, dtype=dtype, device=device, weights=weights)
+    # Not every module can be copied. The checks then find its dropout or its rounding.
+    with suppress(Exception), torch.inference_mode(False):
+        if dtype.itemsize < 4 and declared.difference_step is None:
+            single = copy.deepcopy(source).float().eval()
+            model = replace(model, function=single, dtype=torch.float32)
+            notes = ["Half precision would hide its slopes, so a copy in float32 is used."]
+        elif any(part.training for part in source.modules()):
             # It shares the tensors, so it follows further training as the module itself would.
             shared = {id(v): v for v in (*source.parameters(), *source.buffers())}
             model = replace(model, function=copy.deepcopy(source, shared).eval())
             notes = ["It was in training mode, so a copy in evaluation mode is used."]
-    floats = [v for v in (*source.parameters(), *source.buffers()) if v.is_floating_point()]
-    if floats:
-        weights = sum(weight.numel() for weight in source.parameters())
-        model = replace(model, dtype=floats[0].dtype, device=floats[0].device, weights=weights)
     return model, notes
 
 

@@ -140,7 +140,7 @@ class Trial:
         )
         single = self.model.precision == torch.float32
         room = FLOAT32[1] * usual + SINGLE_FLOOR * floor if single else NEGLIGIBLE * floor
-        return self.differences.confirms(claim, weights, room)
+        return self.differences.confirms(claim, weights, float(room))
 
     def confirms_autograd(self, jacobian: Array, weights: Array | None = None) -> bool:
         """As `confirms`, or else whether much the same J is confirmed at nudged labels.

@@ -136,6 +136,20 @@ def test_a_loaded_module_follows_further_training(training):
     close(sl.predict(learner, X, Y), np.full(12, np.tanh(Y).mean()), 1e-5)
 
 
+def test_no_cache_serves_a_module_its_results_from_before_training():
+    learner = sl.load(module := Kernel(), task="legendre")
+    before = sl.figure_data("bayes-tests", learner, n=6, prompts=4)
+    module.rate.data.fill_(0.5)
+    assert not before.equals(sl.figure_data("bayes-tests", learner, n=6, prompts=4))
+
+
+def test_a_module_in_half_precision_has_the_j_of_its_weights():
+    module = Causal().bfloat16()
+    jacobian = sl.jacobian(module, X, Y)
+    assert module.out.weight.dtype == torch.bfloat16
+    close(jacobian, by_hand(module.float(), X, Y)[1], 1e-5)
+
+
 def test_an_optional_third_argument_is_not_taken_for_the_queries():
     class WithIndices(Causal):
         def forward(self, xs, ys, inds=None):

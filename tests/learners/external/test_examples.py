@@ -87,6 +87,8 @@ def test_a_tabular_foundation_model(package, weights, tmp_path, monkeypatch):
         return model.fit(X, y).predict(X)
 
     np.testing.assert_allclose(sl.predict(learner, X, Y), fit(Y), atol=1e-5)
+    beside = model.fit(X, Y).predict(X + 1e-6)  # a hash of the row would jump here
+    np.testing.assert_allclose(beside, fit(Y), atol=1e-3)
     by_hand = np.stack([fit(Y + step) - fit(Y - step) for step in 0.01 * np.eye(12)], 1) / 0.02
     assert np.abs(jacobian - by_hand).max() < 0.01 * np.abs(by_hand).max()
     np.testing.assert_allclose(jacobian.sum(1), 1, atol=5e-3)  # both standardise the labels
