@@ -1,13 +1,15 @@
-"""The tuned Jacobian beside torch: `python benchmarks/jacobian.py [speed] [memory]`.
+"""The tuned Jacobian beside torch: `python benchmarks/jacobian.py [speed] [memory] [encoder]`.
 
-Both sides run the model in float32, on one thread, in this one process. `memory` takes J at the
-longest context, which lasts many minutes, so it runs only when named.
+Both sides run the model in float32, on one thread, in this one process. The other two parts
+run only when named. They start J at the longest context, where the whole of it would take an hour.
 """
 
 import sys
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,10 +18,14 @@ from timing import machine, peak_megabytes, print_table, seconds
 from torch import Tensor
 
 import smootherlab as sl
+from smootherlab.progress import listening
 
 Fit = Callable[[Tensor], Tensor]
 Route = Callable[[Fit, Tensor], Tensor]
 PROBLEMS, DRAWS = 16, 40
+# A model and its number of queries, by default all rows. Few queries take another route.
+LONGEST = [("depth-8", None), ("depth-8", 1), ("smoother", None)]
+LONGEST_ENCODER = [("encoder-sparse", None), ("encoder-sparse", 1)]  # the largest; takes minutes
 HEADER = ["Case", "Seconds", "torch's fastest route", "Times as fast"]
 
 
@@ -97,10 +103,31 @@ def speed() -> None:
     print(f"The study's df is {np.sqrt(np.mean(gap**2)):.2f} rms from exact.\n")
 
 
-def memory() -> None:
-    setup = "import smootherlab as sl; p = sl.sample(n=4096); sl.load('depth-8')"
-    peak = peak_megabytes(setup, "sl.jacobian('depth-8', p.x, p.y)")[1]
-    print(f"J of `depth-8` at n = 4,096 takes {peak:.0f} MB at the peak.")
+def first_steps(name: str, queries: int | None) -> None:
+    """J at the longest context, until its first step is done. No later one needs more memory."""
+    learner = sl.load(name)
+    prompt = sl.sample(
+        "tables:d=12" if name == "smoother" else learner.traits.task, n=learner.traits.max_n
+    )
+
+    def stop(share: float) -> None:
+        if share > 0:
+            raise TimeoutError
+
+    result = np.ones((len(prompt.y), len(prompt.y)))  # its pages, which stopping leaves untouched
+    with suppress(TimeoutError), listening(stop):
+        sl.jacobian(learner, prompt.x, prompt.y, prompt.x[:queries])
+    del result
+
+
+def memory(cases: list[tuple[str, int | None]]) -> None:
+    setup = f"import sys; sys.path.insert(0, {str(Path(__file__).parent)!r}); import jacobian"
+    rows = []
+    for name, queries in cases:
+        peak = peak_megabytes(setup, f"jacobian.first_steps({name!r}, {queries})")[1]
+        n = sl.load(name).traits.max_n or 0
+        rows.append([f"`{name}`", f"{queries or n:,} × {n:,}", f"{peak:,.0f}"])
+    print_table(["Model", "J", "Peak MB"], rows)
 
 
 if __name__ == "__main__":
@@ -108,4 +135,7 @@ if __name__ == "__main__":
     torch.set_num_threads(1)
     print(f"One thread of {machine()}; torch {torch.__version__}\n")
     for part in sys.argv[1:] or ["speed"]:
-        {"speed": speed, "memory": memory}[part]()
+        if part == "speed":
+            speed()
+        else:
+            memory({"memory": LONGEST, "encoder": LONGEST_ENCODER}[part])

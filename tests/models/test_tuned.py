@@ -123,15 +123,22 @@ def test_a_clamped_prediction_has_no_slope():
     np.testing.assert_allclose(sl.jacobian(learner, x, y, queries), expected, atol=1e-12)
 
 
-def test_many_queries_are_split_without_changing_the_answer(monkeypatch):
-    learner, prompt = random_learner(2, depth=2, width=8, heads=2), sl.sample(n=20)
-    monkeypatch.setattr(routes, "KEPT", 1)
-    monkeypatch.setattr(routes, "TOKENS", 8)
-    queries = np.linspace(-1, 1, 45)[:, None]
-    expected = autograd(learner, prompt.x, prompt.y, queries)
-    np.testing.assert_allclose(
-        sl.jacobian(learner, prompt.x, prompt.y, queries), expected, atol=1e-12
-    )
+@pytest.mark.parametrize("attention", ATTENTIONS)
+@pytest.mark.parametrize("width", [8, 40])
+@pytest.mark.parametrize("layout", ["prefix", "interleaved", "encoder"])
+def test_keeping_no_attention_changes_no_answer(layout, width, attention, monkeypatch):
+    learner = random_learner(2, depth=3, width=width, heads=1, layout=layout, **attention)
+    prompt = sl.sample(n=52)
+    x, y = torch.tensor(prompt.x), torch.tensor(prompt.y)
+
+    def answers():
+        few, many = (learner.jacobian(x, y, x[:q]) for q in (2, 52))
+        return few, many, learner.pushforward(x, y, x, y[None]), learner.df_curve(x, y, [52, 20])
+
+    expected = answers()
+    monkeypatch.setattr(routes, "PATTERNS", 52**2 * 3 - 1)
+    monkeypatch.setattr(routes.TunedTransformer, "_queries_at_once", lambda *_: 48)
+    torch.testing.assert_close(answers(), expected)
 
 
 def test_eight_threads_get_the_answers_of_one():

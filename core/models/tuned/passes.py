@@ -6,6 +6,7 @@ and values are stacked as (2, b·heads, keys, e).
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -14,6 +15,7 @@ from ..transformer import ACTIVATIONS
 from .weights import FoldedLayer
 
 EPSILON = 1e-5  # LayerNorm's
+ALL = slice(None)
 
 
 class Norm:
@@ -39,6 +41,11 @@ class Norm:
         return across.mul_(scale).view_as(tangents)
 
 
+class Pattern(NamedTuple):
+    weights: Tensor  # (b·heads, t, keys), and a last column for a reader's own key
+    slopes: Tensor  # ∂weight/∂score; for softmax, before it is normalised again
+
+
 @dataclass(frozen=True)
 class Record:
     """What a layer's forward pass leaves for its derivatives."""
@@ -47,11 +54,20 @@ class Record:
     query: Tensor
     key_value: Tensor
     own: Tensor | None  # each reader's own key and value, if it reads itself after the keys
-    weights: Tensor  # (b·heads, t, keys), and a last column for its own
-    slopes: Tensor  # ∂weight/∂score; for softmax, before it is normalised again
+    mask: Tensor | None
+    pattern: Pattern | None  # None on a long context, where it is found again when needed
     mixed: Tensor  # weights·value
     mlp_norm: Norm
     hidden: Tensor  # before the activation
+
+    def attention(self, layer: FoldedLayer, readers: slice = ALL, keys: slice = ALL) -> Pattern:
+        """Of some readers. `keys` must hold every key that they see."""
+        if self.pattern is not None:
+            return Pattern(*(part[:, readers, keys] for part in self.pattern))
+        scores = torch.bmm(self.query[:, readers], self.key_value[0, :, keys].mT)
+        return _pattern(
+            layer, scores if self.mask is None else scores.add_(self.mask[readers, keys])
+        )
 
 
 @dataclass(frozen=True)
@@ -116,12 +132,12 @@ def forward(
     own = keys_and_values(layer, norm, len(key) // heads) if reads_itself else None
     if own is not None:
         scores = torch.cat([scores, (query * own[0]).sum(-1, keepdim=True)], -1)
-    weights, slopes = _attention(layer, scores)
-    mixed = _weighted(weights, value, None if own is None else own[1])
+    pattern = _pattern(layer, scores)
+    mixed = _weighted(pattern.weights, value, None if own is None else own[1])
     mlp_norm = Norm(layer.out(merge(mixed[None], heads), onto=norm.stream))
     hidden = layer.mlp_in(mlp_norm.unit)
     stream = layer.mlp_out(ACTIVATIONS[layer.design.activation](hidden), onto=mlp_norm.stream)
-    record = Record(norm, query, key_value, own, weights, slopes, mixed, mlp_norm, hidden)
+    record = Record(norm, query, key_value, own, mask, pattern, mixed, mlp_norm, hidden)
     return Norm(stream), record
 
 
@@ -129,7 +145,7 @@ def backward_to_scores(
     layer: FoldedLayer, record: Record, gradient: Tensor
 ) -> tuple[Tensor, Sensitivity]:
     """From the gradient after the layer: that before its MLP, and the sensitivity."""
-    heads = layer.design.heads
+    heads, (weights, slopes) = layer.design.heads, record.attention(layer)
     slope = activation_slope(layer.design.activation, record.hidden)
     hidden = layer.mlp_out.pull(gradient).mul_(slope)
     gradient = record.mlp_norm.pull(layer.mlp_in.pull(hidden)).add_(gradient)
@@ -137,10 +153,10 @@ def backward_to_scores(
     scores = torch.bmm(mixed, record.key_value[1].mT)
     if record.own is not None:
         scores = torch.cat([scores, (mixed * record.own[1]).sum(-1, keepdim=True)], -1)
-    scores.mul_(record.slopes)
+    scores.mul_(slopes)
     if layer.design.attention == "softmax":
-        scores.addcmul_(record.weights, scores.sum(-1, keepdim=True), value=-1)
-    return gradient, Sensitivity((scores, record.weights), (record.query, mixed))
+        scores.addcmul_(weights, scores.sum(-1, keepdim=True), value=-1)
+    return gradient, Sensitivity((scores, weights), (record.query, mixed))
 
 
 def backward_to_unit(layer: FoldedLayer, record: Record, sensitivity: Sensitivity) -> Tensor:
@@ -153,13 +169,13 @@ def backward_to_unit(layer: FoldedLayer, record: Record, sensitivity: Sensitivit
     return layer.all_three.pull(merge(torch.stack([query, key, value]), heads))
 
 
-def _attention(layer: FoldedLayer, scores: Tensor) -> tuple[Tensor, Tensor]:
+def _pattern(layer: FoldedLayer, scores: Tensor) -> Pattern:
     if layer.design.attention == "softmax":
         weights = torch.softmax(scores, -1)  # slower in place
-        return weights, weights
+        return Pattern(weights, weights)
     keys = scores[0].isfinite().sum(-1, keepdim=True) if layer.design.average else 1
     weights = scores.relu_().div_(keys)
-    return weights, weights.sign().div_(keys)
+    return Pattern(weights, weights.sign().div_(keys))
 
 
 def _weighted(weights: Tensor, of_keys: Tensor, own: Tensor | None) -> Tensor:

@@ -5,8 +5,9 @@ every layer's keys and values. The labels' tangents run through the context, and
 contracted.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import torch
@@ -25,11 +26,13 @@ from .weights import folded, reading, writing
 BLOCK = 16  # tokens whose labels are pushed through the context at once
 TOKENS = 640  # in one batched pass: enough to outweigh a call's overhead, few enough to cache
 KEPT = 2**23  # numbers that a pass of queries may keep for its way back
+PATTERNS = 2**25  # attention weights that a context may keep; a longer one finds them again
 HEAP_BYTES = 30 * 2**20  # just under the largest block that glibc adapts to
 
 # layout: the first label's token, the tokens of a row, and the label's place in its token
 _LABELS = {"prefix": (1, 1, -2), "interleaved": (1, 2, 0), "encoder": (0, 1, -2)}
 _Factors = tuple[Tensor, Tensor]  # of a `Sensitivity`, with its keys' and values' heads in one axis
+_Tangents = Iterable[tuple[slice, Tensor]]  # as from `key_value_tangents`
 
 
 def suits(design: Architecture) -> bool:
@@ -85,9 +88,12 @@ class TunedTransformer:
                 x.expand(q, -1, -1), y.expand(q, -1), x_query[:, None], y.new_ones(q, 1)
             )[1]
         context = self._context(x[None], y[None])
-        linearised = self._linearised(context)
-        parts = x_query.split(max(n, self._queries_at_once(n)))
-        return torch.cat([self._rows(context, linearised, queries) for queries in track(parts)])
+        linearised, times = self._linearised(context), self._times_tangents(context, x_query)
+        result = y.new_empty(q, n)
+        for block in self._blocks(n):
+            tangents = self._tangents(context, linearised, block)
+            result[:, block.rows.start : block.rows.stop] = times(tangents)
+        return result
 
     @torch.inference_mode()
     def pushforward(self, x: Tensor, y: Tensor, x_query: Tensor, moves: Tensor) -> Tensor:
@@ -97,7 +103,7 @@ class TunedTransformer:
         tangents = tangents_from(
             stream.flatten(0, 1), self.layers[-1], self._linearised(context), context.norms, 0
         )
-        return _contracted(self._stacked_sensitivities(context, x_query), tangents).T
+        return self._times_tangents(context, x_query)(tangents).T
 
     @torch.inference_mode()
     def df_curve(self, x: Tensor, y: Tensor, lengths: Sequence[int]) -> Tensor:
@@ -106,14 +112,14 @@ class TunedTransformer:
         n = int(wanted[-1])
         context = self._context(x[None, :n], y[None, :n])
         linearised = self._linearised(context)
-        curve = y.new_zeros(len(wanted))
+        curve, at_once = y.new_zeros(len(wanted)), max(TOKENS // 2, self._queries_at_once(n))
         for block in self._blocks(n):
             tangents = [
                 (tokens, tangent.transpose(2, 3).contiguous())
                 for tokens, tangent in self._tangents(context, linearised, block)
             ]
             reaching = torch.nonzero(wanted > block.rows.start)[:, 0]
-            for group in reaching.split(max(1, self._queries_at_once(n) // len(block.rows))):
+            for group in reaching.split(max(1, at_once // len(block.rows))):
                 curve[group] += self._leverages(context, tangents, block, x, wanted[group])
         return curve[places]
 
@@ -129,10 +135,10 @@ class TunedTransformer:
         """How many tokens hold this many rows."""
         return self.stride * rows + (self.design.layout == "prefix")
 
-    def _queries_at_once(self, n: int) -> int:
+    def _queries_at_once(self, n: int, numbers: int = KEPT) -> int:
         design = self.design
         each = design.depth * (design.heads * self._tokens(n) + design.mlp_width + 8 * design.width)
-        return max(TOKENS // 2, KEPT // each)
+        return max(1, numbers // each)
 
     def _batches(self, tokens: int, x: Tensor, *others: Tensor) -> Iterator[tuple[Tensor, ...]]:
         """The prompts in equal passes. The second of `others` is the queries."""
@@ -154,11 +160,13 @@ class TunedTransformer:
         tokens = LAYOUTS[self.design.layout](inputs, network.labels(y), inputs[:, :0], no_queries)
         mask = None if tokens.visible is None else _mask(tokens.visible, y)
         norms, key_values = [_centred(network.embedded(tokens))], []
-        records: list[passes.Record] = []
+        records: list[Record] = []
+        is_long = batch * self.design.depth * self.design.heads * self._tokens(n) ** 2 > PATTERNS
         for layer in self.layers:
             key_values.append(passes.keys_and_values(layer, norms[-1], batch))
             if layer is not self.layers[-1]:
                 norm, record = passes.forward(layer, norms[-1], key_values[-1], mask)
+                record = replace(record, pattern=None) if is_long else record
                 norms, records = ([*norms, norm], [*records, record]) if keep else ([norm], [])
         return _Context(n, norms, key_values, records)
 
@@ -207,21 +215,26 @@ class TunedTransformer:
 
     def _tangents(
         self, context: _Context, linearised: list[Linearised], block: LabelBlock
-    ) -> Iterator[tuple[slice, Tensor]]:
+    ) -> _Tangents:
         return key_value_tangents(
             self.layers, linearised, context.norms, self.label_direction, block
         )
 
-    def _stacked_sensitivities(self, context: _Context, x_query: Tensor) -> list[_Factors]:
-        _, found = self._queries(context, x_query[None], x_query.new_ones(len(x_query)))
-        return [(torch.cat(each.left), torch.cat(each.right)) for each in found]
+    def _times_tangents(self, context: _Context, x_query: Tensor) -> Callable[[_Tangents], Tensor]:
+        """The map from the tangents of some labels to those of the predictions, (q, labels)."""
 
-    def _rows(self, context: _Context, linearised: list[Linearised], x_query: Tensor) -> Tensor:
-        factors = self._stacked_sensitivities(context, x_query)
-        blocks = self._blocks(context.n)
-        return torch.cat(
-            [_contracted(factors, self._tangents(context, linearised, b)) for b in blocks], 1
-        )
+        def factors(queries: Tensor) -> list[_Factors]:
+            _, found = self._queries(context, queries[None], queries.new_ones(len(queries)))
+            return [(torch.cat(each.left), torch.cat(each.right)) for each in found]
+
+        def in_parts(tangents: _Tangents) -> Tensor:
+            """The sensitivities are too large to keep, so each block of labels finds them again."""
+            kept = list(tangents)
+            parts = track(x_query.split(max(1, at_once // 4)))
+            return torch.cat([_contracted(factors(queries), kept) for queries in parts])
+
+        at_once = self._queries_at_once(context.n, PATTERNS)
+        return partial(_contracted, factors(x_query)) if len(x_query) <= at_once else in_parts
 
     def _leverages(
         self,
@@ -265,13 +278,14 @@ class TunedTransformer:
                 for total, left, right in zip(key_value, own.left, own.right, strict=True):
                     total.baddbmm_(left.mT, right)
                 unit = passes.backward_to_unit(layer, record, own)
+                del own, left  # which are as large as the layer's attention
             unit = layer.key_value.pull(passes.merge(key_value, self.design.heads), onto=unit)
             gradient.add_(context.norms[index].pull(unit))
         by_token = (gradient @ self.label_direction).view(len(y), -1)
         return predictions.view(weights.shape), by_token[:, self.offset :: self.stride]
 
 
-def _contracted(factors: list[_Factors], tangents: Iterator[tuple[slice, Tensor]]) -> Tensor:
+def _contracted(factors: list[_Factors], tangents: _Tangents) -> Tensor:
     """[i, j] = Σ over layers, heads and keys s of left[i, s]·(right[i]·tangent[s, j])."""
     total = None
     for (left, right), (tokens, tangent) in zip(factors, tangents, strict=True):

@@ -32,10 +32,9 @@ class Linearised:
     def __init__(self, layer: FoldedLayer, record: Record) -> None:
         self.layer, self.record = layer, record
         self.mlp_slope = activation_slope(layer.design.activation, record.hidden)
-        self.slopes_by_key = record.slopes.mT.contiguous()
         # Softmax normalises, so a raised score pulls the output from where it was to that value.
         self.centre = record.mixed if layer.design.attention == "softmax" else None
-        self.covariance = _covariance(record, self.centre)
+        self.covariance = _covariance(layer, record, self.centre)
 
     def push(self, stream: Tensor, mixed: Tensor, first: int) -> Tensor:
         """The stream's tangent after the layer, from that before it and that of its attention."""
@@ -52,10 +51,11 @@ class Linearised:
         """
         record, (key, value) = self.record, self.record.key_value
         readers, tokens = slice(block.first, None), block.tokens
-        as_key = (record.query[:, readers] @ own[1].mT).mul_(record.slopes[:, readers, tokens])
-        change = record.weights[:, readers, tokens, None] * own[2, :, None]  # (heads, m, labels, e)
+        weights, slopes = record.attention(self.layer, readers)
+        as_key = (record.query[:, readers] @ own[1].mT).mul_(slopes[..., tokens])
+        change = weights[..., tokens, None] * own[2, :, None]  # (heads, m, labels, e)
         change.addcmul_(as_key[..., None], value[:, None, tokens])
-        as_reader = (own[0] @ key.mT).mul_(record.slopes[:, tokens])
+        as_reader = (own[0] @ key.mT).mul_(record.attention(self.layer, tokens).slopes)
         of_reader = as_reader @ value
         if self.centre is not None:
             change.addcmul_(as_key[..., None], self.centre[:, readers, None], value=-1)
@@ -77,7 +77,8 @@ class Linearised:
             stop = min(start + step, m)
             seen = stop if self.layer.design.causal else m
             readers, keys = slice(first + start, first + stop), slice(first, first + seen)
-            moved = torch.bmm(record.weights[:, readers, keys], d_value[:, :seen].flatten(2))
+            weights, slopes = record.attention(self.layer, readers, slice(keys.stop))
+            moved = torch.bmm(weights[..., keys], d_value[:, :seen].flatten(2))
             moved = moved.view(heads, -1, labels, e)
             scores = torch.bmm(d_key[:, :seen].flatten(1, 2), record.query[:, readers].mT)
             scores = scores.view(heads, seen, labels, -1)
@@ -87,7 +88,7 @@ class Linearised:
                 keys, asking = slice(first + seen), d_query[:, start:stop].transpose(1, 2)
                 scores = pad(scores, (0, 0, 0, 0, first, 0)) if first else scores
                 scores.flatten(2).baddbmm_(key[:, keys], asking.reshape(heads, -1, e).mT)
-            scores.mul_(self.slopes_by_key[:, keys, None, readers])
+            scores.mul_(slopes[..., keys].mT.contiguous()[:, :, None])
             shifted = torch.bmm(scores.flatten(2).mT, value[:, keys]).view(heads, labels, -1, e)
             if self.centre is not None:
                 shifted.addcmul_(scores.sum(1)[..., None], self.centre[:, None, readers], value=-1)
@@ -138,15 +139,16 @@ def tangents_from(
     yield moving, _by_head(last.key_value.push(unit), m, heads, 2)
 
 
-def _covariance(record: Record, centre: Tensor | None) -> Tensor | None:
+def _covariance(layer: FoldedLayer, record: Record, centre: Tensor | None) -> Tensor | None:
     """(heads, t, e, e): an output moves with its query by Σ_s slope_ts·k_s·(v_s − centre_t)ᵀ."""
     key, value = record.key_value
     heads, t, e = key.shape
     if e > NARROW:
         return None
-    moments = record.slopes @ (key[..., None] * value[..., None, :]).flatten(2)
+    slopes = record.attention(layer).slopes
+    moments = slopes @ (key[..., None] * value[..., None, :]).flatten(2)
     if centre is not None:
-        moments.sub_(((record.slopes @ key)[..., None] * centre[..., None, :]).flatten(2))
+        moments.sub_(((slopes @ key)[..., None] * centre[..., None, :]).flatten(2))
     return moments.view(heads, t, e, e)
 
 
