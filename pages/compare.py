@@ -115,6 +115,7 @@ text.introduce(
     "Each classical family is tuned until its smoother matrix S is as near to J as it can be.",
 )
 setting = sidebar.setting()
+basic.require_in_sample(setting.learner)
 with text.section():
     trained = setting.learner.traits.trained_n is not None
     nearest = show(MATCH, setting.at(prompts=1, implied=trained)).learner[0]

@@ -69,7 +69,7 @@ def reasons(file, kind):
         tied = ["distinct x"] * (kind == "smoother")  # its rival, on one of 300 short prompts
         return tied if kind in NETWORKS else ["no training log"]
     if kind == "forecaster" and file not in ("kernels.py", "your_checkpoint.py"):
-        return ["forecast"] * (2 if file == "compare.py" else 1)
+        return ["forecast"]
     of_classes = {"risk.py": ["binary labels"], "prior.py": ["needs real labels"]}
     return of_classes.get(file, []) if kind == "classifier" else []
 
