@@ -215,6 +215,8 @@ def _is_yes_or_no(texts: list[str]) -> bool:
 
 def _words(source: Cells, texts: list[str]) -> Column:
     """Beside yes and no, or months, NA is R's mark for a gap."""
+    if len(texts) > 4 * MAX_LEVELS:  # however many ways each level is typed
+        return _text(source, source.mapped({}), source.among(texts[:1]))
     spelling = {_level(text): text for text in reversed(texts)}
     levels, name = sorted(spelling, key=_alphabetical), quoted(source.name)
     known = [level for level in levels if level != "na"]

@@ -23,7 +23,7 @@ _SUMMARY = re.compile(_ALONE + r"\.?(?: ?\(.*\))? ?:?", re.IGNORECASE)
 _MENTION = rf"(?i)(?:^|[ (])(?:sub-?|zwischen)?({_SUMS}|{_MEANS}|all)(?:$|[ :.)])"
 _ROUNDING = 0.02  # of the sum: totals are often computed before their parts are rounded
 _NEIGHBOURS = 30  # subtotals on each side that a total may cover
-_MOST_LABELLED = 20_000  # rows; more are a level of a long table
+_CHECKED = 50  # rows of one label
 
 
 def is_summary(cell: str) -> bool:
@@ -46,7 +46,6 @@ def totals(
     blank = np.flatnonzero(~matching(first, ".")).tolist()
     if len(blank) > 1 and blank[-1] == len(first) - 1:
         labelled[""] = blank
-    labelled = {label: rows for label, rows in labelled.items() if len(rows) <= _MOST_LABELLED}
     with np.errstate(over="ignore", invalid="ignore"):
         columns = list(numbers()) if labelled else []
         found = _labelled_totals(labelled, np.stack(columns, 1)) if columns else []
@@ -96,8 +95,8 @@ def _labelled_totals(labelled: dict[str, list[int]], values: Array) -> list[int]
     for label, rows in candidates.items():
         closing = len(rows) == 1 and len(others) > 0 and rows[0] > others[-1]
         plain = len(rows) == 1 and _says_sum(label)
-        agreeing = sum(agrees(row, words[label], plain) for row in rows)
-        if 2 * agreeing > len(rows) or (plain and closing and is_summary(label)):
+        agreeing = sum(agrees(row, words[label], plain) for row in rows[:_CHECKED])
+        if 2 * agreeing > len(rows[:_CHECKED]) or (plain and closing and is_summary(label)):
             found += rows
     return sorted(set(found))
 
