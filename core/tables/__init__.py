@@ -1,7 +1,7 @@
 """Tables as people save them: CSV, TSV, pasted text and workbooks.
 
 `files` turns bytes into a grid of cells, through `text` or `workbook`. `header`, `body` and
-`totals` find the names and the observations in it, `columns` reads a column as numbers, dates or
+`totals` find the names and the observations in it, `kinds` reads a column as numbers, dates or
 levels, and `dataset` picks x and y. A note states each skipped line and each decision.
 """
 

@@ -14,7 +14,7 @@ from ..inputs import Indices
 from ..notes import Note
 from ..settings import build, require
 from .cells import is_missing
-from .columns import Column
+from .column import Column
 from .dates import as_timestamps
 from .files import open_table, read_file
 from .grid import Mask, Skipped, on_lines, quoted
@@ -116,7 +116,7 @@ def rows_with(
     lacking = incomplete = np.logical_or.reduce([*gaps.values()])
     if label is not None:  # an empty cell is one more level of a category
         inputs = [gaps[c.name] & (c.kind != "category") for c in columns if c.name != label]
-        lacking = gaps[label] | np.logical_and.reduce(inputs or [False])
+        lacking = gaps[label] | (np.logical_and.reduce(inputs) if inputs else False)
     for reason, rows in (("unreadable cells", unreadable), ("missing values", lacking)):
         if lines := table.lines[rows & kept].tolist():
             count = counted(len(lines), "row was", "rows were")

@@ -16,9 +16,10 @@ from ..notes import Note
 from ..settings import require
 from .body import BELOW, aligned, has_row_names, other_rows
 from .cells import is_missing, is_value
-from .columns import Cells, Column, read_column
+from .column import Cells, Column
 from .grid import Grid, Skipped, Texts, matching, on_lines, quoted, require_size
 from .header import find_top
+from .kinds import read_column
 from .options import OptionNeeded, Reading, layout_refusal
 from .totals import totals
 
@@ -35,9 +36,8 @@ class Table:
         top = find_top(grid, reading)
         self.grid, self.reading, self.notes = grid, reading, list(grid.notes)
         self.header_line = None if top.header is None else int(grid.lines[top.header])
-        self.rows = np.setdiff1d(
-            np.arange(len(grid.lines)), [top.header] if top.headings else [], True
-        )
+        self.rows = np.flatnonzero(grid.lines != self.header_line)  # of the grid
+        self._columns: dict[str, Column] = {}
         self.skipped: Skipped = {}
         for reason, rows in other_rows(grid, top, reading).items():
             self._skip(reason, self.rows[rows[self.rows]])
@@ -53,16 +53,7 @@ class Table:
         require_size(rows=len(self.rows))
         self._name_columns(top.headings, top.valued)
         if not reading.lines:
-            labels = dict.fromkeys(
-                [self.names[0], *(n for n in self.names if n not in self._valued)]
-            )
-            found, doubtful = totals(
-                map(self.cells, labels), self.cells(self.names[0]), self._numbers
-            )
-            if doubtful:
-                said = f"Kept, though it may be a total: {on_lines(self.lines[doubtful])}."
-                self.notes.append(Note(f"{said} To leave a line out, set lines.", "lines"))
-            self._skip("totals of other rows", self.rows[found])
+            self._skip_totals()
 
     @property
     def lines(self) -> Indices:
@@ -72,19 +63,25 @@ class Table:
         if len(rows):
             self.skipped[reason] = self.grid.lines[rows].tolist()
             self.notes.append(Note(f"Skipped as {reason}: {on_lines(self.skipped[reason])}."))
-            self.rows, self._columns = np.setdiff1d(self.rows, rows, True), dict[str, Column]()
+            self.rows = np.setdiff1d(self.rows, rows, assume_unique=True)
+            self._columns.clear()
+
+    def _skip_totals(self) -> None:
+        first, *others = self.names
+        labels = [first, *(name for name in others if name not in self._valued)]
+        found, doubtful = totals([*map(self.cells, labels)], self._numbers)
+        if doubtful:
+            said = f"Kept, though it may be a total: {on_lines(self.lines[doubtful])}."
+            self.notes.append(Note(f"{said} To leave a line out, set lines.", "lines"))
+        self._skip("totals of other rows", self.rows[found])
 
     def _name_columns(self, headings: list[list[str]], valued: list[int]) -> None:
-        grid, self._columns = self.grid, {}
+        grid = self.grid
         if not headings:
-            self.notes.append(
-                Note("No header was read, so the columns are numbered from the left.")
-            )
+            self.notes.append(Note("No header was read, so the columns are numbered."))
         elif has_row_names(grid, self.rows, headings[0], valued):
             headings = [["", *names] for names in headings]
-            self.notes.append(
-                Note("The header is one name short, so the first column names the rows.")
-            )
+            self.notes.append(Note("The header is one name short, so column 1 names the rows."))
         width = len(headings[0]) if headings else int(np.bincount(grid.widths[self.rows]).argmax())
         if grid.separator is not None:
             self.grid, short = aligned(grid, self.rows, width, valued)
@@ -120,9 +117,16 @@ class Table:
 
         if name not in self._columns:
             grid, place = self.grid, self.places[name]
-            stored = grid.stored[grid.places[self.rows, place]], place in grid.percentages
-            about = self.lines, grid.separator, self.reading, others
-            source = Cells(name, self.cells(name), *stored, *about)
+            source = Cells(
+                name,
+                self.cells(name),
+                stored=grid.stored[grid.places[self.rows, place]],
+                fractions=place in grid.percentages,
+                lines=self.lines,
+                separator=grid.separator,
+                reading=self.reading,
+                others=others,
+            )
             as_levels = name in map(self.find, self.reading.categories)
             self._columns[name] = read_column(source, as_levels)
         return self._columns[name]

@@ -32,17 +32,18 @@ def is_summary(cell: str) -> bool:
 
 
 def totals(
-    words: Iterable[Texts], first: Texts, numbers: Callable[[], Iterable[Array]]
+    words: list[Texts], numbers: Callable[[], Iterable[Array]]
 ) -> tuple[list[int], list[int]]:
     """The rows that sum up others, and those that only their label says to.
 
-    `words` are the columns that may hold a label. A blank in the `first` column may stand for one.
+    `words` are the columns that may hold a label. A blank in the first may stand for one.
     """
     labelled: dict[str, list[int]] = defaultdict(list)
     for cells in words:
         rows = np.flatnonzero(matching(cells, f"{_MENTION}|^{_SUMMARY.pattern}$"))
         for row, label in zip(rows.tolist(), cells.take(rows).to_pylist(), strict=True):
             labelled[label.casefold()].append(row)
+    first = words[0]
     blank = np.flatnonzero(~matching(first, ".")).tolist()
     if len(blank) > 1 and blank[-1] == len(first) - 1:
         labelled[""] = blank
