@@ -71,12 +71,20 @@ class Visitor:
         self._link.close_socket()
 
     def ask(self, address, move=None):
-        """Ask for a page, as in "kernels?n=8". `move` is a slider's id and its new value."""
+        """Ask for a page, as in "kernels?n=8". `move` is a control's id and its new value.
+
+        That is a slider's number, or the name of the file that was last uploaded.
+        """
         asked = BackMsg()
         page = asked.rerun_script
         page.page_name, _, page.query_string = address.partition("?")
         if move is not None:
-            page.widget_states.widgets.add(id=move[0]).double_array_value.data.append(move[1])
+            control = page.widget_states.widgets.add(id=move[0])
+            if isinstance(move[1], str):
+                files = control.file_uploader_state_value.uploaded_file_info
+                files.add(name=move[1], file_id="file")
+            else:
+                control.double_array_value.data.append(move[1])
         self._link.send(asked.SerializeToString())
 
     def open(self, address, move=None, patience=120):
@@ -105,14 +113,14 @@ class Visitor:
                 headers={"X-Visit": run.charts[0]["token"]},
             ).json()
 
-    def upload(self, content):
+    def upload(self, content, name="table.csv"):
         """Send a file as a page's uploader does, and return the status code."""
         with requests.Session() as http:
             http.trust_env = False
             http.get(f"{self.server.address}/_stcore/health")
             return http.put(
                 f"{self.server.address}/_stcore/upload_file/{self.visit}/file",
-                files={"file": ("table.csv", content)},
+                files={"file": (name, content)},
                 headers={"X-Xsrftoken": http.cookies["_streamlit_xsrf"]},
             ).status_code
 

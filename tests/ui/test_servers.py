@@ -1,7 +1,9 @@
 """Real servers, started in each of the three ways, and visitors who come and go."""
 
 import sys
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 
 import pytest
@@ -54,23 +56,49 @@ sl.explore(mine, task=sl.prior(check, noise=0.2, name="waves"), browser=False)
 """
 
 
-def test_serve_offers_a_prior_and_logs_a_page_that_fails(tmp_path):
-    (tmp_path / "work.py").write_text(OWN_WORK)
-    (tmp_path / "training.py").write_text("ZERO = 0")
-    with serving("work.py::broken", "--task", "work.py::waves:noise=0.3", cwd=tmp_path) as server:
-        run = view(server, "risk?depth=1&task=waves&n=8&problems=2")
-        assert "waves" in run.control("selectbox", "Task").options
-        assert list(run.control("slider", "Noise").value) == [0.3]
-        assert len(run.figures) == 2 and not run.errors + run.warnings
-        assert view(server, "risk?depth=1&n=8&problems=2").figures not in ([], run.figures)
+@pytest.fixture(scope="module")
+def served(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("serve")
+    (folder / "work.py").write_text(OWN_WORK)
+    (folder / "training.py").write_text("ZERO = 0")
+    with serving("work.py::broken", "--task", "work.py::waves:noise=0.3", cwd=folder) as server:
+        yield server
 
-        refused = view(server, "kernels?learner=constructed-logistic:steps=100000,heads=1024&n=256")
-        assert "more than the dashboard gives" in refused.warnings[0] and not refused.figures
-        assert "sl.figure_data" in refused.of_kind("code")[0].code_text
 
-        assert server.new_faults() == []
-        assert view(server, "linearity?n=4&prompts=2").errors
-        assert "ZeroDivisionError" in server.new_faults()[0]
+def test_uploads_that_are_abandoned_as_they_compute_hurt_nobody(served):
+    def student(number):
+        rows = "".join(f"{k},{(k * k + number) % 17}\n" for k in range(30))
+        with Visitor(served) as visitor:
+            [uploader] = visitor.open(address).of_kind("file_uploader")
+            assert visitor.upload(f"x,y\n{rows}".encode()) < 300
+            everyone.wait(PATIENCE)
+            if number % 2:
+                return visitor.open(address, (uploader.id, "table.csv"))
+            visitor.ask(address, (uploader.id, "table.csv"))
+            return time.sleep(0.3)
+
+    address, everyone = "your-data?table=own&learners=smoother", threading.Barrier(4)
+    with ThreadPoolExecutor(4) as threads:
+        runs = list(filter(None, threads.map(student, range(4))))
+    for run in runs:
+        assert run.errors + run.warnings == [] and "smoother" in run.figures[0]
+    assert runs[0].figures[0] != runs[1].figures[0]
+
+
+def test_serve_offers_a_prior_and_logs_a_page_that_fails(served):
+    run = view(served, "risk?depth=1&task=waves&n=8&problems=2")
+    assert "waves" in run.control("selectbox", "Task").options
+    assert list(run.control("slider", "Noise").value) == [0.3]
+    assert len(run.figures) == 2 and not run.errors + run.warnings
+    assert view(served, "risk?depth=1&n=8&problems=2").figures not in ([], run.figures)
+
+    refused = view(served, "kernels?learner=constructed-logistic:steps=100000,heads=1024&n=256")
+    assert "more than the dashboard gives" in refused.warnings[0] and not refused.figures
+    assert "sl.figure_data" in refused.of_kind("code")[0].code_text
+
+    assert served.new_faults() == []
+    assert view(served, "linearity?n=4&prompts=2").errors
+    assert "ZeroDivisionError" in served.new_faults()[0]
 
 
 @pytest.fixture(scope="module")

@@ -138,6 +138,8 @@ class Queue:
             self._closed = True
             for process in self._processes:
                 process.kill()
+            for attempt in self._running:  # those in this process would delay its exit
+                attempt.cancel()
             self._changed.notify_all()
             self._busy.notify()
 

@@ -209,6 +209,13 @@ def test_a_containers_memory_bounds_the_workers(file, tmp_path, monkeypatch):
     assert measure() == 1.7e9 and capacity.worker_count() == 1
 
 
+def test_a_closing_server_stops_the_jobs_in_its_own_process(background):
+    background(Runner(visitor("a"), "s"), job(1, True))
+    until(lambda: STARTED)
+    SERVICE.queue.close()
+    until(lambda: ENDED[1])
+
+
 def test_a_thread_that_will_not_stop_is_replaced(background, monkeypatch):
     monkeypatch.setattr(queue, "GRACE_SECONDS", 0.05)
     for name in "ab":
