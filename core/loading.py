@@ -133,7 +133,7 @@ def save(learner: Any, path: str | os.PathLike[str]) -> None:
 def rescaled(learner: Any) -> Learner:
     """The learner made fit for data in any units and order."""
     model = as_learner(learner)
-    needs_none = isinstance(model, Rescaled) or model.capability(ReadsEncoding)
+    needs_none = isinstance(model, Rescaled) or bool(model.capability(ReadsEncoding))
     return model if needs_none else Rescaled(model)
 
 

@@ -64,10 +64,15 @@ def study(
             stacklevel=3,
         )
     rows = min(usual_n(model), prior.max_n or usual_n(model)) if n is None else whole(n, "n")
-    if model.capability(Checkable):
-        example = sample(prior, min(rows, 32))
-        _prepare(model, example.x, example.y)
+    prepare_for(model, prior, rows)
     return model, prior, rows, None if noise is None else as_noise(noise)
+
+
+def prepare_for(learner: Learner, task: Task, n: int) -> None:
+    """A user's model shows whether it gives a distribution only once it has met a prompt."""
+    if learner.capability(Checkable):
+        example = sample(task, min(n, 32))
+        _prepare(learner, example.x, example.y)
 
 
 def _prepare(learner: Learner, x: Array, y: Array) -> None:

@@ -147,6 +147,8 @@ def asked(
             _, prior, rows, noise = arguments.study(first, task, n, noise)
         if n is None:
             rows = min([rows, *(model.traits.max_n or rows for model in named.values())])
+        for model in named.values():
+            arguments.prepare_for(model, prior, rows)
         return view, view.complete(Setting(named, prior, rows, noise, seed, chosen, None, options))
     require(
         view.takes_rows and named,

@@ -9,6 +9,7 @@ from torch import distributions as dist
 
 import smootherlab as sl
 from smootherlab.learners.capabilities import Predictive
+from smootherlab.views.api import asked
 
 PROMPT = sl.sample("legendre", n=10)
 X, Y, AT = PROMPT.x, PROMPT.y, np.linspace(-1, 1, 5)[:, None]
@@ -91,3 +92,11 @@ def test_evaluate_scores_the_distribution_of_a_function_of_one_prompt():
     scores = sl.evaluate(standard, task="legendre", prompts=3, n=6)
     close(scores.log_score, -(scores.error + np.log(2 * np.pi)) / 2, 1e-6)
     assert sl.load(Kernel()).capability(Predictive) is None
+
+
+def test_a_figure_knows_the_distribution_of_a_function_of_several_columns():
+    def of_three(x, y, x_query):
+        return dist.Normal(x_query[:, 2] * y.mean(), 1.0)
+
+    setting = asked("coverage", ["ols", of_three], task="linear:d=3", n=8)[1]
+    assert setting.learners["of_three"].capability(Predictive)
