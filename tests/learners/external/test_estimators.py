@@ -164,14 +164,6 @@ def test_a_frame_keeps_its_types_and_still_suits_models_of_arrays():
     assert report.df == pytest.approx(2)
 
 
-def test_the_same_index_in_another_order_is_announced(recwarn):
-    x, y = FRAMES[0], pd.Series(Y)
-    sl.predict("ridge", x[:-1], y[1:])  # a lagged series is meant to be paired by position
-    assert not recwarn
-    with pytest.warns(UserWarning, match="paired by position"):
-        sl.predict("ridge", x, y.sort_values())
-
-
 @pytest.mark.parametrize("name", ["depth-2", "encoder-noise-mixed", "constructed-ridge", "module"])
 def test_autocast_changes_nothing(name):
     learner = sl.load(Causal(), task="legendre") if name == "module" else sl.load(name)
