@@ -105,7 +105,7 @@ def speed() -> None:
 
 def first_steps(name: str, queries: int | None) -> None:
     """J at the longest context, until its first step is done. No later one needs more memory."""
-    learner = sl.load(name)
+    learner: Any = sl.load(name)
     prompt = sl.sample(
         "tables:d=12" if name == "smoother" else learner.traits.task, n=learner.traits.max_n
     )

@@ -15,6 +15,7 @@ from numpy.random import Generator
 from timing import print_table
 
 import smootherlab as sl
+from smootherlab.formatting import counted
 from smootherlab.inputs import Array
 
 DRAWS, N, NOISE = 6, 240, 0.25
@@ -23,9 +24,13 @@ CURVES: dict[str, Curve] = {
     "a line": lambda t: 3 * t,
     "a bend": lambda t: np.cos(5 * t),
     "a season": lambda t: t + sin(2 * pi * 15 * t),
-    "narrow peaks": lambda t: sum(4 * exp(-(((t - at) / 0.014) ** 2)) for at in (0.2, 0.55, 0.8)),
+    "narrow peaks": lambda t: 4 * exp(-(((t[:, None] - [0.2, 0.55, 0.8]) / 0.014) ** 2)).sum(1),
 }
 EFFECTS: list[Curve] = [lambda z: 2 * z, np.zeros_like, lambda z: exp(z), lambda z: sin(3 * z)]
+
+
+def named(curve: str, others: int) -> str:
+    return f"{curve} beside {counted(others, 'column')}" if others else curve
 
 
 def table(rng: Generator, curve: str, others: int = 0) -> tuple[Array, Array, Array]:
@@ -105,10 +110,10 @@ def cases() -> Iterator[tuple[str, str, Callable[[Generator], tuple[float, float
     yield "Rows up to three times", "the clean table", copied_rows
     for curve in ("a season", "narrow peaks"):
         for k in (1, 3, 5):
-            yield f"{curve} beside {k} more", "that column alone", partial(beside, curve, k)
+            yield named(curve, k), "that column alone", partial(beside, curve, k)
     for curve, k in (("a bend", 0), ("a bend", 3), ("a season", 0), ("narrow peaks", 0)):
         for size in (10, 10_000):
-            title = f"5% of labels off by {size:,}σ or more, on {curve} beside {k} more"
+            title = f"5% of labels off by {size:,}σ or more, on {named(curve, k)}"
             yield title, "the clean table", partial(wild_labels, curve, k, size)
     for curve, k in (("a line", 0), ("a season", 1)):
         yield f"One x times 100, on {curve}", "the clean table", partial(mistyped_x, curve, k)
@@ -118,7 +123,7 @@ def cases() -> Iterator[tuple[str, str, Callable[[Generator], tuple[float, float
             yield f"{levels} levels and {curve}", "the true form", partial(category, levels, curve)
     yield "A level that only a query has", "f and the levels' mean", new_level
     for curve, k in (("a bend", 0), ("a season", 1), ("a bend", 4)):
-        yield f"10% of x missing, {curve} beside {k} more", "medians", partial(gaps, curve, k)
+        yield f"10% of x missing, {named(curve, k)}", "medians", partial(gaps, curve, k)
 
 
 def coverage_with_copies() -> str:

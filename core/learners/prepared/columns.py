@@ -92,7 +92,7 @@ def _spread_out(column: Array, seen: Indices) -> tuple[Array, list[Array], list[
             bends.append(np.column_stack(hats))
             ends[side] = (low, high)[side]
     line = (column[:, None] - column[seen[0]]) / np.ptp(column[seen])
-    return moved.clip(*ends), bends, [line] if bends or moved is not column else []
+    return moved.clip(ends[0], ends[1]), bends, [line] if bends or moved is not column else []
 
 
 def _bulk(ordered: Array) -> tuple[float, float]:

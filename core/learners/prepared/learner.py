@@ -1,7 +1,7 @@
 """A cell network behind the steps. They are part of the estimator, so J goes through them."""
 
 import copy
-from functools import cached_property, partial
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -14,6 +14,7 @@ from ..capabilities import Discounts, ReadsEncoding
 from ..cells import CellLearner
 from ..distributions import GaussianMixture, LabelDistribution
 from ..tensors import answer_type, differentiating, predicting
+from ..traits import Cost
 from . import positive
 from .plan import Fit, Plan, planned
 
@@ -25,19 +26,19 @@ class PreparedLearner(CellLearner, ReadsEncoding, Discounts):
 
     encoding: Encoding | None = None
 
-    @cached_property
-    def key(self) -> str:
-        return f"{super().key} {self.encoding}"
+    def cost(self, n: int, d: int) -> Cost:
+        network = super().cost(n, d)
+        return network._replace(fit=1.2 * network.fit + (0.006 if d == 1 else 0.02))
 
     def with_encoding(self, encoding: Encoding) -> Learner:
         learner = copy.copy(self)
-        vars(learner).pop("key", None)
-        learner.encoding = encoding
+        vars(learner).update(encoding=encoding, key=f"{self.key} {encoding}")
         return learner
 
     def label_weights(self, x: Array, y: Array) -> Array:
         with predicting():
-            return self._plan(*map(torch.tensor, (x, y, x[:1])), self._fit).trust.numpy()
+            rows = torch.tensor(x)
+            return self._plan(rows, torch.tensor(y), rows[:1], self._fit).trust.numpy()
 
     def predict_batch(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
         plans = [self._plan(x[b], y[b], x_query[b], self._fit) for b in track(range(len(y)))]

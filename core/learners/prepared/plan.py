@@ -19,7 +19,6 @@ from .working import WorkingFit
 ROUNDS = 14
 # Beside a column that is fitted apart, the sparse working model fits the others with less variance.
 NETWORK_SHARE = 0.2
-APART_DF = 0.7  # of the network along such a column, over that of the pilot
 LEVEL_DF = 10  # by which the noise variance of a level leans toward that of all rows
 
 
@@ -123,7 +122,7 @@ def _widening(fit: WorkingFit, trust: Tensor, used: Tensor, apart: Iterable[int]
     for indicators in map(torch.from_numpy, design.table.categories):
         totals, counts = (squares / squares.mean()) @ indicators[:n], indicators[:n].sum(0)
         noise = noise * (indicators[n:] @ ((totals + LEVEL_DF) / (counts + LEVEL_DF)))
-    curves_df = APART_DF * sum(fit.leverages[j].sum() for j in apart)
+    curves_df = sum(fit.leverages[j].sum() for j in apart)
     error = (design.hidden[n:] @ fit.covariance * design.hidden[n:]).sum(1) + curves_df / n
     df = curves_df + fit.df[design.visible_count :].sum()
     seen = (trust.square() * fit.precisions)[used].mean() * (1 - df / n)

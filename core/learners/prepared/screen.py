@@ -118,7 +118,8 @@ def _from_neighbours(heights: Tensor, misses: Tensor, leniency: Tensor, d: int) 
         sides.append(torch.maximum(signed - shoulders, beside_a_miss) / room)
     bends = functional.pad(heights.diff(2).abs() / 2, (1, 1))  # large by noise, and not at a peak
     noise = torch.minimum(_running_median(sizes), _running_median(bends))
-    alone = torch.minimum(torch.where(misses > 0, *sides), sizes / (NOISE * noise + 1e-12))
+    outward = torch.where(misses > 0, sides[0], sides[1])
+    alone = torch.minimum(outward, sizes / (NOISE * noise + 1e-12))
     # Three wild labels, too, can be neighbours along one of the columns.
     most = [factor / d * _reached(sizes, run).clamp(min=0.2) for run, factor in RUNS.items()]
     return torch.maximum(alone, sizes / torch.minimum(*most))

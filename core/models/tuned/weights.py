@@ -67,6 +67,8 @@ class FoldedLayer:
 def folded(block: Block) -> FoldedLayer:
     design = block.architecture
     assert isinstance(block.out, nn.Linear)
+    assert isinstance(block.attention_norm, nn.LayerNorm)
+    assert isinstance(block.mlp_norm, nn.LayerNorm)
     scale = (design.width // design.heads) ** -0.5 if design.scale_scores else 1.0
     all_three = reading(block.attention_norm, block.query, block.key, block.value, scale=scale)
     return FoldedLayer(
