@@ -5,7 +5,7 @@ capability, faster derivatives, is in `derivatives.py`.
 """
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import torch
@@ -28,6 +28,14 @@ class Predictive(ABC):
         """The distribution of a new label at each query."""
 
 
+class OutputForm(NamedTuple):
+    """An answer is offset + scale·Σ g(h)·term, over 1 and the `terms`, with each g linear in h."""
+
+    offset: Tensor  # (b, q) or (b, 1), like the scale
+    scale: Tensor
+    terms: Tensor  # (b, q, k)
+
+
 class Activations(ABC):
     caveat = ""  # what a reader of its layers should know first
 
@@ -39,9 +47,8 @@ class Activations(ABC):
         """Hidden states (…, width) as its own layers read them, such as after a layer norm."""
         return states
 
-    def output_units(self, x: Tensor, y: Tensor, x_query: Tensor) -> tuple[Tensor, Tensor]:
-        """Its answer is offset + scale·(what its layers give). Both broadcast to (b, q)."""
-        return torch.zeros_like(y[:, :1]), torch.ones_like(y[:, :1])
+    def output_form(self, x: Tensor, y: Tensor, x_query: Tensor) -> OutputForm:
+        return OutputForm(torch.zeros_like(y[:, :1]), torch.ones_like(y[:, :1]), x_query[..., :0])
 
 
 class Reorders(ABC):

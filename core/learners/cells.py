@@ -13,7 +13,7 @@ from ..models.transformer import Hook
 from ..progress import track
 from ..tasks import Task
 from .base import Learner
-from .capabilities import Predictive
+from .capabilities import OutputForm, Predictive
 from .distributions import GaussianMixture, LabelDistribution
 from .network import Trained
 from .tensors import answer_type, chunks, differentiating
@@ -93,13 +93,14 @@ class CellLearner(Trained, Predictive):
         by_cell = states.unflatten(-1, (-1, width))
         return torch.nn.functional.layer_norm(by_cell, [width]).flatten(-2)
 
-    def output_units(self, x: Tensor, y: Tensor, x_query: Tensor) -> tuple[Tensor, Tensor]:
-        """The layers correct the pilot fit, in units of its predictive standard deviation."""
+    def output_form(self, x: Tensor, y: Tensor, x_query: Tensor) -> OutputForm:
+        """The layers shift the pilot fit, rescale its parts, and blend it with other fits."""
         like, queries = self.network.read_in.weight, slice(y.shape[1], None)
         rows = describe(x.double(), y.double(), x_query.double(), like).take(queries)
         centre, spread, *_ = rows.labels[:, 0].unbind(2)
-        scale = spread * rows.unit[:, 0, :, 0]
-        return centre + spread * rows.fit[:, 0, :, 0], torch.where(scale > 0, scale, 1.0)
+        terms = torch.cat([rows.unit[:, 0], rows.parts.mean(1), rows.others.mean(1)], 2)
+        pilot = centre + spread * rows.fit[:, 0, :, 0]
+        return OutputForm(pilot, torch.where(spread > 0, spread, 1.0), terms)
 
     def _predict(self, x: Tensor, y: Tensor, x_query: Tensor) -> Prediction:
         """The network's answers, in passes of a modest size."""

@@ -14,7 +14,7 @@ from ..diagnostics import basic
 from ..diagnostics.prompts import task_of
 from ..inputs import as_numbers
 from ..learners.base import Learner
-from ..learners.capabilities import Activations
+from ..learners.capabilities import Activations, OutputForm
 from ..learners.tensors import chunks, digest
 from ..learners.traits import Traits
 from ..learners.wrapper import Wrapper
@@ -85,8 +85,8 @@ class Intervened(FromActivations, Activations):
     def as_read(self, states: Tensor) -> Tensor:
         return self._activations.as_read(states)
 
-    def output_units(self, x: Tensor, y: Tensor, x_query: Tensor) -> tuple[Tensor, Tensor]:
-        return self._activations.output_units(x, y, x_query)
+    def output_form(self, x: Tensor, y: Tensor, x_query: Tensor) -> OutputForm:
+        return self._activations.output_form(x, y, x_query)
 
 
 def head_name(layer: int, head: int) -> str:

@@ -18,6 +18,7 @@ from ..formatting import counted, listed
 from ..inputs import Array, as_noise
 from ..labels import is_binary
 from ..learners.base import Learner
+from ..learners.capabilities import OutputForm
 from ..learners.classical.iterative import GradientDescent, Iteration, Newton
 from ..learners.tensors import chunks, differentiating, digest, values_of
 from ..progress import track
@@ -54,18 +55,17 @@ class TaskFeatures:
         x = (x - np.array(self.centre)) / np.array(self.spread)
         return x if self.terms is None else legendre_features(x[..., 0], self.terms)
 
-    def multipliers(self, x: Array, kind: Kind) -> Array:
-        """What multiplies the hidden state: 1, and for a bilinear read-out also φ(x)."""
-        ones = np.ones((*x.shape[:-1], 1))
-        if kind == "linear":
-            return ones
-        return self(x) if self.terms else np.concatenate([ones, self(x)], -1)
+    def multipliers(self, x: Tensor, kind: Kind, form: OutputForm) -> Tensor:
+        """What multiplies the hidden state: 1, φ(x) if bilinear, and the model's own terms."""
+        features = torch.from_numpy(self(values_of(x)))[..., 1 if self.terms else 0 :]
+        ones, terms = features.new_ones(*x.shape[:-1], 1), form.terms.double()
+        return torch.cat([ones, terms] if kind == "linear" else [ones, features, terms], -1)
 
 
 class LayerEstimator(FromActivations):
     """ŷ = (hᵀA + aᵀ)·m(x), with h the query's hidden state and m its multipliers.
 
-    For a classifier that is the logit. It is in the model's `output_units`, so for `smoother` it
+    For a classifier that is the logit. It is in the model's `output_form`, so for `smoother` it
     is the correction to the pilot fit.
     """
 
@@ -90,22 +90,20 @@ class LayerEstimator(FromActivations):
 
     def answer(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
         states = hidden_states(self.inner, [self.layer], x, y, x_query)
-        units = self._activations.output_units(x, y, x_query)
-        return self.read(states[self.layer], units, y, x_query)
+        form = self._activations.output_form(x, y, x_query)
+        return self.read(states[self.layer], form, y, x_query)
 
-    def read(
-        self, states: Tensor, units: tuple[Tensor, Tensor], y: Tensor, x_query: Tensor
-    ) -> Tensor:
-        """Predictions (b, q) from the queries' states (b, q, width) and their `output_units`."""
+    def read(self, states: Tensor, form: OutputForm, y: Tensor, x_query: Tensor) -> Tensor:
+        """Predictions (b, q) from the queries' states (b, q, width) and their `output_form`."""
         d = x_query.shape[-1]
         require(
             states.shape[-1] == len(self.matrix) and len(self.basis.centre) == d,
             f"{self.label} was fitted on prompts of another dimension than this x, "
             f"which has {counted(d, 'column')}. Fit it again on a task of that d.",
         )
-        multipliers = torch.from_numpy(self.basis.multipliers(values_of(x_query), self.kind))
+        multipliers = self.basis.multipliers(x_query, self.kind, form)
         weights = self._activations.as_read(states.double()) @ self.matrix + self.offset
-        output = units[0] + units[1] * (weights * multipliers).sum(-1)
+        output = form.offset + form.scale * (weights * multipliers).sum(-1)
         if self.traits.binary:
             return output.sigmoid()
         if self.traits.task is not None and self.traits.task.has_binary_part:
@@ -187,10 +185,10 @@ def readouts(
     kernels = _kernels(learner, fitted, prompt)
 
     x, y, x_query = basic.tensors(held_out.x, held_out.y, held_out.x_query)
-    units = activations_of(learner).output_units(x, y, x_query)
+    form = activations_of(learner).output_form(x, y, x_query)
 
     def risk(readout: LayerEstimator) -> Estimate:
-        output = readout.read(states[readout.layer], units, y, x_query)
+        output = readout.read(states[readout.layer], form, y, x_query)
         return mean_and_error(held_out.losses(output.numpy()))
 
     table = pd.DataFrame(
@@ -260,14 +258,15 @@ def _fitted(
     if learner.traits.binary:
         targets = torch.from_numpy(targets).logit(1e-6).numpy()
     inside = activations_of(learner)
-    offset, scale = inside.output_units(*basic.tensors(fitting.x, fitting.y, fitting.x_query))
-    targets = (targets - offset.numpy()) / scale.numpy()
+    x, y, x_query = basic.tensors(fitting.x, fitting.y, fitting.x_query)
+    form = inside.output_form(x, y, x_query)
+    targets = (targets - form.offset.numpy()) / form.scale.numpy()
     shuffled = sampling.stream(seed, sampling.SHUFFLING).permutation(targets)
     fitted, controls = {}, {}
     for layer in track(layers):
         hidden = inside.as_read(states.pop(layer).double()).numpy()
         for kind in KINDS:
-            regression = Regression(hidden, basis.multipliers(fitting.x_query, kind))
+            regression = Regression(hidden, basis.multipliers(x_query, kind, form).numpy())
             fitted[layer, kind], controls[layer, kind] = (
                 LayerEstimator(learner, layer, kind, basis, *regression.fit(values))
                 for values in (targets, shuffled)
@@ -288,9 +287,9 @@ def _kernels(
             labels = y.repeat(len(queries), 1).requires_grad_()
             batch = x.expand(len(queries), -1, -1), labels, queries
             states = hidden_states(learner, layers, *batch)
-            units = activations_of(learner).output_units(*batch)
+            form = activations_of(learner).output_form(*batch)
             for key, readout in fitted.items():
-                output = readout.read(states[readout.layer], units, labels, queries).sum()
+                output = readout.read(states[readout.layer], form, labels, queries).sum()
                 (rows,) = torch.autograd.grad(output, labels, retain_graph=True)
                 kernels[key][part] = basic.finite(readout, rows)
     return kernels

@@ -8,6 +8,7 @@ from mechanism_support import LAYOUTS, NewtonSchulz, Scripted, random_network
 
 import smootherlab as sl
 from smootherlab.diagnostics.algorithms import reading
+from smootherlab.learners.capabilities import OutputForm
 from smootherlab.learners.traits import Traits
 from smootherlab.mechanism import sampling
 from smootherlab.mechanism.activations import hidden_states
@@ -52,7 +53,9 @@ def test_the_last_steps_readout_reads_every_earlier_step_exactly(ridge):
     x, y = (torch.tensor(values)[None] for values in (ridge.prompt.x, ridge.prompt.y))
     for layer, state in hidden_states(last.inner, range(1, 9), x, y, x).items():
         plain = descent_smoother(ridge.prompt.x, layer, 0.3, 0.05) @ ridge.prompt.y
-        np.testing.assert_allclose(last.read(state, (0, 1), y, x)[0], plain, atol=1e-6)
+        np.testing.assert_allclose(
+            last.read(state, last.inner.output_form(x, y, x), y, x)[0], plain, atol=1e-6
+        )
 
 
 def test_a_linear_readout_cannot_multiply_the_weights_by_x(ridge):
@@ -196,19 +199,20 @@ class Standardising(Scripted):
 
     traits = Traits(dimension=1)
 
-    def output_units(self, x, y, x_query):
-        return y.mean(1, keepdim=True), (y.var(1, keepdim=True) + 1e-12).sqrt()
+    def output_form(self, x, y, x_query):
+        spread = (y.var(1, keepdim=True) + 1e-12).sqrt()
+        return OutputForm(y.mean(1, keepdim=True), spread, x_query[..., :0])
 
     def design(self, x):
         return torch.cat([torch.ones_like(x), (x - 1950) / 50], -1)
 
     def state(self, layer, x, y):
-        centre, scale = self.output_units(x, y, x)
+        centre, scale, _ = self.output_form(x, y, x)
         line = torch.linalg.pinv(self.design(x)) @ ((y - centre) / scale)[..., None]
         return layer * line[..., 0]
 
     def answer(self, h, x, y, x_query):
-        centre, scale = self.output_units(x, y, x)
+        centre, scale, _ = self.output_form(x, y, x)
         return centre + scale * (h * self.design(x_query)).sum(-1)
 
 
