@@ -5,7 +5,7 @@ capability, faster derivatives, is in `derivatives.py`.
 """
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 import torch
@@ -42,6 +42,10 @@ class Activations(ABC):
     @abstractmethod
     def run(self, x: Tensor, y: Tensor, x_query: Tensor, hook: Hook | None = None) -> Tensor:
         """Predictions (b, q) for a batch, with a hook that reads or edits named activations."""
+
+    def layers_alone(self) -> "Learner":
+        """The learner that `run` computes: without any steps in front of its layers."""
+        return cast("Learner", self)
 
     def as_read(self, states: Tensor) -> Tensor:
         """Hidden states (…, width) as its own layers read them, such as after a layer norm."""

@@ -56,10 +56,10 @@ class TaskFeatures:
         return x if self.terms is None else legendre_features(x[..., 0], self.terms)
 
     def multipliers(self, x: Tensor, kind: Kind, form: OutputForm) -> Tensor:
-        """What multiplies the hidden state: 1, φ(x) if bilinear, and the model's own terms."""
+        """What multiplies the hidden state: 1, the model's own terms, and φ(x) if bilinear."""
         features = torch.from_numpy(self(values_of(x)))[..., 1 if self.terms else 0 :]
         ones, terms = features.new_ones(*x.shape[:-1], 1), form.terms.double()
-        return torch.cat([ones, terms] if kind == "linear" else [ones, features, terms], -1)
+        return torch.cat([ones, terms] if kind == "linear" else [ones, terms, features], -1)
 
 
 class LayerEstimator(FromActivations):
@@ -254,10 +254,10 @@ def _fitted(
     seed: int,
 ) -> tuple[dict[tuple[int, Kind], LayerEstimator], dict[tuple[int, Kind], LayerEstimator]]:
     """The read-outs, and controls fitted with each prompt given another prompt's answers."""
-    targets, states = fitting.answers(learner), fitting.states(learner, layers)
+    inside = activations_of(learner)
+    targets, states = fitting.answers(inside.layers_alone()), fitting.states(learner, layers)
     if learner.traits.binary:
         targets = torch.from_numpy(targets).logit(1e-6).numpy()
-    inside = activations_of(learner)
     x, y, x_query = basic.tensors(fitting.x, fitting.y, fitting.x_query)
     form = inside.output_form(x, y, x_query)
     targets = (targets - form.offset.numpy()) / form.scale.numpy()
@@ -265,11 +265,13 @@ def _fitted(
     fitted, controls = {}, {}
     for layer in track(layers):
         hidden = inside.as_read(states.pop(layer).double()).numpy()
-        for kind in KINDS:
+        weights = None
+        for kind in KINDS:  # the linear read-out is a special case of the bilinear one
             regression = Regression(hidden, basis.multipliers(x_query, kind, form).numpy())
+            weights = regression.fit(targets, weights)
             fitted[layer, kind], controls[layer, kind] = (
-                LayerEstimator(learner, layer, kind, basis, *regression.fit(values))
-                for values in (targets, shuffled)
+                LayerEstimator(learner, layer, kind, basis, *fit)
+                for fit in (weights, regression.fit(shuffled))
             )
     return fitted, controls
 

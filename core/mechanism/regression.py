@@ -27,10 +27,16 @@ class Regression:
         z = np.column_stack([np.ones(len(h)), (h - self._centre) @ self._axes])
         self._z, self._z_validation = np.split(z, [rows])
         self._m, self._m_validation = np.split(m / self._sizes, [rows])
+        self._validation = h[rows:], m[rows:]
         self._shape = z.shape[1], m.shape[1]
 
-    def fit(self, targets: Array) -> tuple[Array, Array]:
-        """A (width, p) and a (p,) such that (hᵀA + aᵀ)·m is near the targets (b, q)."""
+    def fit(
+        self, targets: Array, simpler: tuple[Array, Array] | None = None
+    ) -> tuple[Array, Array]:
+        """A (width, p) and a (p,) such that (hᵀA + aᵀ)·m is near the targets (b, q).
+
+        A `simpler` fit, on the first few multipliers, is kept if it validates better.
+        """
         fitting, validation = np.split(targets.ravel(), [len(self._z)])
         level = fitting.mean()
         moment = self._moment(fitting - level)
@@ -44,6 +50,11 @@ class Regression:
                 best = weights
             elif errors[-1] > 1.01 * min(errors):
                 break
+        if simpler is not None:
+            (h, m), first = self._validation, np.eye(len(simpler[1]), self._shape[1])
+            matrix, offset = (part @ first for part in simpler)
+            if np.mean((((h @ matrix + offset) * m).sum(1) - validation) ** 2) < min(errors):
+                return matrix, offset
         matrix = self._axes @ best[1:] / self._sizes
         offset = best[0] / self._sizes - self._centre @ matrix
         offset[0] += level / self._sizes[0]

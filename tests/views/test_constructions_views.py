@@ -86,6 +86,7 @@ def test_the_candidates_weights_are_those_on_the_curve(learner, setting, says):
     assert all(f"{name}: {here[name]:.2f}" in finding for name in data.columns[1:3])
 
 
+@pytest.mark.slow
 def test_a_diverging_background_prompt_is_left_out_and_counted():
     table, *_, caption = ask(
         "candidates", "constructed-validation:rate=1.5", task="linear:d=2", n=32

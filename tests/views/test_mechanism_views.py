@@ -140,7 +140,8 @@ def test_the_sentences_agree_with_what_is_drawn(name, n):
     first = risks.x[np.argmax(risks.y <= 2 * whole.y[0])]
     assert finding.startswith(f"Layer {first} is the first within twice")
     assert f"from {number(risks.y[0])} to {number(risks.y[-1])}" in finding
-    assert risks.y[-1] < 2 * whole.y[0]
+    assert risks.y[-1] == pytest.approx(whole.y[0], rel=0.25)
+    assert table.df.iloc[-1] == pytest.approx(table.attrs["model_df"], rel=0.15)
 
     _, figure, finding, _ = ask("layer-filters", name, n=n)
     *_, descent, newton, layer = figure.data
@@ -180,9 +181,11 @@ def years(rng, n):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("kind", ["readouts", "attention"])
-def test_the_smoother_is_opened_on_a_users_prior(kind):
-    assert ask(kind, "smoother", task=sl.prior(years, noise=5).bank, n=8).figure.data
+def test_the_smoother_is_opened_on_a_users_prior():
+    task = sl.prior(years, noise=5).bank
+    assert 1900 < ask("attention", "smoother", task=task, n=8).figure.data[2].x[0] < 2000
+    found = sl.readouts("smoother", task=task, n=8, prompts=60, layers=[4])
+    np.testing.assert_allclose(found.table.risk, found.model_risk, rtol=0.25)
 
 
 @pytest.mark.parametrize(

@@ -35,6 +35,9 @@ class PreparedLearner(CellLearner, ReadsEncoding, Discounts):
         vars(learner).update(encoding=encoding, key=f"{self.key} {encoding}")
         return learner
 
+    def layers_alone(self) -> Learner:
+        return CellLearner(self.network, self.name, self.traits.task, self.traits.trained_n)
+
     def label_weights(self, x: Array, y: Array) -> Array:
         with predicting():
             rows = torch.tensor(x)

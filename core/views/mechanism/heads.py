@@ -11,6 +11,7 @@ from ... import work
 from ...diagnostics import basic
 from ...formatting import counted, fixed, listed, number, plus_minus
 from ...mechanism.ablation import PROMPTS, Head, rank_heads, risks_without
+from ...mechanism.activations import activations_of
 from ...mechanism.interventions import WithoutHeads, checked_heads, head_name
 from ..plots import kernels, theme
 from ..setting import Setting
@@ -88,7 +89,7 @@ def _bars_caption(table: pd.DataFrame, setting: Setting) -> str:
 
 def _without(setting: Setting) -> pd.DataFrame:
     learner, heads, prompt = setting.learner, heads_off(setting), setting.prompt
-    pair = (WithoutHeads(learner, off) for off in ((), heads))  # both take the hooked pass
+    pair = activations_of(learner).layers_alone(), WithoutHeads(learner, heads)
     before, after = work.run_all(partial(basic.jacobian, m, prompt.x, prompt.y) for m in pair)
     risks = work.run(
         risks_without, learner, [heads], setting.task, setting.n, setting.noise, setting.seed
