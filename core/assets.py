@@ -7,3 +7,4 @@ ROOT = _PACKAGE / "_app" if (_PACKAGE / "_app").is_dir() else _PACKAGE.parent
 CHECKPOINTS = ROOT / "checkpoints"
 QUALITY = CHECKPOINTS / "quality.json"  # written by benchmarks/quality.py
 POOL_STUDY = CHECKPOINTS / "pool"
+DIVERSITY, TRANSIENCE = CHECKPOINTS / "diversity", CHECKPOINTS / "transience"

@@ -1,18 +1,32 @@
-"""The loss and the kernel over training, and how many prompts training needs."""
+"""The loss and the kernel over training, and how many functions and prompts training needs."""
 
 import zlib
 from pathlib import Path
 
 import streamlit as st
 
-from smootherlab.assets import POOL_STUDY
+from smootherlab.assets import DIVERSITY, POOL_STUDY, TRANSIENCE
 from smootherlab.serving import OPTIONS
 from smootherlab.training.sweep import grid_columns, read_results, scores_in
 from smootherlab.training.sweep_file import read_sweep
 from smootherlab.ui import controls, sidebar, text, url
 from smootherlab.ui.show import show
-from smootherlab.views import sweeps, training
+from smootherlab.views import diversity, sweeps, training
 from smootherlab.views.api import asked
+
+
+def task_diversity() -> None:
+    st.header("Does it memorise its functions, or learn?", anchor=False)
+    text.prose(
+        "A small model is trained on M linear functions of four columns, with fresh x and noise. "
+        "If it memorises, it only picks one of the M, so a label barely moves its fit and df is "
+        "near 0. If it learns, it is ridge, with df near 4 (Raventós et al., 2023)."
+    )
+    sizes = diversity.runs_in(DIVERSITY).functions.unique().tolist()
+    longest = int(diversity.runs_in(TRANSIENCE).functions[0])
+    size = url.select_slider("Functions in the pool, M", "functions", sizes, longest)
+    show(*asked("diversity", functions=size), click=("functions", "x"), wide=True)
+    show(*asked("transience", functions=size), wide=True)
 
 
 def pool_study() -> None:
@@ -49,6 +63,8 @@ def served_sweep(folder: Path) -> None:
         show(*asked("sweep", folder=str(folder), score=score, against=against), name=name)
     if varied == ["pool"] and table.pool[table.gap.notna()].nunique() > 1:
         show(*asked("pool-gap", folder=str(folder)), name=f"{name}-gaps", wide=True)
+    if varied == ["functions"] and diversity.is_diversity_sweep(folder):
+        show(*asked("diversity", folder=str(folder)), name=f"{name}-diversity", wide=True)
     st.dataframe(table.drop(columns="model").dropna(axis=1, how="all"), hide_index=True)
 
 
@@ -65,6 +81,8 @@ with text.section():
     st.header("How near is its loss to the best possible?", anchor=False)
     show(training.LOSS, setting.with_family())
 risks = st.container()  # filled last, since a large model is slow on its fresh prompts
+with text.section():
+    task_diversity()
 with text.section():
     pool_study()
 for served in OPTIONS.sweeps:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import pandas as pd
 
 from ..reports.blocks import Block, Heading
-from . import algorithms, constructed, footnote, smoothing, trained
+from . import algorithms, constructed, footnote, smoothing, stress, trained
 from .claim import Claim, Section
 
 TITLE = "Two papers, measured again"
@@ -18,6 +18,7 @@ SECTIONS: dict[str, tuple[Section, ...]] = {
     "Olson's footnote": footnote.SECTIONS,
     "Bai": (*constructed.SECTIONS, *trained.SECTIONS),
     "Both": algorithms.SECTIONS,
+    "Our studies": stress.SECTIONS,
 }
 
 
