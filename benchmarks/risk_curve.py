@@ -45,7 +45,7 @@ if __name__ == "__main__":
         draw = partial(task_of(learner).draw, rng, prompts * stress.DRAWS)
         batches = [draw(stress.QUERIES + length) for length in lengths]
         ours = partial(sl.risk_curve, learner, over, values, prompts=prompts)
-        peer = partial(fits_and_traces, learners, batches, stress.traced(prompts))
+        peer = partial(fits_and_traces, learners, batches, stress.traced(prompts, max(lengths)))
         times = [(cpu_seconds(ours), cpu_seconds(peer)) for _ in range(1 + ROUNDS)][1:]
         ratio = statistics.median(whole / part for whole, part in times)
         print(f"{name} over {over}: {min(times)[0]:.2f} s, {ratio:.2f} times its fits and traces")

@@ -30,7 +30,8 @@ def with_rivals(setting: Setting) -> Setting:
         names = url.multiselect("Beside", "beside", picker.names(), [], **options)
     for name in names:
         try:
-            learners[name] = picker.learner(name)
+            (rival := picker.learner(name)).require_shape(setting.n, setting.task.d)
+            learners[name] = rival
         except InputError as error:
             text.left_out(name, error)
     return replace(setting, learners=learners)

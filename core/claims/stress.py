@@ -23,7 +23,7 @@ def _ratios(data: pd.DataFrame, learner: str, vary: str) -> dict[str, Estimate]:
 
 def off_the_prior(count: Count) -> Iterator[Claim | Block]:
     """Off the training task."""
-    name, ratios, blocks = "encoder-regression", {}, list[Block]()
+    name, ratios, blocks = "encoder-regression", dict[str, Estimate](), list[Block]()
     for vary, (usual, changed) in CHANGES.items():
         levels = np.linspace(usual, changed, 4).tolist()
         answer = ask("risk-curve", name, vary=vary, levels=levels, prompts=count(400))
@@ -110,9 +110,10 @@ def task_diversity(count: Count) -> Iterator[Claim | Block]:
         + "; ".join(
             f"{number(r.risk, 2)} and {fixed(r.df)} at step {r.name:,}" for r in (best, last)
         )
-        + f". The pool's rule has {number(last.pool_risk, 2)} and {fixed(last.pool_df)}",
-        "nearer to ridge in both at some snapshot, and to the pool's rule at the end",
-        [run.learns.any() and last.memorises],
+        + f". The pool's rule has {number(last.pool_risk, 2)} and {fixed(last.pool_df)}, "
+        f"and ridge {number(last.ridge_risk, 2)} and {fixed(last.ridge_df)}",
+        "by df and by risk: nearer to ridge at some snapshot, and to the pool's rule at the end",
+        (course == diversity.TRANSIENT for course in diversity.courses(run).values()),
     )
     yield from answer.blocks
     yield "These are read from the shipped results in checkpoints/diversity and transience."

@@ -14,7 +14,6 @@ from ..tasks.stressed import Stressed
 from . import arguments, basic, traces
 
 QUERIES, DRAWS = 16, 4  # new x, and draws of the noise, for each prompt
-TRACED_SHARE, LEAST_TRACED = 1 / 8, 4  # of the prompts; df varies far less than the risk
 MOST_NUMBERS = 2**27  # of x, over all prompts and draws
 MOVES = (0.1, 0.2, 0.35, 0.5, 0.75, 1, 1.5, 2, 3, 4, 6, 8, 10)  # in standard deviations of y
 _STREAM = 5  # not one that training draws from
@@ -24,7 +23,7 @@ _STREAM = 5  # not one that training draws from
 class Risks:
     risk: Array  # (prompts,)
     variance: Array  # (prompts,)
-    df: float
+    df: Array  # of the first prompts
 
 
 def risks(learner: Learner, task: Stressed, n: int, prompts: int, seed: int, longest: int) -> Risks:
@@ -51,18 +50,18 @@ def risks(learner: Learner, task: Stressed, n: int, prompts: int, seed: int, lon
     fits = basic.predict_batch(learner, x, y.reshape(-1, n), x_query).reshape(prompts, draws, -1)
     dfs = [
         traces.degrees_of_freedom(learner, x[index * draws], y[index, 0]).value
-        for index in track(range(traced(prompts)))
+        for index in track(range(traced(prompts, longest)))
     ]
     return Risks(
         np.mean((fits - drawn.f[asked][:, None]) ** 2, (1, 2)),
         fits.var(1, ddof=int(draws > 1)).mean(1),
-        float(np.mean(dfs)),
+        np.array(dfs),
     )
 
 
-def traced(prompts: int) -> int:
-    """On how many of the prompts df is measured."""
-    return min(prompts, max(LEAST_TRACED, round(TRACED_SHARE * prompts)))
+def traced(prompts: int, longest: int) -> int:
+    """On how many prompts df is measured: an eighth, or more where they are short and J is cheap."""
+    return min(prompts, max(prompts // 8, 256 // longest, 4))
 
 
 def influence(

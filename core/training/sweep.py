@@ -161,7 +161,9 @@ def _tables(
     rows, steps = [], []
     for job in jobs:
         point = {"job": job.name} | {key: as_cell(value) for key, value in job.point.items()}
-        found = {"error": job.error} if job.recipe is None else status[folders[job.digest]]
+        found: dict[str, Any] = (
+            {"error": job.error} if job.recipe is None else status[folders[job.digest]]
+        )
         model = {} if "error" in found else {"model": f"{JOBS}/{folders[job.digest].name}/{MODEL}"}
         rows.append(point | found | model)
         steps += [point | row for row in found.get("by_step", ())]

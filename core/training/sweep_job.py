@@ -105,7 +105,7 @@ def score(recipe: Recipe, model: bytes, scoring: Scoring) -> dict[str, Any]:
     rules = {which: rule for which, task in tasks.items() if (rule := reference_of(task))}
     for which, prompts in fresh.items():
         measure = partial(_risk_and_df, prompts, recipe, scoring.df_prompts)
-        beside = {}
+        beside: dict[str, float] = {}
         for owner, rule in rules.items() if detailed else ():
             with suppress(InputError):  # such as a classifier, on the other task's real labels
                 beside |= _cells(measure(rule), f"{owner}_rule_")

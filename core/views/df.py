@@ -73,10 +73,8 @@ def _by_length_figure(data: pd.DataFrame, setting: Setting) -> go.Figure:
             {"text": name, "x": n, "y": ceiling[0]} | grey | {"xanchor": "right", "yshift": -8}
         )
     if trained_n is not None and trained_n < n:
-        place = {"x0": trained_n, "x1": 1.02 * n, "yref": "paper", "y0": 0, "y1": 1}
         label = {"text": "not trained here", "textposition": "bottom right"}
-        style = {"fillcolor": "#F0F0F0", "line": {"width": 0}, "layer": "below"}
-        shapes.append({"type": "rect", "label": label} | place | style)
+        shapes.append(theme.shade(trained_n, 1.02 * n) | {"label": label})
     return theme.figure(
         [*_banded_lines(data, "n", setting.chosen, setting.reference_name), *guides],
         height=400,

@@ -19,6 +19,7 @@ from .view import View
 
 # df is measured on the pool's functions, and risk on new ones.
 _SCORES = {"df": "own", "risk": "second"}
+TRANSIENT, NEVER = "first learns and then memorises", "is never nearer to ridge"
 _TITLES = ["df, on the pool's functions", "Risk, on new functions"]
 
 
@@ -88,7 +89,7 @@ def _panels(
     """`rules` is indexed by the horizontal axis. The vertical axes hold all of `scale`."""
     risks = scale[["risk", "pool_risk", "ridge_risk"]].clip(lower=1e-12).stack().to_numpy()
     dfs = np.append(scale[["df", "ridge_df"]].stack(), 0)
-    axes = {
+    axes: dict[str, dict[str, Any]] = {
         "df": {"range": padded(dfs, 0.06)},
         "risk": {"type": "log", "range": padded(np.log10(risks), 0.06), "dtick": 1},
     }
@@ -114,9 +115,7 @@ def _by_size_figure(data: pd.DataFrame, setting: Setting) -> go.Figure:
     }
     for score, axis in zip(_SCORES, ("x", "x2"), strict=True):
         if between := threshold(means, score):
-            place = {"xref": axis, "x0": between[0], "x1": between[1], "y0": 0, "y1": 1}
-            style = {"fillcolor": "rgba(0,0,0,0.07)", "line": {"width": 0}, "layer": "below"}
-            shapes.append({"type": "rect", "yref": "paper"} | place | style)
+            shapes.append(theme.shade(*between, axis))
         if setting["functions"] is not None:
             shapes.append(theme.rule("x", setting["functions"]) | {"xref": axis})
     across = theme.axis("functions in the pool, M", type="log", tickvals=sizes, tickformat="d")
@@ -127,33 +126,30 @@ def _by_size_figure(data: pd.DataFrame, setting: Setting) -> go.Figure:
 
 
 def _thresholds(data: pd.DataFrame, setting: Setting) -> str:
-    means, found = by_size(data), {}
+    means, found = by_size(data), []
     for score in _SCORES:
         if between := threshold(means, score):
-            found[score] = (
-                f"turns from the pool's rule to ridge between **M = {between[0]:,} and {between[1]:,}**"
-            )
+            found.append(f"between **M = {between[0]:,} and {between[1]:,}** by its {score}")
         else:
-            rule = "ridge" if nearer_to_ridge(means)[score].all() else "the pool's rule"
-            found[score] = f"is nearer to {rule} at the largest M"
-    by_risk = (
-        "so does its risk" if found["df"] == found["risk"] else f"by its risk it {found['risk']}"
-    )
-    words = f"By its df the model {found['df']}; {by_risk}."
+            side = (
+                "below the least" if nearer_to_ridge(means)[score].all() else "above the greatest"
+            )
+            found.append(f"{side} M, if at all, by its {score}")
+    words = f"The model turns from the pool's rule to ridge {', and '.join(found)}."
     if setting["functions"] is None:
         return words
     row = means.loc[setting["functions"]]
     return (
         f"{words} At M = {setting['functions']:,}, df is **{fixed(row.df)}** (the pool's rule "
-        f"{fixed(row.pool_df)}, ridge {fixed(row.ridge_df)}), and the risk **{number(row.risk, 2)}** "
-        f"({number(row.pool_risk, 2)} and {number(row.ridge_risk, 2)})."
+        f"{fixed(row.pool_df)}, ridge {fixed(row.ridge_df)}), and the risk "
+        f"**{number(row.risk, 2)}** ({number(row.pool_risk, 2)} and {number(row.ridge_risk, 2)})."
     )
 
 
 def _by_size_caption(data: pd.DataFrame, setting: Setting) -> str:
     return (
         f"{counted(len(data), 'run')} of {data.steps.max():,} steps. The pool's rule is the best "
-        "on the pool, and ridge on new functions. Grey marks where the model becomes nearer to ridge."
+        "on the pool, and ridge on new functions. In the grey band the model turns to ridge."
     )
 
 
@@ -179,23 +175,29 @@ def _over_training_figure(data: pd.DataFrame, setting: Setting) -> go.Figure:
 
 
 def longest_run(data: pd.DataFrame) -> pd.DataFrame:
-    """By step, with its nearness to ridge. Several seeds of that length are averaged."""
-    run = data[data.steps == data.steps.max()].groupby("step").mean(numeric_only=True)
-    nearer = nearer_to_ridge(run)
-    return run.assign(learns=nearer.all(axis=1), memorises=~nearer.any(axis=1))
+    """By step. Several seeds of that length are averaged."""
+    return data[data.steps == data.steps.max()].groupby("step").mean(numeric_only=True)
+
+
+def courses(run: pd.DataFrame) -> dict[str, str]:
+    """By each score, whether a run was ever nearer to ridge, and whether it ends so."""
+    return {
+        str(score): "learns" if learns.iloc[-1] else TRANSIENT if learns.any() else NEVER
+        for score, learns in nearer_to_ridge(run).items()
+    }
 
 
 def _transience(data: pd.DataFrame, setting: Setting) -> str:
     run = longest_run(data)
-    best, last = run.loc[run.risk.idxmin()], run.iloc[-1]
-    if not run.learns.any():
-        verdict = "is never nearer to ridge in both df and risk"
-    elif last.memorises:
-        verdict = "first learns, and then memorises"
-    else:
-        verdict = "learns, and " + ("stays so" if last.learns else "ends between the two rules")
-    words = f"At M = {data.functions[0]:,}, over {last.name:,} steps, the model **{verdict}**."
-    ends = f"It ends with risk **{number(last.risk, 2)}** and df **{fixed(last.df)}**."
+    best, last, course = run.loc[run.risk.idxmin()], run.iloc[-1], courses(run)
+    by_risk = (
+        "its risk agrees"
+        if course["df"] == course["risk"]
+        else f"by its risk it **{course['risk']}**"
+    )
+    words = f"At M = {data.functions[0]:,}, by its df the model **{course['df']}**; {by_risk}."
+    ends = f"After {last.name:,} steps it has risk **{number(last.risk, 2)}**"
+    ends += f" and df **{fixed(last.df)}**."
     if best.name == last.name:
         return f"{words} {ends}"
     return (

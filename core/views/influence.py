@@ -63,7 +63,7 @@ def finding(data: pd.DataFrame, setting: Setting) -> str:
     elif excess.min() >= -room and excess[far.name] > room:
         verdict = "is pulled further than the line"
     else:
-        verdict = "strays from the line"
+        verdict, far = "strays from the line", own.loc[(own.change - own.linear).abs().idxmax()]
     return (
         f"{plain(setting.name)} **{verdict}**. A move of {number(far.move)} changes its fit by "
         f"**{number(far.change, 2)}**, where J predicts **{number(far.linear, 2)}**. The label's "

@@ -19,13 +19,14 @@ from ..statistics import mean_and_error, ratio_and_error
 from ..tasks.stressed import OUTLIER_SIZES, UNCHANGED, VARIED, Stressed
 from .api import asked
 from .plots import theme
-from .plots.panels import Panel, Styles, side_by_side
+from .plots.panels import Panel, Styles, Trace, padded, side_by_side
 from .setting import Setting
 from .view import View, tables_of
 from .words import plain
 
 PROMPTS = 64
 BROKEN = 2  # times the reference's risk
+MOST_DECADES = 8  # on an axis, so that a learner that diverges does not flatten the rest
 COLUMNS = ["learner", "value", "risk", "risk_se", "squared_bias", "variance", "df"]
 
 _LENGTHS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128)
@@ -128,6 +129,14 @@ def _compared(setting: Setting) -> Setting:
     return stressed(setting, unchanged(setting))
 
 
+def _longest(setting: Setting) -> int:
+    return int(max(levels_of(setting))) if setting["vary"] == "n" else setting.n
+
+
+def _traced(setting: Setting) -> int:
+    return stress.traced(setting["prompts"], _longest(setting))
+
+
 def _risks_or_refusal(learner: Learner, *study: Any) -> stress.Risks | str:
     try:
         return stress.risks(learner, *study)
@@ -136,12 +145,12 @@ def _risks_or_refusal(learner: Learner, *study: Any) -> stress.Risks | str:
 
 
 def data(setting: Setting) -> pd.DataFrame:
-    """The columns of `risk_curve`, and each risk's `ratio` to the reference's, with `ratio_se`."""
+    """The columns of `risk_curve`, `df_se`, and `ratio` ± `ratio_se` to the reference's risk."""
     levels, compared = levels_of(setting), _compared(setting)
     learners, reference = compared.with_reference, compared.reference_name
     prompts = whole(setting["prompts"], "prompts", least=2)
     at = {value: stressed(setting, value) for value in levels}
-    longest = max(each.n for each in at.values())
+    longest = _longest(setting)
     jobs = {
         (name, value): partial(
             _risks_or_refusal, learner, each.task, each.n, prompts, setting.seed, longest
@@ -162,7 +171,7 @@ def data(setting: Setting) -> pd.DataFrame:
         for value, risks in own.items():
             best = found.get((reference, value))
             rows.append({"learner": name, "value": value} | _row(risks, best, setting))
-    table = pd.DataFrame(rows, columns=[*COLUMNS, "ratio", "ratio_se"])
+    table = pd.DataFrame(rows, columns=[*COLUMNS, "df_se", "ratio", "ratio_se"])
     table.attrs["notes"] = notes
     return table
 
@@ -174,7 +183,8 @@ def _row(ours: stress.Risks | str, best: Any, setting: Setting) -> dict[str, flo
     row = {"risk": risk, "risk_se": error, "squared_bias": risk - variance, "variance": variance}
     if isinstance(best, stress.Risks) and best.risk.mean() > _rounding(setting):
         row["ratio"], row["ratio_se"] = ratio_and_error(ours.risk, best.risk)
-    return row | {"df": ours.df}
+    row["df"], row["df_se"] = mean_and_error(ours.df)
+    return row
 
 
 def _rounding(setting: Setting) -> float:
@@ -186,13 +196,13 @@ def figure(data: pd.DataFrame, setting: Setting) -> go.Figure:
     """Every learner's risk; the chosen learner's squared bias and variance; and every df."""
     tables = {name: rows.sort_values("value") for name, rows in tables_of(data).items()}
     styles = Styles(setting.learners, _compared(setting).reference_name)
-    marked, risks, dfs = {"mode": "lines+markers"}, [], []
+    marked, risks, dfs = {"mode": "lines+markers"}, list[Trace](), list[Trace]()
     for name, rows in tables.items():
         at, shown = rows.value.to_numpy(), rows.risk.where(rows.risk > _rounding(setting))
-        bars = {"array": rows.risk_se.to_numpy(), "thickness": 2, "width": 0}
-        bars |= {"color": styles.colour(name)}
-        risks.append(styles.line(at, shown.to_numpy(), name, error_y=bars, **marked))
-        dfs.append(styles.line(at, rows.df.to_numpy(), name, **marked))
+        bars = {"thickness": 2, "width": 0, "color": styles.colour(name)}
+        for lines, mean, error in [(risks, shown, rows.risk_se), (dfs, rows.df, rows.df_se)]:
+            error_y = bars | {"array": error.to_numpy()}
+            lines.append(styles.line(at, mean.to_numpy(), name, error_y=error_y, **marked))
     own, parts = tables.get(setting.name, data[:0]), []
     for column, colour, symbol in [
         ("squared_bias", "#555555", "square"),
@@ -202,10 +212,11 @@ def figure(data: pd.DataFrame, setting: Setting) -> go.Figure:
         line = theme.line(own.value.to_numpy(), values, column.replace("_", " "), colour, **marked)
         parts.append(line | {"marker": {"symbol": symbol, "size": 8}})
     across, up = _value_axis(setting), _risk_axis(data, setting)
+    most = 1.5 * _longest(setting)
     panels: list[Panel] = [
         (risks, across, up),
         (parts, across, up),
-        (dfs, across, {"rangemode": "tozero"}),
+        (dfs, across, {"range": padded(np.append(data.df.dropna().clip(-most, most), 0), 0.06)}),
     ]
     titles = ["Risk", f"Its parts, for {theme.plain(setting.name)}", "df = tr J"]
     return side_by_side(
@@ -230,6 +241,7 @@ def _risk_axis(data: pd.DataFrame, setting: Setting) -> dict[str, Any]:
     """It reaches a tenth of the least risk, so that the smaller part shows too."""
     risks = data.risk[data.risk > _rounding(setting)]
     low, high = np.log10([risks.min() / 10, 2 * risks.max()]) if len(risks) else (-1, 1)
+    high = min(high, low + MOST_DECADES)
     decades = int(np.ceil((high - low) / 5))
     return {"type": "log", "range": [low, high], "dtick": decades, "tickformat": "~g"}
 
@@ -241,9 +253,7 @@ def _guides(setting: Setting, across: dict[str, Any]) -> list[dict[str, Any]]:
         if trained is not None and (trained[0] > 0 or not log):
             room = np.array([-0.025, 0.025]) * np.ptp(across["range"])  # so that one value shows
             x0, x1 = trained * 10**room if log else trained + room
-            place = {"xref": axis, "x0": x0, "x1": x1, "yref": "paper", "y0": 0, "y1": 1}
-            style = {"fillcolor": "rgba(0,0,0,0.07)", "line": {"width": 0}, "layer": "below"}
-            shapes.append({"type": "rect"} | place | style)
+            shapes.append(theme.shade(x0, x1, axis))
         if setting["at"] is not None:
             shapes.append(theme.rule("x", setting["at"]) | {"xref": axis})
     return shapes
@@ -299,12 +309,12 @@ def caption(data: pd.DataFrame, setting: Setting) -> str:
     words = (
         f"**Curves.** Means of (ŷ − f)² at new x over {prompts} prompts and {stress.DRAWS} draws "
         f"of the noise, the same at every value, ± one standard error; df over "
-        f"{counted(stress.traced(prompts), 'prompt')}."
+        f"{counted(_traced(setting), 'prompt')}."
     )
     if setting["vary"] == "outliers":
         words += f" An outlier is moved by ±{number(OUTLIER_SIZES * setting.task.label_scale)}."
-    if compared.reference_name:
-        words += f" {plain(compared.reference_name)} is not told of the change."
+    if compared.reference is not None:
+        words += f" The reference is {plain(short_label(compared.reference.label))} throughout."
     return words + " Grey is the training range." * (training_range(setting) is not None)
 
 
@@ -316,5 +326,5 @@ RISK_CURVE = View(
     caption,
     options={"vary": "n", "levels": None, "prompts": PROMPTS, "at": None},
     ahead=("at",),
-    jacobians=lambda setting: len(levels_of(setting)) * stress.traced(setting["prompts"]),
+    jacobians=lambda setting: len(levels_of(setting)) * _traced(setting),
 )

@@ -55,13 +55,14 @@ def _errors(setting: Setting) -> pd.DataFrame:
     results = work.run_pieces(partial(_errors_or_refusal, m, *study) for m in learners.values())
     answers = dict(zip(learners, results, strict=False))
     refusals = {name: why for name, why in answers.items() if isinstance(why, str)}
-    order = [name for name in (*setting.learners, *baselines) if name in answers.keys() - refusals]
-    rivals = [name for name in order if name in baselines]
+    in_order = ((name, answers.get(name)) for name in (*setting.learners, *baselines))
+    found = {name: errors for name, errors in in_order if isinstance(errors, np.ndarray)}
+    rivals = [name for name in found if name in baselines]
     require(
         rivals or len(answers) < len(learners),
         "This mixture has no classical baseline to compare with. Choose another.",
     )
-    data = selection.scores({name: answers[name] for name in order}, rivals)
+    data = selection.scores(found, rivals)
     data.attrs["notes"] = [f"{name} is left out. {why}" for name, why in refusals.items()]
     return data
 

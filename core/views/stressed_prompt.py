@@ -48,7 +48,9 @@ def _fits_and_truth(data: pd.DataFrame, setting: Setting) -> go.Figure:
 
 def _fits_caption(data: pd.DataFrame, setting: Setting) -> str:
     return "**Fits** of one prompt. " + (
-        "The dotted line joins the true values." if setting.task.d == 1 else "On the line is exact."
+        "The dotted line joins the true values."
+        if setting.task.d == 1
+        else "On the line, a fit is exact."
     )
 
 

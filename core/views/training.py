@@ -169,11 +169,12 @@ def _last_step(learner: Learner) -> int | None:
 def _snapshots(setting: Setting) -> pd.DataFrame:
     """df of each snapshot on one prompt. A damaged snapshot leaves the rest."""
     learner, rows = setting.learner, (setting.prompt.x, setting.prompt.y)
-    kept, last = learner.traits.snapshots, _last_step(learner) if learner.traits.snapshots else None
+    kept = learner.traits.snapshots
     require(kept, f"{setting.name} has no snapshots. Set snapshots = 10 in its recipe.")
+    last = _last_step(learner)
     places = np.linspace(0, len(kept) - 1, MOST_SNAPSHOTS).round().astype(int)
     dfs, notes = {}, []
-    for step in sorted({*np.array(list(kept))[places].tolist(), last} - {None}):
+    for step in sorted({*np.array(list(kept))[places].tolist(), last or max(kept)}):
         try:
             model = learner if step == last else kept[step]
             dfs[step] = work.run(basic.degrees_of_freedom, model, *rows)

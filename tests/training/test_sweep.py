@@ -279,7 +279,7 @@ def test_a_malformed_address_is_bad_input(local, tmp_path, capsys):
 def test_a_served_sweep_is_drawn(local, monkeypatch):
     monkeypatch.setattr(OPTIONS, "sweeps", [local])
     page = open_page("training.py", learner="depth-1", n=4, step=1)
-    assert "6 of its 6 jobs" in page.text and len(page.charts) == 5
+    assert "6 of its 6 jobs" in page.text and len(page.charts) == 7
     assert "After 1 step," in page.text and not page.app.warning
     page.check_exports()
 

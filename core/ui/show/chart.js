@@ -5,7 +5,10 @@ import { release, setPosition } from "./sliders.js";
 const ARRAYS = { f8: Float64Array, f4: Float32Array };
 const CONFIG = { displayModeBar: false, doubleClick: false };
 const REST = 250; // milliseconds without a change, after which a figure out of view is drawn
-const UNDER = { orientation: "h", x: 0, y: 0, xref: "container", yref: "container", yanchor: "bottom", maxheight: 1000 };
+const UNDER = { // a legend under the plot, with one entry to a row
+  orientation: "h", x: 0, y: 0, xref: "container", yref: "container", yanchor: "bottom",
+  entrywidth: 1, entrywidthmode: "fraction", tracegroupgap: 0, maxheight: 1000,
+};
 const isArray = (node) => Array.isArray(node) || ArrayBuffer.isView(node);
 
 // JSON, with Plotly's base64 records as typed arrays, nested by their shape.

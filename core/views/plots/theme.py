@@ -176,3 +176,9 @@ def rule(axis_name: str, value: Any, label: str = "", where: str = "end") -> dic
     shape |= {f"{other}ref": "paper", f"{other}0": 0, f"{other}1": 1}
     text = {"text": label, "textposition": where, "font": {"color": "#444444"}}
     return shape | {"line": dict(GUIDE_LINE), "label": text}
+
+
+def shade(x0: float, x1: float, axis_name: str = "x") -> dict[str, Any]:
+    """A grey band behind the curves, between two values of a horizontal axis."""
+    place = {"xref": axis_name, "x0": x0, "x1": x1, "yref": "paper", "y0": 0, "y1": 1}
+    return {"type": "rect", "fillcolor": "#F0F0F0", "line": {"width": 0}, "layer": "below"} | place
