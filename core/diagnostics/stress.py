@@ -60,7 +60,7 @@ def risks(learner: Learner, task: Stressed, n: int, prompts: int, seed: int, lon
 
 
 def traced(prompts: int, longest: int) -> int:
-    """On how many prompts df is measured: an eighth, or more where they are short and J is cheap."""
+    """On how many prompts df is measured: an eighth, or more if they are short and J is cheap."""
     return min(prompts, max(prompts // 8, 256 // longest, 4))
 
 
