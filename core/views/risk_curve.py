@@ -156,7 +156,7 @@ def data(setting: Setting) -> pd.DataFrame:
             _risks_or_refusal, learner, each.task, each.n, prompts, setting.seed, longest
         )
         for value, each in at.items()
-        for name, learner in learners.items()
+        for name, learner in reversed(learners.items())  # the reference is quick, for a draft
     }
     found = dict(zip(jobs, work.run_pieces(jobs.values()), strict=False))
     rows, notes = [], []

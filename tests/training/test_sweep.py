@@ -45,6 +45,16 @@ def local(tmp_path_factory):
     return out
 
 
+@pytest.fixture
+def in_this_process(monkeypatch):
+    """Starting a process takes longer than these jobs."""
+
+    def here(work, devices):
+        return ((folder, run_job(settings, folder)) for folder, settings in work.items())
+
+    monkeypatch.setattr(sweep, "run_locally", here)
+
+
 def test_a_grid_changes_the_base_recipe(tmp_path):
     text = 'base = "depth-2"\nsteps = 5\n[model]\nwidth = 8\n'
     jobs = read_sweep(written(tmp_path, text + "[grid]\nmodel.depth = [1, 3]\nnoise = [0.2, 0.5]"))
@@ -98,6 +108,7 @@ def test_the_scores_are_those_of_the_saved_model(local):
     assert row.gap == pytest.approx(excess[0] - excess[1], abs=1e-4)
 
 
+@pytest.mark.usefixtures("in_this_process")
 def test_a_rerun_skips_finished_jobs_and_outlives_failed_ones(local, tmp_path, capsys):
     out = tmp_path / "out"
     shutil.copytree(local, out)
@@ -123,6 +134,7 @@ def test_the_errors_are_those_of_plain_means(local):
     assert table.df_se[0] == pytest.approx(pd.Series(dfs).sem(), rel=1e-3)
 
 
+@pytest.mark.usefixtures("in_this_process")
 def test_a_table_that_is_open_in_excel_loses_no_job(local, tmp_path, monkeypatch, capsys):
     out, replace = shutil.copytree(local, tmp_path / "out"), os.replace
     shutil.rmtree(next((out / "jobs").glob("pool-*")))
@@ -141,11 +153,8 @@ def test_a_table_that_is_open_in_excel_loses_no_job(local, tmp_path, monkeypatch
     assert "0 job(s) to run" in capsys.readouterr().err
 
 
+@pytest.mark.usefixtures("in_this_process")
 def test_a_second_task_is_scored_at_each_snapshot_without_training_again(tmp_path, monkeypatch):
-    def here(work, devices):
-        return ((folder, run_job(settings, folder)) for folder, settings in work.items())
-
-    monkeypatch.setattr(sweep, "run_locally", here)
     text, out = f"snapshots = 1\n{TINY}[grid]\nfunctions = [2]\n", tmp_path / "out"
     model = out / run_sweep(read_sweep(written(tmp_path, text)), out).model[0]
     monkeypatch.setattr(Trainer, "advance", None)
@@ -173,6 +182,26 @@ def test_processes_are_spread_over_the_gpus_only_when_asked(monkeypatch):
     assert sweep_runners.devices_for("cuda", 3) == ["cuda:0", "cuda:1", "cuda:0"]
 
 
+def test_a_grid_varies_the_settings_of_a_users_prior(tmp_path):
+    (tmp_path / "priors.py").write_text(
+        "def lines(rng, n, slope=1.0, depth=0.0):\n"
+        "    x = rng.uniform(-1, 1, n)\n"
+        "    return x, slope * x + depth + 0.01 * rng.normal()\n"
+    )
+    text = TINY + '[task]\nname = "priors.py::lines"\n[score]\ntask.slope = -1\n[grid]\n'
+    jobs = read_sweep(written(tmp_path, text + "slope = [2, 3]\ntask.depth = [5]"))
+    for job, slope in zip(jobs, (2, 3), strict=True):
+        model = tmp_path / "model.safetensors"
+        model.write_bytes(run_job(job.settings | {"steps": 1}).model)
+        for task, line in [(sl.describe(model).task, [slope, 5]), (job.scoring.task, [-1, 5])]:
+            p = sl.sample(task, n=4)
+            assert np.polyfit(p.x[:, 0], p.f, 1) == pytest.approx(line, abs=0.05)
+    assert jobs[0].digest != jobs[1].digest
+    with pytest.raises(sl.InputError, match="Did you mean 'slope'"):
+        read_sweep(written(tmp_path, text + "slop = [2]"))
+
+
+@pytest.mark.usefixtures("in_this_process")
 def test_a_grid_varies_the_noise_of_a_users_prior(tmp_path):
     (tmp_path / "priors.py").write_text(inspect.getsource(waves).replace("np.sin", "abs"))
     text = TINY + '[task]\nname = "priors.py::waves"\n[grid]\nnoise = [0.1, 0.5]'
