@@ -15,13 +15,14 @@ from unittest import mock
 from urllib.parse import urlsplit
 
 import plotly.io
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 
 CHROMIUM = next(
     filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
 )
 PATIENCE = 120  # seconds
+expect.set_options(timeout=1000 * PATIENCE)
 QUIET = [
     *("--disable-background-networking", "--disable-component-update", "--disable-quic"),
     *("--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),

@@ -77,6 +77,7 @@ def figure(
     if width is not None and (share := whole(width, "width", least=100) / usual) < 1:
         factor = max(share, SMALLEST_TYPE)
         small = theme.with_type_scaled(theme.as_dict(made), factor)["layout"]
+        small["margin"]["autoexpand"] = True
         made.update_layout(small, height=made.layout.height * (share * factor) ** 0.5)
     return made.update_layout(width=width or usual)
 
