@@ -14,7 +14,7 @@ from ..order import as_given
 from ..prompts import Design
 from . import conditions, implied
 from . import intervals as bounds
-from .conditions import BayesTests
+from .results import ORDERS, BayesTests
 from .implied import ImpliedPrior
 
 
@@ -63,21 +63,25 @@ def bayes_tests(
     noise: float | None = None,
     prompts: int = conditions.PROMPTS,
     seed: int = 0,
+    reference: Any = None,
 ) -> BayesTests:
-    """Six conditions that a Bayes rule meets, each measured beside the task's own Bayes rule.
+    """Seven conditions that a Bayes rule meets, each measured beside the task's own Bayes rule.
 
     They are symmetry, no negative eigenvalues, no effect of row order, the martingale property,
-    no dependence of J on y, and coverage. n is 16 by default, or the nearest length that the
-    learner was trained on. The result has a `table`, a `verdict`, and in `averaging` the share of
-    its distance from Bayes that `order_averaged` removes.
+    no dependence of J on y, coverage and calibration. n is 16 by default, or the nearest length
+    that the learner was trained on; one that passes there is tried on 3 rows too. For your own prior, give its exact
+    rule as `reference`, here or to `load`. The result has a `table`, a `verdict`, and in
+    `averaging` the share of its distance from Bayes that `order_averaged` removes.
     """
     model, prior, _, sigma = arguments.study(learner, task, None, noise)
     rows = conditions.usual_length(model) if n is None else whole(n, "n", least=2, most=2048)
     count = whole(prompts, "prompts", least=4, most=10_000)
-    return conditions.bayes_tests(model, Design(prior, rows, sigma, arguments.seed(seed)), count)
+    design = Design(prior, rows, sigma, arguments.seed(seed))
+    rule = None if reference is None else as_learner(reference, measured=True)
+    return conditions.bayes_tests(model, design, count, n is None, rule)
 
 
-def order_averaged(learner: Any, orders: int = conditions.ORDERS, seed: int = 0) -> Learner:
+def order_averaged(learner: Any, orders: int = ORDERS, seed: int = 0) -> Learner:
     """The mean of the learner's fits over `orders` shuffles of the rows, as a learner.
 
     It costs that many fits, and the order in which the rows are given no longer matters.

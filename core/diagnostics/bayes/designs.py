@@ -7,16 +7,15 @@ import numpy as np
 
 from ...catalog import reference_of
 from ...learners.base import Learner
-from ...learners.bayes_rules import GaussianBayes
 from ...settings import require
 from ...tasks import Prompt
-from ..prompts import Design
+from ..prompts import Design, own_reference
 
 STREAM = 5  # of random numbers; training draws from other streams
 
 
 def for_regression(learner: Learner, design: Design) -> Design:
-    """With a level of noise, and of a mixture that includes classes, its first other part."""
+    """Of a mixture that includes classes, its first other part. A known σ is written out."""
     task, noise = design.task, design.noise
     require(
         not learner.traits.binary and not task.binary,
@@ -30,19 +29,33 @@ def for_regression(learner: Learner, design: Design) -> Design:
     )
     if task.has_binary_part:
         task = next(part for part in task.components if not part.binary)
-    if noise is None:
-        noise = task.known_noise or math.sqrt(math.prod(task.noise_range))
+    return replace(design, task=task, noise=task.known_noise if noise is None else noise)
+
+
+def noise_level(design: Design) -> float:
+    """σ, or else the geometric middle of the task's range."""
+    return math.sqrt(math.prod(design.task.noise_range)) if design.noise is None else design.noise
+
+
+def require_noise(design: Design) -> None:
     require(
-        noise > 0,
-        "J shows the prior only relative to the noise, which is 0 here. Give a noise above 0.",
+        noise_level(design) > 0,
+        "σ²J is a posterior covariance only if the labels have noise, which is 0 here. "
+        "Give a noise above 0.",
     )
-    return replace(design, task=task, noise=noise)
 
 
-def bayes_rule(design: Design) -> GaussianBayes | None:
+def bayes_rule(design: Design) -> Learner | None:
     """The task's exact Bayes rule. Other tasks have a baseline as their reference, or none."""
     rule = reference_of(design.task, design.noise)
-    return rule if isinstance(rule, GaussianBayes) else None
+    return rule if rule is not None and rule.label.startswith("bayes") else None
+
+
+def rule_beside(learner: Learner, design: Design) -> Learner | None:
+    """The task's Bayes rule, or else a reference that the user gave with the learner or task."""
+    given = design.task.reference(design.noise)
+    own = own_reference(learner) if learner.traits.task in (None, design.task) else None
+    return bayes_rule(design) or own or (given if isinstance(given, Learner) else None)
 
 
 def with_new_rows(design: Design, count: int, new: int) -> list[Prompt]:
@@ -50,6 +63,7 @@ def with_new_rows(design: Design, count: int, new: int) -> list[Prompt]:
 
     Those are chosen at random, since the last rows of a sorted prompt lie beyond the others.
     """
+    require_noise(design)
     for_task, for_rows = np.random.default_rng([design.seed, STREAM, 1]).spawn(2)
     drawn, prompts = design.task.draw(for_task, count, design.n + new, design.noise), []
     for index in range(count):

@@ -15,7 +15,7 @@ from ...tasks import Task
 from .. import basic
 from ..prompts import Design
 from . import conditions, implied
-from .conditions import BayesTests
+from .results import BayesTests
 from .designs import for_regression
 from .implied import ImpliedPrior
 
@@ -37,8 +37,8 @@ def prior_of(learner: Learner, design: Design) -> ImpliedPrior:
 
 
 @cachetools.cached(cachetools.LRUCache(16), _key, threading.Lock())
-def tests_of(learner: Learner, design: Design, prompts: int) -> BayesTests:
-    return conditions.bayes_tests(learner, design, prompts)
+def tests_of(learner: Learner, design: Design, prompts: int, also_short: bool) -> BayesTests:
+    return conditions.bayes_tests(learner, design, prompts, also_short)
 
 
 def prior_on(learner: Learner, task: Task) -> ImpliedPrior:
