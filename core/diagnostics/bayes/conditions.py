@@ -21,7 +21,7 @@ from ...learners.order_averaged import OrderAveraged
 from ...progress import track
 from ...statistics import mean_and_error, ratio_and_error
 from ...tasks import Prompt
-from .. import basic
+from .. import basic, kernel
 from ..order import as_given, order_sensitivity
 from ..prompts import Design, usual_n
 from . import designs, next_label
@@ -166,11 +166,11 @@ def _measure(
         f = other.f[distances(x / task.x_units[1], other.x / task.x_units[1]).argmin(1)]
     again = basic.jacobian(learner, x, f + noise * rng.standard_normal(n))
     values = [
-        float(np.linalg.norm(jacobian - jacobian.T)) / size,
+        kernel.asymmetry(jacobian) * norm / size,
         abs(eigenvalues.clip(max=0).sum()) / max(np.abs(eigenvalues).sum(), size),
         order.fit_spread / max(noise, 0.01 * np.abs(y).max()),
         label.drift,
-        (float(np.linalg.norm(again - jacobian)) / max(size, float(np.linalg.norm(again)))) ** 2,
+        min(1.0, np.nan_to_num(kernel.unexplained(jacobian, again)) * (norm / size) ** 2),
     ]
     # A fit that is rounded by δ has entries of J that are off by about δ/σ.
     in_j = 10 * rounding / noise * n / size

@@ -32,6 +32,12 @@ def _root(centred: Array) -> Array:
     return np.asarray((vectors * np.sqrt(values * (values > 1e-12))) @ vectors.T)
 
 
+def correlation_of(kernel: Array) -> Array:
+    """It is 0 at an input where f does not vary."""
+    deviations = np.sqrt(np.where(kernel.diagonal() > 0, kernel.diagonal(), np.inf))
+    return np.asarray((kernel + kernel.T) / 2 / np.outer(deviations, deviations))
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Prior:
     """Methods take x as (m,) or (m, d). Eigenvalues are those of K/σ² under the law of x."""
@@ -69,6 +75,11 @@ class Prior:
         at = self._inputs(x)
         kernel = self.process.kernel(at, at)
         return self.noise**2 * (kernel + kernel.T) / 2
+
+    def correlation(self, x: Any) -> Array:
+        """Corr(f(xᵢ), f(xⱼ)), (m, m): the prior's shape, whatever its scale."""
+        at = self._inputs(x)
+        return correlation_of(self.process.kernel(at, at))
 
     def mean(self, x: Any) -> Array:
         """E f(x), (m,)."""

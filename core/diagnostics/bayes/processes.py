@@ -16,10 +16,7 @@ from ...learners.capabilities import Predictive
 from ...learners.distributions import Gaussian, LabelDistribution
 from ...learners.tensors import chunks, values_of
 from ...learners.traits import Traits
-from ...progress import track
-from ...settings import require
 from ...tasks import Task
-from .. import basic
 from .bases import Basis
 
 MAX_ROWS = 4096
@@ -29,86 +26,55 @@ AT_ONCE = 128  # inputs
 class GaussianPrior(ABC):
     @abstractmethod
     def kernel(self, a: Array, b: Array) -> Array:
-        """K(a, b)/σ², as (len(a), len(b))."""
+        """K(a, b)/σ² for a (…, m, d) and b (…, k, d), as (…, m, k)."""
 
-    @abstractmethod
     def mean(self, x: Array) -> Array:
         """In the units of y."""
+        return np.zeros(x.shape[:-1])
 
     def deviations(self, x: Array, rng: np.random.Generator, count: int) -> Array:
         """`count` draws of (f − mean)/σ at x."""
         normal = rng.standard_normal((count, len(x)))
-        # With the symmetric root of K, similar priors turn one seed into similar functions.
-        vectors, sizes = self._root(x)
-        return normal @ (vectors * sizes) @ vectors.T
-
-    def _root(self, x: Array) -> tuple[Array, Array]:
-        """The eigenvectors of K(x, x)/σ², and the square roots of its eigenvalues."""
         kernel = self.kernel(x, x)
         values, vectors = np.linalg.eigh((kernel + kernel.T) / 2)
-        return vectors, np.sqrt(values.clip(0))
+        # With the symmetric root of K, similar priors turn one seed into similar functions.
+        return normal @ (vectors * np.sqrt(values * (values > 1e-14 * values[-1]))) @ vectors.T
 
     def smoother(self, x: Array, x_query: Array) -> Array:
-        """Its Bayes rule's J, which is K(x_query, x)·(K(x, x) + σ²I)⁻¹."""
-        kernel = self.kernel(np.vstack([x, x_query]), x)
-        return np.asarray(
-            np.linalg.solve(kernel[: len(x)].T + np.eye(len(x)), kernel[len(x) :].T).T
-        )
+        return smoother_of(self.kernel(np.concatenate([x, x_query], -2), x))
+
+
+def smoother_of(kernel: Array) -> Array:
+    """J = K(x_query, x)·(K(x, x) + σ²I)⁻¹, from K/σ² (…, n + q, n) with the rows' own first."""
+    n, columns = kernel.shape[-1], kernel.swapaxes(-1, -2)
+    return np.linalg.solve(columns[..., :n] + np.eye(n), columns[..., n:]).swapaxes(-1, -2)
 
 
 @dataclass(frozen=True, eq=False)
 class Expansion(GaussianPrior):
-    """f = B(x)·(centre + σ·factor·z) for a basis B and standard normal z."""
+    """f = σ·B(x)·factor·z for a basis B and standard normal z."""
 
     basis: Basis
     factor: Array  # (size, r)
-    centre: Array  # (size,)
 
     def kernel(self, a: Array, b: Array) -> Array:
-        return (self.basis(a) @ self.factor) @ (self.basis(b) @ self.factor).T
-
-    def mean(self, x: Array) -> Array:
-        return self.basis(x) @ self.centre
-
-    def _root(self, x: Array) -> tuple[Array, Array]:
-        return np.linalg.svd(self.basis(x) @ self.factor, full_matrices=False)[:2]
+        return self.basis(a) @ (self.factor @ self.factor.T) @ self.basis(b).swapaxes(-1, -2)
 
 
 @dataclass(frozen=True, eq=False)
-class OneRowReading(GaussianPrior):
-    """The prior of a learner that is exactly a Gaussian prior's Bayes rule, with no basis.
-
-    On the single row b, such a rule has J(a) = K(a, b)/(K(b, b) + σ²), so K(a, b)/σ² is
-    J(a)/(1 − J(b)). The division magnifies any error, which is why other learners need a fit.
-    """
-
-    learner: Learner
-    step: float  # in the label; for a linear rule a difference of any size gives J
+class WithMean(GaussianPrior):
+    centred: GaussianPrior
+    basis: Basis
+    weights: Array
 
     def kernel(self, a: Array, b: Array) -> Array:
-        slopes = np.vstack([self._lines(b[part], a)[1] for part in track(chunks(len(b), AT_ONCE))])
-        return (slopes[:, 1:] / self._shrinkage(slopes[:, :1])).T
+        return self.centred.kernel(a, b)
 
     def mean(self, x: Array) -> Array:
-        at_zero, slopes = self._lines(x, x[:0])
-        return at_zero[:, 0] / self._shrinkage(slopes[:, 0])
+        return self.basis(x) @ self.weights
 
-    def _lines(self, rows: Array, queries: Array) -> tuple[Array, Array]:
-        """Fit each row alone: the intercepts and slopes in its label, at it and the queries."""
-        x, labels = rows[:, None], np.zeros((len(rows), 1))
-        asked = np.concatenate([x, np.broadcast_to(queries, (len(rows), *queries.shape))], 1)
-        low, high = (
-            basic.predict_batch(self.learner, x, labels + y, asked) for y in (0, self.step)
-        )
-        return low, (high - low) / self.step
-
-    def _shrinkage(self, leverage: Array) -> Array:
-        require(
-            (leverage < 1 - 1e-12).all(),
-            f"{self.learner.label} passes through a single row at some of these x, so its prior "
-            "has no finite variance there. Choose x nearer to the task's.",
-        )
-        return 1 - leverage
+    def deviations(self, x: Array, rng: np.random.Generator, count: int) -> Array:
+        return self.centred.deviations(x, rng, count)
 
 
 class BayesRule(Batched, Predictive):
