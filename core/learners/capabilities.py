@@ -36,6 +36,14 @@ class OutputForm(NamedTuple):
     terms: Tensor  # (b, q, k)
 
 
+class PosteriorVariance(ABC):
+    """It is a Gaussian prior's posterior mean, and finds that posterior's variance in one fit."""
+
+    @abstractmethod
+    def relative_variance(self, x: Array, y: Array, x_query: Array) -> Array:
+        """Var f/σ² at each query."""
+
+
 class Activations(ABC):
     caveat = ""  # what a reader of its layers should know first
 

@@ -1,6 +1,7 @@
 """Intervals for a new label or for f itself, from a learner's own distribution or from J and σ."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -10,17 +11,22 @@ from ...errors import InputError
 from ...formatting import counted, number
 from ...inputs import Array, Indices
 from ...learners.base import Learner
-from ...learners.capabilities import Predictive
+from ...learners.capabilities import PosteriorVariance, Predictive
 from ...learners.tensors import chunks, predicting
 from ...progress import track
 from ...settings import require
 from ...subsample import subsample
 from .. import basic
 from ..budget import plan
-from ..noise import estimate_noise
 from . import posterior
+from .noise_level import noise_level
 
 LEAST_POINTS = {"label": 32, "function": 256}  # whose variance is found, however costly the learner
+MOST_ON_A_LINE = 512  # points in one column; between so many, the width is as good as linear
+ALL_EQUAL = (
+    "An interval needs the size of the noise, which one label, or labels that are all equal, "
+    "cannot show. Give it as noise, or use more rows."
+)
 NO_INTERVAL_FOR_BINARY = (
     "A new 0/1 label has no useful interval: the fit is already its probability. "
     'For an interval around that probability, use of="function".'
@@ -30,41 +36,50 @@ NO_INTERVAL_FOR_BINARY = (
 def intervals(
     learner: Learner, x: Array, y: Array, at: Array, level: float, of: str, noise: float | None
 ) -> pd.DataFrame:
+    notes: list[str] = []
     binary = basic.has_binary_labels(learner, y)
+    if noise is None and not binary and np.ptp(y) == 0 and not learner.traits.wants_rescaling:
+        binary = of == "function" and len(y) > 2 and y[0] in (0, 1)
+        require(binary, ALL_EQUAL)
+        notes.append(f"Every label is {y[0]:g}, so they are read as one of two classes.")
     require(of == "function" or not binary, NO_INTERVAL_FOR_BINARY)
     own = learner.capability(Predictive) if of == "label" else None
-    notes: list[str] = []
+    if np.ptp(y) == 0 and not learner.traits.wants_rescaling:  # its own would have no width
+        own = None
     longest = learner.traits.max_n or len(y) + 1
-    if own is None:
+    if own is None and (binary or not learner.capability(PosteriorVariance)):
         appends = binary or len(y) > longest or not np.array_equal(x, at)
         longest = min(plan(learner, len(y), binary, d=x.shape[1]).rows, longest - appends)
-    rows = subsample(x, longest)
-    if len(rows) < len(y):
+    if len(rows := subsample(x, longest)) < len(y):
         notes.append(
             f"{learner.label} was fitted to a subsample of {len(rows):,} of the {len(y):,} rows, "
             "spread evenly over x."
         )
-    tails = (1 - level) / 2, (1 + level) / 2
+    x, y, tails = x[rows], y[rows], ((1 - level) / 2, (1 + level) / 2)
     if own is not None:
-        columns = _from_own_distribution(learner, own, x[rows], y[rows], at, tails)
+        columns = _from_own_distribution(learner, own, x, y, at, tails)
         method = "the learner's own predictive distribution"
         notes += [] if noise is None else ["The noise that was given is not used."]
         noise = None
     elif binary:
-        columns = _around_probability(learner, x[rows], y[rows], at, tails, notes)
+        columns = _around_probability(learner, x, y, at, tails, notes)
         method, noise = "a beta posterior, from refits with one more label, 0 or 1", None
     else:
-        noise, source = _noise_level(learner, x, y, rows, noise, of, notes)
-        fit = basic.predict_in_parts(learner, x[rows], y[rows], at)
-        variance = _relative_variance(learner, x[rows], y[rows], at, fit, noise, of, notes)
-        reach = special.ndtri(tails[1]) * noise * np.sqrt(variance + (of == "label"))
+        fit, linear = basic.predict_in_parts(learner, x, y, at), _is_linear(learner, x, y, at[:8])
+        sigma = noise_level(learner, x, y, noise, linear)
+        notes += [sigma.note] if sigma.note else []
+        noise = sigma.value
+        variance = _relative_variance(learner, x, y, at, fit, noise, of, linear, notes)
+        reach = sigma.quantile(tails[1]) * noise * np.sqrt(variance + (of == "label"))
+        reach += 1e-12 * np.abs(fit)  # a posterior that is certain still has rounding
         columns = fit, fit - reach, fit + reach
-        method = f"J and σ = {number(noise)} ({source})"
+        student = f", with Student's t on {number(sigma.df, 2)} df" * (sigma.df < 100)
+        method = f"J and σ = {number(noise)} ({sigma.source}){student}"
     table = pd.DataFrame(dict(zip(("fit", "lower", "upper"), columns, strict=True)))
     if missing := int(table["lower"].isna().sum()):
         method += f"; undefined at {counted(missing, 'query', 'queries')}"
         fault = (
-            "its fit, or its response to one more label, is not between 0 and 1"
+            "its response to one more label is not between 0 and 1"
             if binary
             else "the leverage is negative, or 1 or more at a new x"
         )
@@ -74,6 +89,19 @@ def intervals(
         )
     table.attrs = {"method": method, "level": level, "noise": noise, "notes": tuple(notes)}
     return table
+
+
+def _is_linear(learner: Learner, x: Array, y: Array, at: Array) -> bool:
+    """Whether the fit at a midpoint of two sets of labels is the midpoint of their fits."""
+    traits = learner.traits
+    if traits.linear or traits.tunes or traits.trained_n is not None:
+        return traits.linear
+    other = np.roll(y, 1) if np.ptp(y) else y + 1
+    with suppress(InputError):  # it may take only whole labels
+        ends = basic.predict_batch(learner, x, np.array([y, 0.7 * y + 0.3 * other, other]), at)
+        miss = ends[1] - 0.7 * ends[0] - 0.3 * ends[2]
+        return bool(np.linalg.norm(miss) < 1e-4 * np.linalg.norm(ends[2] - ends[0]))
+    return False
 
 
 def _from_own_distribution(
@@ -93,46 +121,23 @@ def _from_own_distribution(
 def _around_probability(
     learner: Learner, x: Array, y: Array, at: Array, tails: tuple[float, float], notes: list[str]
 ) -> tuple[Array, ...]:
-    """The beta distribution with the posterior's mean and variance keeps within [0, 1]."""
+    """The beta distribution with the posterior's mean and variance, which keeps within [0, 1].
+
+    Its parameters count the 1s and 0s that the fit rests on. Less than one is no evidence that
+    the class is absent, so such a count is raised to meet Jeffreys' ½, and the bound on that side
+    is 0 or 1.
+    """
 
     def shares(chosen: Indices) -> Array:
         return posterior.relative_variance_of_probability(learner, x, y, at[chosen])
 
     fit = basic.predict_in_parts(learner, x, y, at)
     most = max(plan(learner, len(y), binary=True, d=x.shape[1]).fits, LEAST_POINTS["function"])
-    weight = 1 / _at_most(most, shares, x, at, notes) - 1
-    inside = np.where((fit > 0) & (fit < 1), fit, np.nan)
-    return fit, *(special.betaincinv(weight * inside, weight * (1 - inside), p) for p in tails)
-
-
-def _noise_level(
-    learner: Learner,
-    x: Array,
-    y: Array,
-    rows: Indices,
-    given: float | None,
-    of: str,
-    notes: list[str],
-) -> tuple[float, str]:
-    """σ, and where it came from. A rescaled learner sees other units than its task's."""
-    if given is not None:
-        return given, "given"
-    task = learner.traits.task if learner.traits.wants_rescaling else None
-    if task is not None and task.known_noise:
-        if len(y) >= 32 and (seen := estimate_noise(x, y)) > 2 * task.known_noise:
-            notes.append(
-                f"These data suggest σ = {number(seen)}, well above the task's. Pass that as "
-                "noise, or use smootherlab.rescaled(learner)."
-            )
-        return task.known_noise, "the task's"
-    estimate = estimate_noise(x, y)
-    if of == "label":  # a new label misses the fit by the learner's bias too
-        residual = float(
-            np.sqrt(np.mean((y[rows] - basic.predict(learner, x[rows], y[rows])) ** 2))
-        )
-        if residual > estimate:
-            return residual, "the size of the residuals"
-    return estimate, "estimated from the data"
+    rows = 1 / _at_most(most, shares, x, at, notes) - 1
+    ones, zeros = rows * fit.clip(0, 1), rows * (1 - fit.clip(0, 1))
+    raised = [np.maximum(count, (1 + count) / 2) for count in (ones, zeros)]
+    lower, upper = (special.betaincinv(*raised, p) for p in tails)
+    return fit, np.where(ones < 1, 0.0, lower), np.where(zeros < 1, 1.0, upper)
 
 
 def _relative_variance(
@@ -143,9 +148,12 @@ def _relative_variance(
     fit: Array,
     noise: float,
     of: str,
+    linear: bool,
     notes: list[str],
 ) -> Array:
     """Var f/σ² at each query."""
+    if closed_form := learner.capability(PosteriorVariance):
+        return closed_form.relative_variance(x, y, at)
     budget = plan(learner, len(y), d=x.shape[1])
     places = np.unique(np.vstack([x, at]), axis=0, return_inverse=True)[1].ravel()
     row_at = np.full(places.max() + 1, -1)
@@ -153,14 +161,15 @@ def _relative_variance(
     row = np.arange(len(y)) if np.array_equal(x, at) else row_at[places[len(y) :]]
 
     def variances(chosen: Indices) -> Array:
-        found = np.full(len(chosen), np.nan)
-        new = row[chosen] < 0
-        if not new.all():
-            found[~new] = posterior.relative_variance_at_rows(
-                _leverage(learner, x, y, row[chosen[~new]])
-            )
-        if new.any():
-            found[new] = _at_new(learner, x, y, at[chosen[new]], fit[chosen[new]], noise, of)
+        found, new = np.full(len(chosen), np.nan), row[chosen] < 0
+        if len(own := row[chosen[~new]]):
+            leverage = basic.jacobian(learner, x, y, x[own])[np.arange(len(own)), own]
+            found[~new] = posterior.relative_variance_at_rows(leverage)
+        if len(asked := chosen[new]):
+            exact = None if linear else posterior.under_any_prior(learner, x, y, at[asked], noise)
+            if exact is None:
+                exact = posterior.relative_variance_at_new(learner, x, y, at[asked], fit[asked], noise)
+            found[new] = exact
         if of == "label" and (lost := np.isnan(found)).any():
             found[lost] = np.sum(basic.jacobian(learner, x, y, at[chosen[lost]]) ** 2, 1)
             notes.append(
@@ -169,24 +178,12 @@ def _relative_variance(
             )
         return found
 
+    if learner.traits.forecasts and of == "label":  # it has no leverage, so no bias is counted
+        return np.asarray(np.sum(basic.jacobian(learner, x, y, at) ** 2, 1))
     if budget.exact and (row >= 0).all():  # one J serves them all
         return variances(np.arange(len(at)))
-    return _at_most(max(budget.fits, LEAST_POINTS[of]), variances, x, at, notes)
-
-
-def _leverage(learner: Learner, x: Array, y: Array, rows: Indices) -> Array:
-    return basic.jacobian(learner, x, y, x[rows])[np.arange(len(rows)), rows]
-
-
-def _at_new(
-    learner: Learner, x: Array, y: Array, at: Array, fit: Array, noise: float, of: str
-) -> Array:
-    try:
-        return posterior.relative_variance_at_new(learner, x, y, at, fit, noise)
-    except InputError:  # a forecaster answers at none of its own rows
-        if of == "function":
-            raise
-        return np.full(len(at), np.nan)
+    most = min(budget.fits, MOST_ON_A_LINE) if x.shape[1] == 1 else budget.fits
+    return _at_most(max(most, LEAST_POINTS[of]), variances, x, at, notes)
 
 
 def _at_most(

@@ -5,14 +5,18 @@ variance at a row is σ²Jᵢᵢ. At a new input a, append the row (a, ŷ(a)) an
 under a Gaussian prior the variance is σ²h/(1 − h). A leverage that no posterior can have gives NaN.
 """
 
+from contextlib import suppress
+
 import numpy as np
 
+from ...errors import InputError
 from ...inputs import Array
 from ...learners.base import Learner
 from ...learners.tensors import chunks
 from ...progress import track
 from .. import basic
 from ..traces import STEP
+from . import next_label
 
 ROUNDING = 1e-9  # of a leverage
 CELLS_AT_ONCE = 2**20  # of x, over a batch of refits
@@ -37,6 +41,25 @@ def relative_variance_at_new(
     leverage = (above - below) / (2 * step)
     possible = (leverage >= -ROUNDING) & (leverage < 1 - ROUNDING)
     return np.abs(leverage) / np.where(possible, 1 - leverage, np.nan)
+
+
+def under_any_prior(learner: Learner, x: Array, y: Array, at: Array, noise: float) -> Array | None:
+    """Var f/σ² at new inputs, from the whole of the distribution that refits imply for a label.
+
+    One leverage misses a posterior's other modes. This takes tens of refits a query, and needs an
+    exact Bayes rule: it is None for a network, or if the first query shows no martingale.
+    """
+    if learner.traits.trained_n is not None or learner.traits.tunes or noise == 0:
+        return None
+    found, reach = [], 8 * max(np.ptp(y), np.abs(y).max())
+    with suppress(InputError):  # it may refuse labels so far away
+        for query in track(at):
+            label = next_label.by_tweedie(learner, x, y, query[None], noise, reach, precision=0.02)
+            if not found and label.drift > 0.05:
+                return None
+            found.append(max(label.variance, 0.0) / noise**2)
+        return np.array(found)
+    return None
 
 
 def relative_variance_of_probability(learner: Learner, x: Array, y: Array, at: Array) -> Array:

@@ -2,17 +2,20 @@
 
 import math
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, cast
 
 import numpy as np
 
 from ...inputs import Array
+from ...progress import track
 from ...settings import require
+from ..capabilities import PosteriorVariance
+from ..tensors import chunks
 from ..traits import Traits
 from .base import Classical, Gcv, require_at_least
 from .distances import Auto, distances, log_lengths, spread
 from .maps import ByRows, Smoother
-from .search import Path, Shrinking, falling, refitting
+from .search import Path, Shrinking, best_setting, falling, gcv, refitting
 
 SINGULAR = 1e-14  # a reciprocal condition number below which rounding would decide the fit
 
@@ -43,7 +46,7 @@ def correlation(kernel: Kernel, gaps: Array, length: float) -> Array:
 
 
 @dataclass(frozen=True)
-class GaussianProcess(Classical):
+class GaussianProcess(Classical, PosteriorVariance):
     """S = K_q(K + noise²·I)⁻¹, with K = amplitude²·correlation(|x − x′|/length_scale), mean 0.
 
     Only the ratio of noise to amplitude matters. "auto" is the spread of x.
@@ -81,6 +84,13 @@ class GaussianProcess(Classical):
         )
         return _Posterior(self._kernel(x, x_query), factor)
 
+    def relative_variance(self, x: Array, y: Array, x_query: Array) -> Array:
+        fixed = best_setting(self, self.undecided, x, y, gcv(y))[0]
+        require(fixed.noise, "A gp with noise = 0 has no ratio of its prior to σ. Use noise > 0.")
+        posterior = cast(_Posterior, fixed.smoother(x, y, x_query))
+        learnt = [posterior.learnt(x_query[part]) for part in track(chunks(len(x_query), 512))]
+        return np.asarray((1 - np.concatenate(learnt)).clip(0) * (self.amplitude / fixed.noise) ** 2)
+
     def path(self, setting: str, x: Array, y: Array) -> Path:
         if setting == "length_scale":
             return refitting(self, setting, log_lengths(x, 0.7), x, y, math.exp)
@@ -113,6 +123,11 @@ class _Posterior(Smoother):
         from scipy.linalg import lapack
 
         return lapack.dpotrs(self.factor, sides)[0]
+
+    def learnt(self, queries: Array) -> Array:
+        """k′(K + noise²·I)⁻¹k: the share of the prior's variance that the rows remove."""
+        across = self.kernel.rows(queries).T
+        return np.asarray(np.sum(across * self._solved(across), 0))
 
     def times(self, labels: Array) -> Array:
         return self.kernel.times(self._solved(labels))

@@ -15,17 +15,19 @@ import numpy as np
 from ...inputs import Array
 from ...progress import track
 from ...settings import require
+from ..capabilities import PosteriorVariance
 from ..tensors import chunks
 from ..traits import Traits
 from .base import Classical, Gcv, require_at_least
 from .maps import BLOCK, Smoother
-from .search import Path, falling
+from .search import Path, best_setting, falling, gcv
+from .spline_variance import posterior_variance
 
 BANDS = 2  # on each side of the diagonal
 
 
 @dataclass(frozen=True)
-class Spline(Classical):
+class Spline(Classical, PosteriorVariance):
     """Minimises Σ(y − f(x))² + λ∫f″², with λ such that tr S = df. Linear outside the data."""
 
     df: float | Gcv = 6.0
@@ -44,6 +46,11 @@ class Spline(Classical):
             f"Use a df from 2 to {len(knots.at)}.",
         )
         return _SplineMap(knots, knots.log_length_for(float(self.df)), x_query[:, 0])
+
+    def relative_variance(self, x: Array, y: Array, x_query: Array) -> Array:
+        knots, fixed = _Knots.of(x), best_setting(self, self.undecided, x, y, gcv(y))[0]
+        length = math.exp(knots.log_length_for(float(fixed.df)))
+        return posterior_variance(knots.at, knots.counts, x_query[:, 0], length)
 
     def path(self, setting: str, x: Array, y: Array) -> Path:
         knots = _Knots.of(x)
