@@ -2,11 +2,19 @@
 
 import streamlit as st
 
+from smootherlab import work
+from smootherlab.learners.base import Learner
+from smootherlab.tasks import Task
 from smootherlab.ui import sidebar, text, url
 from smootherlab.ui.show import show
 from smootherlab.views.bayes_tests import BAYES_TESTS
-from smootherlab.views.posterior import COVERAGE, POSTERIOR
+from smootherlab.views.posterior import COVERAGE, POSTERIOR, accepted_lengths
 from smootherlab.views.prior import COVARIANCE, EIGENFUNCTIONS, EIGENVALUES, PRIOR
+
+
+def few_rows(learner: Learner, task: Task) -> int:
+    return next((n for n in work.run(accepted_lengths, learner, task) if n >= 4), 4)
+
 
 st.title("Which prior did it learn?", anchor=False)
 with st.container(key="lede"):
@@ -14,7 +22,7 @@ with st.container(key="lede"):
         r"The Bayes rule of a Gaussian prior $K$ has $J = K(K + \sigma^2 I)^{-1}$. So we measure "
         "$J$ on many prompts, solve for $K$, and draw functions from it."
     )
-    setting = sidebar.setting(usual_n=4, needs_noise=True)
+    setting = sidebar.setting(usual_n=few_rows, needs_noise=True)
 
 draws, verdict = st.container(), st.container()
 with draws:
@@ -40,8 +48,7 @@ with text.section():
     st.header("A posterior from a point predictor", anchor=False)
     with st.container(horizontal=True, vertical_alignment="center"):
         st.markdown("$J$ also says how unsure the learner is. Give it more rows:", width="content")
-        most = min(setting.learner.traits.max_n or 65, setting.task.max_n or 65)
-        lengths = [n for n in (2, 4, 8, 16, 64) if n < most]
+        lengths = work.run(accepted_lengths, setting.learner, setting.task)
         url.mirror(
             st.segmented_control,
             "Rows",
@@ -53,8 +60,9 @@ with text.section():
             required=True,
             label_visibility="collapsed",
         )
+    words = st.container()
     left, right = st.columns([3, 2], gap="medium")
     with left:
         show(POSTERIOR, setting)
     with right:
-        show(COVERAGE, setting.at(seed=0))
+        show(COVERAGE, setting.at(seed=0), finding=words)

@@ -6,8 +6,8 @@ from itertools import pairwise
 import pandas as pd
 
 from ..catalog import DEPTH_FAMILY
-from ..diagnostics.bayes import conditions, implied
-from ..diagnostics.bayes.coverage import KINDS, LEVEL, PLACES
+from ..diagnostics.bayes import implied, results
+from ..diagnostics.bayes.calibration import KINDS, LEVEL, PLACES
 from ..diagnostics.bayes.implied import ImpliedPrior
 from ..diagnostics.prompts import Design, task_of
 from ..formatting import listed, number, plus_minus
@@ -80,13 +80,13 @@ def implied_priors(count: Count) -> Iterator[Claim | Block]:
 def bayesian(count: Count) -> Iterator[Claim | Block]:
     """Is it Bayesian?"""
     tests = ask("bayes-tests", DEEPEST, prompts=max(4, count(64)))
-    identities = tests.data[~tests.data.test.isin(["dependence on y", "coverage"])]
+    identities = tests.data[tests.data.test.isin(results.OF_EVERY_RULE)]
     sizes = {row.test: Estimate(row.value, row.standard_error) for row in identities.itertuples()}
     yield Claim(
         "A deep model does exact Bayesian inference",
         f"{DEEPEST}: {with_errors(sizes)}",
         "each is 0, as for the Bayes rule",
-        identities.result == conditions.PASSES,
+        identities.result == results.PASSES,
     )
     yield from tests.blocks
     removed = {

@@ -14,9 +14,9 @@ import pandas as pd
 from .. import work
 from ..atomic import write_atomically
 from ..diagnostics import arguments
-from ..diagnostics.bayes.conditions import BayesTests
 from ..diagnostics.bayes.implied import ImpliedPrior
 from ..diagnostics.bayes.parts import prior_on, unscaled
+from ..diagnostics.bayes.results import BayesTests
 from ..diagnostics.covariance import CovarianceDf
 from ..diagnostics.kernel import Locality, Spectrum, locality
 from ..diagnostics.match import Match
@@ -41,7 +41,7 @@ from .blocks import Block, Heading, Notes, shown
 _NOT_IN_JSON = "label x y used jacobian curve table_fitted reference_jacobian title lines blocks"
 _OF_A_PRIOR = (
     "verdict unexplained standard_error rank signal_to_noise noise covariance_error eigenvalues "
-    "by_length"
+    "by_length kernel bounded correlation_error sampling_error"
 )
 _ON_A_TASK = ("implied_prior", "bayes_tests")
 

@@ -1,6 +1,7 @@
 """The sidebar: which learner, and which prompt."""
 
 import math
+from collections.abc import Callable
 from contextlib import suppress
 
 import streamlit as st
@@ -27,14 +28,17 @@ MAX_D = 128  # of a task in the URL; the weights of a construction grow like d²
 MAX_SEED = 10**9
 
 
-def setting(usual_n: int = 64, needs_noise: bool = False) -> Setting:
+def setting(
+    usual_n: int | Callable[[Learner, Task], int] = 64, needs_noise: bool = False
+) -> Setting:
     """Draw the sidebar, and say above the figures what to bear in mind."""
     with st.sidebar:
         name = learner_picker()
         learner = picker.learner(name)
         task = _task_picker(name, learner)
         max_n = min(learner.traits.max_n or MAX_N, task.max_n or MAX_N, MAX_N)
-        n = prompts.usual_n(learner, max(usual_n, min(64, learner.traits.shortest_trained_n)))
+        n = usual_n(learner, task) if callable(usual_n) else usual_n
+        n = prompts.usual_n(learner, max(n, min(64, learner.traits.shortest_trained_n)))
         noise, n, seed = prompt_controls(task, n, max_n, needs_noise)
     chosen = Setting({name: learner}, task, n, noise, seed)
     require_affordable(learner, n, task.d, python(KERNELS, chosen))

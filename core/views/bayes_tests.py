@@ -7,67 +7,73 @@ import pandas as pd
 from .. import work
 from ..diagnostics.bayes import conditions, parts
 from ..diagnostics.bayes.designs import for_regression
-from ..formatting import UNDEFINED, fixed
+from ..diagnostics.bayes.results import BayesTests
+from ..formatting import plus_minus
 from ..settings import whole
 from .setting import Setting
 from .view import View
 from .words import plain
 
 
-def readable(table: pd.DataFrame) -> pd.DataFrame:
-    """`BayesTests.table` as people read it. Without a Bayes rule, that column is left out."""
+def readable(data: pd.DataFrame, setting: Setting) -> pd.DataFrame:
+    """Without an exact rule to set beside the learner, that column is left out."""
 
     def written(value: float, error: float) -> str:
-        if value < 0.0005 or pd.isna(value):
-            return UNDEFINED if pd.isna(value) else "0"
-        return f"{fixed(value, 3)} ± {fixed(error, 3)}"
+        return "0" if value < 1e-6 else plus_minus(value, error)
 
     shown = {
-        "test": table.test,
-        "result": table.result,
-        "learner": list(map(written, table.value, table.standard_error)),
-        "Bayes rule": list(map(written, table.bayes, table.bayes_standard_error)),
-        "what is measured": table.measure,
-        "must hold for": table.holds_for,
+        "test": data.test,
+        "result": data.result,
+        "learner": list(map(written, data.value, data.standard_error)),
+        data.attrs["beside"]: list(map(written, data.bayes, data.bayes_standard_error)),
+        "what is measured": data.measure,
+        "must hold for": data.holds_for,
     }
-    return pd.DataFrame(shown).drop(columns=["Bayes rule"] if table.bayes.isna().all() else [])
-
-
-def tests_of(setting: Setting) -> conditions.BayesTests:
-    learner, rows = setting.learner, setting["rows"]
-    n = (
-        conditions.usual_length(learner)
-        if rows is None
-        else whole(rows, "rows", least=2, most=2048)
+    return pd.DataFrame(shown).drop(
+        columns=[data.attrs["beside"]] if data.bayes.isna().all() else []
     )
+
+
+def tests_of(setting: Setting) -> BayesTests:
+    """A task whose σ varies draws its own, since its Bayes rule is calibrated only then."""
+    learner, rows, n = setting.learner, setting["rows"], conditions.usual_length(setting.learner)
+    n = n if rows is None else whole(rows, "rows", least=2, most=2048)
     design = for_regression(learner, replace(setting.design, n=n))
+    design = replace(design, noise=None) if design.task.known_noise is None else design
     prompts = whole(setting["prompts"], "prompts", least=4, most=10_000)
-    return work.run(parts.tests_of, learner, design, prompts)
+    return work.run(parts.tests_of, learner, design, prompts, rows is None)
 
 
 def data(setting: Setting) -> pd.DataFrame:
     """`BayesTests.table`, with the rest of that result in `attrs`."""
     tests = tests_of(setting)
-    n = tests.n
-    table, averaging = tests.table.copy(), tests.averaging.to_dict("records")
-    table.attrs = {"verdict": tests.verdict, "gain": tests.gain, "n": n, "averaging": averaging}
+    table, names = (
+        tests.table.copy(),
+        ("headline", "qualifications", "gain", "beside", "n", "coverage_prompts"),
+    )
+    table.attrs = {name: getattr(tests, name) for name in names}
+    table.attrs |= {"noise": tests.design.noise, "averaging": tests.averaging.to_dict("records")}
     return table
 
 
 def finding(data: pd.DataFrame, setting: Setting) -> str:
-    verdict, gain = f"**{plain(setting.name)}.** {data.attrs['verdict']}", data.attrs["gain"]
-    return (
-        f"{verdict}\n\n{gain} That learner is {plain('sl.order_averaged(learner)')}."
-        if gain
-        else verdict
-    )
+    below = list(data.attrs["qualifications"])
+    if data.attrs["gain"]:
+        below += [data.attrs["gain"], "That learner is sl.order_averaged(learner)."]
+    return f"**{plain(setting.name)}.** {plain(data.attrs['headline'])}\n\n{plain(' '.join(below))}"
 
 
 def caption(data: pd.DataFrame, setting: Setting) -> str:
+    prompts, more = setting["prompts"], data.attrs["coverage_prompts"]
     return (
-        f"Means over {setting['prompts']} prompts of n = {data.attrs['n']}, ± one standard error. "
-        "Any departure beyond rounding fails, so read its size too."
-    ) + " This task has no known Bayes rule to set beside them." * bool(data.bayes.isna().all())
+        f"Means over {prompts} prompts of n = {data.attrs['n']}"
+        + f" ({more} for the last two tests)" * (more != prompts)
+        + ", with σ drawn from the task's range" * (data.attrs["noise"] is None)
+        + ", ± one standard error. The first five are ideally 0, and any departure beyond "
+        "rounding counts, so read its size too."
+        + " This task has no known Bayes rule to set beside them."
+        * bool(data.bayes.isna().all())
+    )
 
 
 BAYES_TESTS = View(
@@ -77,6 +83,6 @@ BAYES_TESTS = View(
     finding,
     caption,
     options={"prompts": conditions.PROMPTS, "rows": None},
-    table=lambda data, setting: readable(data),
+    table=readable,
     jacobians=lambda setting: 2 * setting["prompts"],
 )

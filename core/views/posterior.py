@@ -1,5 +1,6 @@
 """A posterior from a point predictor: the band that J gives, and how often it covers f."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -9,12 +10,14 @@ import plotly.graph_objects as go
 from .. import work
 from ..diagnostics import basic
 from ..diagnostics.bayes import designs
-from ..diagnostics.bayes.coverage import KINDS, LEVEL, REACH, coverage
+from ..diagnostics.bayes.calibration import KINDS, LEVEL, PLACES, REACH, coverage
 from ..diagnostics.bayes.intervals import intervals
 from ..diagnostics.prompts import Design
-from ..formatting import percent
+from ..errors import InputError
+from ..formatting import counted, percent
 from ..inputs import Array
 from ..learners.base import Learner
+from ..tasks import Task
 from .plots import theme
 from .plots.panels import Trace, padded
 from .plots.prior import x_title
@@ -26,7 +29,21 @@ POINTS = 61
 
 
 def _design(setting: Setting) -> Design:
-    return designs.for_regression(setting.learner, setting.design)
+    design = designs.for_regression(setting.learner, setting.design)
+    designs.require_noise(design)
+    return design
+
+
+def accepted_lengths(learner: Learner, task: Task) -> list[int]:
+    """Of a few numbers of rows, those that it can fit: a spline needs as many as its df."""
+    lengths = []
+    for n in (2, 4, 8, 16, 64):
+        with suppress(InputError):
+            p = Design(task, n + 1, None, 0).prompt()  # the band takes one more row
+            for rows in (n, n + 1):
+                basic.predict(learner, p.x[:rows], p.y[:rows], p.x[n:])
+            lengths.append(n)
+    return lengths
 
 
 def band(learner: Learner, design: Design) -> pd.DataFrame:
@@ -103,7 +120,7 @@ def _coverage_figure(data: pd.DataFrame, setting: Setting) -> go.Figure:
             "y": rows.coverage.to_numpy(),
             "marker": {"color": colours[str(kind)]},
             "error_y": {"array": rows.standard_error.to_numpy(), "thickness": 2.5, "width": 0},
-            "text": [f"{share:.0%}" for share in rows.coverage],
+            "text": [percent(share) for share in rows.coverage],
             "insidetextanchor": "start",
             "hoverinfo": "skip",
         }
@@ -112,6 +129,16 @@ def _coverage_figure(data: pd.DataFrame, setting: Setting) -> go.Figure:
     ticks = {"tickformat": ".0%", "tickvals": [0, 0.25, 0.5, 0.75, LEVEL], "range": [0, 1.03]}
     return theme.figure(
         bars, 360, yaxis=theme.axis("coverage of f", **ticks), shapes=[theme.rule("y", LEVEL)]
+    )
+
+
+def _coverage_finding(data: pd.DataFrame, setting: Setting) -> str:
+    shares = data.set_index(["where", "interval"]).coverage.map(percent)
+    rows, new = PLACES
+    return (
+        f"With {counted(setting.n, 'row')}, the {LEVEL:.0%} band from J covers "
+        f"**{shares[new, KINDS[0]]}** of f at new x, and {shares[rows, KINDS[0]]} at the rows. The "
+        f"band that counts only noise covers **{shares[new, KINDS[1]]}** at new x."
     )
 
 
@@ -126,6 +153,7 @@ COVERAGE = View(
     "coverage",
     _coverage,
     _coverage_figure,
+    _coverage_finding,
     caption=lambda data, setting: (
         f"On {setting['prompts']} fresh prompts of n = {setting.n}, ± one standard error."
     ),

@@ -11,7 +11,7 @@ from .. import work
 from ..diagnostics.bayes import implied, parts
 from ..diagnostics.bayes.designs import for_regression
 from ..diagnostics.prompts import Design
-from ..formatting import number, percent
+from ..formatting import number, percent, share
 from ..learners.base import Learner
 from . import prior_tables as tables
 from .plots import prior as plots
@@ -22,21 +22,24 @@ from .words import plain
 JACOBIANS = 100  # roughly what an implied prior costs
 _TABLES = (tables.draws, tables.covariances, tables.eigenvalues, tables.eigenfunctions)
 _FIELDS = (
-    *("verdict", "unexplained", "standard_error", "explains", "rank", "bounded", "noise"),
-    *("signal_to_noise", "covariance_error", "truth_is_exact"),
+    *("headline", "qualifications", "unexplained", "explains", "exact", "bounded", "rough"),
+    *("signal_to_noise", "covariance_error", "correlation_error", "sampling_error"),
 )
 
 
-def read(learner: Learner, design: Design) -> tuple[dict[str, pd.DataFrame], dict[str, Any]]:
+def read(
+    learner: Learner, design: Design, rough: bool
+) -> tuple[dict[str, pd.DataFrame], dict[str, Any]]:
     """Every table of the implied prior, and its numbers, so that four views share one job."""
-    found = parts.prior_of(learner, design)
+    found = (
+        implied.implied_prior(learner, design, True) if rough else parts.prior_of(learner, design)
+    )
     numbers = {name: getattr(found, name) for name in _FIELDS} | {
+        "against": found.against.source,
         "task_signal_to_noise": found.truth.signal_to_noise,
-        "eigenvalues": found.eigenvalues[:32].tolist(),
-        "by_length": found.by_length.to_dict("records"),
         "rotated": tables.rotated(found),
     }
-    return {table.__name__: table(found) for table in _TABLES}, numbers
+    return {table.__name__: table(found) for table in _TABLES[: 1 if rough else None]}, numbers
 
 
 def _table(which: str, setting: Setting) -> pd.DataFrame:
@@ -45,11 +48,13 @@ def _table(which: str, setting: Setting) -> pd.DataFrame:
     for learner in setting.learners.values():
         design = replace(setting.design, n=implied.usual_length(learner), seed=0)
         jobs.append(partial(read, learner, for_regression(learner, design)))
-    found = dict(zip(setting.learners, work.run_all(jobs), strict=True))
-    data = pd.concat(
-        {name: frames[which] for name, (frames, _) in found.items()}, names=["learner"]
-    )
-    data = data.reset_index("learner").reset_index(drop=True)
+    if which == "draws" and len(jobs) == 1:  # a page draws the rough reading meanwhile
+        results = work.run_pieces(partial(jobs[0], rough) for rough in (True, False))[-1:]
+    else:
+        results = work.run_all(partial(job, False) for job in jobs)
+    found = dict(zip(setting.learners, results, strict=True))
+    chosen = {name: frames[which] for name, (frames, _) in found.items()}
+    data = pd.concat(chosen, names=["learner"]).reset_index("learner").reset_index(drop=True)
     data.attrs["priors"] = {name: numbers for name, (_, numbers) in found.items()}
     return data
 
@@ -61,27 +66,56 @@ def _draws(setting: Setting) -> pd.DataFrame:
 
 
 def _finding(data: pd.DataFrame, setting: Setting) -> str:
-    found = data.attrs["priors"][setting.name]
-    verdict = f"**{plain(setting.name)}.** {found['verdict']}"
+    found, name = data.attrs["priors"][setting.name], plain(setting.name)
+    if setting["brief"]:
+        return _for_a_student(found, name)
+    below = [*map(plain, found["qualifications"]), _comparison(found)]
+    return f"**{name}.** {plain(found['headline'])}\n\n{' '.join(below)}"
+
+
+def _comparison(found: dict[str, Any]) -> str:
+    other = {
+        "exact": "the task's prior",
+        "rule": "the prior read from the task's exact rule, which is not linear either",
+        "draws": f"the task's draws, whose own error is {percent(found['sampling_error'])}",
+    }[found["against"]]
+    shape = f"Against {other}, its shape (the correlation) is {_off(found['correlation_error'])}"
     if not found["bounded"]:
-        return verdict
-    error = found["covariance_error"]
-    gap = f"{percent(error)} from" if error < 2 else "far from"
-    estimated = "" if found["truth_is_exact"] else ", as estimated from its draws"
-    scale = (
-        f" The ratio of prior to noise variance is {number(found['signal_to_noise'])}, where the "
-        f"task's is {number(found['task_signal_to_noise'])}."
-    )
+        return f"{shape}."
     return (
-        f"{verdict} Its covariance is {gap} the task's{estimated}.{scale * (not setting['brief'])}"
+        f"{shape}. Its scale, Var f ÷ σ², is {number(found['signal_to_noise'])} against "
+        f"{number(found['task_signal_to_noise'])}. In all, its covariance is "
+        f"**{_off(found['covariance_error'])}**."
+    )
+
+
+def _off(error: float) -> str:
+    return f"{percent(error)} off" if error < 2 else "far off"
+
+
+def _for_a_student(found: dict[str, Any], name: str) -> str:
+    left = f"**{share(found['unexplained'])}** of J unexplained"
+    if not found["explains"]:
+        return (
+            f"{name} does not act on any prior of this kind. Even the nearest leaves {left}, so "
+            "its curves are only a rough guide."
+        )
+    error = found["covariance_error" if found["bounded"] else "correlation_error"]
+    return (
+        f"The prior read from {name} is **{_off(error)}** the true one.\n\nA Bayesian with that "
+        f"prior would weigh the labels much as {name} does, leaving {left}."
     )
 
 
 def _draws_caption(data: pd.DataFrame, setting: Setting) -> str:
+    found = data.attrs["priors"][setting.name]
     caption = (
-        "The panels use the same random numbers, so equal priors give equal curves."
-        if data.attrs["priors"][setting.name]["truth_is_exact"]
-        else "Gaussian draws, and in the last panel some of the task's own functions, smoothed."
+        "Gaussian draws, and in the last panel some of the task's own functions, smoothed."
+        if found["against"] == "draws"
+        else "The panels use the same random numbers, so equal priors give equal curves."
+    )
+    caption += " A prior whose scale is not identified is drawn at the task's." * (
+        not found["bounded"]
     )
     return caption + " The other columns stay at their centres." * (setting.task.d > 1)
 

@@ -10,6 +10,7 @@ from scipy import linalg
 
 from ..diagnostics.bayes.implied import ImpliedPrior
 from ..diagnostics.bayes.prior import Prior
+from ..diagnostics.bayes.processes import Scaled
 from ..inputs import Array
 from ..tasks import Task
 
@@ -91,7 +92,12 @@ def rotated(found: ImpliedPrior) -> bool:
 
 
 def _pair(found: ImpliedPrior) -> dict[str, Prior]:
-    return {"implied": found, "task": found.truth}
+    """A prior whose scale is not identified takes the task's."""
+    if found.bounded or not found.truth.signal_to_noise:
+        return {"implied": found, "task": found.truth}
+    factor = found.truth.signal_to_noise / found.signal_to_noise
+    scaled = Prior(Scaled(found.process, factor), found.truth.noise, found.nodes)
+    return {"implied": scaled, "task": found.truth}
 
 
 def _ties(prior: Prior) -> list[slice]:

@@ -22,3 +22,9 @@ def test_a_noiseless_task_starts_with_some_noise_and_says_why_it_needs_it(few_ba
     page = open_page("prior.py", **link)
     assert page.slider("Noise").value == 0.1 and page.charts
     assert "Give a noise above 0" in open_page("prior.py", noise=0, **link).text
+
+
+@pytest.mark.slow
+def test_a_spline_opens_on_as_many_rows_as_it_needs(few_bayes_prompts):
+    page = open_page("prior.py", learner="spline")
+    assert page.slider("Context length").value == 8 and len(page.charts) == 6

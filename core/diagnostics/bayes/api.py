@@ -14,8 +14,8 @@ from ..order import as_given
 from ..prompts import Design
 from . import conditions, implied
 from . import intervals as bounds
-from .results import ORDERS, BayesTests
 from .implied import ImpliedPrior
+from .results import ORDERS, BayesTests
 
 
 def intervals(
@@ -32,8 +32,8 @@ def intervals(
     A label's interval comes from the learner's own distribution if it has one. Any other is the
     posterior interval that J and σ imply. Where J implies none, an interval for f is NaN, and one
     for a label leaves out the fit's bias. `noise` is σ: by default that of the learner's task, or
-    else an estimate. `attrs["method"]` says where the width came from, and `attrs["notes"]` reports
-    any subsample, interpolation or NaN.
+    else an estimate, with Student's t. `attrs["method"]` says where the width came from, and
+    `attrs["notes"]` reports any subsample, interpolation or NaN.
     """
     model, inputs, labels, queries = arguments.prompt(learner, x, y, x_query)
     if of not in ("label", "function"):
@@ -48,8 +48,10 @@ def implied_prior(
     """The Gaussian prior whose Bayes rule best explains the learner's J.
 
     `task` supplies the prompts and σ, and defaults to the learner's own, or else to `legendre`.
-    The result has `covariance(x)`, `sample(x)`, `eigenvalues` (of K/σ²), `unexplained` with its
-    `standard_error`, a `verdict`, its Bayes rule as `learner`, and the task's own prior as `truth`.
+    The result has a `verdict`, a `kernel` such as "Matérn-3/2, length 0.30" where one serves, its
+    shape as `correlation(x)`, its scale as `signal_to_noise` (which means little unless `bounded`),
+    `covariance(x)`, `sample(x)`, `eigenvalues` (of K/σ²), `unexplained` with its `standard_error`,
+    its Bayes rule as `learner`, and the task's own prior as `truth`.
     """
     model, prior, _, sigma = arguments.study(learner, task, None, noise)
     design = Design(prior, implied.usual_length(model), sigma, arguments.seed(seed))
@@ -69,9 +71,9 @@ def bayes_tests(
 
     They are symmetry, no negative eigenvalues, no effect of row order, the martingale property,
     no dependence of J on y, coverage and calibration. n is 16 by default, or the nearest length
-    that the learner was trained on; one that passes there is tried on 3 rows too. For your own prior, give its exact
-    rule as `reference`, here or to `load`. The result has a `table`, a `verdict`, and in
-    `averaging` the share of its distance from Bayes that `order_averaged` removes.
+    that the learner was trained on; one that passes there is tried on 3 rows too. For your own
+    prior, give its exact rule as `reference`, here or to `load`. The result has a `table`, a
+    `verdict`, and in `averaging` the share of its gap from Bayes that `order_averaged` removes.
     """
     model, prior, _, sigma = arguments.study(learner, task, None, noise)
     rows = conditions.usual_length(model) if n is None else whole(n, "n", least=2, most=2048)

@@ -88,7 +88,7 @@ class Calibration:
             doubt = max(doubt, least / 2 if linear else least)
         if abs(excess) > ERRORS * doubt and abs(ratio - 1) > 0.1:
             return FAILS
-        return PASSES if 2 / 3 <= ratio - 2 * error and ratio + 2 * error <= 3 / 2 else CANNOT_TELL
+        return PASSES if ratio - 2 * error >= 2 / 3 and ratio + 2 * error <= 3 / 2 else CANNOT_TELL
 
 
 def coverage(learner: Learner, design: Design, prompts: int) -> pd.DataFrame:
@@ -112,9 +112,7 @@ def _on_one_prompt(learner: Learner, prompt: Prompt, n: int) -> dict[tuple[str, 
     parts = slice(len(own)), slice(len(own), None)
     posterior_variance = np.r_[
         posterior.relative_variance_at_rows(jacobian[np.arange(len(own)), own]),
-        posterior.relative_variance_at_new(
-            learner, x, y, prompt.x[n:], fit[parts[1]], prompt.noise
-        ),
+        posterior.at_new_inputs(learner, x, y, prompt.x[n:], fit[parts[1]], prompt.noise),
     ]
     variances = posterior_variance, np.sum(jacobian**2, 1)
     return {

@@ -109,7 +109,9 @@ def bayes_tests(
             if FAILS in _results(few, learner, infers_noise, False)[:exact]:
                 return bayes_tests(learner, short, prompts, False, reference)
             moves |= few.sizes.max() > NEGLIGIBLE
-    calibration, more, results[5:] = _calibrated(learner, design, prompts, ours.linear, infers_noise)
+    calibration, more, results[5:] = _calibrated(
+        learner, design, prompts, ours.linear, infers_noise
+    )
 
     found = [*map(mean_and_error, ours.values.T), calibration.coverage, calibration.ratio]
     beside = [(math.nan, math.nan)] * len(found)
@@ -128,6 +130,7 @@ def bayes_tests(
         coverage_prompts=len(more),
         table=table,
         averaging=_averaging(learner, rule, drawn[: AVERAGED_PROMPTS * (results[2] == FAILS)], n),
+        beside="Bayes rule" if rule and rule.label.startswith("bayes") else "reference",
         linear=ours.linear,
         infers_noise=infers_noise,
         has_distribution=learner.capability(Predictive) is not None,
@@ -146,7 +149,12 @@ def _measured(learner: Learner, design: Design, drawn: list[Prompt]) -> _Measure
 
 
 def _measure(
-    learner: Learner, design: Design, prompt: Prompt, other: Prompt, rounding: float, rng: np.random.Generator
+    learner: Learner,
+    design: Design,
+    prompt: Prompt,
+    other: Prompt,
+    rounding: float,
+    rng: np.random.Generator,
 ) -> tuple[list[float], list[float], float]:
     """Each identity's value and numerical error, and ‖J‖."""
     task, n = design.task, design.n
@@ -180,7 +188,9 @@ def _measure(
 def _results(ours: _Measured, learner: Learner, infers_noise: bool, gaussian: bool) -> list[str]:
     """Of the identities. `gaussian` is whether the rule beside it is linear."""
     results = []
-    for each, value, error in zip(IDENTITIES, ours.values.mean(0), ours.errors.mean(0), strict=True):
+    for each, value, error in zip(
+        IDENTITIES, ours.values.mean(0), ours.errors.mean(0), strict=True
+    ):
         needs_noise = each.name == "martingale" and learner.capability(Predictive) is None
         if value <= each.tolerance + min(error, SLIGHT):
             results.append(PASSES)

@@ -110,7 +110,9 @@ class ImpliedPrior(Prior):
 
     def _error(self, ours: Array, theirs: Array) -> float:
         size = float(np.square(theirs).sum()) or math.nan
-        return float(np.sqrt(np.maximum(np.square(ours - theirs).sum() / size - self.sampling_error**2, 0)))
+        return float(
+            np.sqrt(np.maximum(np.square(ours - theirs).sum() / size - self.sampling_error**2, 0))
+        )
 
     @property
     def overlap(self) -> float:
@@ -119,7 +121,7 @@ class ImpliedPrior(Prior):
 
     def overlap_of(self, count: int) -> float:
         """The mean squared cosine between the two spans of `count` leading eigenfunctions."""
-        ours = self.directions(count)[:, self.eigenvalues[:count] > 0]
+        ours = self.directions(count)[:, self.eigenvalues[:count] > 1e-6 * self.eigenvalues[0]]
         return float(np.square(ours.T @ self.truth.directions(count)).sum() / count)
 
     @property
@@ -132,7 +134,9 @@ class ImpliedPrior(Prior):
         if 0.001 <= self.unexplained < 0.995:
             left = f"{plus_minus(100 * self.unexplained, 100 * self.standard_error)}%"
         if not self.explains:
-            none = "None of the Gaussian priors tried" if self.looks_gaussian else "No Gaussian prior"
+            none = (
+                "None of the Gaussian priors tried" if self.looks_gaussian else "No Gaussian prior"
+            )
             return f"{none} explains it: the nearest leaves {left} of J unexplained."
         shape = f"({self.kernel})" if self.kernel else f"of effective rank {self.rank}"
         if self.exact:

@@ -1,13 +1,11 @@
 """Intervals for a new label or for f itself, from a learner's own distribution or from J and σ."""
 
 from collections.abc import Callable
-from contextlib import suppress
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from ...errors import InputError
 from ...formatting import counted, number
 from ...inputs import Array, Indices
 from ...learners.base import Learner
@@ -65,11 +63,10 @@ def intervals(
         columns = _around_probability(learner, x, y, at, tails, notes)
         method, noise = "a beta posterior, from refits with one more label, 0 or 1", None
     else:
-        fit, linear = basic.predict_in_parts(learner, x, y, at), _is_linear(learner, x, y, at[:8])
-        sigma = noise_level(learner, x, y, noise, linear)
+        fit, sigma = basic.predict_in_parts(learner, x, y, at), noise_level(learner, x, y, noise)
         notes += [sigma.note] if sigma.note else []
         noise = sigma.value
-        variance = _relative_variance(learner, x, y, at, fit, noise, of, linear, notes)
+        variance = _relative_variance(learner, x, y, at, fit, noise, of, notes)
         reach = sigma.quantile(tails[1]) * noise * np.sqrt(variance + (of == "label"))
         reach += 1e-12 * np.abs(fit)  # a posterior that is certain still has rounding
         columns = fit, fit - reach, fit + reach
@@ -89,19 +86,6 @@ def intervals(
         )
     table.attrs = {"method": method, "level": level, "noise": noise, "notes": tuple(notes)}
     return table
-
-
-def _is_linear(learner: Learner, x: Array, y: Array, at: Array) -> bool:
-    """Whether the fit at a midpoint of two sets of labels is the midpoint of their fits."""
-    traits = learner.traits
-    if traits.linear or traits.tunes or traits.trained_n is not None:
-        return traits.linear
-    other = np.roll(y, 1) if np.ptp(y) else y + 1
-    with suppress(InputError):  # it may take only whole labels
-        ends = basic.predict_batch(learner, x, np.array([y, 0.7 * y + 0.3 * other, other]), at)
-        miss = ends[1] - 0.7 * ends[0] - 0.3 * ends[2]
-        return bool(np.linalg.norm(miss) < 1e-4 * np.linalg.norm(ends[2] - ends[0]))
-    return False
 
 
 def _from_own_distribution(
@@ -124,8 +108,8 @@ def _around_probability(
     """The beta distribution with the posterior's mean and variance, which keeps within [0, 1].
 
     Its parameters count the 1s and 0s that the fit rests on. Less than one is no evidence that
-    the class is absent, so such a count is raised to meet Jeffreys' ½, and the bound on that side
-    is 0 or 1.
+    the class is absent, so such a count is raised to 1, as in the rule of three, and the bound on
+    that side is 0 or 1.
     """
 
     def shares(chosen: Indices) -> Array:
@@ -133,9 +117,13 @@ def _around_probability(
 
     fit = basic.predict_in_parts(learner, x, y, at)
     most = max(plan(learner, len(y), binary=True, d=x.shape[1]).fits, LEAST_POINTS["function"])
-    rows = 1 / _at_most(most, shares, x, at, notes) - 1
-    ones, zeros = rows * fit.clip(0, 1), rows * (1 - fit.clip(0, 1))
-    raised = [np.maximum(count, (1 + count) / 2) for count in (ones, zeros)]
+    rows, chance = 1 / _at_most(most, shares, x, at, notes) - 1, fit.clip(0, 1)
+    # A fit that ignores a lone 1, as an outlier, still rests on no more rows than there are.
+    rows = np.where(rows * np.minimum(chance, 1 - chance) < 1, rows.clip(max=len(y)), rows)
+    if np.ptp(y) == 0 and not learner.traits.binary:  # one other label would set its whole scale
+        rows = np.full(len(at), float(len(y)))
+    ones, zeros = rows * chance, rows * (1 - chance)
+    raised = [np.maximum(count, 1) for count in (ones, zeros)]
     lower, upper = (special.betaincinv(*raised, p) for p in tails)
     return fit, np.where(ones < 1, 0.0, lower), np.where(zeros < 1, 1.0, upper)
 
@@ -148,7 +136,6 @@ def _relative_variance(
     fit: Array,
     noise: float,
     of: str,
-    linear: bool,
     notes: list[str],
 ) -> Array:
     """Var f/σ² at each query."""
@@ -166,10 +153,7 @@ def _relative_variance(
             leverage = basic.jacobian(learner, x, y, x[own])[np.arange(len(own)), own]
             found[~new] = posterior.relative_variance_at_rows(leverage)
         if len(asked := chosen[new]):
-            exact = None if linear else posterior.under_any_prior(learner, x, y, at[asked], noise)
-            if exact is None:
-                exact = posterior.relative_variance_at_new(learner, x, y, at[asked], fit[asked], noise)
-            found[new] = exact
+            found[new] = posterior.at_new_inputs(learner, x, y, at[asked], fit[asked], noise)
         if of == "label" and (lost := np.isnan(found)).any():
             found[lost] = np.sum(basic.jacobian(learner, x, y, at[chosen[lost]]) ** 2, 1)
             notes.append(

@@ -82,7 +82,6 @@ def by_tweedie(
     labels are halved wherever a cubic spline misses the refit by more than its `rounding`.
     """
 
-
     fit = basic.predict(learner, x, y, queries)
     ladder = noise * 3.0 ** np.arange(np.ceil(np.log(max(reach / noise, 9)) / np.log(3)) + 1)
     labels = fit[0] + np.r_[-ladder[::-1], 0, ladder]

@@ -14,6 +14,7 @@ from ...learners.base import Learner
 from .. import basic
 from ..noise import estimate_noise
 from .next_label import rounding_of
+from .posterior import is_linear
 
 FEW_ROWS = 200  # up to here the whole of J is formed, to count the residuals' degrees of freedom
 
@@ -30,9 +31,7 @@ class NoiseLevel:
         return float(special.stdtrit(min(self.df, 1e12), level))
 
 
-def noise_level(
-    learner: Learner, x: Array, y: Array, given: float | None, linear: bool
-) -> NoiseLevel:
+def noise_level(learner: Learner, x: Array, y: Array, given: float | None) -> NoiseLevel:
     """A rescaled learner sees other units than its task's, so it has no σ from there."""
     forecasts = learner.traits.forecasts  # so it has no residuals
     squares = 0.0 if forecasts else float(np.square(y - basic.predict(learner, x, y)).sum())
@@ -48,7 +47,7 @@ def noise_level(
         )
         return NoiseLevel(known, "the task's" if given is None else "given", note=note)
     found = None if forecasts else _from_residuals(learner, x, y, squares)
-    if found is not None and linear:
+    if found is not None and is_linear(learner, x, y, x[:8]):
         return found
     # A learner that adapts to y may overfit by more than J shows, so the larger estimate is used.
     with suppress(InputError):
@@ -69,7 +68,9 @@ def _from_residuals(learner: Learner, x: Array, y: Array, squares: float) -> Noi
         rest = np.eye(len(y)) - basic.jacobian(learner, x, y)
         spare, spread = float(np.trace(rest)), float(np.square(rest).sum())
     else:
-        spare = spread = len(y) - (basic.degrees_of_freedom(learner, x, y) if learner.traits.linear else 0)
+        spare = spread = len(y) - (
+            basic.degrees_of_freedom(learner, x, y) if learner.traits.linear else 0
+        )
     if spare < 1e-4 and spare < 1e-9 + 1e3 * rounding_of(learner, x, y, y.std()) / (y.std() or 1):
         return None
     return NoiseLevel(math.sqrt(squares / spare), "from the residuals", max(spare**2 / spread, 1))

@@ -15,9 +15,9 @@ from ...tasks import Task
 from .. import basic
 from ..prompts import Design
 from . import conditions, implied
-from .results import BayesTests
 from .designs import for_regression
 from .implied import ImpliedPrior
+from .results import BayesTests
 
 
 def unscaled(learner: Learner) -> Learner:

@@ -6,6 +6,7 @@ under a Gaussian prior the variance is σ²h/(1 − h). A leverage that no poste
 """
 
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 
@@ -43,23 +44,38 @@ def relative_variance_at_new(
     return np.abs(leverage) / np.where(possible, 1 - leverage, np.nan)
 
 
-def under_any_prior(learner: Learner, x: Array, y: Array, at: Array, noise: float) -> Array | None:
-    """Var f/σ² at new inputs, from the whole of the distribution that refits imply for a label.
+def at_new_inputs(
+    learner: Learner, x: Array, y: Array, at: Array, fit: Array, noise: float
+) -> Array:
+    """Var f/σ² by the leverage, or for an exact rule of another prior by tens of refits a query.
 
-    One leverage misses a posterior's other modes. This takes tens of refits a query, and needs an
-    exact Bayes rule: it is None for a network, or if the first query shows no martingale.
+    One leverage misses a posterior's other modes. The distribution that refits imply for a label
+    has them all, but only if its mean is the fit, which the first query has to show.
     """
-    if learner.traits.trained_n is not None or learner.traits.tunes or noise == 0:
-        return None
-    found, reach = [], 8 * max(np.ptp(y), np.abs(y).max())
-    with suppress(InputError):  # it may refuse labels so far away
-        for query in track(at):
-            label = next_label.by_tweedie(learner, x, y, query[None], noise, reach, precision=0.02)
-            if not found and label.drift > 0.05:
-                return None
-            found.append(max(label.variance, 0.0) / noise**2)
-        return np.array(found)
-    return None
+    approximate = learner.traits.trained_n is not None or learner.traits.tunes
+    if noise and not approximate and not is_linear(learner, x, y, at[:8]):
+        reach = 100 * max(np.abs(y).max(), noise)
+        implied = partial(
+            next_label.by_tweedie, learner, x, y, noise=noise, reach=reach, precision=0.02
+        )
+        with suppress(InputError):  # it may refuse labels so far away
+            if (first := implied(at[:1])).drift < 0.05:
+                labels = [first, *(implied(query[None]) for query in track(at[1:]))]
+                return np.array([max(label.variance, 0.0) for label in labels]) / noise**2
+    return relative_variance_at_new(learner, x, y, at, fit, noise)
+
+
+def is_linear(learner: Learner, x: Array, y: Array, at: Array) -> bool:
+    """Whether the fit at a midpoint of two sets of labels is the midpoint of their fits."""
+    traits = learner.traits
+    if traits.linear or traits.tunes or traits.trained_n is not None:
+        return traits.linear
+    other = np.roll(y, 1) if np.ptp(y) else y + 1
+    with suppress(InputError):  # it may take only whole labels
+        ends = basic.predict_batch(learner, x, np.array([y, 0.7 * y + 0.3 * other, other]), at)
+        miss = ends[1] - 0.7 * ends[0] - 0.3 * ends[2]
+        return bool(np.linalg.norm(miss) < 1e-4 * np.linalg.norm(ends[2] - ends[0]))
+    return False
 
 
 def relative_variance_of_probability(learner: Learner, x: Array, y: Array, at: Array) -> Array:

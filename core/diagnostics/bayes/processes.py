@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from ...inputs import Array
-from ...learners.base import Batched, Learner
+from ...learners.base import Batched
 from ...learners.capabilities import Predictive
 from ...learners.distributions import Gaussian, LabelDistribution
 from ...learners.tensors import chunks, values_of
@@ -59,6 +59,15 @@ class Expansion(GaussianPrior):
 
     def kernel(self, a: Array, b: Array) -> Array:
         return self.basis(a) @ (self.factor @ self.factor.T) @ self.basis(b).swapaxes(-1, -2)
+
+
+@dataclass(frozen=True, eq=False)
+class Scaled(GaussianPrior):
+    process: GaussianPrior
+    factor: float  # of the variance
+
+    def kernel(self, a: Array, b: Array) -> Array:
+        return self.factor * self.process.kernel(a, b)
 
 
 @dataclass(frozen=True, eq=False)

@@ -33,6 +33,7 @@ class BayesTests:
     coverage_prompts: int  # of coverage and calibration, which take more while they are in doubt
     table: pd.DataFrame
     averaging: pd.DataFrame
+    beside: str  # whose values are in the column `bayes`: "Bayes rule" or "reference"
     linear: bool  # J does not depend on y
     infers_noise: bool
     has_distribution: bool  # its own, of a new label
@@ -75,16 +76,18 @@ class BayesTests:
         if self._with(FAILS, "dependence on y"):
             return (
                 "It may be Bayesian, but not under this task's prior: its J depends on y, and the "
-                "exact rule's does not."
+                f"{self.beside}'s does not."
             )
         kind = "a prior that is not Gaussian" + ", or an unknown σ" * self.infers_noise
-        return f"It passes as a Bayes rule would, for {'a Gaussian prior' if self.linear else kind}."
+        return (
+            f"It passes as a Bayes rule would, for {'a Gaussian prior' if self.linear else kind}."
+        )
 
     @property
     def qualifications(self) -> list[str]:
         tests = self.table.set_index("test")
         cover, notes = tests.loc["coverage"], []
-        exact = "" if pd.isna(cover.bayes) else f", and the exact rule's {percent(cover.bayes)}"
+        exact = "" if pd.isna(cover.bayes) else f", and the {self.beside}'s {percent(cover.bayes)}"
         notes.append(f"At the rows, its 95% intervals cover {percent(cover.value)} of f{exact}.")
         if cover.result == NOT_REQUIRED:
             notes.append("They are normal bands, which need not cover 95% under other posteriors.")
@@ -92,7 +95,7 @@ class BayesTests:
             notes.append(f"More prompts are needed to judge {listed(unsure)}.")
         if excused := self._with(NOT_REQUIRED, *OF_EVERY_RULE):
             notes.append(
-                f"It has to infer σ, and then even an exact rule need not pass on {listed(excused)}."
+                f"It has to infer σ, and then a Bayes rule need not pass on {listed(excused)}."
             )
         if open_tests := self._with(CANNOT_TELL, *OF_EVERY_RULE):
             notes.append(

@@ -58,7 +58,9 @@ def nearest_prior(
         near = ALMOST_AS_NEAR * share + ROUNDING
         named = [each for each in kernels if shares[each] <= near and share <= NAMED]
         # An exact reading has the exact mean too.
-        best = reading if reading and shares.get(reading, 1) < EXACT and not fits_agree else kernels[0]
+        best = (
+            reading if reading and shares.get(reading, 1) < EXACT and not fits_agree else kernels[0]
+        )
     if isinstance(best, OneRowReading):
         return Choice(best, "J on one-row prompts, which needs no basis", True, named)
     if isinstance(best, Expansion):
@@ -66,7 +68,10 @@ def nearest_prior(
     else:
         assert isinstance(best, Stationary)
         start = replace(best, ratio=min(100 * best.ratio, stationary.RATIOS[1]))
-        method, wider = "a fit of stationary kernels", [stationary.refined(start, seen, inputs, True)]
+        method, wider = (
+            "a fit of stationary kernels",
+            [stationary.refined(start, seen, inputs, True)],
+        )
     limit = ALMOST_AS_NEAR * unexplained(best, seen) + ROUNDING
     bounded = all(unexplained(each, seen) > limit for each in wider)
     return Choice(fitting.with_mean(best, seen, inputs), method, bounded, named)

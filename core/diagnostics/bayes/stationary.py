@@ -41,7 +41,8 @@ class Stationary(GaussianPrior):
 
     def __str__(self) -> str:
         length, period = (
-            f"{value:#.2g}" if value < 9.95 else number(value) for value in (self.length, self.period)
+            f"{value:#.2g}" if value < 9.95 else number(value)
+            for value in (self.length, self.period)
         )
         if self.family == "periodic":
             return f"periodic, period {period}, length {length}"
@@ -62,7 +63,9 @@ class _Objective:
 
     def __init__(self, groups: Sequence[Responses]) -> None:
         total = sum(len(group.y) for group in groups)
-        self.parts = [(_gaps(g.points, g.x), g.jacobian, np.sqrt(g.weights / total)) for g in groups]
+        self.parts = [
+            (_gaps(g.points, g.x), g.jacobian, np.sqrt(g.weights / total)) for g in groups
+        ]
 
     def __call__(self, process: Stationary) -> Array:
         misses = (

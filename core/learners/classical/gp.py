@@ -89,7 +89,9 @@ class GaussianProcess(Classical, PosteriorVariance):
         require(fixed.noise, "A gp with noise = 0 has no ratio of its prior to σ. Use noise > 0.")
         posterior = cast(_Posterior, fixed.smoother(x, y, x_query))
         learnt = [posterior.learnt(x_query[part]) for part in track(chunks(len(x_query), 512))]
-        return np.asarray((1 - np.concatenate(learnt)).clip(0) * (self.amplitude / fixed.noise) ** 2)
+        return np.asarray(
+            (1 - np.concatenate(learnt)).clip(0) * (self.amplitude / fixed.noise) ** 2
+        )
 
     def path(self, setting: str, x: Array, y: Array) -> Path:
         if setting == "length_scale":

@@ -33,4 +33,9 @@ def _carried(a: Any, b: Any, c: Any, det: Any, h: Any) -> tuple[Any, Any, Any, A
     """Across a gap h: (M⁻¹ + Q)⁻¹ for the shifted matrix M, and Q = [[h³/3, h²/2], [h²/2, h]]."""
     scale = 1 + a * h**3 / 3 - b * h**2 + c * h + det * h**4 / 12
     b, c = b - h * a, c - 2 * h * b + h**2 * a
-    return (a + det * h) / scale, (b - det * h**2 / 2) / scale, (c + det * h**3 / 3) / scale, det / scale
+    return (
+        (a + det * h) / scale,
+        (b - det * h**2 / 2) / scale,
+        (c + det * h**3 / 3) / scale,
+        det / scale,
+    )

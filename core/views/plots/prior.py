@@ -15,12 +15,16 @@ from ..view import tables_of
 from . import theme
 from .panels import Panel, padded, side_by_side
 
-TASK = "the task's prior"
 _DRAW_COLOURS = (theme.BLUE, theme.ORANGE, theme.GREEN, theme.PINK, theme.SKY)
 
 
 def x_title(d: int) -> str:
     return "x" if d == 1 else "column 1 of x"
+
+
+def _truth_name(data: pd.DataFrame) -> str:
+    by_rule = any(found["against"] == "rule" for found in data.attrs["priors"].values())
+    return "read from the exact rule" if by_rule else "the task's prior"
 
 
 def draws(data: pd.DataFrame, setting: Setting) -> go.Figure:
@@ -31,8 +35,13 @@ def draws(data: pd.DataFrame, setting: Setting) -> go.Figure:
     panels[0][2]["title"] = {"text": "f(x)"}
     traits = [learner.traits for learner in setting.learners.values()]
     trained = all(each.trained_n and each.task == setting.task for each in traits)
-    titles = [f"Read from {theme.plain(name)}" for name in tables]
-    titles.append("The training prior" if trained else TASK.capitalize())
+    rough = any(found["rough"] for found in data.attrs["priors"].values())
+    titles = [
+        f"{'A first look at' if rough else 'Read from'} {theme.plain(name)}" for name in tables
+    ]
+    titles.append(
+        _truth_name(data).replace("task's", "training" if trained else "task's").capitalize()
+    )
     return side_by_side(
         panels,
         setting["height"],
@@ -67,7 +76,7 @@ def covariances(data: pd.DataFrame, setting: Setting) -> go.Figure:
         shown.append(
             (theme.plain(name) + f" ÷ {divisor:g}" * (divisor > 1), table.implied / divisor)
         )
-    shown.append((TASK, table.task))
+    shown.append((_truth_name(data), table.task))
     bare = {"showgrid": False, "zeroline": False, "constrain": "domain", "nticks": 4}
     along = "column" if setting.task.d > 1 else "x"
     panels: list[Panel] = [
@@ -93,7 +102,7 @@ def eigenvalues(data: pd.DataFrame, setting: Setting) -> go.Figure:
     for (name, table), colour in zip(tables.items(), _colours(tables), strict=True):
         index, style = table["index"].to_numpy(), {"type": "bar", "marker": {"color": colour}}
         bars.append(style | {"x": index, "y": table.implied.to_numpy(), "name": theme.plain(name)})
-    truth = theme.points(index, table.task.to_numpy(), TASK, theme.BLACK, 11)
+    truth = theme.points(index, table.task.to_numpy(), _truth_name(data), theme.BLACK, 11)
     truth["marker"] |= {"symbol": "circle-open", "line": {"width": 2.5}}
     top, largest = float(data.task.max()), float(data.implied.max())
     scale: dict[str, Any] = {"range": [0, 1.15 * max(largest, 1.25 * top)]}
@@ -115,7 +124,7 @@ def eigenfunctions(data: pd.DataFrame, setting: Setting) -> go.Figure:
         for (name, table), colour in zip(tables.items(), _colours(tables), strict=True):
             lines.append(theme.line(table.x.to_numpy(), table.implied.to_numpy(), name, colour))
             lines[-1]["line"]["width"] = 6
-        lines.append(theme.line(table.x.to_numpy(), table.task.to_numpy(), TASK))
+        lines.append(theme.line(table.x.to_numpy(), table.task.to_numpy(), _truth_name(data)))
         along = f"column {rows.column.iloc[0]}" if setting.task.d > 1 else "x"
         up = theme.axis("" if index else "eigenfunction", range=ends, showticklabels=not index)
         panels.append((lines, theme.axis(along, nticks=3, tickangle=0), up))

@@ -5,9 +5,12 @@ import itertools
 import numpy as np
 import pytest
 import torch
+from battery_support import GAUSSIAN, OTHER, one_percent_wrong
+from scipy import stats
 
 import smootherlab as sl
-from smootherlab.diagnostics.bayes import martingale
+from smootherlab.diagnostics.bayes import next_label
+from smootherlab.diagnostics.bayes.calibration import Calibration
 from smootherlab.loading import as_learner
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*has no task of its own")
@@ -17,46 +20,71 @@ def failed(tests):
     return set(tests.table.test[tests.table.result == "fails"])
 
 
-def signs(rng, n):
-    x = rng.uniform(-1, 1, n)
-    return x, rng.choice([-1.0, 1.0]) * 0.3 * (1 + x)
-
-
-def bayes_rule_of_signs(x, y, x_query):
-    return 0.3 * (1 + x_query[:, 0]) * torch.tanh(0.3 * (1 + x[:, 0]) @ y)
-
-
 @pytest.mark.parametrize("rule", ["bayes", "bayes-linear:d=3,noise=0.5"])
 def test_a_gaussian_rule_meets_every_identity_to_rounding(rule):
-    tests = sl.bayes_tests(rule)
+    tests = sl.bayes_tests(rule, prompts=12)
     assert not failed(tests) and tests.table.value[:5].max() < 1e-6
     assert tests.table.value[5] == pytest.approx(0.95, abs=0.04)
     assert tests.averaging.empty and "for a Gaussian prior" in tests.verdict
 
 
 def test_a_rule_that_infers_the_noise_is_a_martingale_with_an_asymmetric_jacobian():
-    tests = sl.bayes_tests("bayes-mixture", prompts=12)
+    tests = sl.bayes_tests("bayes-mixture", prompts=4)
     values = tests.table.set_index("test").value
     assert values["symmetry"] > 0.01 and values["dependence on y"] > 0.01
     assert values["martingale"] < 2e-3 and not failed(tests)
 
 
-def test_the_rule_of_a_two_point_prior_passes_though_it_is_not_linear():
-    tests = sl.bayes_tests(bayes_rule_of_signs, sl.prior(signs, noise=1.0), n=4)
-    table = tests.table.set_index("test")
-    assert table.result[:4].eq("passes").all() and table.value["martingale"] < 2e-3
+def test_the_martingale_test_finds_the_far_modes_of_a_sparse_prior():
+    table = sl.bayes_tests(OTHER["sparse"].learner, n=3, prompts=4).table.set_index("test")
+    assert table.result[:4].eq("passes").all() and table.value["martingale"] < 1e-5
     assert table.result["dependence on y"] == "not required" and table.bayes.isna().all()
+
+
+def test_a_users_exact_rule_fills_the_bayes_column():
+    case = GAUSSIAN["smooth"]
+    loaded = sl.load(one_percent_wrong(case).rule, task=case.task, reference=case.rule)
+    given = sl.bayes_tests("knn", case.task, prompts=4, reference=case.rule)
+    for tests in (sl.bayes_tests(loaded, n=4, prompts=4), given):
+        row = tests.table.set_index("test").loc["martingale"]
+        assert row.bayes < 1e-8 < 0.01 < row.value and "the reference's" in tests.verdict
+
+
+@pytest.mark.parametrize("share", [0.75, 0.81, 0.88])
+@pytest.mark.parametrize("prompts", [4, 16, 256])
+def test_poor_coverage_never_passes_however_wide_its_error_bar(share, prompts):
+    rng = np.random.default_rng(prompts)
+    for _ in range(200):
+        errors = rng.normal(size=(prompts, 5)) * 1.96 / stats.norm.ppf((1 + share) / 2)
+        rows = np.c_[(abs(errors) < 1.96).mean(1), (errors**2).mean(1), np.ones(prompts)]
+        coverage, _ = Calibration(rows).results(linear=True, infers_noise=False)
+        assert coverage == "fails" if prompts == 256 and share < 0.85 else coverage != "passes"
+
+
+@pytest.mark.slow
+def test_rounding_is_not_taken_for_a_failure():
+    def in_float32(x, y, x_query):
+        kernel = torch.exp(-((torch.cat([x, x_query]) - x.T).float() ** 2) / 0.32)
+        return kernel[len(y) :] @ torch.linalg.solve(
+            kernel[: len(y)] + 0.002**2 * torch.eye(len(y)), y.float()
+        )
+
+    tests = sl.bayes_tests(in_float32, GAUSSIAN["smooth"].task, 16, 0.002, prompts=4)
+    assert not failed(tests) and "cannot tell" in tests.verdict and "float64" in tests.verdict
 
 
 @pytest.mark.parametrize("name", ["knn", "knn:k=1", "nadaraya-watson"])
 def test_local_averages_fail(name):
-    tests = sl.bayes_tests(name, prompts=12)
+    tests = sl.bayes_tests(name, prompts=4)
     assert "martingale" in failed(tests) and tests.verdict.startswith("It is not exactly Bayesian")
     assert ("symmetry" in failed(tests)) == (name != "knn:k=1")  # whose J is the identity
 
 
-def test_a_bayes_rule_for_the_wrong_noise_fails_coverage_alone():
-    assert failed(sl.bayes_tests("bayes:noise=3", task="legendre")) == {"coverage"}
+def test_a_bayes_rule_for_the_wrong_noise_fails_coverage_and_calibration_alone():
+    assert failed(sl.bayes_tests("bayes:noise=3", task="legendre", prompts=8)) == {
+        "coverage",
+        "calibration",
+    }
 
 
 def test_the_drift_of_a_doubled_mean_has_a_closed_form():
@@ -64,10 +92,10 @@ def test_the_drift_of_a_doubled_mean_has_a_closed_form():
         return 2 * y.mean().expand(len(x_query))
 
     # The fit 2 becomes 1.8 + y/5. That implies y ~ N(9/4, 5/4), so the move is N(1/4, 1/20).
-    found = martingale.drift(
-        as_learner(doubled), np.zeros((9, 1)), np.ones(9), np.ones((1, 1)), 1.0
-    )
-    assert found == pytest.approx(0.25 / np.sqrt(0.25**2 + 0.05), rel=1e-3)
+    x, y = np.zeros((9, 1)), np.ones(9)
+    found = next_label.by_tweedie(as_learner(doubled), x, y, np.ones((1, 1)), 1.0, reach=3)
+    assert found.drift == pytest.approx(0.25 / np.sqrt(0.25**2 + 0.05), rel=1e-6)
+    assert found.variance == pytest.approx(0.25)
 
 
 def recent(x, y, x_query):

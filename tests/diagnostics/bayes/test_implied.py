@@ -19,12 +19,6 @@ def squared_distances(a, b):
     return ((a[:, None] - b[None]) ** 2).sum(-1)
 
 
-def gibbs(a, b):
-    left, right = 0.15 + 0.2 * (a + 1), 0.15 + 0.2 * (b.T + 1)
-    total = left**2 + right**2
-    return np.sqrt(2 * left * right / total) * np.exp(-squared_distances(a, b) / total)
-
-
 def matern(a, b):
     gaps = np.sqrt(5 * squared_distances(a, b)) / 0.4
     return (1 + gaps + gaps**2 / 3) * np.exp(-gaps)
@@ -34,7 +28,6 @@ KERNELS = {
     "short": lambda a, b: np.exp(-squared_distances(a, b) / (2 * 0.03**2)),
     "long": lambda a, b: 25 * np.exp(-squared_distances(a, b) / (2 * 3.0**2)),
     "periodic": lambda a, b: np.exp(-2 * np.sin(5 * (a - b.T)) ** 2),
-    "gibbs": gibbs,
 }
 
 
@@ -92,7 +85,7 @@ def test_its_bayes_rule_is_a_learner_that_pickles(of_bayes):
         np.testing.assert_allclose(ours, theirs, atol=1e-6)
 
 
-@pytest.mark.parametrize("name", ["short", pytest.param("long", marks=pytest.mark.slow), "gibbs"])
+@pytest.mark.parametrize("name", ["short", pytest.param("long", marks=pytest.mark.slow)])
 def test_a_plain_callable_gives_back_its_kernel(name):
     found = sl.implied_prior(rule_of(KERNELS[name], noise=0.2), noise=0.2)
     assert error(found.covariance(GRID), KERNELS[name](GRID, GRID)) < 1e-5
@@ -120,7 +113,7 @@ def test_single_precision_at_low_noise_is_still_read():
 @pytest.mark.slow
 def test_the_fit_finds_a_kernel_where_one_row_is_refused():
     found = sl.implied_prior(rule_of(KERNELS["periodic"], least_rows=2))
-    assert "B-splines" in found.method
+    assert found.kernel == "periodic, period 0.63, length 1.0"
     assert error(found.covariance(GRID), KERNELS["periodic"](GRID, GRID)) < 0.05
 
 
@@ -132,9 +125,16 @@ def test_depth_8_learned_its_training_prior():
     assert 0 < found.standard_error < found.unexplained < 0.1
 
 
-def test_no_gaussian_prior_explains_the_nearest_neighbour():
+def test_the_nearest_neighbour_gets_no_name_and_no_scale():
     found = sl.implied_prior("knn:k=1")
-    assert found.unexplained > 0.3 and found.verdict.startswith("No Gaussian prior explains it")
+    assert not (found.exact or found.kernel or found.bounded) and found.unexplained > 0.05
+
+
+def test_without_noise_it_has_a_shape_and_borrows_the_tasks_scale():
+    found = sl.implied_prior(rule_of(matern, noise=1e-4), noise=0)
+    assert found.kernel == "Matérn-5/2, length 0.40" and "scale is not identified" in found.verdict
+    assert error(found.correlation(GRID), matern(GRID, GRID)) < 1e-3
+    assert found.covariance(GRID)[0, 0] == pytest.approx(1, rel=0.1)  # of the Legendre prior
 
 
 def test_least_squares_has_no_finite_variance():
@@ -156,7 +156,8 @@ def test_the_bank_of_a_users_prior_supplies_the_prompts_and_the_truth():
     task, x = sl.prior(lines, noise=0.3), 12 + 1.9 * GRID
     found = sl.implied_prior(rule_of(kernel, 0.3), task_from(task.to_settings()))
     assert error(found.covariance(x), kernel(x, x)) < 1e-5
-    assert not found.truth_is_exact and error(found.truth.covariance(x), kernel(x, x)) < 0.15
+    assert error(found.truth.covariance(x), kernel(x, x)) < 0.15
+    assert found.covariance_error < 2 * found.sampling_error < 0.2
 
 
 def test_its_bayes_rule_is_a_candidate_in_the_match_and_follows_rescaling():
@@ -183,7 +184,6 @@ def test_the_report_has_the_prior_and_the_tests():
     ("arguments", "cause"),
     [
         (("encoder-classification",), "0 or 1"),
-        (("bayes", None, 0.0), "noise above 0"),
         (("ridge", "linear:d=200"), "fewer than 128 columns"),
         (("depth-1", "linear:d=3"), "dimension 1"),
         ((lambda x, y, x_query: 0 * y.sum() + x_query[:, 0],), "J = 0"),

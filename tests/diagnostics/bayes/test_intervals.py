@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from scipy import stats
+from scipy import optimize, stats
 
 import smootherlab as sl
 from smootherlab.learners.base import Learner
@@ -101,6 +101,87 @@ def test_label_intervals_allow_for_a_learner_that_misfits():
     found = sl.intervals("ols", p.x, p.y)
     assert np.mean((found.lower < p.y) & (p.y < found.upper)) > 0.85
     assert "residuals" in found.attrs["method"]
+    assert "too narrow" in sl.intervals("ols", p.x, p.y, noise=0.1).attrs["notes"][0]
+
+
+@pytest.mark.parametrize("of", ["label", "function"])
+@pytest.mark.parametrize(("n", "d"), [(3, 1), (5, 1), (9, 4)])
+def test_least_squares_gets_students_interval(n, d, of):
+    rng = np.random.default_rng(n)
+    x, y, at = rng.normal(size=(n, d)), rng.normal(size=n), rng.normal(size=(4, d))
+    rows, queries, df = np.c_[np.ones(n), x], np.c_[np.ones(4), at], n - d - 1
+    leverage = np.sum(queries @ np.linalg.inv(rows.T @ rows) * queries, 1)
+    variance = np.linalg.lstsq(rows, y)[1] / df * (leverage + (of == "label"))
+    found = half_width(sl.intervals("ols", x, y, at, of=of))
+    np.testing.assert_allclose(found, stats.t.ppf(0.95, df) * np.sqrt(variance), rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("learner", "x", "y"),
+    [("smoother", [1], [3.7]), ("knn:k=1", [1, 2, 3], [5, 5, 5]), ("ols", [1, 2], [3, 5])],
+)
+def test_rows_that_cannot_show_the_noise_need_it_given(learner, x, y):
+    with pytest.raises(sl.InputError, match="as noise, or use more rows"):
+        sl.intervals(learner, x, y, [2.5])
+    assert half_width(sl.intervals(learner, x, y, [2.5], noise=0.5)) >= Z * 0.5
+
+
+@pytest.mark.parametrize("df", [2.01, 5, 11.5])
+def test_the_spline_has_the_posterior_of_its_penalty_without_refits(df, monkeypatch):
+    rng = np.random.default_rng(0)
+    grid = np.sort(rng.uniform(0, 10, 30))
+    counts = np.bincount(np.r_[3:27:2, 5, 5], minlength=30)  # queries: at, between and beyond rows
+    # Reinsch's form of ∫f″², for values on the grid.
+    gaps, differences = (
+        np.diff(grid),
+        np.diff(np.diff(np.eye(30), axis=0) / np.diff(grid)[:, None], axis=0),
+    )
+    sides = np.diag(gaps[1:-1], 1) / 6
+    penalty = differences.T @ np.linalg.solve(
+        np.diag(gaps[1:] + gaps[:-1]) / 3 + sides + sides.T, differences
+    )
+
+    def variances(log):
+        return np.linalg.inv(np.diag(counts) + np.exp(log) * penalty).diagonal()
+
+    exact = variances(optimize.brentq(lambda log: counts @ variances(log) - df, -15, 12))
+    monkeypatch.delattr("smootherlab.diagnostics.bayes.posterior._refit")
+    x = grid.repeat(counts)
+    found = sl.intervals(f"spline:df={df}", x, np.sin(x), grid, of="function", noise=1.0)
+    np.testing.assert_allclose(half_width(found), Z * np.sqrt(exact), rtol=1e-4)
+
+
+def test_the_gp_learner_agrees_with_refits_of_the_same_rule():
+    p, at = sl.sample(n=12), np.linspace(-1.5, 1.5, 7)
+    ours, theirs = (
+        sl.intervals(learner, p.x, p.y, at, of="function", noise=0.1)
+        for learner in ("gp:length_scale=0.3,amplitude=2,noise=0.2", gaussian_process)
+    )
+    np.testing.assert_allclose(ours, theirs, rtol=1e-4)
+
+
+def test_a_posterior_with_two_modes_gets_its_whole_variance():
+    def sign(x, y, x_query):
+        """f is x or −x, and σ is 0.1."""
+        return x_query[:, 0] * torch.tanh(x[:, 0] @ y / 0.01)
+
+    found = sl.intervals(sign, [0.05, 0.1], [0.0, 0.1], [1.0, 2.0], of="function", noise=0.1)
+    np.testing.assert_allclose(half_width(found), Z * np.array([1, 2]) / np.cosh(1), rtol=0.02)
+
+
+@pytest.mark.parametrize(
+    "learner", ["logistic:intercept=true", pytest.param("smoother", marks=pytest.mark.slow)]
+)
+@pytest.mark.parametrize("chance", [0.015, 0.3, 0.98])
+def test_a_rare_class_is_covered(learner, chance):
+    rng, model, hits, widths = np.random.default_rng(1), sl.load(learner), [], []
+    for _ in range(25):
+        x, y = rng.random(100), 1.0 * (rng.random(100) < chance)
+        found = sl.intervals(model, x, y, [0.2, 0.7], of="function")
+        hits += list(((found.lower <= chance) & (chance <= found.upper))[found.lower.notna()])
+        widths += list(found.upper - found.lower)
+    assert len(hits) > 40
+    assert np.mean(hits) >= 0.8 and np.nanmedian(widths) < 2 * chance * (1 - chance) + 0.1
 
 
 def test_a_probability_gets_its_beta_posterior():
