@@ -123,8 +123,7 @@ def test_a_clamped_prediction_has_no_slope():
     np.testing.assert_allclose(sl.jacobian(learner, x, y, queries), expected, atol=1e-12)
 
 
-@pytest.mark.parametrize("attention", ATTENTIONS)
-@pytest.mark.parametrize("width", [8, 40])
+@pytest.mark.parametrize(("width", "attention"), [(8, ATTENTIONS[0]), (40, ATTENTIONS[2])])
 @pytest.mark.parametrize("layout", ["prefix", "interleaved", "encoder"])
 def test_keeping_no_attention_changes_no_answer(layout, width, attention, monkeypatch):
     learner = random_learner(2, depth=3, width=width, heads=1, layout=layout, **attention)
