@@ -229,7 +229,7 @@ def test_any_small_table_gets_a_finite_fit(n, columns, typed):
     y, *x = (np.resize(column, n) for column in columns)
     frame = pd.DataFrame(np.transpose(x)).astype({0: "category" if typed else float})
     y = np.nan_to_num(y) + np.arange(n) % 3
-    if not np.isin(y, (0, 1)).all():
+    if np.ptp(y) and not np.isin(y, (0, 1)).all():
         band = sl.intervals("smoother", frame, y)
         assert (band.lower <= band.upper).all()
         assert band.fit.between(y.min() - np.ptp(y) - 1e-6, y.max() + np.ptp(y) + 1e-6).all()

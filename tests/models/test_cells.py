@@ -112,9 +112,12 @@ def test_its_intervals_follow_the_noise_along_x():
     ],
 )
 def test_a_degenerate_table_gets_a_fit_near_its_labels(x, y):
-    band, reach = sl.intervals("smoother", x, y), np.ptp(y) + 1e-9
-    assert band.fit.between(min(y) - reach, max(y) + reach).all()
-    assert (band.lower <= band.upper).all() and np.isfinite(sl.jacobian("smoother", x, y)).all()
+    fit, reach = sl.predict("smoother", x, y), np.ptp(y) + 1e-9
+    assert min(y) - reach <= fit.min() and fit.max() <= max(y) + reach
+    assert np.isfinite(sl.jacobian("smoother", x, y)).all()
+    if np.ptp(y):  # equal labels show no noise, and get no interval
+        band = sl.intervals("smoother", x, y)
+        assert (band.lower <= band.upper).all()
 
 
 def test_a_thirteenth_column_is_refused():
