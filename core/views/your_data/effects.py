@@ -121,6 +121,7 @@ def figure(data: pd.DataFrame, setting: Setting) -> go.Figure:
     for place in range(count if down > 1 else 0):  # `side_by_side` spaces at most two rows
         top = 1 - place // across / (down - 0.3)
         made.layout[f"yaxis{place + 1}"]["domain"] = [max(top - 0.7 / (down - 0.3), 0), top]
+    made.layout.legend = {"xref": "container", "x": 0}  # so that a phone shows it unscrolled
     return with_short_names(made, styles.names)
 
 
@@ -176,7 +177,9 @@ def _dots(dots: pd.DataFrame, rows: Rows, place: int, ends: list[float] | None) 
     y = dots.y.to_numpy() + _JITTER * up * has_two_classes(rows.y)
     size, opacity = (4, 0.45) if len(rows.x_names) > 1 else (dot_size(len(dots)), 1)
     wild = dots.weight.to_numpy() < DISCOUNTED
-    traces = [theme.points(x[~wild], y[~wild], "rows", size=size, opacity=opacity)]
+    traces = [
+        theme.points(x[~wild], y[~wild], "rows", size=size, opacity=opacity, showlegend=False)
+    ]
     if ends and wild.any():
         room = 0.03 * (ends[1] - ends[0])
         drawn = y[wild].clip(ends[0] + room, ends[1] - room)
