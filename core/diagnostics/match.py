@@ -8,8 +8,10 @@ from typing import Any, cast
 
 import numpy as np
 import pandas as pd
+import torch
 
 from .. import work
+from ..encoding import Encoding
 from ..errors import InputError
 from ..formatting import cell, counted, number, share, short_label
 from ..inputs import Array
@@ -17,6 +19,7 @@ from ..labels import is_binary
 from ..learners.base import Learner
 from ..learners.capabilities import Reorders
 from ..learners.classical.gp import KERNEL_NAMES
+from ..learners.encoded import indicators
 from ..loading import as_learner
 from ..progress import track
 from ..settings import checked, require, whole
@@ -37,7 +40,7 @@ NEARLY_IDENTITY = 0.1  # the share that J = I leaves, below which the fit interp
 REFERENCE, IMPLIED = "reference", "implied prior"
 _OF_AN_ITERATION = ("steps", "rate", "penalty")
 
-Seen = Sequence[tuple[Array, Array, Array]]  # x, y and J of each prompt
+Seen = Sequence[tuple[Array, Array, Array, Array]]  # x, y, J, and x as the families get it
 
 
 @dataclass(frozen=True, eq=False)
@@ -172,7 +175,7 @@ def match(
         drawn = samples(prior, whole(problems, "problems"), rows, level, arguments.seed(seed))
         prompts, usual = [(p.x, p.y) for p in drawn], reference_for(model, prior, level)
     reference = usual if reference is None else as_learner(reference)
-    return matched(model, prompts, reference, checked(implied, bool, "implied"))
+    return matched(model, prompts, reference, checked(implied, bool, "implied"), Encoding.of(x))
 
 
 def matched(
@@ -180,13 +183,21 @@ def matched(
     prompts: Sequence[tuple[Array, Array]],
     reference: Learner | None,
     implied: bool,
+    encoding: Encoding | None = None,
 ) -> Match:
-    """A page draws the families while the implied prior, which is slow, is on its way."""
+    """A page draws the families while the implied prior, which is slow, is on its way.
+
+    The families get the categories of `encoding` as indicators.
+    """
     n, d = prompts[0][0].shape
     most = min(MAX_ROWS, exact_rows(learner, n, d))
     kept = [(x[rows], y[rows]) for x, y in prompts for rows in [subsample(x, most)]]
     jacobians = work.run_all(partial(basic.jacobian, learner, x, y, None) for x, y in kept)
-    seen = [(*p, J) for p, J in zip(kept, jacobians, strict=True) if np.linalg.norm(J) > NEGLIGIBLE]
+    seen = [
+        (x, y, J, x if encoding is None else indicators(torch.tensor(x), encoding).numpy())
+        for (x, y), J in zip(kept, jacobians, strict=True)
+        if np.linalg.norm(J) > NEGLIGIBLE
+    ]
     require(
         seen,
         f"The fit of {learner.label} does not move with the labels here (J = 0), so there is "
@@ -208,7 +219,7 @@ def matched(
 
 
 def _targets(learner: Learner, seen: Seen) -> list[Target]:
-    return [Target(x, y, basic.predict(learner, x, y), jacobian) for x, y, jacobian in seen]
+    return [Target(wide, y, basic.predict(learner, x, y), J) for x, y, J, wide in seen]
 
 
 def _fixed_row(name: str, learner: Learner, rule: Learner | None, seen: Seen) -> _Row | None:
@@ -219,7 +230,7 @@ def _fixed_row(name: str, learner: Learner, rule: Learner | None, seen: Seen) ->
 
 
 def _implied_row(learner: Learner, seen: Seen) -> _Row | None:
-    return _fixed_row(IMPLIED, learner, implied_rule(learner, seen[0][0].shape[1]), seen)
+    return _fixed_row(IMPLIED, learner, implied_rule(learner, seen[0][3].shape[1]), seen)
 
 
 def _beside(found: Match, row: _Row, binary: bool) -> Match:

@@ -39,6 +39,15 @@ def encoded(learner: Learner, encoding: Encoding | None) -> Learner:
     return Indicators(learner, encoding)
 
 
+def indicators(x: Tensor, encoding: Encoding) -> Tensor:
+    """A coded x, with a 0/1 column for each level in place of a category's codes."""
+    columns = [
+        (cells == torch.arange(column.known)).to(x.dtype) if isinstance(column, Category) else cells
+        for cells, column in zip(x.split(1, -1), encoding.columns, strict=True)
+    ]
+    return torch.cat(columns, -1)
+
+
 @dataclass(frozen=True)
 class _Decoded(Columns):
     columns: tuple[Any, ...] = ()
@@ -103,5 +112,4 @@ class Indicators(Wrapper, Predictive, Tunes):
         return Indicators(chosen, self._encoding), left, right
 
     def _wide(self, x: Tensor) -> Tensor:
-        parts = zip(x.split(1, -1), self._counts, strict=True)
-        return torch.cat([(c == torch.arange(k)).to(x.dtype) if k else c for c, k in parts], -1)
+        return indicators(x, self._encoding)

@@ -7,6 +7,7 @@ from ..diagnostics.kernel import POOR
 from ..diagnostics.match import Match, matched
 from ..formatting import sentence, share
 from .plots import theme
+from .rows import Rows
 from .setting import Setting
 from .view import View
 from .words import plain
@@ -17,7 +18,9 @@ _GREY = '<span style="color:#444">{}</span>'
 def match_of(setting: Setting) -> Match:
     prompts = [setting.given] if setting.given else setting.design.prompts(setting["prompts"])
     reference = setting.reference or (setting.learner.traits.reference if setting.given else None)
-    return matched(setting.learner, [(p.x, p.y) for p in prompts], reference, setting["implied"])
+    encoding = setting.given.encoding if isinstance(setting.given, Rows) else None
+    pairs = [(p.x, p.y) for p in prompts]
+    return matched(setting.learner, pairs, reference, setting["implied"], encoding)
 
 
 def data(setting: Setting) -> pd.DataFrame:

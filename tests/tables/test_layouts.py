@@ -47,3 +47,4 @@ def test_the_command_gives_a_classical_learner_indicators_and_loses_no_row(tmp_p
     main(["inspect", "ols", "--data", str(tmp_path / "t.csv"), *columns, "--json"])
     report = json.loads(capsys.readouterr().out)
     assert report["n"] == 18 and report["df"] == pytest.approx(4)
+    assert "nearest to least squares" in report["match"]["verdict"]
