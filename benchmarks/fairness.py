@@ -25,6 +25,7 @@ COSTLY = {
     "2,000 steps": ["kernels?learner=constructed-logistic:steps=2000,heads=1024&n=256"],
     "The largest network": ["constructions?construction=network&steps=200&heads=64&d=24&n=128"],
     "df at n = 256": ["degrees-of-freedom?n=256&prompts=32"],
+    "The implied prior": ["prior?depth=8"],
     "d = 1000 to 1003": [
         f"kernels?learner=constructed-ridge:d={d},steps=1&n=2" for d in range(1000, 1004)
     ],

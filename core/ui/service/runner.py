@@ -112,6 +112,8 @@ class Runner:
     @contextmanager
     def serving(self) -> Iterator[None]:
         """Around all of a request: its jobs come here, and its own Python waits for its turn."""
+        if not self._client.ahead:
+            self._visit.share.rejoin(time.monotonic())
         with turns.in_turn(Client(self._visit.share, self._client.ahead)), work.using(self):
             yield
 

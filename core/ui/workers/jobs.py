@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from ..service.limits import Limit
     from .pickling import Packed
 
-TURN_SECONDS = 0.5  # of work, after which a visitor goes back in line
+TURN_SECONDS = 0.75  # of work, after which a long request goes back in line
 HALF_LIFE_SECONDS = 10.0  # of the memory of time used
 DELAY_A_SECOND, MOST_DELAY = 5.0, 10.0  # how far back in line, in seconds, the time used sets one
 
@@ -31,6 +31,11 @@ class Share:
     def charge(self, seconds: float, now: float) -> None:
         self.turn += seconds
         if self.turn > TURN_SECONDS:
+            self.rejoin(now)
+
+    def rejoin(self, now: float) -> None:
+        """A visitor who has had no time at this place keeps it."""
+        if self.turn:
             self.used = self.used * 0.5 ** ((now - self.turn_began) / HALF_LIFE_SECONDS) + self.turn
             self.place = now + min(DELAY_A_SECOND * self.used, MOST_DELAY)
             self.turn, self.turn_began = 0.0, now

@@ -143,6 +143,15 @@ def test_least_time_used_goes_first_but_a_long_wait_counts(background, no_loans)
     assert ["first", *reversed(names)] == STARTED
 
 
+def test_a_short_request_keeps_its_place_whatever_came_before_it():
+    share = visits._visit("a").share
+    share.charge(0.9 * jobs.TURN_SECONDS, time.monotonic())
+    with Runner(visitor("a"), "s").serving():
+        place = share.place
+        share.charge(0.9 * jobs.TURN_SECONDS, time.monotonic())
+        assert share.place == place > time.monotonic()
+
+
 def test_work_ahead_takes_only_an_idle_core_and_holds_nobody_up(background, no_loans):
     ahead = background(Runner(visitor("a"), "s", ahead=True), job("ahead", True), job("later"))
     until(lambda: STARTED)
