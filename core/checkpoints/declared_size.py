@@ -9,9 +9,10 @@ def require_within_limits(entry: Entry) -> None:
     with entry.open() as stream:
         start = stream.read(9)
         stream.seek(0)
-        graph = onnx_file.is_onnx(start, entry.name) and not container.is_safetensors(start)
-        limit = limits.MAX_GRAPH_BYTES if graph else limits.MAX_FILE_BYTES
-        limits.require_size(entry.name, entry.size, limit)
-        if not graph and entry.size > limits.MAX_NUMBERS:  # a smaller file is cheap to read whole
+        if onnx_file.is_onnx(start, entry.name) and not container.is_safetensors(start):
+            limits.require_graph_size(entry.name, entry.size)
+            return
+        limits.require_size(entry.name, entry.size, limits.MAX_FILE_BYTES)
+        if entry.size > limits.MAX_NUMBERS:  # a smaller file is cheap to read whole
             reader = container if container.is_safetensors(start) else torch_file
             limits.require_numbers(entry.name, reader.declared_numbers(stream, entry.name))

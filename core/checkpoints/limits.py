@@ -23,13 +23,19 @@ def size(count: int) -> str:
     return f"{count / 2**10:.4g} kB"
 
 
-def require_size(what: str, count: int, limit: int) -> None:
+def require_size(
+    what: str,
+    count: int,
+    limit: int,
+    remedy: str = "Keep only the weights and the run's config.yaml.",
+) -> None:
     taken = size(count) if size(count) != size(limit) else f"{count:,} bytes"
-    require(
-        count <= limit,
-        f"{what} takes {taken}, over the limit of {size(limit)}. "
-        "Keep only the weights and the run's config.yaml.",
-    )
+    require(count <= limit, f"{what} takes {taken}, over the limit of {size(limit)}. {remedy}")
+
+
+def require_graph_size(name: str, count: int) -> None:
+    remedy = "Pass the module itself in Python, or to smootherlab.explore."
+    require_size(name, count, MAX_GRAPH_BYTES, remedy)
 
 
 def require_modest_growth(name: str, unpacked: int, stored: int) -> None:

@@ -30,7 +30,6 @@ def is_onnx(content: bytes, file: str) -> bool:
 
 
 def from_bytes(content: bytes, file: str, name: str, settings: Mapping[str, Any]) -> Learner:
-    limits.require_size(file, len(content), limits.MAX_GRAPH_BYTES)
     graph = Graph(content, file)
     try:
         header = json.loads(graph.metadata or '{"format_version": 1, "settings": {}}')
@@ -94,7 +93,7 @@ def _checked_length(
 ) -> int:
     """The longest context that the file will accept."""
     content, traits = exported.model.SerializeToString(), learner.traits
-    limits.require_size(file, len(content), limits.MAX_GRAPH_BYTES)
+    limits.require_graph_size(file, len(content))
     top = traits.max_n or max(onnx_export.LONGEST, traits.trained_n or 0)
     graph = Graph(content, file)
     reopened = GraphLearner(graph, learner.label, settings | {"max_n": top}, exported.stored)

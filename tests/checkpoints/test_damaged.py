@@ -156,6 +156,7 @@ def test_too_many_weights_are_refused_from_the_index(file, in_zip, tmp_path, mon
     monkeypatch.setattr(limits, "MAX_INDEX_BYTES", 2**20)
     message, peak = traced_refusal(path)
     assert ("22.89 MB" if file == "a.onnx" else "6,000,000 numbers") in message
+    assert "config.yaml" not in message
     assert peak < (40e6 if in_zip and file == "a.pt" else 4e6)  # zipfile seeks 16 MB at a time
 
 
