@@ -8,7 +8,7 @@ import itertools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 from numpy.linalg import norm
@@ -49,7 +49,9 @@ def mixed_direction(y: Array) -> Array:
 def differences_at(fits: Fits, y: Array, fitted: Array, size: float | None) -> "Differences":
     """Labels far from 0 are moved near it if rounding needs that, and the fit moves with them."""
     found = Differences(fits, y, fitted, size)
-    if size or np.abs(y).max() < FAR * found.scale or found.step.error < 1e-4:
+    if size or np.abs(y).max() < FAR * found.scale:
+        return found
+    if found.step.error < 1e-4 and found.slope(found.step.size or 1.0).any():
         return found
     rounded = y.astype(np.float32).astype(np.float64)
     rounding = 8 * float(np.spacing(np.float32(np.abs(y).max())))
@@ -58,22 +60,21 @@ def differences_at(fits: Fits, y: Array, fitted: Array, size: float | None) -> "
         shifted = fits(rounded[None] - shift)[0]
         if np.abs(shifted + shift - fitted).max() <= rounding and np.ptp(rounded) > 0:
             return Differences(fits, rounded - shift, shifted)
-    return Differences(fits, y, fitted, wide=True)
+    return found
 
 
 class Differences:
-    """The behaviour of a fit near the labels y. `size` fixes the step; `wide` allows large ones."""
+    """The behaviour of a fit near the labels y. `size` fixes the step."""
 
-    def __init__(
-        self, fits: Fits, y: Array, fitted: Array, size: float | None = None, wide: bool = False
-    ) -> None:
+    def __init__(self, fits: Fits, y: Array, fitted: Array, size: float | None = None) -> None:
         self.fits, self.y, self.fitted, self.scale = fits, y, fitted, label_scale(y)
         self.is_fixed = size is not None
         if size is not None:
             self.step = StepSize(size, 0.0)
         self._slopes: dict[float, Array] = {}
-        top = min(math.ceil(math.log10(max(np.abs(y).max() / self.scale / FAR, 1))), 3)
-        self._sizes = [self.scale * 10.0**power for power in range(-6, top if wide else 0)]
+
+    def _size(self, power: int) -> float:
+        return self.scale * 10.0**power
 
     @property
     def relative_size(self) -> float:
@@ -83,7 +84,7 @@ class Differences:
     @cached_property
     def at_edge(self) -> bool:
         """Whether the model refuses labels on one side of these, as with a count of 0."""
-        size = self._sizes[4]
+        size = self._size(-2)
         slope = self.along(mixed_direction(self.y)[None], size)[0]
         if np.isfinite(slope).all():
             self._slopes[size] = slope
@@ -117,11 +118,14 @@ class Differences:
         """Going up from the smallest, the step at which the slope changes least."""
         best = StepSize(self.scale, math.inf)
         if self._is_flat():
-            return StepSize(self._sizes[3], 0.0)
-        for smaller, larger in itertools.pairwise(self._sizes):
+            return StepSize(self._size(-3), 0.0)
+        # An outlier inflates the spread, and a robust fit turns on the scale of the other labels.
+        typical = float(np.median(np.abs(self.y - np.median(self.y)))) or self.scale
+        smallest = -6 - int(np.clip(math.log10(self.scale / typical), 0, 8))
+        for smaller, larger in itertools.pairwise(map(self._size, range(smallest, 0))):
             slope = self.slope(larger)
             # No change at all means that the step fell between two representable numbers.
-            if self.slope(smaller).any() and slope.any() and self._is_local(larger):
+            if self.slope(smaller).any() and slope.any():
                 error = float(norm(self.slope(smaller) - slope) / norm(slope))
                 if error < best.error:
                     best = StepSize(larger, error)
@@ -133,23 +137,14 @@ class Differences:
             return best
         if is_binary(self.y):
             return StepSize(None, math.inf)
-        wide = self.scale / 10
+        wide = self._size(-1)
         return StepSize(wide if self.slope(wide).any() else self.scale, math.inf)
 
     def _is_flat(self) -> bool:
         """Whether the fit barely moves near y, and not because the model rounds its labels."""
-        slope = self.slope(self._sizes[4])
-        flat = np.abs(slope).max() < NEGLIGIBLE * self.relative_size
+        slope = self.slope(self._size(-2))
+        flat = np.abs(slope).max() <= NEGLIGIBLE * self.relative_size
         return bool(flat) and not is_binary(self.y) and not self._finds_jump(0 * slope)
-
-    def _is_local(self, size: float) -> bool:
-        """Whether a step above the labels' spread has the slope of a small one, up to rounding.
-
-        A huge step can have a steady slope of its own: a tree gives the moved label a leaf.
-        """
-        small = self._sizes[5]
-        rounding = 8 * np.spacing(np.float32(np.abs(self.y).max())) / small
-        return size <= small or np.abs(self.slope(size) - self.slope(small)).max() <= rounding
 
     def _rounds_inside(self, size: float) -> bool:
         """Whether steps this small reach only the mean and spread of y, and larger ones more.
@@ -168,20 +163,27 @@ class Differences:
         unseen -= seen @ np.linalg.lstsq(seen, unseen)[0]
         unseen /= unseen.std()
 
+        def moved(move: float) -> Array:
+            labels = centred + move / self.scale * unseen
+            return self.fits(y.mean() + y.std() * labels[None] / labels.std())[0]
+
         def response(move: float) -> float:
             """The smaller of the two sides, since a kink or a single jump lies on only one."""
-            sides = centred + np.outer([1, -1], move / self.scale * unseen)
-            fits = self.fits(y.mean() + y.std() * sides / sides.std(1, keepdims=True))
-            return float(norm(fits - self.fitted, axis=1).min()) / move
+            return min(float(norm(moved(side) - self.fitted)) for side in (move, -move)) / move
 
-        usual, small = float(norm(self.slope(size))), response(size / 10)
-        return small < usual / 100 and response(self.scale / 50) > 50 * small + usual / 1000
+        usual, small, far = float(norm(self.slope(size))), response(size / 10), self.scale / 50
+        if not (small < usual / 100 and response(far) > 50 * small + usual / 1000):
+            return False
+        # The median answers in the same way, but rounding does so in stairs.
+        single = np.array_equal(self.fitted, self.fitted.astype(np.float32))
+        floor = 1e-6 * (self.scale + single * float(np.abs(self.fitted).max()))
+        return _has_jump(moved, 0.0, far, floor)
 
     def gap(self, claim: Array, weights: Array | None = None) -> float:
         """How far a claimed J·direction, or weights·J·direction, is from the measured one."""
         if not np.isfinite(claim).all():
             return math.inf
-        fine = self._sizes[1]  # this step settles most prompts without a search
+        fine = self._size(-5)  # this step settles most prompts without a search
         gap = self._gap_at(fine, claim, weights)
         if gap < SETTLED and self.slope(fine).any() and not self._rounds_inside(fine):
             return gap
@@ -193,7 +195,7 @@ class Differences:
         if gap < SETTLED or gap < min(3 * self.step.error, 2 * ROUGH):
             return True
         # A model that rounds its labels has no slope at small steps, and autograd gives 0 for it.
-        for size in self._sizes[2:4] if claim.any() or not self.is_rough else ():
+        for size in map(self._size, (-4, -3)) if claim.any() or not self.is_rough else ():
             slope = self.slope(size) if weights is None else weights @ self.slope(size)
             if norm(claim - slope) <= room and (flat or not self._rounds_inside(size)):
                 return True
@@ -236,7 +238,6 @@ class Differences:
 
     @cached_property
     def jumps(self) -> bool:
-        """Whether a change in the fit survives as the change in y that causes it is halved."""
         if self.is_fixed or self.step.size is None:
             return False
         if self.is_rough:  # rounding may drown a small slope, in a fit that is smooth
@@ -244,18 +245,24 @@ class Differences:
         return self._finds_jump(self.slope(self.step.size))
 
     def _finds_jump(self, trend: Array) -> bool:
+        def detrended(t: float) -> Array:
+            return self.fits(self.y[None] + t * self.direction)[0] - t * trend
+
         floor = 1e-4 * float(np.abs(self.fitted).max() + self.scale) + 1e-3 * self.scale
+        start = 0.0 if self.at_edge else -0.5 * self.scale
+        return _has_jump(detrended, start, 0.4 * self.scale, floor)
 
-        def surprise(t: float) -> tuple[float, Array]:
-            return t, self.fits(self.y[None] + t * self.direction)[0] - t * trend
 
-        def change(ends: tuple[tuple[float, Array], ...]) -> float:
-            return float(np.abs(ends[0][1] - ends[1][1]).max())
+def _has_jump(path: Callable[[float], Array], low: float, high: float, floor: float) -> bool:
+    """Whether a change above `floor` survives as the interval around it is halved."""
+    at = cache(path)
 
-        ends = surprise(0.0 if self.at_edge else -0.5 * self.scale), surprise(0.4 * self.scale)
-        for _ in range(HALVINGS):
-            if not change(ends) > floor:
-                return False
-            middle = surprise((ends[0][0] + ends[1][0]) / 2)
-            ends = max((ends[0], middle), (middle, ends[1]), key=change)
-        return change(ends) > floor
+    def change(ends: tuple[float, float]) -> float:
+        return float(np.abs(at(ends[0]) - at(ends[1])).max())
+
+    for _ in range(HALVINGS):
+        if not change((low, high)) > floor:
+            return False
+        middle = (low + high) / 2
+        low, high = max((low, middle), (middle, high), key=change)
+    return change((low, high)) > floor

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 from scipy import special
+from sklearn.dummy import DummyRegressor
 from sklearn.ensemble import ExtraTreesRegressor, RandomForestRegressor
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeCV
 from sklearn.model_selection import KFold
@@ -145,7 +146,7 @@ def test_cut_gradients_fall_back_to_differences_and_say_so(model, wanted, tolera
     assert not checks.autograd_agrees and not checks.jumps
 
 
-@pytest.mark.parametrize(("shift", "scale"), [(0, 1e-8), (0, 1e9), (1e4, 1)])
+@pytest.mark.parametrize(("shift", "scale"), [(0, 1e-8), (0, 1e9), (1e4, 1), (1e7, 1)])
 @pytest.mark.filterwarnings("ignore:.*finite differences")
 def test_the_step_follows_the_units_of_a_float32_model(shift, scale):
     model = torch.no_grad()(lambda *prompt: smoother(*(v.float() for v in prompt)))
@@ -196,6 +197,15 @@ def test_a_model_that_rounds_its_labels_is_not_taken_for_a_flat_one():
     with pytest.warns(UserWarning, match="rough"):
         jacobian = sl.jacobian(lambda x, y, q: smoother(x, y.round(decimals=1), q), X, Y)
     close(jacobian.trace(), S.trace(), 0.3)
+
+
+@pytest.mark.parametrize("outlier", [0, 1e5])
+@pytest.mark.parametrize("n", [11, 20])
+def test_the_median_weighs_only_the_middle_labels(n, outlier, recwarn):
+    y = np.r_[Y[0] + outlier, Y[1:n]]
+    wanted = np.mean([np.arange(n) == j for j in y.argsort()[[(n - 1) // 2, n // 2]]], 0)
+    close(sl.jacobian(DummyRegressor(strategy="median"), X[:n], y)[0], wanted, 1e-6)
+    assert not re.search("rough|jumps", " ".join(str(each.message) for each in recwarn))
 
 
 def test_a_reference_may_be_a_plain_function():
@@ -266,6 +276,14 @@ def test_a_model_describes_itself_through_attributes():
     assert sl.describe(module).task is None
 
 
+def test_a_lazy_module_is_not_given_a_width_by_our_probes():
+    (module := Dropping()).first = nn.LazyLinear(2)
+    with pytest.raises(sl.InputError, match="Call it once"):
+        sl.load(module)
+    module.first(torch.ones(1, 3))
+    close(sl.jacobian(module, X, Y), S, 1e-5)
+
+
 def test_a_trained_reference_must_be_loaded_first():
     with pytest.raises(sl.InputError, match=r"reference=smootherlab.load\('depth-1'\)"):
         sl.load(smoother, reference="depth-1")
@@ -287,7 +305,7 @@ def test_a_trained_reference_must_be_loaded_first():
         (nn.Linear(1, 1), "not a learner"),
         (3, "not a learner"),
         (Ridge, "instance"),
-        (Ridge(alpha=-1), "alpha"),
+        (Ridge(alpha=-1), "alpha.*Check its settings"),
         (SVC(), "predict_proba"),
         (LogisticRegression(), "0 or 1"),
     ],
