@@ -1,6 +1,5 @@
 """Load, save and describe learners, from whatever a user passes for one."""
 
-import copy
 import os
 from dataclasses import dataclass
 from functools import lru_cache
@@ -18,6 +17,7 @@ from .learners.base import Learner
 from .learners.capabilities import ReadsColumns, ReadsEncoding
 from .learners.external.learner import OutsideLearner
 from .learners.rescaled import Rescaled
+from .learners.tensors import module_copy
 from .scripts import defined_in
 from .settings import parse_spec, require, unknown
 from .tasks.bank import Sampled
@@ -73,7 +73,13 @@ def load(source: Any, /, **settings: Any) -> Learner:
 def _load_model(model: Any, name: str | None, settings: dict[str, Any]) -> Learner:
     dtype = _dtype(settings.pop("dtype", None))
     if dtype is not None and isinstance(model, nn.Module):
-        model = copy.deepcopy(model).to(dtype)
+        try:
+            model = module_copy(model).to(dtype)
+        except Exception as error:
+            raise InputError(
+                f"dtype converts a copy of the module, and it cannot be copied ({error}). "
+                f"Convert it yourself, with module.to({dtype}), and leave dtype out."
+            ) from error
     learner = OutsideLearner(model, name, settings, dtype)
     if isinstance(model, nn.Module) and learner.declared.difference_step is None:
         learner.measure_limits()

@@ -1,7 +1,6 @@
 """A user's module as an ONNX graph, and the comparison of the two."""
 
 import contextlib
-import copy
 import io
 import logging
 import warnings
@@ -20,7 +19,7 @@ from ..learners.external.outputs import CannotFit, FromTorch, Quantiles, margina
 from ..learners.external.probes import made_up, next_places, spread_over
 from ..learners.external.runner import every
 from ..learners.external.stored import BY_QUANTILES, StoredDistribution
-from ..learners.tensors import differentiating
+from ..learners.tensors import differentiating, module_copy
 from ..progress import track
 from ..settings import require
 
@@ -84,7 +83,7 @@ class _Plain(nn.Module):
     def __init__(self, model: Model, stored: StoredDistribution | None) -> None:
         super().__init__()
         function: Any = model.function
-        self.model = function if model.device.type == "cpu" else copy.deepcopy(function).cpu()
+        self.model = function if model.device.type == "cpu" else module_copy(function).cpu()
         self.stored, self.batch_axis = stored, int(model.rows_first)
 
     def forward(self, *prompt: Tensor) -> Any:

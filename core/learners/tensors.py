@@ -1,12 +1,15 @@
 """Small operations on tensors that many learners need."""
 
+import copy
 import hashlib
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
 from ..inputs import Array
 
@@ -45,6 +48,20 @@ def values_of(tensor: Tensor) -> Array:
 def answer_type(y: Tensor) -> torch.dtype:
     """A learner answers in the labels' precision, or in float64 if they are whole numbers."""
     return y.dtype if y.is_floating_point() else torch.float64
+
+
+def module_copy(module: nn.Module, shares_weights: bool = False) -> nn.Module:
+    """A deep copy, even of a module that kept a result of its last call, which torch refuses."""
+    shared = (*module.parameters(), *module.buffers()) if shares_weights else ()
+    with torch.inference_mode(False), _DetachingResults():
+        return copy.deepcopy(module, {id(tensor): tensor for tensor in shared})
+
+
+class _DetachingResults(TorchFunctionMode):
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func is Tensor.__deepcopy__ and not args[0].is_leaf:
+            return args[0].detach().clone()
+        return func(*args, **(kwargs or {}))
 
 
 def chunks(total: int, size: int) -> list[slice]:

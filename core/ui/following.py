@@ -13,6 +13,7 @@ from torch import nn
 
 from ..learners.base import Learner
 from ..learners.external.learner import OutsideLearner
+from ..learners.tensors import module_copy
 from ..learners.wrapper import Wrapper
 from ..loading import as_learner
 
@@ -34,7 +35,7 @@ def _as_it_stands(model: Any) -> Learner:
     """Under a new key. A module is copied, so that a job sees one set of weights to its end."""
     if isinstance(model, nn.Module):
         with suppress(Exception):  # not every module can be copied
-            model = copy.deepcopy(model)
+            model = module_copy(model)
     if not isinstance(model, Learner):
         return as_learner(model)
     if model.traits.portable and not list(_modules_in(model)):

@@ -56,8 +56,8 @@ class Refitted:
 
     def _fitted(self, x: Any, y: Any) -> Any:
         estimator = _copy(self._template)
-        estimator.fit(x, y)
-        return estimator
+        returned = estimator.fit(x, y)  # some give a fitted object, and stay as they were
+        return returned if hasattr(returned, "predict") else estimator
 
 
 def _unfitted_copy(estimator: Any) -> Any:

@@ -1,12 +1,11 @@
 """Find out once, on a small prompt, how a user's model is called and whether it is causal."""
 
-import copy
 import inspect
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, wraps
 from typing import Any
 
 import torch
@@ -14,7 +13,7 @@ from torch import Tensor, nn
 
 from ...errors import InputError
 from ...settings import require
-from ..tensors import differentiating
+from ..tensors import differentiating, module_copy
 from .declared import Declared
 from .estimators import Refitted, is_estimator
 from .model import Form, Model, Prompt, Signature
@@ -62,18 +61,22 @@ def unresolved(source: Any, name: str, declared: Declared) -> tuple[Model, list[
         return model, notes
     floats = [v for v in (*source.parameters(), *source.buffers()) if v.is_floating_point()]
     dtype, device = (floats[0].dtype, floats[0].device) if floats else (model.dtype, model.device)
+    require(
+        not any(map(nn.parameter.is_lazy, floats)),
+        f"{name} has lazy layers with no weights yet. Call it once on your data, or load its "
+        "weights, and pass it again.",
+    )
     weights = sum(weight.numel() for weight in source.parameters())
     model = replace(model, dtype=dtype, device=device, weights=weights)
     # Not every module can be copied. The checks then find its dropout or its rounding.
     with suppress(Exception), torch.inference_mode(False):
         if dtype.itemsize < 4 and declared.difference_step is None:
-            single = copy.deepcopy(source).float().eval()
+            single = module_copy(source).float().eval()
             model = replace(model, function=single, dtype=torch.float32)
             notes = ["Half precision would hide its slopes, so a copy in float32 is used."]
         elif any(part.training for part in source.modules()):
-            # It shares the tensors, so it follows further training as the module itself would.
-            shared = {id(v): v for v in (*source.parameters(), *source.buffers())}
-            model = replace(model, function=copy.deepcopy(source, shared).eval())
+            # Shared weights follow further training, as the module itself would.
+            model = replace(model, function=module_copy(source, shares_weights=True).eval())
             notes = ["It was in training mode, so a copy in evaluation mode is used."]
     return model, notes
 
@@ -82,6 +85,7 @@ def resolve(model: Model, prompt: Prompt, batched: bool | None) -> Resolved:
     """`prompt` has several queries. All its rows are used only if a few of them are refused."""
     calls = 0
 
+    @wraps(model.function, assigned=(), updated=())
     def counting(*arguments: Any) -> Any:
         nonlocal calls
         calls += 1
@@ -208,7 +212,7 @@ def _refusal(model: Model, errors: list[CannotFit], d: int) -> CannotFit:
     """A call that ran, and returned the wrong thing, says more than one that raised."""
     if returned := [error for error in errors if error.__cause__ is None]:
         return CannotFit(str(returned[-1]))
-    if isinstance(model.function, Refitted):
+    if isinstance(inspect.unwrap(model.function), Refitted):
         return CannotFit(f"{errors[0]} Check its settings, and that this prompt suits it.")
     precision = str(model.dtype).removeprefix("torch.")
     return CannotFit(

@@ -136,6 +136,18 @@ def test_a_loaded_module_follows_further_training(training):
     close(sl.predict(learner, X, Y), np.full(12, np.tanh(Y).mean()), 1e-5)
 
 
+@pytest.mark.parametrize("dtype", [None, "float64"])
+def test_a_module_that_kept_its_last_result_is_still_run_without_dropout(dtype):
+    class Keeping(Kernel):
+        def forward(self, x, y, x_query):
+            self.kept = [super().forward(x, y, x_query)]
+            return nn.functional.dropout(self.kept[0], training=self.training)
+
+    (module := Keeping())(torch.rand(2, 3, 1), torch.rand(2, 3), torch.rand(2, 3, 1))
+    close(sl.jacobian(sl.load(module, dtype=dtype), X, Y), kernel_jacobian(X, Y), 1e-5)
+    assert module.training
+
+
 def test_no_cache_serves_a_module_its_results_from_before_training():
     learner = sl.load(module := Kernel(), task="legendre")
     before = sl.figure_data("bayes-tests", learner, n=6, prompts=4)

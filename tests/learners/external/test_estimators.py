@@ -63,6 +63,17 @@ def test_an_earlier_fit_leaks_nothing():
     assert sl.degrees_of_freedom(Continuing().fit(X, 9 - Y), X, Y) == pytest.approx(1)
 
 
+def test_fit_may_return_another_object():
+    class Specification:
+        def fit(self, x, y):
+            return LinearRegression().fit(x, y)
+
+        def predict(self, x):
+            return np.zeros(len(x))
+
+    assert sl.degrees_of_freedom(Specification(), X, Y) == pytest.approx(2)
+
+
 class SinglePrecisionTree:
     def __init__(self, output):
         self.tree, self.output = DecisionTreeRegressor(max_leaf_nodes=4), output
