@@ -112,7 +112,7 @@ def task_diversity(count: Count) -> Iterator[Claim | Block]:
         )
         + f". The pool's rule has {number(last.pool_risk, 2)} and {fixed(last.pool_df)}, "
         f"and ridge {number(last.ridge_risk, 2)} and {fixed(last.ridge_df)}",
-        "by df and by risk: nearer to ridge at some snapshot, and to the pool's rule at the end",
+        "by df and by risk: in the third nearest ridge, and at the end in that nearest the pool's",
         (course == diversity.TRANSIENT for course in diversity.courses(run).values()),
     )
     yield from answer.blocks

@@ -19,7 +19,7 @@ from .view import View
 
 # df is measured on the pool's functions, and risk on new ones.
 _SCORES = {"df": "own", "risk": "second"}
-TRANSIENT, NEVER = "first learns and then memorises", "is never nearer to ridge"
+TRANSIENT = "first learns and then memorises"
 _TITLES = ["df, on the pool's functions", "Risk, on new functions"]
 
 
@@ -49,14 +49,18 @@ def runs_in(folder: Path) -> pd.DataFrame:
     return pd.concat(parts, axis=1).reset_index()
 
 
-def nearer_to_ridge(rows: pd.DataFrame) -> pd.DataFrame:
-    """Than to the pool's rule, by df and by the logarithm of the risk."""
+def towards_ridge(rows: pd.DataFrame) -> pd.DataFrame:
+    """From 0 at the pool's rule to 1 at ridge, by df and by the logarithm of the risk."""
     risks = np.log(rows[["risk", "pool_risk", "ridge_risk"]].clip(lower=1e-300))
-    values, nearer = pd.concat([rows[["df", "pool_df", "ridge_df"]], risks], axis=1), {}
+    values, shares = pd.concat([rows[["df", "pool_df", "ridge_df"]], risks], axis=1), {}
     for score in _SCORES:
         ours, pool, ridge = (values[f"{whose}{score}"] for whose in ("", "pool_", "ridge_"))
-        nearer[score] = (ours - ridge).abs() < (ours - pool).abs()
-    return pd.DataFrame(nearer)
+        shares[score] = (ours - pool) / (ridge - pool)
+    return pd.DataFrame(shares)
+
+
+def nearer_to_ridge(rows: pd.DataFrame) -> pd.DataFrame:
+    return towards_ridge(rows) > 1 / 2
 
 
 def _finished(setting: Setting) -> pd.DataFrame:
@@ -180,11 +184,16 @@ def longest_run(data: pd.DataFrame) -> pd.DataFrame:
 
 
 def courses(run: pd.DataFrame) -> dict[str, str]:
-    """By each score, whether a run was ever nearer to ridge, and whether it ends so."""
-    return {
-        str(score): "learns" if learns.iloc[-1] else TRANSIENT if learns.any() else NEVER
-        for score, learns in nearer_to_ridge(run).items()
-    }
+    """By each score. A run is near a rule when it is within a third of the way to the other."""
+    return {str(score): _course(shares) for score, shares in towards_ridge(run).items()}
+
+
+def _course(shares: pd.Series) -> str:
+    if shares.max() < 2 / 3:
+        return "never comes near ridge"
+    if shares.iloc[-1] <= 1 / 3:
+        return TRANSIENT
+    return "learns" if shares.iloc[-1] >= 2 / 3 else "learns, and then goes part of the way back"
 
 
 def _transience(data: pd.DataFrame, setting: Setting) -> str:

@@ -30,18 +30,26 @@ def sweep_of(folder, runs):
 
 def test_the_verdicts_on_runs_whose_course_is_known(tmp_path):
     mixed = {"df": RIDGE["df"], "risk": POOL["risk"]}
-    runs = {2: [POOL, POOL], 5: [RIDGE, POOL], 9: [POOL, mixed], 20: [POOL, RIDGE]}
+    between = {"df": 1.8, "risk": 0.5}
+    runs = {
+        1: [RIDGE, between],
+        2: [between, POOL],
+        5: [RIDGE, POOL],
+        9: [POOL, mixed],
+        20: [POOL, RIDGE],
+    }
     folder = sweep_of(tmp_path, runs)
     _, figure, finding, _ = ask("diversity", **folder)
     assert "between M = 5 and 9 by its df, and between M = 9 and 20 by its risk" in finding
     assert [(shape.x0, shape.x1) for shape in figure.layout.shapes] == [(5, 9), (9, 20)]
     for size, said in [
-        (2, "is never nearer to ridge; its risk agrees"),
+        (1, "learns, and then goes part of the way back; its risk agrees"),
+        (2, "never comes near ridge; its risk agrees"),
         (5, "first learns and then memorises; its risk agrees. Its risk is least at step 1: 0.1"),
-        (9, "learns; by its risk it is never nearer to ridge"),
+        (9, "learns; by its risk it never comes near ridge"),
     ]:
         assert said in ask("transience", functions=size, **folder).finding
-    with pytest.raises(sl.InputError, match="Choose from: 2, 5, 9, 20"):
+    with pytest.raises(sl.InputError, match="Choose from: 1, 2, 5, 9, 20"):
         ask("diversity", functions=3, **folder)
     with pytest.raises(sl.InputError, match="not a finished sweep over functions"):
         ask("diversity", folder=str(POOL_STUDY))
