@@ -1,64 +1,18 @@
-"""The implied prior's time and accuracy, and the accuracy and coverage of intervals from J."""
+"""The implied prior's time and accuracy, intervals from J, and `/prior` on a new server."""
 
 import time
-from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import torch
-from timing import machine, print_table
-from torch import Tensor
+from servers import cores_in_use, current, view
+from timing import machine, print_table, seconds
 
 import smootherlab as sl
 from smootherlab.catalog import DEPTH_FAMILY
-from smootherlab.formatting import number, percent, plus_minus
+from smootherlab.formatting import number, percent, plus_minus, share
 
-Kernel = Callable[[Tensor, Tensor], Tensor]
-NOISE = 0.1
-LEARNERS = ("bayes", *DEPTH_FAMILY, "encoder-noise-low", "encoder-noise-high", "knn:k=1")
-
-
-def gaps(a: Tensor, b: Tensor) -> Tensor:
-    return (a[:, None] - b[None]).norm(dim=-1)
-
-
-def gibbs(a: Tensor, b: Tensor) -> Tensor:
-    """Its length scale grows along x."""
-    left, right = 0.35 + 0.2 * a, 0.35 + 0.2 * b.T
-    total = left**2 + right**2
-    return (2 * left * right / total).sqrt() * torch.exp(-(gaps(a, b) ** 2) / total)
-
-
-def gaussian(length: float) -> Kernel:
-    return lambda a, b: torch.exp(-((gaps(a, b) / length) ** 2) / 2)
-
-
-KERNELS = {  # name: (kernel, columns)
-    "Gaussian, length 0.03": (gaussian(0.03), 1),
-    "Gaussian, length 3": (gaussian(3.0), 1),
-    "periodic": (lambda a, b: torch.exp(-2 * torch.sin(5 * gaps(a, b)) ** 2), 1),
-    "Gibbs": (gibbs, 1),
-    "Gaussian, 3 columns": (gaussian(0.7), 3),
-    "cubic, 8 columns": (lambda a, b: (1 + a @ b.T / 8) ** 3, 8),
-}
-
-
-def bayes_rule(kernel: Kernel) -> Callable[..., Tensor]:
-    def rule(x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
-        noise = NOISE**2 * torch.eye(len(x), dtype=x.dtype)
-        return kernel(x_query, x) @ torch.linalg.solve(kernel(x, x) + noise, y)
-
-    return rule
-
-
-def kernels() -> None:
-    rows = []
-    for name, (kernel, d) in KERNELS.items():
-        task = "legendre" if d == 1 else f"linear:d={d}"
-        x = torch.tensor(sl.sample(task, n=100, seed=1).x)
-        found, truth = sl.implied_prior(bayes_rule(kernel), task, NOISE), kernel(x, x).numpy()
-        error = np.linalg.norm(found.covariance(x) - truth) / np.linalg.norm(truth)
-        rows.append([name, number(error, 1)])
-    print_table(["Kernel, as a plain callable", "Relative error of K"], rows)
+LEARNERS = ("bayes", *DEPTH_FAMILY, "encoder-noise-low", "encoder-noise-high")
 
 
 def learners() -> None:
@@ -66,24 +20,27 @@ def learners() -> None:
     for name in LEARNERS:
         learner = sl.load(name)
         started = time.perf_counter()
-        found = sl.implied_prior(learner, learner.traits.task or "legendre")
+        found = sl.implied_prior(learner)
         taken = time.perf_counter() - started
-        ratios = (number(prior.signal_to_noise) for prior in (found, found.truth))
-        rows.append(
-            [
-                *(
-                    name,
-                    percent(found.covariance_error),
-                    str(found.rank),
-                    "{} ({})".format(*ratios),
-                ),
-                f"{plus_minus(100 * found.unexplained, 100 * found.standard_error)}%",
-                f"{taken:.1f}" + " (target: 5)" * (name == "depth-8"),
-            ]
-        )
-    print_table(
-        ["Learner", "Error of K", "Rank", "Var f/σ² (true)", "Unexplained", "Seconds"], rows
-    )
+        errors = map(percent, (found.covariance_error, found.correlation_error))
+        scale = f"{number(found.signal_to_noise)} ({number(found.truth.signal_to_noise)})"
+        rows.append([name, *errors, scale, share(found.unexplained), f"{taken:.1f}"])
+    header = ["Learner", "Error of K", "Of its shape", "Var f/σ² (true)", "J unexplained"]
+    print_table([*header, "Seconds"], rows)
+
+
+def nearly_matern() -> None:
+    from battery_support import matern, one_percent_wrong, process  # `servers` finds the tests
+
+    rows = []
+    for smoothness, length, noise in [(0.5, 0.5, 0.03), (1.5, 0.3, 0.04), (2.5, 0.25, 0.05)]:
+        case = one_percent_wrong(process(matern(smoothness, length), noise))
+        found, x = sl.implied_prior(case.learner), sl.sample(case.task, 100).x
+        error = np.linalg.norm(found.correlation(x) - case.kernel(x, x))
+        error /= np.linalg.norm(case.kernel(x, x))
+        truth = f"ν = {smoothness}, length {length}, σ = {noise}"
+        rows.append([truth, found.kernel, percent(error), share(found.unexplained)])
+    print_table(["0.99 × a Matérn rule", "Named", "Error of the shape", "J unexplained"], rows)
 
 
 def width_error(name: str, n: int) -> float:
@@ -106,11 +63,28 @@ def intervals() -> None:
             rows.append([name, str(n), percent(width_error(name, n)), *shares])
     kinds = [f"{row.interval}, {row.where}" for row in table.itertuples()]
     print_table(["Learner", "n", "Error of the width", *kinds], rows)
+    p, at = sl.sample(n=10_000), np.linspace(-1, 1, 10_000)
+    times = [
+        seconds(partial(call, "spline", p.x, p.y, at), 3) for call in (sl.predict, sl.intervals)
+    ]
+    row = ["10,000 rows and queries", *(f"{taken:.2f}" for taken in times)]
+    print_table(["Seconds for `spline`", "The fit", "Its intervals"], [row])
+
+
+def page() -> None:
+    with current() as server:
+        view(server, "your-checkpoint")
+        while cores_in_use(server) > 0.05:  # until it has finished starting
+            pass
+        run = view(server, "prior")
+    row = ["`/prior` with an empty cache", f"{run.first_figure:.2f}", f"{run.seconds:.2f}"]
+    print_table(["Seconds", "First figure", "All"], [row])
 
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
     print(f"One thread of {machine()}\n")
+    page()
     learners()
-    kernels()
+    nearly_matern()
     intervals()

@@ -1,7 +1,7 @@
 """Generic bases, from small to large. They depend on the law of x and on nothing else of a task."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations_with_replacement
 
@@ -39,11 +39,11 @@ class Basis:
         return values.reshape(*x.shape[:-1], self.size)
 
 
-def bases(x: Array) -> Iterator[Basis]:
+def bases(x: Array, spline_counts: Sequence[int] = SPLINE_COUNTS) -> Iterator[Basis]:
     """Cubic B-splines for one column, and polynomials for several, given a large sample of x."""
     d = x.shape[1]
     if d == 1 and np.ptp(x) > 0:
-        for count in SPLINE_COUNTS:
+        for count in spline_counts:
             # Halfway between even knots and quantiles, so that long tails get their share.
             levels = np.linspace(0, 1, count - 2)
             knots = (np.quantile(x, levels) + x.min() + np.ptp(x) * levels) / 2

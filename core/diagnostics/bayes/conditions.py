@@ -19,7 +19,7 @@ from ...learners.capabilities import Predictive
 from ...learners.classical.distances import distances
 from ...learners.order_averaged import OrderAveraged
 from ...progress import track
-from ...statistics import mean_and_error, ratio_and_error
+from ...statistics import Estimate, mean_and_error, ratio_and_error
 from ...tasks import Prompt
 from .. import basic, kernel
 from ..order import as_given, order_sensitivity
@@ -114,11 +114,10 @@ def bayes_tests(
     )
 
     found = [*map(mean_and_error, ours.values.T), calibration.coverage, calibration.ratio]
-    beside = [(math.nan, math.nan)] * len(found)
+    beside = [Estimate(math.nan, math.nan)] * len(found)
     if rule is not None and theirs is not None:
         ideal = Calibration.of(rule, more)
-        beside = [*map(tuple, map(mean_and_error, theirs.values.T))]
-        beside += [tuple(ideal.coverage), tuple(ideal.ratio)]
+        beside = [*map(mean_and_error, theirs.values.T), ideal.coverage, ideal.ratio]
     names = [*((each.name, each.measure, each.holds_for) for each in IDENTITIES), *AVERAGES]
     columns = "test measure holds_for value standard_error bayes bayes_standard_error result"
     rows = zip(names, found, beside, results, strict=True)
@@ -163,22 +162,24 @@ def _measure(
     size = max(norm := float(np.linalg.norm(jacobian)), NEGLIGIBLE)
     eigenvalues = np.linalg.eigvalsh(jacobian + jacobian.T)
     order = order_sensitivity(learner, x, y, SHUFFLES, jacobians=0, rng=rng)
-    if own := learner.capability(Predictive):
-        label = next_label.by_own_distribution(learner, own, x, y, queries, noise)
-    else:
-        reach = 4 * max(np.ptp(prompt.y), 2 * task.label_scale)
-        label = next_label.by_tweedie(learner, x, y, queries, noise, reach, rounding)
     if task.free_design:
         f = task.values_at(rng, x[None])[0]
     else:  # a user's prior cannot draw at these x, so the other prompt lends its nearest values
         f = other.f[distances(x / task.x_units[1], other.x / task.x_units[1]).argmin(1)]
     again = basic.jacobian(learner, x, f + noise * rng.standard_normal(n))
+    change = min(1.0, np.nan_to_num(kernel.unexplained(jacobian, again)) * (norm / size) ** 2)
+    if own := learner.capability(Predictive):
+        label = next_label.by_own_distribution(learner, own, x, y, queries, noise)
+    else:
+        reach = 4 * max(np.ptp(prompt.y), 2 * task.label_scale)
+        linear = change < IDENTITIES[-1].tolerance and norm > NEGLIGIBLE
+        label = next_label.by_tweedie(learner, x, y, queries, noise, reach, rounding, linear=linear)
     values = [
         kernel.asymmetry(jacobian) * norm / size,
         abs(eigenvalues.clip(max=0).sum()) / max(np.abs(eigenvalues).sum(), size),
         order.fit_spread / max(noise, 0.01 * np.abs(y).max()),
         label.drift,
-        min(1.0, np.nan_to_num(kernel.unexplained(jacobian, again)) * (norm / size) ** 2),
+        change,
     ]
     # A fit that is rounded by δ has entries of J that are off by about δ/σ.
     in_j = 10 * rounding / noise * n / size

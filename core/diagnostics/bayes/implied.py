@@ -30,6 +30,7 @@ DRAWS, ROWS = 512, 128  # of the task, which show the law of x and supply every 
 # Prompts at each length: up to LONG rows, and beyond, where J is costlier and varies less.
 LONG = 24
 CHOOSING, FITTED, SCORED = (3, 2), (12, 5), (8, 3)
+ROUGH_SPLINES = 8  # few prompts cannot fix more
 LARGEST_RATIO = 1e7  # of Var f to σ²; beyond it, σ is a guard against rounding and no noise
 
 
@@ -194,7 +195,9 @@ def implied_prior(learner: Learner, design: Design, rough: bool = False) -> Impl
 
     scored, flat = asked(0, CHOOSING, 4)
     if rough:
-        found = search.Choice(fitting.first_fit(next(bases(inputs)), scored), "a rough fit")
+        found = search.Choice(
+            fitting.first_fit(next(bases(inputs, [ROUGH_SPLINES])), scored), "a rough fit"
+        )
     else:
         found = search.nearest_prior(
             learner, scored, lambda: asked(1, FITTED, 7)[0], inputs, task.label_scale

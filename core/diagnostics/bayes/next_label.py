@@ -75,33 +75,41 @@ def by_tweedie(
     reach: float,
     rounding: float = 0.0,
     precision: float = 2e-5,
+    linear: bool = False,
 ) -> NextLabel:
     """Refit on labels within `reach` of the fit, or further if its density is still large there.
 
     A posterior with several modes has a refit that jumps between them, so the intervals between
-    labels are halved wherever a cubic spline misses the refit by more than its `rounding`.
+    labels are halved wherever new ones still move a cubic spline by more than `rounding`.
     """
 
     fit = basic.predict(learner, x, y, queries)
     ladder = noise * 3.0 ** np.arange(np.ceil(np.log(max(reach / noise, 9)) / np.log(3)) + 1)
     labels = fit[0] + np.r_[-ladder[::-1], 0, ladder]
     refits = _refits(learner, x, y, queries, labels)
+    curve = CubicSpline(labels, refits)
     errors = np.full(len(labels) - 1, np.inf)  # of the log density, over each interval
     for _ in range(MOST_ROUNDS):
-        curve = CubicSpline(labels, refits)
         found, effects, open_ends = _integrated(curve, fit, noise, errors)
         allowed = max(precision, 0.1 * found.drift) if np.isfinite(errors).all() else 0.0
-        split = np.flatnonzero(effects > allowed / 4) if effects.sum() > allowed else []
-        new = np.r_[(labels[split] + labels[1:][split]) / 2, 3 * labels[open_ends] - 2 * fit[0]]
+        if effects.sum() <= allowed and found.drift > precision and not linear:
+            effects = 1.0 * _may_hide_a_mode(found, labels, refits[:, 0])
+        split = np.flatnonzero((effects > allowed / 4) & (effects.sum() > allowed))
+        new = np.r_[(labels[split] + labels[split + 1]) / 2, 3 * labels[open_ends] - 2 * fit[0]]
         if not len(new) or len(labels) > MOST_REFITS:
             break
-        answers = _refits(learner, x, y, queries, new)
-        misses = np.abs(answers - curve(new)).max(1)[: len(split)]
-        errors[split] = np.maximum(misses - 8 * rounding, 0) * np.diff(labels)[split] / noise**2 / 4
-        errors = np.insert(errors, split, errors[split])
+        errors[split] = 0
+        errors = np.insert(errors, split, 0)
         errors = np.r_[[np.inf] * (0 in open_ends), errors, [np.inf] * (-1 in open_ends)]
-        order = np.argsort(np.r_[labels, new])
-        labels, refits = np.r_[labels, new][order], np.vstack([refits, answers])[order]
+        order = np.argsort(labels := np.r_[labels, new])
+        labels, refits = (
+            labels[order],
+            np.vstack([refits, _refits(learner, x, y, queries, new)])[order],
+        )
+        # A new label bends the spline in the neighbouring intervals too, so all are judged again.
+        before, curve, middles = curve, CubicSpline(labels, refits), (labels[1:] + labels[:-1]) / 2
+        changes = (np.abs(curve(middles) - before(middles)).max(1) - 8 * rounding).clip(0)
+        errors = np.maximum(errors, changes * np.diff(labels) / noise**2)
     spread = np.sqrt(max(found.variance, 0.0) + noise**2)
     from_rounding = 8 * rounding * (spread / noise**2 + 1 / found.size)
     return replace(found, error=float(effects.sum() + from_rounding))
@@ -142,6 +150,12 @@ def _integrated(
         labels, weights = fit[0] + SCORES * noise, special.softmax(-(SCORES**2) / 2)
         found = NextLabel(labels, weights, curve(labels) - fit, noise)
     return found, effects, [end for end in (0, -1) if tails[end] and falling[end]]
+
+
+def _may_hide_a_mode(found: NextLabel, labels: Array, refits: Array) -> Array:
+    """Where the refit follows the label, a narrow mode shows only within a few σ of itself."""
+    widths, mass = np.diff(labels), np.histogram(found.labels, labels, weights=found.weights)[0]
+    return np.asarray((widths > 6 * found.noise) & (np.diff(refits) > widths / 2) & (mass > 1e-5))
 
 
 def _refits(learner: Learner, x: Array, y: Array, queries: Array, labels: Array) -> Array:

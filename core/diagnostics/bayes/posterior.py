@@ -60,7 +60,7 @@ def at_new_inputs(
         )
         with suppress(InputError):  # it may refuse labels so far away
             if (first := implied(at[:1])).drift < 0.05:
-                labels = [first, *(implied(query[None]) for query in track(at[1:]))]
+                labels = [first, *(implied(query[None]) for query in track(list(at[1:])))]
                 return np.array([max(label.variance, 0.0) for label in labels]) / noise**2
     return relative_variance_at_new(learner, x, y, at, fit, noise)
 

@@ -47,7 +47,8 @@ class GaussianPrior(ABC):
 def smoother_of(kernel: Array) -> Array:
     """J = K(x_query, x)·(K(x, x) + σ²I)⁻¹, from K/σ² (…, n + q, n) with the rows' own first."""
     n, columns = kernel.shape[-1], kernel.swapaxes(-1, -2)
-    return np.linalg.solve(columns[..., :n] + np.eye(n), columns[..., n:]).swapaxes(-1, -2)
+    solved: Array = np.asarray(np.linalg.solve(columns[..., :n] + np.eye(n), columns[..., n:]))
+    return solved.swapaxes(-1, -2)
 
 
 @dataclass(frozen=True, eq=False)

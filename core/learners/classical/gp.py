@@ -85,12 +85,12 @@ class GaussianProcess(Classical, PosteriorVariance):
         return _Posterior(self._kernel(x, x_query), factor)
 
     def relative_variance(self, x: Array, y: Array, x_query: Array) -> Array:
-        fixed = best_setting(self, self.undecided, x, y, gcv(y))[0]
+        fixed = cast(GaussianProcess, best_setting(self, self.undecided, x, y, gcv(y))[0])
         require(fixed.noise, "A gp with noise = 0 has no ratio of its prior to σ. Use noise > 0.")
         posterior = cast(_Posterior, fixed.smoother(x, y, x_query))
         learnt = [posterior.learnt(x_query[part]) for part in track(chunks(len(x_query), 512))]
         return np.asarray(
-            (1 - np.concatenate(learnt)).clip(0) * (self.amplitude / fixed.noise) ** 2
+            (1 - np.concatenate(learnt)).clip(0) * (self.amplitude / float(fixed.noise)) ** 2
         )
 
     def path(self, setting: str, x: Array, y: Array) -> Path:

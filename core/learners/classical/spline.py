@@ -9,6 +9,7 @@ Reinsch's form. x is measured in the length λ^⅓, which makes λ = 1.
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 
@@ -48,7 +49,8 @@ class Spline(Classical, PosteriorVariance):
         return _SplineMap(knots, knots.log_length_for(float(self.df)), x_query[:, 0])
 
     def relative_variance(self, x: Array, y: Array, x_query: Array) -> Array:
-        knots, fixed = _Knots.of(x), best_setting(self, self.undecided, x, y, gcv(y))[0]
+        knots = _Knots.of(x)
+        fixed = cast(Spline, best_setting(self, self.undecided, x, y, gcv(y))[0])
         length = math.exp(knots.log_length_for(float(fixed.df)))
         return posterior_variance(knots.at, knots.counts, x_query[:, 0], length)
 

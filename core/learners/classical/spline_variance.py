@@ -26,7 +26,8 @@ def _from_the_left(knots: Array, counts: Array, at: Array, length: float, side: 
         a, b, c, det = _carried(*states[-1], gap)
         states.append((a + count, b, c, det + count * c))
     passed = np.searchsorted(knots, at, side)
-    return _carried(*np.array(states)[passed].T, (at - knots[passed - 1]).clip(0) / length)
+    a, b, c, det = np.array(states)[passed].T
+    return _carried(a, b, c, det, (at - knots[passed - 1]).clip(0) / length)
 
 
 def _carried(a: Any, b: Any, c: Any, det: Any, h: Any) -> tuple[Any, Any, Any, Any]:

@@ -78,6 +78,7 @@ def test_no_other_rule_is_called_a_gaussian_priors(name):
     assert not found.exact and (not found.kernel or name == "unknown noise")
     assert 0.03 < found.unexplained <= 1.01  # K = 0 leaves 1, so the nearest cannot leave more
     assert found.headline.startswith("No Gaussian prior") == (found.unexplained > 0.15)
+    assert not found.explains or name in ("unknown noise", "local average")
 
 
 @each([name for name in EXACT if name != "unknown noise"], "very low noise")

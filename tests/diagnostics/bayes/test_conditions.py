@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 import torch
-from battery_support import GAUSSIAN, OTHER, one_percent_wrong
+from battery_support import GAUSSIAN, OTHER, one_percent_wrong, steps
 from scipy import stats
 
 import smootherlab as sl
@@ -39,6 +39,11 @@ def test_the_martingale_test_finds_the_far_modes_of_a_sparse_prior():
     table = sl.bayes_tests(OTHER["sparse"].learner, n=3, prompts=4).table.set_index("test")
     assert table.result[:4].eq("passes").all() and table.value["martingale"] < 1e-5
     assert table.result["dependence on y"] == "not required" and table.bayes.isna().all()
+
+
+def test_the_quadrature_finds_narrow_modes_at_low_noise():
+    table = sl.bayes_tests(steps(0.02, 6).learner, n=3, prompts=4).table.set_index("test")
+    assert table.value["martingale"] < 1e-5
 
 
 def test_a_users_exact_rule_fills_the_bayes_column():
