@@ -7,7 +7,7 @@ A family keeps one setting on every prompt, since ridge with a free penalty can 
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -27,7 +27,7 @@ from ..learners.classical.iterative import (
 )
 from ..learners.classical.linear import LeastSquares, Ridge
 from ..settings import require
-from .kernel import NEGLIGIBLE, POOR
+from .kernel import LOOSE, NEGLIGIBLE, ONLY_A_LIKENESS, POOR
 
 ROUNDING = 1e-11  # the share of J that float32 or a finite difference may leave
 EXACT = 1e-4  # below this share, a family is said to be the algorithm
@@ -36,6 +36,9 @@ MOST_DEGREE = 4  # two layers of linear attention; more would mimic any curve
 MOST_POINTS = 512  # in the search for a setting
 STEPS = (*range(1, 9), 10, 13, 16, 21, 28, 39, 64, 127, 256, 1023, 4096)  # tried first
 DIGITS = 6  # of a setting that is reported
+
+# The ways to fit an intercept, as the end of a phrase
+CENTRED, ONES = " (with an intercept)", " (with a column of ones in x)"
 
 _SIZES = {"largest": "largest eigenvalue", "frobenius": "Frobenius norm", "trace": "trace"}
 
@@ -48,7 +51,9 @@ class Reading:
     axes: Array  # (r, d): V′
     block: Array  # (r, r): U′JU
     size: float  # ‖J‖²
+    rest: float  # the same, once any unshrunk mean is taken out of J
     n: int
+    intercept: str
 
     @property
     def factors(self) -> Array:
@@ -56,12 +61,34 @@ class Reading:
 
     @property
     def off_diagonal(self) -> float:
-        return max(1 - float(self.factors @ self.factors) / self.size, 0.0)
+        return max(self.rest - float(self.factors @ self.factors), 0.0) / self.size
+
+    @property
+    def moves(self) -> bool:
+        return self.size > NEGLIGIBLE**2 and len(self.eigenvalues) > 0
 
 
-def reading(x: Array, jacobian: Array) -> Reading:
+def reading(x: Array, jacobian: Array, intercept: str = "") -> Reading:
+    size = rest = float(np.vdot(jacobian, jacobian))
+    if intercept == CENTRED:  # J = 11′/n + a filter of the centred x
+        x, rest = x - x.mean(0), float(np.square(jacobian - 1 / len(x)).sum())
+    elif intercept == ONES:
+        x = np.column_stack([x, np.ones(len(x))])
     left, roots, right = principal_axes(x)
-    return Reading(roots**2, right, left.T @ jacobian @ left, float(np.sum(jacobian**2)), len(x))
+    return Reading(roots**2, right, left.T @ jacobian @ left, size, rest, len(x), intercept)
+
+
+def readings_of(x: Array, jacobian: Array) -> list[Reading]:
+    """Without an intercept, and with each kind."""
+    return [reading(x, jacobian, intercept) for intercept in ("", CENTRED, ONES)]
+
+
+def best_read(prompts: Sequence[Sequence[Reading]]) -> Sequence[Reading]:
+    """One of each prompt's `readings_of`. An intercept must explain most of what is left."""
+    kinds = list(zip(*prompts, strict=True))
+    moving = [ones for ones in prompts if all(one.moves for one in ones)]
+    left = np.sum([[one.off_diagonal + 1e-9 for one in ones] for ones in moving], 0)
+    return kinds[int(np.argmin(left * [1, 4, 5]))] if moving else kinds[0]
 
 
 @dataclass(frozen=True)
@@ -266,7 +293,7 @@ def _preconditioned(readings: Sequence[Reading]) -> Fit:
     for index, one in enumerate(readings):
         rows = np.sqrt(one.eigenvalues)[:, None] * one.axes
         miss = one.block - rows @ gammas[index % 2] @ rows.T
-        shares.append(max(one.size - np.vdot(one.block, one.block), 0) + np.vdot(miss, miss))
+        shares.append(max(one.rest - np.vdot(one.block, one.block), 0) + np.vdot(miss, miss))
     unexplained = np.array(shares) / [one.size for one in readings]
     return Fit("preconditioned step", "one preconditioned gradient step", unexplained, None)
 
@@ -290,7 +317,6 @@ def _simplest(fits: Sequence[Fit], points: _Points) -> Fit:
 @dataclass(frozen=True)
 class Ranking:
     fits: tuple[Fit, ...]  # the one that is named, then the rest, nearest first
-    rivals: tuple[Fit, ...]  # that these prompts cannot tell from it
     off_diagonal: float  # the share of J that is no filter at all
     answer: str
     caveats: tuple[str, ...]
@@ -301,7 +327,7 @@ class Ranking:
 
 def nearest(readings: Sequence[Reading]) -> Ranking:
     """Every family's nearest member. Prompts on which J is 0 are left out."""
-    readings = [one for one in readings if one.size > NEGLIGIBLE**2 and len(one.eigenvalues)]
+    readings = [one for one in readings if one.moves]
     require(
         readings,
         "The fit does not move with the labels on these prompts (J = 0), or x is 0, so there is "
@@ -311,17 +337,27 @@ def nearest(readings: Sequence[Reading]) -> Ranking:
     with np.errstate(all="ignore"):
         fits = [_least_squares(points), ridge := _ridge(points)]
         fits += [_iterations(points, kind, ridge) for kind in (GradientDescent, Newton)]
-    lead = _simplest(fits, points)
-    rivals = [fit for fit in fits[1:] if fit is not lead and not _beats(lead, fit, points)]
     fits += [_polynomial(points)] if len(points.a) > 2 * MOST_DEGREE else []
     fits += [_preconditioned(readings)] if len(readings) > 1 else []
+    if intercept := readings[0].intercept:
+        fits = [_with_intercept(fit, intercept) for fit in fits]
+    lead = _simplest(fits[:4], points)
+    rivals = [fit for fit in fits[1:4] if fit is not lead and not _beats(lead, fit, points)]
     for fit in fits[4:]:
         exact = fit.share < ROUNDING and fit.curve is not None
         if _beats(fit, lead, points) and (exact or lead.share - fit.share > FLEXIBLE_GAIN):
             lead, rivals = fit, []
     others = sorted((fit for fit in fits if fit is not lead), key=lambda fit: fit.share)
     words = _words(lead, rivals, fits[1:4], readings)
-    return Ranking((lead, *others), tuple(rivals), float(points.off_diagonal.mean()), *words)
+    return Ranking((lead, *others), float(points.off_diagonal.mean()), *words)
+
+
+def _with_intercept(fit: Fit, intercept: str) -> Fit:
+    """Only least squares and ridge have a learner that centres."""
+    learner = None
+    if intercept == CENTRED and isinstance(fit.learner, LeastSquares | Ridge):
+        learner = fit.learner.having(intercept=True)
+    return replace(fit, phrase=fit.phrase + intercept, learner=learner)
 
 
 def _words(
@@ -331,6 +367,8 @@ def _words(
     if lead.share > POOR:
         return f"no linear algorithm fits well: the nearest, {lead.phrase}, {leaves}", ()
     answer = f"nearest to {lead.phrase}, which {leaves}"
+    if lead.share > LOOSE:
+        return answer, (ONLY_A_LIKENESS,)
     advice = _advice(readings)
     if lead.family == "ols":
         converged = "any method that has converged gives the same J, so these prompts cannot tell"

@@ -56,7 +56,7 @@ FAMILIES = (
         "ridge",
         2,
         "ridge regression with penalty {penalty}",
-        (Ridge("gcv"), Ridge("gcv", intercept=True)),
+        (Ridge("gcv"), Ridge("gcv", intercept=True), Ridge("gcv", True, standardise=True)),
     ),
     Family("knn", 2, "{k}-nearest neighbours", (NearestNeighbours("gcv"),)),
     Family(
@@ -76,7 +76,7 @@ FAMILIES = (
         "lasso",
         2,
         "the lasso with penalty {penalty}",
-        (Lasso("gcv"), Lasso("gcv", intercept=True)),
+        (Lasso("gcv"), Lasso("gcv", intercept=True), Lasso("gcv", True, standardise=True)),
     ),
     Family(
         "logistic",
@@ -160,6 +160,7 @@ def _applies(variant: Classical, target: Target) -> bool:
     domain = getattr(variant, "domain", None)
     return (
         variant.traits.dimension in (None, target.x.shape[1])
+        and (not getattr(variant, "standardise", False) or target.x.shape[1] > 1)
         and (not variant.traits.binary or is_binary(target.y))
         # Some margin, as the Bayes rule is still this polynomial ridge outside its domain.
         and (domain is None or np.abs(target.x).max() <= 4 * domain[1])
@@ -172,6 +173,8 @@ def _candidates(variant: Classical, target: Target) -> Iterator[Classical]:
         # J is the same for all penalties with one active set, but the residual names the penalty.
         penalty = variant.implied_penalty(x, y - target.fitted)
         yield from (_rounded(variant.having(penalty=penalty)), variant.having(penalty=penalty))
+        if variant.standardise:  # its search is slow, and meets much the same active sets
+            return
     with suppress(InputError):
         found = best_setting(
             variant, variant.undecided, x, y, lambda p: p.distance(target.jacobian)

@@ -9,6 +9,8 @@ from ..inputs import Array
 
 NEGLIGIBLE = 1e-9  # a J of smaller norm is 0, up to rounding
 POOR = 0.35  # above this share unexplained, a family's name misleads more than it tells
+LOOSE = 0.15  # above this one, the name needs a warning
+ONLY_A_LIKENESS = "with so much left, that is only a likeness, and not what the learner computes"
 GRID_POINTS = 101
 LEADING = 4  # eigenvectors kept
 NEAR = 0.1  # the share of the rows that counts as near a query

@@ -8,7 +8,6 @@ from typing import Any, cast
 
 import numpy as np
 import pandas as pd
-import torch
 
 from .. import work
 from ..encoding import Encoding
@@ -19,6 +18,7 @@ from ..labels import is_binary
 from ..learners.base import Learner
 from ..learners.capabilities import Reorders
 from ..learners.classical.gp import KERNEL_NAMES
+from ..learners.classical.linear import LeastSquares
 from ..learners.encoded import indicators
 from ..loading import as_learner
 from ..progress import track
@@ -28,7 +28,7 @@ from . import algorithms, arguments, basic
 from .bayes.parts import implied_rule
 from .budget import exact_rows
 from .families import FAMILIES, ITERATIONS, Family, Nearest, Target, measured, nearest, ranking
-from .kernel import NEGLIGIBLE, POOR, unexplained
+from .kernel import LOOSE, NEGLIGIBLE, ONLY_A_LIKENESS, POOR, unexplained
 from .prompts import reference_for, samples
 
 FEWEST_ROWS = 5  # on fewer, J has so few entries that several families can be tuned to it
@@ -39,8 +39,6 @@ EXACT = 1e-8  # the share that a setting of four digits may leave
 NEARLY_IDENTITY = 0.1  # the share that J = I leaves, below which the fit interpolates
 REFERENCE, IMPLIED = "reference", "implied prior"
 _OF_AN_ITERATION = ("steps", "rate", "penalty")
-
-Seen = Sequence[tuple[Array, Array, Array, Array]]  # x, y, J, and x as the families get it
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,6 +97,14 @@ class _Row:
         return sorted(self.members, key=lambda one: one.df)[(len(self.members) - 1) // 2]
 
     @property
+    def one_learner(self) -> bool:
+        return len({one.learner.key for one in self.members}) == 1
+
+    @property
+    def exact(self) -> bool:
+        return self.one_learner and self.share < EXACT
+
+    @property
     def complexity(self) -> float:
         return np.inf if self.family is None else self.family.complexity
 
@@ -123,12 +129,10 @@ class _Row:
     @property
     def setting(self) -> str:
         """As people read it: "degree 4, penalty 0.01 on [-1, 1]"."""
+        if self.name == IMPLIED:
+            return "its Bayes rule"
         if self.family is None:
-            return (
-                "its Bayes rule"
-                if self.name == IMPLIED
-                else short_label(self.typical.learner.label)
-            )
+            return short_label(self.typical.learner.label)
         settings = vars(self.typical.learner)
         tunable = self.family.variants[0].tunable if self.family.variants else _OF_AN_ITERATION
         shown = [name for name in tunable if settings[name] or name == tunable[0]]
@@ -139,6 +143,7 @@ class _Row:
             parts.insert(0, KERNEL_NAMES[settings["kernel"]])
         if "intercept" in settings:
             parts.append("intercept" if settings["intercept"] else "no intercept")
+        parts += ["standardised"] if settings.get("standardise") else []
         domain = settings.get("domain")
         return ", ".join(parts) + (" on [{}, {}]".format(*map(number, domain)) if domain else "")
 
@@ -185,62 +190,55 @@ def matched(
     implied: bool,
     encoding: Encoding | None = None,
 ) -> Match:
-    """A page draws the families while the implied prior, which is slow, is on its way.
-
-    The families get the categories of `encoding` as indicators.
-    """
+    """A page draws the families while the implied prior, which is slow, is on its way."""
     n, d = prompts[0][0].shape
     most = min(MAX_ROWS, exact_rows(learner, n, d))
     kept = [(x[rows], y[rows]) for x, y in prompts for rows in [subsample(x, most)]]
     jacobians = work.run_all(partial(basic.jacobian, learner, x, y, None) for x, y in kept)
-    seen = [
-        (x, y, J, x if encoding is None else indicators(torch.tensor(x), encoding).numpy())
-        for (x, y), J in zip(kept, jacobians, strict=True)
+    fits = work.run_all(partial(basic.predict, learner, x, y) for x, y in kept)
+    targets = [
+        Target(*prompt, fitted, J)
+        for prompt, fitted, J in zip(kept, fits, jacobians, strict=True)
         if np.linalg.norm(J) > NEGLIGIBLE
     ]
     require(
-        seen,
+        targets,
         f"The fit of {learner.label} does not move with the labels here (J = 0), so there is "
         "nothing to match. Try other data, or less smoothing.",
     )
-    jobs: list[partial[Any]] = [partial(_ranked, learner, seen)]
-    jobs += [partial(_fixed_row, REFERENCE, learner, reference, seen)]
-    jobs += [partial(_implied_row, learner, seen)] if implied else []
-    found, *others = work.run_pieces(jobs)
-    for row in filter(None, others):
-        found = _beside(found, row, bool(is_binary(kept[0][1])))
-    left_out = (
-        [f"J is 0 on {counted(len(kept) - len(seen), 'other prompt')}"]
-        if len(seen) < len(kept)
-        else []
-    )
-    thinning = [f"{most} of the rows are the context"] if most < n else []
-    return replace(found, caveats=(*found.caveats, *left_out, *thinning))
+    jobs: list[partial[Any]] = [partial(_ranked, [_widened(t, encoding) for t in targets])]
+    jobs += [partial(_fixed_row, REFERENCE, learner, reference, targets)]
+    jobs += [partial(_implied_row, learner, targets)] if implied else []
+    ((lead, *rest), answer, caveats, fits_well), *fixed = work.run_pieces(jobs)
+    for row in filter(None, fixed):
+        rest.insert(sum(other.share <= row.share for other in rest), row)
+        caveats += (_about_fixed(row, bool(is_binary(targets[0].y))),)
+    if len(targets) < len(kept):
+        caveats += (f"J is 0 on {counted(len(kept) - len(targets), 'other prompt')}",)
+    if most < n:
+        caveats += (f"{most} of the rows are the context",)
+    table, shares = _tables([lead, *rest])
+    return Match(learner.label, table, shares, answer, caveats, fits_well, lead.members[0].learner)
 
 
-def _targets(learner: Learner, seen: Seen) -> list[Target]:
-    return [Target(wide, y, basic.predict(learner, x, y), J) for x, y, J, wide in seen]
+def _widened(target: Target, encoding: Encoding | None) -> Target:
+    """A classical smoother reads a category as a 0/1 column for each level, not as its code."""
+    if encoding is None:
+        return target
+    return replace(target, x=indicators(basic.tensors(target.x)[0], encoding).numpy())
 
 
-def _fixed_row(name: str, learner: Learner, rule: Learner | None, seen: Seen) -> _Row | None:
+def _fixed_row(
+    name: str, learner: Learner, rule: Learner | None, targets: list[Target]
+) -> _Row | None:
     if rule is not None and rule.key != learner.key:
         with suppress(InputError):
-            return _Row(name, [measured(rule, target) for target in _targets(learner, seen)])
+            return _Row(name, [measured(rule, target) for target in targets])
     return None
 
 
-def _implied_row(learner: Learner, seen: Seen) -> _Row | None:
-    return _fixed_row(IMPLIED, learner, implied_rule(learner, seen[0][3].shape[1]), seen)
-
-
-def _beside(found: Match, row: _Row, binary: bool) -> Match:
-    """With a fixed learner's row in its place, below the family that is named."""
-    table, shares = _tables([row])
-    place = 1 + int((found.table.unexplained[1:] <= row.share).sum())
-    table = pd.concat([found.table[:place], table, found.table[place:]], ignore_index=True)
-    caveats = (*found.caveats, _about_fixed(row, binary))
-    shares = found.shares.join(shares)[table.family.tolist()]
-    return replace(found, table=table, shares=shares, caveats=caveats)
+def _implied_row(learner: Learner, targets: list[Target]) -> _Row | None:
+    return _fixed_row(IMPLIED, learner, implied_rule(learner, targets[0].x.shape[1]), targets)
 
 
 def _about_fixed(row: _Row, binary: bool) -> str:
@@ -252,52 +250,56 @@ def _about_fixed(row: _Row, binary: bool) -> str:
     return f"{words}, since that J is {number(size, 2)} times as large{why * binary}"
 
 
-def _ranked(learner: Learner, seen: Seen) -> Match:
-    """A family is ranked only if it applies to every prompt."""
-    targets, rows, filters = _targets(learner, seen), [], None
+def _ranked(targets: list[Target]) -> tuple[list[_Row], str, tuple[str, ...], bool]:
+    """The families that apply to every prompt, the answer, its caveats, and whether it fits."""
+    rows, filters = [], None
     for family in track(FAMILIES):
         members = [one for target in track(targets) if (one := nearest(family, target))]
         rows += [_Row(family.name, members, family)] if len(members) == len(targets) else []
     with suppress(InputError):  # x is 0, or so large that the steps overflow
-        filters = algorithms.nearest([algorithms.reading(t.x, t.jacobian) for t in targets])
+        readings = [algorithms.readings_of(t.x, t.jacobian) for t in targets]
+        filters = algorithms.nearest([ones[0] for ones in readings])
         for family in ITERATIONS:
             member = cast(Learner, filters[family.name].learner)
             rows.append(_Row(family.name, [measured(member, t) for t in targets], family))
+        if (best := algorithms.best_read(readings))[0].intercept:
+            filters = algorithms.nearest(best)
     rows = [rows[i] for i in ranking([row.share for row in rows], [row.misfit for row in rows])]
     closest, (lead, about_filters) = rows[0], _among_filters(_simplest_as_near(rows), rows, filters)
     rows = [lead, *(row for row in rows if row is not lead)]
-    table, shares = _tables(rows)
     if doubt := _too_little_to_tell(lead, targets):
-        answer, caveats = "these rows cannot tell the families apart", [doubt]
-    else:
-        answer = f"nearest to {lead.phrase}, which leaves {share(lead.share)} of J unexplained"
-        if lead.share > POOR:
-            nearest_one = f"the nearest, {lead.phrase}, leaves {share(lead.share)} of J unexplained"
-            answer = f"no classical smoother fits well: {nearest_one}"
-        caveats = [*_doubts(lead), *about_filters, _as_a_learner(lead, targets)]
-        caveats += _rivals(rows, closest, table["spread"][0])
-        if filters and _outdoes(filters.fits[0], lead):
-            answer, caveats = filters.answer, [f"of the families listed: {answer}"]
-    fits_well, best = lead.share <= POOR and not doubt, lead.members[0].learner
-    return Match(learner.label, table, shares, answer, tuple(caveats), fits_well, best)
+        return rows, "these rows cannot tell the families apart", (doubt,), False
+    leaves = f"leaves {share(lead.share)} of J unexplained"
+    answer = f"nearest to {lead.phrase}, which {leaves}"
+    if lead.share > POOR:
+        answer = f"no classical smoother fits well: the nearest, {lead.phrase}, {leaves}"
+    caveats = (
+        *_doubts(lead),
+        *about_filters,
+        _as_a_learner(lead, targets),
+        *_rivals(rows, closest),
+    )
+    if filters and _outdoes(filters.fits[0], lead):
+        answer, caveats = filters.answer, (*filters.caveats, f"of the families listed: {answer}")
+    return rows, answer, tuple(dict.fromkeys(caveats)), lead.share <= POOR
 
 
 def _outdoes(fit: algorithms.Fit, lead: _Row) -> bool:
-    """Whether a polynomial filter or a preconditioned step, which is no learner, is far nearer."""
-    return fit.learner is None and fit.share < min(lead.share * (1 - CLEARLY_NEARER), POOR)
+    """Whether an algorithm that is no learner, and so has no row, is far nearer."""
+    far_nearer = fit.share < min(lead.share * (1 - CLEARLY_NEARER), POOR)
+    return fit.learner is None and far_nearer and not lead.exact
 
 
 def _among_filters(
     lead: _Row, rows: list[_Row], filters: algorithms.Ranking | None
 ) -> tuple[_Row, tuple[str, ...]]:
     """Ridge with a penalty for each prompt can mimic descent, so one setting for all decides."""
-    if filters is None:
+    if filters is None or lead.typical.learner == LeastSquares():  # as statisticians mean it
         return lead, ()
     named, by_name = filters.fits[0], {row.name: row for row in rows}
     is_filter = lead.name in [fit.family for fit in filters.fits]
-    is_filter &= not getattr(lead.typical.learner, "intercept", False)
     as_near = named.share <= min(1.2 * lead.share + 1e-7, lead.share + ENOUGH_OF_J, POOR)
-    if is_filter and as_near and named.family in by_name:
+    if is_filter and as_near and named.learner is not None and named.family in by_name:
         return by_name[named.family], filters.caveats
     return lead, ()
 
@@ -305,6 +307,8 @@ def _among_filters(
 def _doubts(lead: _Row) -> list[str]:
     if lead.only_selects:
         return ["the lasso has that J but another fit, and J cannot tell how columns were chosen"]
+    if LOOSE < lead.share <= POOR:
+        return [ONLY_A_LIKENESS]
     if getattr(lead.typical.learner, "kernel", "gaussian") != "gaussian" and lead.share > EXACT:
         return [
             "its length scale is loosely fixed, since a shorter one with more noise gives nearly "
@@ -317,8 +321,7 @@ def _too_little_to_tell(lead: _Row, targets: Sequence[Target]) -> str:
     """Why these rows name no family, and what would help. Empty if they do name one."""
     n = len(targets[0].y)
     from_identity = float(np.mean([unexplained(t.jacobian, np.eye(n)) for t in targets]))
-    one_learner = len({one.learner.key for one in lead.members}) == 1
-    exact = one_learner and lead.share < EXACT and from_identity > 1e-4
+    exact = lead.exact and from_identity > 1e-4
     if n < FEWEST_ROWS and not (exact and len(targets) > 1):
         return f"on {counted(n, 'row')} several can be tuned to nearly any J, so give more rows"
     # A family that only shares J's nearness to I explains nothing of how the learner smooths.
@@ -328,6 +331,8 @@ def _too_little_to_tell(lead: _Row, targets: Sequence[Target]) -> str:
             "the fit nearly passes through the labels, as most families can: even J = I leaves "
             f"only {share(from_identity)} of J unexplained, so give more rows or more noise"
         )
+    if LOOSE < lead.share <= POOR and getattr(lead.typical.learner, "degree", 0) >= n:
+        return "only a polynomial with more terms than rows comes near, so give more rows"
     return ""
 
 
@@ -365,7 +370,7 @@ def _as_a_learner(lead: _Row, targets: Sequence[Target]) -> str:
     if len(targets) == 1:
         return f"that is the learner {lead.text}, on this prompt alone"
     words = f"that is a mean over {len(targets)} prompts"
-    if len({one.learner.key for one in lead.members}) == 1:
+    if lead.one_learner:
         return f"{words}, for the learner {lead.text}"
     words += " with the setting chosen on each"
     with suppress(InputError):  # one prompt's setting may not fit another
@@ -374,8 +379,9 @@ def _as_a_learner(lead: _Row, targets: Sequence[Target]) -> str:
     return words
 
 
-def _rivals(rows: list[_Row], closest: _Row, spread: float) -> list[str]:
+def _rivals(rows: list[_Row], closest: _Row) -> list[str]:
     lead, clauses = rows[0], []
+    spread = pd.Series([one.unexplained for one in lead.members]).std()
     if closest.share < lead.share and share(closest.share) != share(lead.share):
         clauses.append(f"richer families come only a little nearer, to {share(closest.share)}")
     within = [row for row in rows if 0.001 <= row.share < lead.share + spread]

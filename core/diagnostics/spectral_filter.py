@@ -62,13 +62,13 @@ class SpectralFilter:
 
     @property
     def best(self) -> Learner | None:
-        """The algorithm that is named. None for a polynomial filter or a preconditioned step."""
+        """The algorithm that is named. None if no learner runs it."""
         return self.ranking.fits[0].learner
 
     @cached_property
     def preconditioner(self) -> Array:
         """The Γ (d, d) that brings XΓX′/n nearest to J. A plain step has its rate times I."""
-        return algorithms.preconditioner([one for one in self.readings if one.size])
+        return algorithms.preconditioner([one for one in self.readings if one.moves])
 
     def __repr__(self) -> str:
         return self.verdict
@@ -105,10 +105,10 @@ def filter_of(learner: Learner, design: Design, prompts: int) -> SpectralFilter:
     """A page draws its draft from the first few prompts."""
     parts = (range(prompts)[k : k + PROMPTS_A_JOB] for k in range(0, prompts, PROMPTS_A_JOB))
     pieces = work.run_pieces(partial(_readings, learner, design, part) for part in parts)
-    readings = [one for piece in pieces for one in piece]
+    readings = algorithms.best_read([ones for piece in pieces for ones in piece])
     return SpectralFilter(readings, work.run(algorithms.nearest, readings))
 
 
-def _readings(learner: Learner, design: Design, indices: range) -> list[Reading]:
+def _readings(learner: Learner, design: Design, indices: range) -> list[list[Reading]]:
     prompts = (design.prompt(index) for index in track(indices))
-    return [algorithms.reading(p.x, basic.jacobian(learner, p.x, p.y)) for p in prompts]
+    return [algorithms.readings_of(p.x, basic.jacobian(learner, p.x, p.y)) for p in prompts]

@@ -243,6 +243,9 @@ def _parts(
             )
         )
     names = [name for name in PARTS if wanted is None or name in wanted]
+    if wanted and not has_prior and set(wanted) & set(_ON_A_TASK):
+        words = "A prior is read on the learner's own task, which must have noisy, real labels."
+        notes.append(Note(f"{words} This one has none: pass task= to implied_prior.", "part"))
     found = {}
     for name in track([name for name in names if has_prior or name not in _ON_A_TASK]):
         try:

@@ -3,6 +3,7 @@
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from battery_support import GAUSSIAN, NOT_BAYESIAN, OTHER, one_percent_wrong
@@ -27,6 +28,8 @@ def black_box(learner):
         ("ols", {"intercept": False}, "linear"),
         ("ridge", {"penalty": 0.0712345, "intercept": False}, "linear"),
         ("ridge", {"penalty": 2.3, "intercept": True}, "linear:d=40"),
+        ("ridge", {"penalty": 0.4, "intercept": True, "standardise": True}, "linear"),
+        ("lasso", {"penalty": 0.1, "intercept": True, "standardise": True}, "sparse"),
         ("lasso", {"penalty": 0.123456, "intercept": True}, "sparse"),
         ("lasso", {"penalty": 0.0003, "intercept": False}, "linear"),  # keeps every column
         ("logistic", {"penalty": 0.0234, "intercept": False}, "classification"),
@@ -242,6 +245,21 @@ def test_too_few_rows_or_interpolation_name_no_family(learner, n, cause):
     result = sl.match(learner, problems=1, n=n, task=task, implied=False)
     assert result.answer == "these rows cannot tell the families apart" and not result.fits_well
     assert cause in result.verdict
+
+
+def test_a_table_with_a_category_is_matched_as_the_learner_reads_it():
+    rng = np.random.default_rng(0)
+    x = pd.DataFrame({"size": rng.normal(size=30), "kind": rng.choice(["a", "b", "c"], 30)})
+    y = rng.normal(size=30)
+    assert sl.match("ols", x, y).best == sl.load("ols")
+    assert sl.inspect("ridge", x, y, parts=["match"]).match.best == sl.load("ridge")
+
+
+def test_a_loose_likeness_is_not_passed_off_as_a_name():
+    p = sl.sample(n=32)
+    assert "only a likeness" in sl.match("depth-1", p.x, p.y, implied=False).verdict
+    result = sl.match(GAUSSIAN["periodic"].learner, problems=1, n=12, implied=False)
+    assert not result.fits_well
 
 
 def test_a_share_past_100_percent_comes_with_its_reason():

@@ -75,6 +75,34 @@ def test_a_plain_loop_is_the_learner_and_is_named(name, n):
     assert found.families.unexplained[0] < 1e-9 and "under 0.01%" in found.verdict
 
 
+def centred(rule):
+    return lambda x, y, at: y.mean() + rule(x - x.mean(0), y - y.mean(), at - x.mean(0))
+
+
+def with_ones(rule):
+    return lambda x, y, at: rule(
+        nn.functional.pad(x, (0, 1), value=1), y, nn.functional.pad(at, (0, 1), value=1)
+    )
+
+
+@pytest.mark.parametrize("n", [6, 24])
+@pytest.mark.parametrize(
+    ("rule", "named"),
+    [
+        (centred(ridge(0.3)), "ridge regression with penalty 0.3"),
+        (centred(descent(3, 0.4)), "3 steps of gradient descent at rate 0.4 (with an intercept)"),
+        (with_ones(descent(5, 0.2)), "5 steps of gradient descent at rate 0.2 (with a column of"),
+    ],
+)
+def test_an_intercept_does_not_hide_the_algorithm(rule, named, n):
+    for found in (
+        sl.spectral_filter(rule, TASK, n, prompts=4),
+        sl.match(rule, task=TASK, n=n, problems=2),
+    ):
+        assert found.verdict[1:].startswith(f"earest to {named}")
+        assert "which leaves under 0.01%" in found.verdict.partition(";")[0]
+
+
 def test_the_table_follows_its_definition():
     found, p = (
         sl.spectral_filter("knn:k=3", TASK, 12, prompts=3, seed=4),
