@@ -19,11 +19,15 @@ class Runner(Protocol):
         """The jobs' results in order. With `draft`, the first few may stand for all."""
 
 
-def _here(jobs: Sequence[partial[Any]], *, draft: bool) -> list[Any]:
-    return [job() for job in progress.track(jobs)]
+class InPlace:
+    """The runner of a notebook or a script, where nobody sees a draft."""
+
+    def __call__(self, jobs: Sequence[partial[Any]], *, draft: bool) -> list[Any]:
+        return [job() for job in progress.track(jobs)]
 
 
-_RUNNER: ContextVar[Runner] = ContextVar("runner", default=_here)
+_HERE = InPlace()
+_RUNNER: ContextVar[Runner] = ContextVar("runner", default=_HERE)
 
 
 def run(function: Callable[..., T], *arguments: Any, **options: Any) -> T:
@@ -37,6 +41,11 @@ def run_all(jobs: Iterable[partial[T]]) -> list[T]:
 def run_pieces(jobs: Iterable[partial[T]]) -> list[T]:
     """Like `run_all`, but a page draws its draft from the first results, at least one."""
     return _RUNNER.get()(list(jobs), draft=True)
+
+
+def run_after_draft(rough: partial[T], final: partial[T]) -> T:
+    """A page draws the rough result meanwhile. Nothing else runs that job."""
+    return run_pieces([final] if isinstance(_RUNNER.get(), InPlace) else [rough, final])[-1]
 
 
 @contextmanager

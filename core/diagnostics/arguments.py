@@ -31,24 +31,21 @@ def coded(
     return encoded(model, encoding), encoding.coded(x, fill), encoding.coded(x_query, fill)
 
 
-def prompt(learner: Any, x: Any, y: Any, x_query: Any) -> tuple[Learner, Array, Array, Array]:
+def prompt(
+    learner: Any, x: Any, y: Any, x_query: Any, stacklevel: int = 3
+) -> tuple[Learner, Array, Array, Array]:
     """The learner, x (n, d), y (n,) and the queries (q, d), which default to x."""
     model, x, x_query = coded(learner, x, x_query)
     inputs, labels, queries = as_prompt(x, y, x_query)
     if caution := out_of_range(model, inputs, labels):
-        warnings.warn(caution, stacklevel=3)
+        warnings.warn(caution, stacklevel=stacklevel)
     _prepare(model, inputs, labels)
     return model, inputs, labels, queries
 
 
 def context(learner: Any, x: Any, y: Any) -> tuple[Learner, Array, Array]:
     """The learner, x (n, d) and y (n,)."""
-    model, x, _ = coded(learner, x)
-    inputs, labels, _ = as_prompt(x, y)
-    if caution := out_of_range(model, inputs, labels):
-        warnings.warn(caution, stacklevel=3)
-    _prepare(model, inputs, labels)
-    return model, inputs, labels
+    return prompt(learner, x, y, None, stacklevel=4)[:3]
 
 
 def study(

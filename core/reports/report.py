@@ -111,7 +111,7 @@ def _written(content: str, path: str | os.PathLike[str] | None) -> str:
     return content
 
 
-class _Remembered(dict[bytes, Any]):
+class _Remembered(work.InPlace, dict[bytes, Any]):
     """A runner for `work` that makes each call once, since several views ask for the same."""
 
     def __call__(self, jobs: Sequence[partial[Any]], *, draft: bool) -> list[Any]:

@@ -49,7 +49,7 @@ def _table(which: str, setting: Setting) -> pd.DataFrame:
         design = replace(setting.design, n=implied.usual_length(learner), seed=0)
         jobs.append(partial(read, learner, for_regression(learner, design)))
     if which == "draws" and len(jobs) == 1:  # a page draws the rough reading meanwhile
-        results = work.run_pieces(partial(jobs[0], rough) for rough in (True, False))[-1:]
+        results = [work.run_after_draft(partial(jobs[0], True), partial(jobs[0], False))]
     else:
         results = work.run_all(partial(job, False) for job in jobs)
     found = dict(zip(setting.learners, results, strict=True))
