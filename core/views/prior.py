@@ -36,6 +36,7 @@ def read(
     )
     numbers = {name: getattr(found, name) for name in _FIELDS} | {
         "against": found.against.source,
+        "rule_unexplained": getattr(found.truth, "unexplained", 0.0),
         "task_signal_to_noise": found.truth.signal_to_noise,
         "rotated": tables.rotated(found),
     }
@@ -76,7 +77,8 @@ def _finding(data: pd.DataFrame, setting: Setting) -> str:
 def _comparison(found: dict[str, Any]) -> str:
     other = {
         "exact": "the task's prior",
-        "rule": "the prior read from the task's exact rule, which is not linear either",
+        "rule": "the prior read from the task's exact rule (which is not linear either, and has "
+        f"{share(found['rule_unexplained'])} of its J unexplained)",
         "draws": f"the task's draws, whose own error is {percent(found['sampling_error'])}",
     }[found["against"]]
     shape = f"Against {other}, its shape (the correlation) is {_off(found['correlation_error'])}"
