@@ -374,8 +374,9 @@ def _words(
         converged = "any method that has converged gives the same J, so these prompts cannot tell"
         return answer, (f"{converged} which one it runs", advice)
     if rivals:
-        alike = listed((f"{fit.phrase} ({share(fit.share)})" for fit in rivals), "or")
-        return answer, (f"these prompts cannot tell it apart from {alike}", advice)
+        said = readings[0].intercept
+        alike = (f"{fit.phrase.removesuffix(said)} ({share(fit.share)})" for fit in rivals)
+        return answer, (f"these prompts cannot tell it apart from {listed(alike, 'or')}", advice)
     next_best = min(fit.share for fit in usual if fit is not lead)
     if lead.share < EXACT / 10 and next_best < 5 * EXACT:
         faint = "so these prompts cannot tell the families apart in a learner that is less exact"

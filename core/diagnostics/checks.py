@@ -27,7 +27,7 @@ def check(learner: Any, x: Any = None, y: Any = None) -> Checks:
 
     Without x and y, a prompt is drawn from the learner's task. Print the result to read it.
     """
-    model = as_learner(learner, x) if x is not None else as_learner(learner, measured=True)
+    model = as_learner(learner, x, measured=x is None)
     if x is None and y is None:
         prompt = prompts.sample(prompts.task_of(model), prompts.usual_n(model, most=32))
         x, y = prompt.x, prompt.y

@@ -83,15 +83,6 @@ class Summary:
         return f"<{self.label} on {self.n} rows: df {number(self.df)}, SURE {number(self.sure)}>"
 
 
-@dataclass(frozen=True)
-class _Derivatives:
-    jacobian: Array | None
-    leverage: Array
-    row_squares: Array  # Σⱼ Jᵢⱼ²
-    trace_of_square: float
-    df_error: float = 0.0
-
-
 def summarise(
     learner: Learner,
     x: Array,
@@ -112,9 +103,16 @@ def summarise(
     level = _noise_level(table_x, table_y, noise, binary, notes)
     variances = fitted.clip(0, 1) * (1 - fitted.clip(0, 1)) if binary else np.full(n, level**2)
 
-    grid, rows = _grid_and_rows(learner, x, y) if budget.exact else (None, None)
-    d = _estimated(learner, x, y, budget, notes) if rows is None else _exact(rows[:n])
-    errors = np.sqrt(d.row_squares * variances.mean() if rows is None else rows**2 @ variances)
+    if budget.exact:
+        grid, rows = _grid_and_rows(learner, x, y)
+        jacobian, errors, df_error = rows[:n], np.sqrt(rows**2 @ variances), 0.0
+        leverage = jacobian.diagonal().copy()
+        df_variance, square = float(np.sum(jacobian**2)), float(np.sum(jacobian * jacobian.T))
+    else:
+        leverage, row_squares, df_error = _estimated(learner, x, y, budget, notes)
+        grid, jacobian, errors = None, None, np.sqrt(row_squares * variances.mean())
+        # tr JJᵀ bounds tr J², so SURE's error bar errs on the wide side.
+        df_variance = square = float(row_squares.sum())
     curve = None
     if grid is not None:
         curve = Curve(grid[:, 0], basic.predict(learner, x, y, grid), errors[n:])
@@ -123,7 +121,7 @@ def summarise(
         curve = Curve(places, fitted[first], errors[first])
 
     loo = _leave_one_out(learner, x, y, budget.fits, notes)
-    shortcut = leave_one_out.shortcut(y, fitted, d.leverage)
+    shortcut = leave_one_out.shortcut(y, fitted, leverage)
     if np.isnan(shortcut).any():
         words = "The leave-one-out shortcut is undefined here: some rows have leverage 1."
         notes.append(Note(words, "undefined"))
@@ -135,11 +133,10 @@ def summarise(
             "spread evenly over x. Its df and errors describe the fit to that subsample."
         )
         notes.insert(0, Note(words, "subsample"))
-    df, df_variance = float(d.leverage.sum()), float(d.row_squares.sum())
-    tuning = _tuning(learner, x, y, level, effort, notes)
+    df, tuning = float(leverage.sum()), _tuning(learner, x, y, level, effort, notes)
     added, added_error = tuning or (0.0, 0.0)
     risk = float(stein_estimate(y, fitted, df + added, level))
-    from_estimates = 2 * level**2 * math.hypot(d.df_error, added_error) / n
+    from_estimates = 2 * level**2 * math.hypot(df_error, added_error) / n
     notes += _lack_of_fit(y, fitted, level, noise is None)
     if risk < 0:
         words = "SURE is negative here: it is unbiased, but noisy, and is never clipped."
@@ -153,23 +150,23 @@ def summarise(
         fitted=fitted,
         table_fitted=table_fitted,
         standard_errors=errors[:n],
-        leverage=d.leverage,
-        jacobian=d.jacobian,
+        leverage=leverage,
+        jacobian=jacobian,
         curve=curve,
         binary=binary,
         noise=level,
         noise_estimated=noise is None,
         df=df,
-        df_error=d.df_error,
+        df_error=df_error,
         df_variance=df_variance,
         df_residual=n - 2 * df + df_variance,
         tuning_df=tuning,
         sure=risk,
-        sure_error=math.hypot(sure_error(y, fitted, d.trace_of_square, level), from_estimates),
+        sure_error=math.hypot(sure_error(y, fitted, square, level), from_estimates),
         gcv=leave_one_out.gcv(y, fitted, df),
         loo=loo,
         loo_shortcut=shortcut,
-        loo_error=leave_one_out.mean_squared_error(y, loo, shortcut, d.leverage),
+        loo_error=leave_one_out.mean_squared_error(y, loo, shortcut, leverage),
         loo_shortcut_error=float(np.mean((y - shortcut) ** 2)),
         checks=checks,
         notes=tuple(notes),
@@ -243,14 +240,10 @@ def _grid_and_rows(learner: Learner, x: Array, y: Array) -> tuple[Array | None, 
     return None, basic.jacobian(learner, x, y)
 
 
-def _exact(jacobian: Array) -> _Derivatives:
-    square = float(np.sum(jacobian * jacobian.T))
-    return _Derivatives(jacobian, jacobian.diagonal().copy(), np.sum(jacobian**2, 1), square)
-
-
 def _estimated(
     learner: Learner, x: Array, y: Array, budget: Budget, notes: list[Note]
-) -> _Derivatives:
+) -> tuple[Array, Array, float]:
+    """Each Jᵢᵢ, each Σⱼ Jᵢⱼ², and the standard error of df."""
     slow = learner.traits.exact_rows is not None
     probes = min(max(budget.fits // 4, LEAST_PROBES) if slow else PROBES, PROBES, len(y))
     sketch = Sketch(
@@ -263,8 +256,7 @@ def _estimated(
         f"and standard errors are estimates too, and rough unless df is well below {probes}."
     )
     notes.append(Note(words, "estimate"))
-    # tr JJᵀ bounds tr J², so SURE's error bar errs on the wide side.
-    return _Derivatives(None, sketch.diagonal(), squares, squares.sum(), df.standard_error)
+    return sketch.diagonal(), squares, df.standard_error
 
 
 def _leave_one_out(learner: Learner, x: Array, y: Array, fits: int, notes: list[Note]) -> Array:

@@ -13,9 +13,9 @@ WIDTH = 100
 
 def document(title: str, blocks: Sequence[Block]) -> str:
     """A heading with nothing but a figure under it is left out too."""
-    kept = [block for block in blocks if _block(block)]
-    pairs = pairwise([*kept, Heading("")])
-    parts = [_block(a) for a, b in pairs if not (isinstance(a, Heading) and isinstance(b, Heading))]
+    kept = [(isinstance(block, Heading), text) for block in blocks if (text := _block(block))]
+    pairs = pairwise([*kept, (True, "")])
+    parts = [text for (heading, text), (next_too, _) in pairs if not (heading and next_too)]
     return "\n\n".join([_underlined(title, "="), *parts])
 
 

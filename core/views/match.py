@@ -64,8 +64,9 @@ def figure(data: pd.DataFrame, setting: Setting) -> go.Figure:
 
 
 def finding(data: pd.DataFrame, setting: Setting) -> str:
+    """The answer in bold, and its caveats below. The filter's view has the same form."""
     caveats = " ".join(map(sentence, data.attrs["caveats"]))
-    return f"**{plain(setting.name)}: {plain(data.attrs['answer'])}.**\n\n{plain(caveats)}"
+    return f"**{plain(setting.name)}: {plain(data.attrs['answer'])}.**\n\n{plain(caveats)}".rstrip()
 
 
 def caption(data: pd.DataFrame, setting: Setting) -> str:

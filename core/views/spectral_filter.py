@@ -5,12 +5,12 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from ..diagnostics.spectral_filter import PROMPTS, SpectralFilter, filter_of
-from ..formatting import counted, number, sentence, share
+from ..formatting import counted, number, share
+from .match import finding
 from .plots import theme
 from .plots.panels import padded
 from .setting import Setting
 from .view import View
-from .words import plain
 
 CURVE_POINTS = 80
 DECADES = 3  # of eigenvalues below the largest, past which every filter is near 0 or 1
@@ -81,12 +81,6 @@ def _figure(data: pd.DataFrame, setting: Setting) -> go.Figure:
     )
 
 
-def _finding(data: pd.DataFrame, setting: Setting) -> str:
-    answer = f"**{plain(setting.name)}: {plain(data.attrs['answer'])}.**"
-    caveats = plain(" ".join(map(sentence, data.attrs["caveats"])))
-    return f"{answer}\n\n{caveats}" if caveats else answer
-
-
 def _caption(data: pd.DataFrame, setting: Setting) -> str:
     if setting["brief"]:
         return (
@@ -124,7 +118,7 @@ FILTER = View(
     "filter",
     _factors,
     _figure,
-    _finding,
+    finding,
     _caption,
     options={"prompts": PROMPTS, "height": 380, "brief": False},
     sliders=("noise", "n", "depth"),

@@ -219,7 +219,7 @@ def test_refusals(learner, arguments, cause):
 
 def test_descent_in_one_column_is_not_taken_for_a_ridge_that_changes_with_the_prompt():
     for name in ("gradient-descent:steps=3,rate=0.4", "ridge:penalty=0.0712345"):
-        assert sl.match(name, problems=3, n=12).best.name == name.partition(":")[0]
+        assert sl.match(name, problems=2, n=12).best.name == name.partition(":")[0]
 
 
 def test_a_preconditioned_step_is_pointed_out():

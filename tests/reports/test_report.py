@@ -79,6 +79,7 @@ def test_only_the_parts_that_are_asked_for_are_found():
     found = sl.inspect("depth-1", P.x, P.y, parts=["order"])
     assert found.order is not None and found.match is found.covariance_df is None
     assert figures_of(found) and strict(found.to_json())["match"] is None
+    assert "own task" in sl.inspect("ols", P.x, P.y, parts=["implied_prior"]).notes[-1]
     with pytest.raises(sl.InputError, match="Did you mean 'order'"):
         sl.inspect("ols", P.x, P.y, parts=["orders"])
 
