@@ -101,9 +101,7 @@ def _end_of_table(grid: Grid, top: Top, repeats: Mask, remarks: Mask) -> int:
             near = slice(index, index + _LOOK_AHEAD)
             ahead = grid[near][~(top.comments[near] | repeats[near])]
             words = [*ahead[:, valued].flat, *ahead[(ahead[:, 1:] == "").all(1), 0]]
-            data = sum(
-                any(map(is_value, r)) and not any(map(_is_word, r)) for r in ahead[:, valued]
-            )
+            data = sum(any(map(is_value, row)) and not _is_word(row[0]) for row in ahead[:, valued])
             if 2 * data < len(ahead) and any(map(_is_word, words)):
                 return int(index)
     return len(grid.lines)
@@ -114,9 +112,10 @@ def _is_foot(grid: Grid, index: int, top: Top) -> bool:
     row = grid[index]
     filled, cells = row[row != ""], row[top.valued]
     remark = is_text(filled[0]) and (len(filled) == 1 or any(map(_is_word, cells)))
-    # With a value in its place, a row of the usual width is an observation.
-    usual = grid.widths[index] == grid.widths[top.start] and not is_text(cells[0])
-    few_values = 2 * sum(map(is_value, cells)) <= (0 if usual else len(cells))
+    values = sum(map(is_value, cells))
+    # A row of the usual width is an observation, unless it is a label with one value or none.
+    usual = grid.widths[index] == grid.widths[top.start] and values > is_text(cells[0])
+    few_values = not usual and 2 * values <= len(cells)
     return (remark and few_values) or any(map(is_summary, cells)) or bool(top.comments[index])
 
 

@@ -23,7 +23,8 @@ _CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹₩₽₺₪฿]|USD|EUR|GBP|CHF|JPY|CNY|
 _NUMBER_WITH_UNIT = re.compile(
     rf"(?P<sign>[+-]?) ?(?P<currency>{_CURRENCY}?) ?(?P<inner_sign>[+-]?) ?"
     r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?\.?)(?P<exponent>(?:[eED][+-]?[0-9]+)?)"
-    r"(?P<last_sign>-?) ?(?P<unit>(?:(?:[^\W\d_]|[%‰°$€£¥₹₩₽₺₪฿])[^\s\d,;]{0,11}[23]?)?)"
+    r"(?P<last_sign>(?:-(?!\w))?) ?"  # 3- is negative, and 3-door is a word
+    r"(?P<unit>(?:(?:[^\W\d_]|[%‰°$€£¥₹₩₽₺₪฿])[^\s\d,;]{0,11}[23]?)?)"
 )
 _IN_BRACKETS = re.compile(rf"({_CURRENCY}? ?)\((.+)\)( ?\D*)")
 _FOOTNOTE_MARK = re.compile(r"(?<=[\d%)]) ?(?:[*#†‡§]{1,3}|\[\w{1,2}\]|\([A-Za-z]\)| #.*)$")
@@ -90,6 +91,8 @@ def read_numeral(text: str) -> Numeral | None:
     text, footnotes = _FOOTNOTE_MARK.subn("", text)
     if negative := _IN_BRACKETS.fullmatch(text):
         text = "-" + "".join(negative.groups())
+    if "-" in text and is_currency(text.strip("- ")):  # how accounts write zero
+        text = text.replace("-", "0")
     parts = _NUMBER_WITH_UNIT.fullmatch(text)
     if parts is None or len(sign := parts["sign"] + parts["inner_sign"] + parts["last_sign"]) > 1:
         return None

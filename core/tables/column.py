@@ -42,8 +42,8 @@ class Cells:
     others: Callable[[], Iterable[list[str]]]  # some texts of each other column
     notes: list[Note] = field(default_factory=list)
 
-    def say(self, text: str, kind: str = "") -> None:
-        self.notes.append(Note(text, kind))
+    def say(self, text: str) -> None:
+        self.notes.append(Note(text))
 
     def example(self, text: str) -> str:
         return f"{quoted(text)} on line {self.lines[pc.index(self.cells, text).as_py()]}"
@@ -70,5 +70,7 @@ class Cells:
         return ~np.isnan(self.mapped(dict.fromkeys(texts, 0.0)))
 
     def mapped(self, meaning: dict[str, float]) -> Array:
+        if not meaning:
+            return np.full(len(self.cells), np.nan)
         places = pc.index_in(self.cells, pa.array(meaning, pa.string())).fill_null(-1)
         return np.array([*meaning.values(), np.nan])[places.to_numpy()]

@@ -13,7 +13,7 @@ from ..formatting import counted, listed
 from ..inputs import Indices
 from ..notes import Note
 from ..settings import build, require
-from .cells import is_missing
+from .cells import is_missing, is_value
 from .column import Column
 from .dates import as_timestamps
 from .files import open_table, read_file
@@ -92,7 +92,8 @@ def require_label(column: Column) -> None:
     name = quoted(column.name)
     require(column.kind != "date", f"{name} holds dates. Use it as x, and numbers as y.")
     if column.kind == "category" and len(column.levels) != 2:
-        gaps = [level for level in column.levels if is_missing(level)]
+        beside_numbers = any(map(is_value, column.levels))
+        gaps = [w for w in column.levels if is_missing(w) or (beside_numbers and not is_value(w))]
         raise OptionNeeded(
             f"{name} holds text, such as {listed(map(quoted, column.levels), most=4)}, and y takes "
             "numbers or two words. Use it as x. If one of these marks a gap, set missing to it.",

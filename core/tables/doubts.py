@@ -9,7 +9,7 @@ from ..notes import Note
 from .grid import on_lines, quoted
 from .options import OptionNeeded
 
-_CODE = re.compile(r"-?9{2,}(\.9+)?|-?(32767|32768|65535|2147483647|1e\+[1-3]\d)")
+_CODE = re.compile(r"-?(9{2,}(\.9+)?|8{3,}|7{3,}|32767|32768|65535|2147483647|1e\+[1-3]\d)")
 
 
 def doubts(
@@ -40,10 +40,13 @@ def doubts(
 
 def _is_likely_code(value: float, gap: float, count: int, ordered: Array) -> bool:
     """A price of 99 or a dose of 1,000 stands apart too, and is no reason to stop."""
-    if not _is_code(value):  # such as −200 below readings that are never negative
-        lowest = value == ordered[0] < 0 and value % 1 == 0 and len(ordered) - count >= 8
-        return bool(lowest and gap > (1 if ordered[count] >= 0 else 10))
-    return value < 0 or gap > 3 or (count > 1 and value > 100 and len(np.unique(ordered)) > 20)
+    measured = len(np.unique(ordered)) > 20  # and not chosen from a few levels
+    if _is_code(value):
+        return value < 0 or gap > 3 or (count > 1 and value > 100 and measured)
+    if not (value == ordered[0] < 0 and len(ordered) - count >= 8):
+        return False
+    never_negative = ordered[count] >= 0  # so that −1 or −200 cannot be a reading
+    return gap > ((0.2 if measured else 1) if never_negative else 10)
 
 
 def _is_code(value: float) -> bool:
@@ -56,8 +59,7 @@ def _far_below(ordered: Array, sign: int = 1) -> dict[float, float]:
     Each comes with that gap over the range of the rest. With a `sign` of −1, `ordered` holds the
     column's negatives, so these are its highest values.
     """
-    starts = np.flatnonzero(np.diff(ordered, prepend=-np.inf))
-    counts = np.diff(starts, append=len(ordered))
+    starts = np.flatnonzero(np.append(True, ordered[1:] != ordered[:-1]))
     for taken in (2, 1):
         if len(starts) < taken + 2:
             continue
@@ -69,7 +71,6 @@ def _far_below(ordered: Array, sign: int = 1) -> dict[float, float]:
         far = gap > max(3 * spread, reach / 2)
         only_negative = sign == taken == 1 and outer[0] <= -1 and rest[0] >= 0 and gap > spread / 10
         # The top dose of an experiment is far out too, but recurs exactly as often as the others.
-        designed = (counts == counts[0]).all()
-        if codes or ((far or only_negative) and not designed):
+        if codes or ((far or only_negative) and np.ptp(np.diff(starts, append=len(ordered)))):
             return dict.fromkeys(outer.tolist(), float(gap / reach))
     return {}

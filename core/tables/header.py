@@ -40,12 +40,9 @@ def find_top(grid: Grid, reading: Reading) -> Top:
     valued = _value_columns(grid, chosen & ~marked) or _value_columns(grid, chosen)
     comments = marked.copy()
     if 0 not in valued:  # then a row may well start with a name such as #12
-        comments[marked] = [
-            row[0][1:2] in " #%/"
-            or not any(map(is_value, row[valued]))
-            or any(map(is_text, row[valued]))
-            for row in grid[marked]
-        ]
+        comments[marked] = [not is_data(row, valued) for row in grid[marked]]
+        if comments.any():  # in a file that has comments, "# a,1,2" is a row that was struck out
+            comments |= matching(grid.column(0), f"^{COMMENT}+( |$)")
     if reading.header:
         if reading.header not in grid.lines:
             said = f"Line {reading.header} is blank. Set header to the line of names."
@@ -88,8 +85,8 @@ def _value_columns(grid: Grid, among: Mask) -> list[int]:
     """The columns that hold values in the typical row."""
     count = max(20, min(_SAMPLE_ROWS, _SAMPLE_CELLS // grid.places.shape[1]))
     patterns = Counter(
-        tuple(column for column, cell in enumerate(grid.row(index)) if is_value(cell))
-        for index in np.flatnonzero(among)[:count]
+        tuple(column for column, cell in enumerate(row) if is_value(cell))
+        for row in grid[np.flatnonzero(among)[:count]].tolist()
     )
     return list(max(patterns, key=lambda each: patterns[each] * len(each) ** 2, default=()))
 
@@ -143,7 +140,7 @@ def _find_headings(
         words = [k for k in range(widths[index]) if k not in valued and rows[index][k]]
         return any(rows[index][k] in data[:, k] for k in words)
 
-    data = rows[first:][[any(map(is_value, row[valued])) for row in rows[first:]]]
+    data = rows[first:][[any(map(is_value, row)) for row in rows[first:, valued]]]
     prose = [index for index in range(first) if not fits(index) and not _are_units(rows[index])]
     candidates = [
         index
@@ -179,7 +176,7 @@ def _commented_header(grid: Grid, comments: Mask, start: int) -> int | None:
         index
         for index in range(max(0, start - 2), start if start < len(comments) else 0)
         if comments[index]
-        and not grid.row(index)[0].startswith("@")  # a plot's settings
+        and not (grid.separator == " " and grid.row(index)[0].startswith("@"))  # a plot's settings
         and len(names := _names(grid, index)) == grid.widths[start]
         and 2 * sum(map(is_text, names)) > len(names)
     ]

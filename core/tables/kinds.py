@@ -46,10 +46,10 @@ def read_column(source: Cells, as_levels: bool = False) -> Column:
     if kind == "number":
         values[np.isin(values, coded)] = np.nan
     readable, count = np.count_nonzero(~np.isnan(values)), int(unreadable.sum())
+    if count > 2 and 2 < len(every) <= min(_FEW_LEVELS, len(values) / 3):  # such as 1, 2 and 3+
+        source.notes.clear()
+        return as_words()
     if not readable or count > max(1, _MOST_UNREADABLE * (readable + count)):
-        if 2 < len(every) <= min(_FEW_LEVELS, len(values) / 3):  # such as 1, 2 and 3+
-            source.notes.clear()
-            return as_words()
         return _text(source, values, unreadable)
     if count:
         source.say(
@@ -172,6 +172,11 @@ def _dates(source: Cells, written: Mask) -> Array:
     texts, days = source.cells.filter(written).to_pylist(), np.full(len(written), np.nan)
     dates, name = read_dates([*map(tidied, texts)]), quoted(source.name)
     order: str | None = source.reading.dates
+    if _may_be_days(texts):
+        raise InputError(
+            f"The dates in {name} are ambiguous: {source.example(texts[0])} may end in a day or "
+            "in a year. Write them as 2024-01-31."
+        )
     if dates.ambiguous.any():
         proven = dates.proven_orders
         if order is None and not proven:
@@ -192,6 +197,15 @@ def _dates(source: Cells, written: Mask) -> Array:
         source.say(f"The two-digit years in {name} were read as {first} to {last}.")
     days[written] = dates.days(order)
     return days
+
+
+def _may_be_days(texts: list[str]) -> bool:
+    """Jan-05 is a month of 2005, unless its number runs on faster than the month does."""
+    if not all(re.fullmatch(r"[^\W\d]+-([0-2]\d|3[01])", text) for text in texts):
+        return False
+    parts = np.array([text.split("-") for text in texts])
+    months, numbers = (parts[1:] != parts[:-1]).sum(0)
+    return bool(numbers > 2 * months)
 
 
 def _times(source: Cells, texts: list[str]) -> dict[str, float]:

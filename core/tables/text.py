@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from charset_normalizer import from_bytes
+from numpy.typing import NDArray
 
 from ..errors import InputError
 from ..inputs import Indices
@@ -40,10 +41,11 @@ def read_text(content: bytes, reading: Reading) -> Grid:
     text = _without_decoration(text)
     if declared := _DECLARED.match(text):
         text = text[declared.end() - 1 :]
-    require_size(rows=text.count("\n") - TITLE_LINES)
+    characters = np.frombuffer(text.encode(), np.uint8)
+    require_size(rows=int(np.count_nonzero(characters == ord("\n"))) - TITLE_LINES)
     sample = _sample(text, min(first for first, _ in reading.ranges()))
     separator = declared[1] if declared else _separator(sample)
-    _require_few_cells(text, separator)
+    _require_few_cells(characters, separator)
     records, lines = _records(text, separator)
     notes = []
     if separator != "," or encoding != "utf-8":
@@ -93,9 +95,9 @@ def _without_decoration(text: str) -> str:
 
 def _sample(text: str, first_line: int) -> str:
     """The lines from which the separator is judged."""
-    lines = text.split("\n", first_line - 1)[-1][:_SAMPLE_CHARACTERS].split("\n")
-    plain = [line for line in lines if line and not re.match(COMMENT, line.lstrip())]
-    return "\n".join((plain if len(plain) > 1 else lines)[:_SAMPLE_LINES])
+    start = text.split("\n", first_line - 1)[-1][:_SAMPLE_CHARACTERS]
+    plain = re.findall(rf"(?m)^(?![ \t]*{COMMENT}).+", start)
+    return "\n".join((plain if len(plain) > 1 else start.split("\n"))[:_SAMPLE_LINES])
 
 
 def _records(text: str, separator: str) -> tuple[pa.Array, Indices]:
@@ -132,29 +134,33 @@ def _separator(sample: str) -> str:
         best = max((characters[width] for width in widths), default=0)
         return (best / 2, 0) if separator == " " else (best, len(counts) > 0)
 
-    return max((mark for mark in _SEPARATORS if mark in sample), key=score, default=",")
+    marks = [mark for mark in _SEPARATORS if mark in sample] or [","]
+    return marks[0] if len(marks) == 1 else max(marks, key=score)
 
 
-def _require_few_cells(text: str, separator: str) -> None:
+def _require_few_cells(characters: NDArray[np.uint8], separator: str) -> None:
     """Count the cells without splitting them, so that too large a file is refused at once."""
     if separator == " ":
-        gaps = np.frombuffer(text.encode(), np.uint8) <= ord(" ")
-        require_size(cells=int(np.count_nonzero(gaps[1:] > gaps[:-1])) - TITLE_LINES)
+        ends = (characters[1:] <= ord(" ")) & (characters[:-1] > ord(" "))
     else:
-        require_size(cells=text.count(separator) + text.count("\n") - TITLE_LINES)
+        ends = (characters == separator.encode()[0]) | (characters == ord("\n"))
+    require_size(cells=int(np.count_nonzero(ends)) - TITLE_LINES)
 
 
 def _require_closed_quotes(text: str, separator: str, joined: set[int]) -> None:
     """A stray quotation mark would swallow the rows after it."""
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
-    while True:
-        line = reader.line_num + 1
+    lines = text.split("\n")
+    while (line := reader.line_num + 1) <= max(joined):
         try:
-            if next(reader, None) is None:
-                return
+            next(reader)
         except csv.Error:
             if line in joined:
                 raise _open_quote(line) from None
+        if line in joined:  # a second stray mark, such as a ditto mark, seems to close the first
+            first, second = ([*map(is_value, lines[k].split(separator))] for k in (line - 1, line))
+            if first == second and any(first):
+                raise _open_quote(line)
 
 
 def _open_quote(line: int) -> InputError:

@@ -23,6 +23,9 @@ LEVELS = [
     ["#FF0000", "@ann", "!Kung"],
     ["1", "2", "3+"],
     ["+", "-", "?!"],
+    ["1", "2", "3", "4", "5", "6+"],
+    ["2-door", "4-door", "5-door"],
+    ["# of cars", "% change", "// a"],
 ]
 
 
@@ -61,6 +64,39 @@ def test_a_row_is_left_out_only_for_its_chosen_cells(rows, order):
     names = np.array(["group", "x", "y", "other"])[order]
     data = read(csv(*([row[k] for row in rows] for k in order), names=",".join(names)))
     assert np.c_[data.x, data.y].tolist() == [[x, y] for _, x, y, _ in rows if y not in ("", "NA")]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a,b,c,x,y\n1,2,3,1,5\n4,5,6,2,7\nabsent,absent,absent,3,4",
+        "x,y,z\n1,5,8\n\n2,7,open\n3,4,late",
+        "@time,x,y\n7,1,5\n8,2,7\n9,3,4",
+        "# by hand\nwho,x,y\na,1,5\n# b,9,9\n#2,2,7\nd,3,4",
+    ],
+)
+def test_marks_and_words_in_other_columns_cost_no_row(text):
+    assert read(text).y.tolist() == [5, 7, 4]
+
+
+def test_accounts_write_zero_as_a_dash():
+    assert read("x,y\n1,$5\n2, $-  \n3,- $\n4,$7").y.tolist() == [5, 0, 0, 7]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('who,x,y\nAnn,1,2\n",2,3\n",3,5\nBob,4,4', "quotation mark on line 3"),
+        ("x,y\nJan-01,1\nJan-02,2\nJan-03,4", "'Jan-01' on line 2 may end in a day"),
+        ("x,y\n1-Jan,1\n2-Jan,2\n3-Jan,4", "'1-Jan' on line 2"),
+        (csv(range(30), [*np.arange(27) + 20.5, -1, -1, -1]), "set missing to -1"),
+        (csv(range(30), [1, 2, 3, 4, "refused"] * 6), "set missing"),
+    ],
+    ids=["ditto marks", "Jan-01", "1-Jan", "-1", "refused"],
+)
+def test_what_may_be_read_in_two_ways_is_quoted(text, cause):
+    with pytest.raises(sl.InputError, match=cause):
+        read(text)
 
 
 def test_two_words_beside_a_gap_are_asked_about_as_y():
@@ -131,7 +167,7 @@ def test_a_workbooks_percentages_share_one_scale(cells, form, expected):
 READINGS = csv(range(10), (50 + 1.7 * np.arange(10)).round(1))
 
 
-@pytest.mark.parametrize("code", ["-9999", "-200", "-9", "999", "1e+20", "-32768", "-99.9"])
+@pytest.mark.parametrize("code", ["-9999", "-200", "-9", "999", "1e+20", "-999.25", "8888"])
 def test_a_likely_code_is_asked_about_and_both_answers_hold(code):
     text = f"{READINGS}\n10,{code}\n11,{code}"
     with pytest.raises(OptionNeeded, match="on lines 12 and 13") as asked:
