@@ -8,10 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..inputs import Indices
-from .cells import BARE_NUMBER, TRUTH, is_text, is_value
+from .cells import TRUTH, is_text, is_value
 from .dates import read_clock
-from .grid import Grid, Mask, Row, matching, quoted
+from .grid import Grid, Mask, Row, filled, quoted
 from .header import Top, is_data
+from .numbers import bare_numbers
 from .options import Reading, layout_refusal
 from .totals import is_summary
 
@@ -54,7 +55,7 @@ def _remarks(grid: Grid, top: Top) -> Mask:
     """The rows that have words, and no value, where the values belong."""
     rows = np.arange(top.start, len(grid.lines) if top.valued else 0)
     for column in reversed(top.valued):
-        rows = rows[~matching(grid.column(column, rows), f"^{BARE_NUMBER.pattern}$")]
+        rows = rows[np.isnan(bare_numbers(grid.column(column, rows)))]
     found = np.zeros(len(grid.lines), bool)
     for index, row in zip(rows, grid[rows], strict=True):
         if not any(map(is_value, cells := row[top.valued])):
@@ -69,7 +70,7 @@ def _have_levels(grid: Grid, top: Top, among: Mask) -> Mask:
     for column in set(range(grid.places.shape[1] if among.any() else 0)) - set(top.valued):
         cells = grid.column(column, np.flatnonzero(among))
         shared = np.asarray(pc.is_in(cells, grid.column(column, others)))
-        found[among] |= shared & matching(cells, ".")
+        found[among] |= shared & filled(cells)
     return found
 
 
@@ -110,8 +111,8 @@ def _end_of_table(grid: Grid, top: Top, repeats: Mask, remarks: Mask) -> int:
 def _is_foot(grid: Grid, index: int, top: Top) -> bool:
     """A footnote, or a word such as Mean where a value belongs. `totals` judges other labels."""
     row = grid[index]
-    filled, cells = row[row != ""], row[top.valued]
-    remark = is_text(filled[0]) and (len(filled) == 1 or any(map(_is_word, cells)))
+    written, cells = row[row != ""], row[top.valued]
+    remark = is_text(written[0]) and (len(written) == 1 or any(map(_is_word, cells)))
     values = sum(map(is_value, cells))
     # A row of the usual width is an observation, unless it is a label with one value or none.
     usual = grid.widths[index] == grid.widths[top.start] and values > is_text(cells[0])
@@ -124,7 +125,7 @@ def has_row_names(grid: Grid, rows: Indices, names: list[str], valued: list[int]
     width = len(names)
     if grid.separator is None or np.median(grid.widths[rows]) != width + 1 or not names[-1]:
         return False
-    if 2 * matching(grid.column(width, rows), ".").sum() <= len(rows):
+    if 2 * filled(grid.column(width, rows)).sum() <= len(rows):
         return False
     cells, line = grid[rows[:200], : width + 1], grid.lines[rows[0]]
     distinct = len(pc.unique(grid.column(0, rows))) == len(rows)

@@ -51,21 +51,24 @@ class Grid:
         return list(self[index, : self.widths[index]])
 
     def column(self, place: int, rows: Indices | slice = slice(None)) -> Texts:
-        return self.texts.take(self.places[rows, place])
+        return self.texts.take(self.places[:, place][rows])
 
 
 def grid_of(records: pa.Array, lines: Indices, stored: Mask | None = None) -> Grid:
     """From a list of cells for each line. `stored` follows the cells, laid end to end."""
     cells, starts = pc.utf8_trim_whitespace(records.values), records.offsets.to_numpy()
-    filled = np.cumsum(np.r_[False, pc.binary_length(cells).to_numpy() > 0], dtype=np.int32)
-    rows = np.flatnonzero(np.diff(filled[starts]))
+    rows = np.flatnonzero(np.diff(np.append(0, np.cumsum(filled(cells), dtype=np.int32))[starts]))
     widths = np.diff(starts)[rows]
-    along = np.arange(widths.max(initial=1))
+    along = np.arange(widths.max(initial=1), dtype=np.int32)[:, None]
     require_size(columns=len(along), cells=len(along) * (len(rows) - 1))
-    places = np.where(along < widths[:, None], starts[rows, None] + along, len(cells))
+    places = np.where(along < widths, starts[rows] + along, len(cells)).T  # laid out by column
     texts = pa.concat_arrays([cells, pa.array([""], cells.type)])
     stored = np.zeros(len(texts), bool) if stored is None else np.append(stored, False)
     return Grid(texts, places, widths, lines[rows], stored)
+
+
+def filled(texts: Texts) -> Mask:
+    return np.asarray(pc.binary_length(texts)) > 0
 
 
 def matching(texts: Texts, pattern: str) -> Mask:

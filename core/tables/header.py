@@ -42,7 +42,7 @@ def find_top(grid: Grid, reading: Reading) -> Top:
     if 0 not in valued:  # then a row may well start with a name such as #12
         comments[marked] = [not is_data(row, valued) for row in grid[marked]]
         if comments.any():  # in a file that has comments, "# a,1,2" is a row that was struck out
-            comments |= matching(grid.column(0), f"^{COMMENT}+( |$)")
+            comments |= matching(grid.column(0), "^#+( |$)")
     if reading.header:
         if reading.header not in grid.lines:
             said = f"Line {reading.header} is blank. Set header to the line of names."

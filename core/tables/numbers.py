@@ -7,17 +7,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..inputs import Array
-from .cells import (
-    BARE_NUMBER,
-    Numeral,
-    is_currency,
-    read_numeral,
-)
+from .cells import BARE_NUMBER, Numeral, is_currency, read_numeral
 from .column import Cells
 from .grid import Texts, matching, quoted
 from .options import OptionNeeded
 
 _TWO_READINGS = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
+_PROVES_POINT = r"^-?0\.|\.(\d\d?|\d{4,})$"
 _HUNDREDS = r"^[^\d.,]*[1-9]\d\d[^\d.,]*$"
 
 
@@ -43,11 +39,11 @@ def read_numbers(source: Cells, bare: Array, texts: list[str]) -> Array:
         source.say(f"In {name}, footnote marks were ignored, as in {source.example(footnoted)}.")
     typed = ~np.isnan(bare) & ~source.stored
     comma = typed & source.holding(",")
-    size = np.minimum(abs(bare), 1000)
-    doubtful = typed & (size >= 1) & (size < 1000) & (abs(size - size.round(3)) < 1e-12)
-    doubtful[doubtful] = matching(source.cells.filter(doubtful), _TWO_READINGS)
-    if not (numerals or comma.any() or doubtful.any()):
-        return bare
+    if not (numerals or comma.any() or source.reading.decimal == ","):
+        proven = matching(source.cells[:100], _PROVES_POINT)[typed[:100]].any()
+        if proven or not source.holding(".").any():
+            return bare
+    doubtful = typed & matching(source.cells, _TWO_READINGS)
     point = typed & ~comma & source.holding(".")
     # One cell of each of these four sorts says all that the bare numbers can about the mark.
     sorts = [written & sort for written in (comma, point) for sort in (doubtful, ~doubtful)]

@@ -17,7 +17,7 @@ from ..settings import require
 from .body import BELOW, aligned, has_row_names, other_rows
 from .cells import is_missing, is_value
 from .column import Cells, Column
-from .grid import Grid, Skipped, Texts, matching, on_lines, quoted, require_size
+from .grid import Grid, Skipped, Texts, filled, on_lines, quoted, require_size
 from .header import find_top
 from .kinds import read_column
 from .options import OptionNeeded, Reading, layout_refusal
@@ -89,7 +89,7 @@ class Table:
         found = {}
         for place in range(grid.places.shape[1]):
             titles = [_title(names[place]) if place < len(names) else "" for names in headings]
-            if any(titles[:1]) or matching(self.grid.column(place, self.rows), ".").any():
+            if any(titles[:1]) or filled(self.grid.column(place, self.rows)).any():
                 found[place] = [title for title in titles if title]
         self.names = _unique([titles[0] if titles else "" for titles in found.values()])
         self._titles = dict(zip(self.names, found.values(), strict=True))
@@ -120,7 +120,7 @@ class Table:
             source = Cells(
                 name,
                 self.cells(name),
-                stored=grid.stored[grid.places[self.rows, place]],
+                stored=grid.stored.take(grid.places[:, place][self.rows]),
                 fractions=place in grid.percentages,
                 lines=self.lines,
                 separator=grid.separator,

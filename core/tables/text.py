@@ -8,7 +8,6 @@ from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from charset_normalizer import from_bytes
 from numpy.typing import NDArray
 
@@ -105,9 +104,8 @@ def _records(text: str, separator: str) -> tuple[pa.Array, Indices]:
     if separator == " ":
         text = "\n".join(map(str.strip, text.replace("\t", " ").split("\n")))
         text = re.sub(r" (?=[(\[]\D)(?<=[^\W\d] )", "\xa0", text)  # a unit stays with its name
-    elif '"' not in text:  # so every separator ends a cell
-        records = pc.split_pattern(pc.split_pattern([text], "\n").values, separator)
-        return records, np.arange(1, len(records) + 2)
+    elif '"' not in text and separator.isascii():
+        return _split_at_every(separator, (text + "\n").encode())
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
     rows, lines = [], [1]
     try:
@@ -117,6 +115,17 @@ def _records(text: str, separator: str) -> tuple[pa.Array, Indices]:
     except csv.Error:
         raise _open_quote(lines[-1]) from None
     return pa.array(rows, pa.list_(pa.string())), np.array(lines)
+
+
+def _split_at_every(separator: str, content: bytes) -> tuple[pa.Array, Indices]:
+    """Each cell keeps its separator as a space, which is trimmed later. That saves a copy."""
+    characters = np.frombuffer(content, np.uint8)
+    ends = np.flatnonzero((characters == ord(separator)) | (characters == ord("\n")))
+    spaced = content.translate(bytes.maketrans(separator.encode(), b" "))
+    offsets = np.append(0, ends + 1).astype(np.int32)
+    cells = pa.StringArray.from_buffers(len(ends), pa.py_buffer(offsets), pa.py_buffer(spaced))
+    starts = np.append(0, np.flatnonzero(characters[ends] == ord("\n")) + 1)
+    return pa.ListArray.from_arrays(starts, cells), np.arange(1, len(starts) + 1)
 
 
 def _separator(sample: str) -> str:

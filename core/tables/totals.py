@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from ..inputs import Array
-from .grid import Texts, matching
+from .grid import Texts, filled, matching
+from .numbers import bare_numbers
 
 _SUMS = "totals?|totale|totaal|sum|summe|suma|gesamt|insgesamt|ergebnis|итого|合计|合計"
 _MEANS = "mean|average|avg|mittelwert|moyenne"
@@ -40,11 +41,12 @@ def totals(
     """
     labelled: dict[str, list[int]] = defaultdict(list)
     for cells in words:
-        rows = np.flatnonzero(matching(cells, f"{_MENTION}|^{_SUMMARY.pattern}$"))
+        rows = np.flatnonzero(np.isnan(bare_numbers(cells)))
+        rows = rows[matching(cells.take(rows), f"{_MENTION}|^{_SUMMARY.pattern}$")]
         for row, label in zip(rows.tolist(), cells.take(rows).to_pylist(), strict=True):
             labelled[label.casefold()].append(row)
     first = words[0]
-    blank = np.flatnonzero(~matching(first, ".")).tolist()
+    blank = np.flatnonzero(~filled(first)).tolist()
     if len(blank) > 1 and blank[-1] == len(first) - 1:
         labelled[""] = blank
     with np.errstate(over="ignore", invalid="ignore"):
