@@ -113,9 +113,9 @@ def _is_foot(grid: Grid, index: int, top: Top) -> bool:
     row = grid[index]
     written, cells = row[row != ""], row[top.valued]
     remark = is_text(written[0]) and (len(written) == 1 or any(map(_is_word, cells)))
-    values = sum(map(is_value, cells))
+    values, labelled = sum(map(is_value, cells)), is_text(cells[0]) and cells[0] == written[0]
     # A row of the usual width is an observation, unless it is a label with one value or none.
-    usual = grid.widths[index] == grid.widths[top.start] and values > is_text(cells[0])
+    usual = grid.widths[index] == grid.widths[top.start] and values > labelled
     few_values = not usual and 2 * values <= len(cells)
     return (remark and few_values) or any(map(is_summary, cells)) or bool(top.comments[index])
 

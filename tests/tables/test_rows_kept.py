@@ -70,13 +70,14 @@ def test_a_row_is_left_out_only_for_its_chosen_cells(rows, order):
     "text",
     [
         "a,b,c,x,y\n1,2,3,1,5\n4,5,6,2,7\nabsent,absent,absent,3,4",
+        "who,swim,run,y\na,1,2,5\nb,4,5,7\nc,DNF,DNF,4",
         "x,y,z\n1,5,8\n\n2,7,open\n3,4,late",
         "@time,x,y\n7,1,5\n8,2,7\n9,3,4",
         "# by hand\nwho,x,y\na,1,5\n# b,9,9\n#2,2,7\nd,3,4",
     ],
 )
 def test_marks_and_words_in_other_columns_cost_no_row(text):
-    assert read(text).y.tolist() == [5, 7, 4]
+    assert sl.read_table(io.StringIO(text), "y").y.tolist() == [5, 7, 4]
 
 
 def test_accounts_write_zero_as_a_dash():
