@@ -57,14 +57,18 @@ def on_disk(path: Path) -> Entry:
     return Entry(PurePosixPath(path.as_posix()), path.stat().st_size, partial(_open_file, path))
 
 
+def damaged(name: str) -> InputError:
+    return InputError(
+        f"{name} starts like a zip or a PyTorch file but is damaged or cut short. "
+        "Copy it again, or save it anew with torch.save(model.state_dict(), 'weights.pt')."
+    )
+
+
 def open_zip(source: IO[bytes] | Path, name: str) -> zipfile.ZipFile:
     try:
         archive = zipfile.ZipFile(source)
     except ZIP_ERRORS:
-        raise InputError(
-            f"{name} starts like a zip or a PyTorch file but is damaged or cut short. "
-            "Copy it again, or save it anew with torch.save(model.state_dict(), 'weights.pt')."
-        ) from None
+        raise damaged(name) from None
     members = archive.infolist()
     require(
         len(members) <= limits.MAX_ENTRIES,
@@ -80,11 +84,10 @@ def open_zip(source: IO[bytes] | Path, name: str) -> zipfile.ZipFile:
 
 
 @contextmanager
-def open_member(
-    archive: zipfile.ZipFile, member: zipfile.ZipInfo, name: str
-) -> Iterator[IO[bytes]]:
+def _open_member(source: bytes | Path, name: str, member: zipfile.ZipInfo) -> Iterator[IO[bytes]]:
+    whole = io.BytesIO(source) if isinstance(source, bytes) else source
     try:
-        with archive.open(member) as stream:
+        with open_zip(whole, name) as archive, archive.open(member) as stream:
             yield stream
     except InputError:
         raise
@@ -94,21 +97,9 @@ def open_member(
         ) from None
 
 
-def read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo, name: str) -> bytes:
-    with open_member(archive, member, name) as stream:
-        return stream.read(member.file_size + 1)
-
-
-@contextmanager
-def _reopened(source: bytes | Path, name: str, member: zipfile.ZipInfo) -> Iterator[IO[bytes]]:
-    whole = io.BytesIO(source) if isinstance(source, bytes) else source
-    with open_zip(whole, name) as archive, open_member(archive, member, name) as stream:
-        yield stream
-
-
 def members_of(source: bytes | Path, archive: zipfile.ZipFile, name: str) -> list[Entry]:
     """Each read opens the zip anew, so an entry holds no file open, and can go to a worker."""
-    opened = partial(_reopened, source, name)
+    opened = partial(_open_member, source, name)
     return [
         Entry(PurePosixPath(m.filename.replace("\\", "/")), m.file_size, partial(opened, m))
         for m in archive.infolist()

@@ -27,14 +27,6 @@ LATEST = ("state.pt", "model.safetensors", "state.safetensors")  # in order of p
 WEIGHT_SUFFIXES = (".pt", ".pth", ".ckpt", ".bin", ".safetensors", ".onnx")
 CONFIG_SUFFIXES = (".yaml", ".yml")
 _SNAPSHOT = re.compile(r"model_(\d{1,12})\.pt")
-_LOOKALIKES = {
-    b"version https://git-lfs": "a Git LFS pointer, not the file itself (run git lfs pull)",
-    b"\x1f\x8b": "a gzip or tar.gz archive (unpack it, or use a zip)",
-    b"\x89HDF": "an HDF5 file",
-    b"\x93NUMPY": "a NumPy array",
-    b"GGUF": "a GGUF file",
-    b"<": "a web page or XML, perhaps from a failed download",
-}
 
 Settings = Mapping[str, Any]
 
@@ -244,15 +236,15 @@ def _foreign(content: bytes, name: str) -> TorchFile:
         return TorchFile({k: Stored(tuple(t.shape), t.dtype, t.detach) for k, t in tensors.items()})
     if content.startswith((b"PK", b"\x80")):
         return read_torch(content, name)
-    found = next((v for k, v in _LOOKALIKES.items() if content.startswith(k)), None)
-    if found is None and content:
-        require(
-            not re.fullmatch(rb"[\s -~]*", content[:200]),
+    if content.startswith(b"version https://git-lfs"):
+        raise InputError(f"{name} is a Git LFS pointer, not the file itself. Run git lfs pull.")
+    if re.fullmatch(rb"[\s -~]+", content[:200]):
+        raise InputError(
             f"{name} is text, not weights. If it is a table, open it on the page /your-data, or "
-            "with smootherlab.read_table.",
+            "with smootherlab.read_table."
         )
-        found = "damaged, or not a checkpoint of a known kind"
-    raise InputError(f"{name} is {found or 'empty'}. {HOW_TO_EXPORT}")
+    found = "damaged, or not a checkpoint of a known kind" if content else "empty"
+    raise InputError(f"{name} is {found}. Unpack any archive but a zip. {HOW_TO_EXPORT}")
 
 
 class Snapshot(Learner, Derivatives):

@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..notes import Note
 from ..settings import build, require
-from .dataset import require_label, rows_with, typed
+from .dataset import rows_with, typed
 from .files import open_table, read_file
 from .options import Reading
 from .table import Table
@@ -54,10 +54,7 @@ def read_table(
     if names or label is not None:
         y = None if label is None else table.find(label)
         chosen = [table.find(name) for name in names] or table.names
-        if y is not None:
-            require_label(table.column(y))
-            chosen = chosen if y in chosen else [*chosen, y]
-        data = rows_with(table, chosen, y)
+        data = rows_with(table, chosen if y is None or y in chosen else [*chosen, y], y)
         frame, notes = data.frame(words=y is not None), list(data.notes)
     else:
         frame, notes = _every_column(table)

@@ -84,11 +84,10 @@ def dataset_from(table: Table, x_columns: Sequence[Name] | None, y_column: Name 
         )
         x_names, y_name = x_names or free[:1], y_name or free[-1]
         notes.append(Note(f"x is {listed(map(quoted, x_names))} and y is {quoted(y_name)}."))
-    require_label(table.column(y_name))
     return rows_with(table, [*x_names, y_name], y_name, notes)
 
 
-def require_label(column: Column) -> None:
+def _require_label(column: Column) -> None:
     name = quoted(column.name)
     require(column.kind != "date", f"{name} holds dates. Use it as x, and numbers as y.")
     if column.kind == "category" and len(column.levels) != 2:
@@ -106,6 +105,8 @@ def rows_with(
 ) -> Dataset:
     """The rows that have a value in each of these columns, or else in `label` and one other."""
     require(len(set(names)) == len(names), "A column is chosen twice. Choose each only once.")
+    if label is not None:
+        _require_label(table.column(label))
     columns = [table.column(name) for name in names]
     for column in columns:
         if column.refusal is not None:

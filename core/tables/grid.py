@@ -55,16 +55,15 @@ class Grid:
 
 
 def grid_of(records: pa.Array, lines: Indices, stored: Mask | None = None) -> Grid:
-    """From a list of cells for each line. `stored` follows the cells, laid end to end."""
+    """From each line's cells, then one empty cell. `stored` follows them, laid end to end."""
     cells, starts = pc.utf8_trim_whitespace(records.values), records.offsets.to_numpy()
     rows = np.flatnonzero(np.diff(np.append(0, np.cumsum(filled(cells), dtype=np.int32))[starts]))
     widths = np.diff(starts)[rows]
     along = np.arange(widths.max(initial=1), dtype=np.int32)[:, None]
     require_size(columns=len(along), cells=len(along) * (len(rows) - 1))
-    places = np.where(along < widths, starts[rows] + along, len(cells)).T  # laid out by column
-    texts = pa.concat_arrays([cells, pa.array([""], cells.type)])
-    stored = np.zeros(len(texts), bool) if stored is None else np.append(stored, False)
-    return Grid(texts, places, widths, lines[rows], stored)
+    places = np.where(along < widths, starts[rows] + along, len(cells) - 1).T  # laid out by column
+    stored = np.zeros(len(cells), bool) if stored is None else stored
+    return Grid(cells, places, widths, lines[rows], stored)
 
 
 def filled(texts: Texts) -> Mask:

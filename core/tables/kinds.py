@@ -76,20 +76,17 @@ def _numbers_or_dates(source: Cells, values: Array) -> Column:
 
 def _values(source: Cells, bare: Array, texts: list[str], probe: list[str]) -> tuple[Kind, Array]:
     """`texts` are the distinct cells that are neither bare numbers nor missing."""
-    dates, seasons = (sum(bool(test(tidied(t))) for t in probe) for test in (is_date, season_start))
+    dates = [text for text in map(tidied, probe) if is_date(text)]
+    seasons = sum(bool(season_start(tidied(text))) for text in probe)
     # 2000-01 is a month or a season. Only seasons keep to the year after, from cell to cell.
-    if 2 * seasons > len(probe) and seasons > 1 and not any(_is_only_date(t) for t in probe):
+    if 2 * seasons > len(probe) and seasons > 1 and all(season_start(t) for t in dates):
         source.say(f"The seasons in {quoted(source.name)} were read as their first years.")
         return "number", source.mapped({text: season_start(text) or np.nan for text in texts})
-    if 2 * dates > len(probe):
+    if 2 * len(dates) > len(probe):
         return "date", _dates(source, source.among(texts))
     if 2 * sum(read_clock(text) is not None for text in probe) > len(probe):
         return "number", source.mapped(_times(source, texts))
     return "number", read_numbers(source, bare, texts)
-
-
-def _is_only_date(text: str) -> bool:
-    return is_date(text) and not season_start(text)
 
 
 def _text(source: Cells, values: Array, unreadable: Mask) -> Column:

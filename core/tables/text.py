@@ -100,12 +100,12 @@ def _sample(text: str, first_line: int) -> str:
 
 
 def _records(text: str, separator: str) -> tuple[pa.Array, Indices]:
-    """The cells of each record, and its first line (then the line after the last)."""
+    """The cells of each record, and its first line. The last record is one empty cell."""
     if separator == " ":
         text = "\n".join(map(str.strip, text.replace("\t", " ").split("\n")))
         text = re.sub(r" (?=[(\[]\D)(?<=[^\W\d] )", "\xa0", text)  # a unit stays with its name
     elif '"' not in text and separator.isascii():
-        return _split_at_every(separator, (text + "\n").encode())
+        return _split_at_every(separator, text + "\n\n")
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
     rows, lines = [], [1]
     try:
@@ -114,18 +114,18 @@ def _records(text: str, separator: str) -> tuple[pa.Array, Indices]:
             lines.append(reader.line_num + 1)
     except csv.Error:
         raise _open_quote(lines[-1]) from None
-    return pa.array(rows, pa.list_(pa.string())), np.array(lines)
+    return pa.array([*rows, ("",)], pa.list_(pa.string())), np.array(lines)
 
 
-def _split_at_every(separator: str, content: bytes) -> tuple[pa.Array, Indices]:
+def _split_at_every(separator: str, text: str) -> tuple[pa.Array, Indices]:
     """Each cell keeps its separator as a space, which is trimmed later. That saves a copy."""
-    characters = np.frombuffer(content, np.uint8)
+    characters = np.frombuffer(bytearray(text, "utf-8"), np.uint8)
     ends = np.flatnonzero((characters == ord(separator)) | (characters == ord("\n")))
-    spaced = content.translate(bytes.maketrans(separator.encode(), b" "))
-    offsets = np.append(0, ends + 1).astype(np.int32)
-    cells = pa.StringArray.from_buffers(len(ends), pa.py_buffer(offsets), pa.py_buffer(spaced))
     starts = np.append(0, np.flatnonzero(characters[ends] == ord("\n")) + 1)
-    return pa.ListArray.from_arrays(starts, cells), np.arange(1, len(starts) + 1)
+    characters[ends] = ord(" ")
+    offsets = np.append(0, ends + 1).astype(np.int32)
+    cells = pa.StringArray.from_buffers(len(ends), pa.py_buffer(offsets), pa.py_buffer(characters))
+    return pa.ListArray.from_arrays(starts, cells), np.arange(1, len(starts))
 
 
 def _separator(sample: str) -> str:

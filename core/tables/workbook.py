@@ -62,9 +62,8 @@ class Workbook:
                 rows += [[] for _ in range(row + 1 - len(rows))]
                 rows[row] += [""] * (column + 1 - len(rows[row]))
                 rows[row][column] = formula
-        texts = pa.array(
-            [[_as_text(value) for value in row] for row in rows], pa.list_(pa.string())
-        )
+        rows.append([""])
+        texts = pa.array([[*map(_as_text, row)] for row in rows], pa.list_(pa.string()))
         stored = np.array([type(value) in (int, float) for row in rows for value in row], bool)
         grid = replace(grid_of(texts, np.arange(1, len(rows) + 1), stored), percentages=percentages)
         note = Note(f"The sheet {name!r} was read, of {len(self.names)} in the workbook.")

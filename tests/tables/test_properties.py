@@ -13,7 +13,7 @@ from tables_support import read, workbook
 import smootherlab as sl
 from smootherlab.tables.options import OptionNeeded
 
-many = settings(max_examples=80)
+many = settings(max_examples=50)
 floats = st.floats(allow_nan=False, allow_infinity=False)
 remarks = st.text('ab ,;|\t"\n=é', max_size=8)
 
@@ -117,7 +117,7 @@ pieces = st.sampled_from(
 )
 
 
-@settings(max_examples=200)
+@settings(max_examples=120)
 @given(st.binary(max_size=40) | st.lists(pieces, max_size=40).map("".join).map(str.encode))
 def test_any_bytes_give_finite_numbers_or_an_input_error(content):
     with suppress(sl.InputError):

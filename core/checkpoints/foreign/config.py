@@ -1,6 +1,7 @@
 """What a run's config.yaml says about its model, its task and its curriculum."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -43,7 +44,8 @@ class Config:
             not isinstance(value, dict | list), f"In {self.name}, {path} must be a single value."
         )
         if isinstance(value, str) and kind is float:  # YAML reads 1e-2 as text
-            value = _number(value)
+            with suppress(ValueError):
+                value = float(value)
         return default if value is None else checked(value, kind, f"{path} in {self.name}")
 
 
@@ -64,13 +66,6 @@ def read_config(content: bytes, name: str) -> Config:
         raise
     except (yaml.YAMLError, ValueError, LookupError, AttributeError, TypeError):
         raise InputError(f"{name} is damaged, or is not plain YAML. {remedy}") from None
-
-
-def _number(text: str) -> float | str:
-    try:
-        return float(text)
-    except ValueError:
-        return text
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from torch import Tensor
 from ...errors import InputError
 from ...settings import require
 from .. import limits
-from ..archives import ZIP_ERRORS, open_zip, read_member
+from ..archives import ZIP_ERRORS, damaged, open_zip
 from .pickles import Name, Pickle, Reduction, Reference, read_pickle
 
 AS_ONNX = (
@@ -96,7 +96,7 @@ def read_torch(content: bytes, name: str) -> TorchFile:
     except InputError:
         raise
     except (*ZIP_ERRORS, KeyError, IndexError, TypeError, AttributeError):
-        raise _damaged(name) from None
+        raise damaged(name) from None
     step = (_mapping(value) or {}).get("train_step")
     return TorchFile(tensors, step if isinstance(step, int) and 0 <= step < 10**12 else None)
 
@@ -123,13 +123,6 @@ def declared_numbers(stream: IO[bytes], name: str) -> int:
     return sum(math.prod(tensor.shape) for tensor in tensors if tensor.dtype.is_floating_point)
 
 
-def _damaged(name: str) -> InputError:
-    return InputError(
-        f"{name} starts like a PyTorch file but is damaged or cut short. "
-        "Copy it again, or save it anew with torch.save(model.state_dict(), 'weights.pt')."
-    )
-
-
 def _read_zip(content: bytes, name: str) -> tuple[Any, Callable[[str], bytes]]:
     archive = open_zip(io.BytesIO(content), name)
     require(is_torch_zip(archive), f"{name} is a zip, not weights. Unpack it, or open it alone.")
@@ -148,11 +141,13 @@ def _read_zip(content: bytes, name: str) -> tuple[Any, Callable[[str], bytes]]:
         for info in archive.infolist():
             info.CRC = None  # type: ignore[assignment]  # zipfile then skips its check
     if archive.testzip() is not None:  # torch itself would load a flipped bit
-        raise _damaged(name)
+        raise damaged(name)
     if "byteorder" in members and archive.read(members["byteorder"]) != b"little":
         raise InputError(f"{name} is big-endian. Load and save it once on this kind of machine.")
     index = _plain_data(io.BytesIO(archive.read(members["data.pkl"])), name)
-    return index.value, lambda key: read_member(archive, members[f"data/{key}"], name)
+    return index.value, lambda key: archive.open(info := members[f"data/{key}"]).read(
+        info.file_size
+    )
 
 
 def _read_old(content: bytes, name: str) -> tuple[Any, Callable[[str], bytes]]:
@@ -172,7 +167,7 @@ def _read_old(content: bytes, name: str) -> tuple[Any, Callable[[str], bytes]]:
         length = int.from_bytes(content[start : start + 8], "little") * dtypes[key].itemsize
         spans[key], start = slice(start + 8, start + 8 + length), start + 8 + length
     if start > len(content):
-        raise _damaged(name)
+        raise damaged(name)
     return index.value, lambda key: content[spans[key]]
 
 
@@ -244,6 +239,6 @@ def _stored(call: Reduction, storage: Callable[[str], Tensor], name: str) -> Sto
         try:
             return storage(key).view(dtype).as_strided(shape, strides, offset)
         except (KeyError, ValueError, RuntimeError):
-            raise _damaged(name) from None
+            raise damaged(name) from None
 
     return Stored(tuple(shape), dtype, read)

@@ -220,11 +220,8 @@ def caption(data: pd.DataFrame, setting: Setting) -> str:
             f"Each panel is the {'probability' if binary else 'fit'} along one column, with the "
             f"others at their medians{' or commonest levels' * any(rows.levels)}."
         )
-        said += (
-            []
-            if binary
-            else [f"A point is a row's residual added to the fit of {plain(data.learner[0])}."]
-        )
+        if not binary:
+            said.append(f"A point is a row's residual added to {plain(data.learner[0])}'s fit.")
     if method := data.attrs["method"]:
         said.append(
             f"The band is the {setting['level']:.0%} interval of {plain(data.learner[0])} for "
