@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from ..encoding import Encoding
 from ..inputs import Array, as_noise
 from ..learners.base import Learner
 from ..learners.capabilities import Checkable
 from ..settings import require, whole
 from ..statistics import Estimate, mean_and_error
 from . import arguments, basic
-from .noise import estimate_noise
+from .noise import noise_of_coded
 from .traces import approximate_jacobian, signs, stream
 
 LEAST_PROBABILITY = 0.05  # a label that never varies has no covariance to measure
@@ -47,7 +48,7 @@ def covariance_df(
     if basic.has_binary_labels(model, labels):
         level = None
     elif level is None:
-        level = estimate_noise(inputs, labels)
+        level = noise_of_coded(inputs, labels, Encoding.of(x))
     fitted = basic.predict(model, inputs, labels)
     guide = approximate_jacobian(model, inputs, labels)
     differentiate = not model.capability(Checkable)

@@ -7,12 +7,16 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import torch
 
+from ..encoding import Encoding
 from ..errors import InputError
 from ..formatting import counted
 from ..inputs import Array, as_context
+from ..learners.encoded import indicators
 
 CELL_ROWS, CELLS = 256, 8  # with several columns, a long table is judged on a few compact parts
+MOST_LEVELS = 64  # in all; with more, a surface in their indicators would take minutes
 EVIDENCE_FOR_CURVATURE = 6.0  # the fall in deviance at which a curved surface replaces a plane
 
 
@@ -45,6 +49,13 @@ def estimate_noise(x: Any, y: Any) -> float:
             "fits that many exactly. Give its level as noise, or use more rows."
         )
     return float(spread * np.sqrt(squares / df))
+
+
+def noise_of_coded(x: Array, y: Array, encoding: Encoding | None) -> float:
+    """The codes of a category are no distances, so each level gets a 0/1 column."""
+    if encoding and 0 < sum(map(len, filter(None, encoding.levels))) <= MOST_LEVELS:
+        x = indicators(torch.tensor(x), encoding).numpy()
+    return estimate_noise(x, y)
 
 
 def _pseudo_residuals(x: Array, means: Array, counts: Array) -> Array:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from ..encoding import Encoding
 from ..errors import InputError
 from ..formatting import number, plus_minus
 from ..inputs import LARGEST_SQUARABLE, Array
@@ -18,7 +19,7 @@ from ..subsample import subsample
 from . import basic, leave_one_out
 from .budget import Budget, plan
 from .checks import findings
-from .noise import estimate_noise
+from .noise import noise_of_coded
 from .suitability import cautions, held_fixed
 from .sure import NO_SURE_FOR_BINARY, chooses, pairs_for, stein_estimate, tuning_df
 from .traces import Sketch, forward_products, signs
@@ -90,6 +91,7 @@ def summarise(
     noise: float | None = None,
     max_rows: int | None = None,
     effort: float = 1.0,  # scales the number of refits
+    encoding: Encoding | None = None,
 ) -> Summary:
     """`noise` defaults to an estimate from the whole table. `notes` report every approximation."""
     basic.require_in_sample(learner)
@@ -100,7 +102,7 @@ def summarise(
     x, y, n = x[used], y[used], len(used)
     fitted = basic.predict(learner, x, y)
     checks, notes = findings(learner, x, y, False), cautions(learner, x, y)
-    level = _noise_level(table_x, table_y, noise, binary, notes)
+    level = _noise_level(table_x, table_y, encoding, noise, binary, notes)
     variances = fitted.clip(0, 1) * (1 - fitted.clip(0, 1)) if binary else np.full(n, level**2)
 
     if budget.exact:
@@ -189,12 +191,19 @@ def _require_squarable(y: Array, noise: float | None) -> None:
         )
 
 
-def _noise_level(x: Array, y: Array, given: float | None, binary: bool, notes: list[Note]) -> float:
+def _noise_level(
+    x: Array,
+    y: Array,
+    encoding: Encoding | None,
+    given: float | None,
+    binary: bool,
+    notes: list[Note],
+) -> float:
     if binary:
         notes.append(Note(NO_SURE_FOR_BINARY, "undefined"))
         return math.nan
     try:
-        return estimate_noise(x, y) if given is None else given
+        return noise_of_coded(x, y, encoding) if given is None else given
     except InputError as error:
         notes.append(Note(f"There is no SURE and no standard error. {error}", "undefined"))
         return math.nan

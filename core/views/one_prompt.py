@@ -51,9 +51,9 @@ def each(jobs: Mapping[str, partial[Any]]) -> tuple[dict[str, Any], list[str]]:
 
 def summaries(setting: Setting) -> tuple[dict[str, Summary], list[str]]:
     x, y, noise = setting.prompt.x, setting.prompt.y, noise_of(setting)
-    limits = setting["max_rows"], setting["effort"]
+    options = setting["max_rows"], setting["effort"], getattr(setting.given, "encoding", None)
     learners = setting.with_reference.items()
-    return each({name: partial(summarise, one, x, y, noise, *limits) for name, one in learners})
+    return each({name: partial(summarise, one, x, y, noise, *options) for name, one in learners})
 
 
 def thinned(setting: Setting, most: int | None = None) -> Setting:

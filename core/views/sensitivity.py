@@ -11,8 +11,9 @@ from ..diagnostics import basic, traces
 from ..diagnostics.budget import LEAST_FITS, plan
 from ..diagnostics.covariance import CovarianceDf, by_refits
 from ..diagnostics.kernel import NEAR, locality
-from ..diagnostics.noise import estimate_noise
+from ..diagnostics.noise import noise_of_coded
 from ..diagnostics.order import OrderSensitivity, order_sensitivity
+from ..encoding import Encoding
 from ..errors import InputError
 from ..formatting import listed, number, percent, plus_minus
 from ..inputs import Array
@@ -147,19 +148,26 @@ def _order_finding(data: pd.DataFrame, setting: Setting) -> str:
 
 
 def _covariance_on(
-    learner: Learner, x: Array, y: Array, jacobian: Array, noise: float | None, seed: int
+    learner: Learner,
+    x: Array,
+    y: Array,
+    jacobian: Array,
+    noise: float | None,
+    encoding: Encoding | None,
+    seed: int,
 ) -> CovarianceDf:
     if basic.has_binary_labels(learner, y):
         noise = None
     elif noise is None:
-        noise = estimate_noise(x, y)
+        noise = noise_of_coded(x, y, encoding)
     draws = min(DRAWS, max(plan(learner, len(y), d=x.shape[1]).fits // 3, LEAST_FITS))
     fitted, differentiate = basic.predict(learner, x, y), not learner.capability(Checkable)
     return by_refits(learner, x, fitted, noise, draws, traces.stream(seed), jacobian, differentiate)
 
 
 def covariances(setting: Setting) -> tuple[dict[str, CovarianceDf], list[str]]:
-    return from_jacobians(_covariance_on, setting, noise_of(setting), setting.seed)
+    encoding = getattr(setting.given, "encoding", None)
+    return from_jacobians(_covariance_on, setting, noise_of(setting), encoding, setting.seed)
 
 
 def _hidden_df(setting: Setting) -> pd.DataFrame:

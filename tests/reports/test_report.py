@@ -238,3 +238,13 @@ def test_a_full_disk_is_one_line(words, monkeypatch, capsys):
         monkeypatch.setattr(sys, "stdout", full)
         status = main(words)
     assert status == 2 and "Cannot write the output: No space left" in capsys.readouterr().err
+
+
+def test_the_noise_does_not_depend_on_the_order_of_a_categorys_levels():
+    rng = np.random.default_rng(0)
+    kind, size = rng.integers(6, size=40), rng.normal(size=40)
+    y = size + 3 * rng.normal(size=6)[kind] + 0.1 * rng.normal(size=40)
+    orders = ([0, 1, 2, 3, 4, 5], [3, 0, 5, 1, 4, 2])
+    frames = [pd.DataFrame({"size": size, "kind": pd.Categorical(kind, o)}) for o in orders]
+    first, second = (sl.inspect("ols", x, y, parts=[]).noise for x in frames)
+    assert first == pytest.approx(second) and first == pytest.approx(0.1, rel=0.3)
