@@ -46,7 +46,8 @@ class Encoding:
         if (queries := _as_frame(as_pandas(x_query), names)) is None:
             queries = frame.iloc[:0]
         pairs = [(frame.iloc[:, j], queries.iloc[:, j]) for j in range(len(names))]
-        categories = [_is_category(cells) for cells, _ in pairs]
+        all_text = len(names) > 1 and all(kind.kind in "OU" for kind in frame.dtypes)
+        categories = [_is_category(cells, all_text) for cells, _ in pairs]
         if not (any(categories) or frame.isna().any(axis=None) or queries.isna().any(axis=None)):
             return None
         columns = (
@@ -115,17 +116,21 @@ def _as_frame(x: Any, names: tuple[Any, ...] | None = None) -> pd.DataFrame | No
     return frame[list(names)] if set(frame.columns) == set(names) else frame
 
 
-def _is_category(cells: pd.Series) -> bool:
-    """Typed as one, or text. Numbers with a few words among them could be either."""
-    if isinstance(cells.dtype, pd.CategoricalDtype):
+def _is_category(cells: pd.Series, all_text: bool) -> bool:
+    """Typed as one, or text. Numbers with a few words among them could be either.
+
+    Digits that recur are codes, such as a shop's, unless the whole table was left as text.
+    """
+    if str(cells.dtype).startswith(("category", "dictionary")):  # of pandas, or of Arrow
         return True
     if cells.dtype.kind not in "OU":
         return False
-    filled = cells.dropna()
+    filled = cells.dropna().astype(object)
     texts = filled[[isinstance(cell, str) for cell in filled]]
     words = texts[pd.to_numeric(texts, errors="coerce").isna()]
     if words.empty:
-        return False
+        recur = 0 < len(texts) == len(filled) >= 2 * texts.nunique()
+        return recur and not all_text and all(text.isdigit() for text in texts)
     numbers = len(set(map(str, filled))) - words.nunique()
     require(
         numbers <= max(10, words.nunique()),

@@ -32,8 +32,11 @@ HAT = FORM @ np.linalg.pinv(FORM)
         FRAME.assign(shop=FRAME.shop.where(CODES > 0)),
         FRAME.to_numpy().tolist(),
         pl.from_pandas(FRAME),
+        FRAME.convert_dtypes(dtype_backend="pyarrow"),
+        FRAME.assign(shop=CODES.astype(str)),
+        FRAME.astype(str),
     ],
-    ids=["text", "typed", "empty cells", "lists", "polars"],
+    ids=["text", "typed", "empty cells", "lists", "polars", "arrow", "codes", "all text"],
 )
 def test_a_classical_learner_gets_indicators(x):
     np.testing.assert_allclose(sl.jacobian("ols", x, Y), HAT, atol=1e-10)
