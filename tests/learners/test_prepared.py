@@ -114,6 +114,14 @@ def test_a_narrow_peak_and_a_step_are_kept(width):
     assert EXACT.label_weights(x, y).min() == 1
 
 
+def test_a_peak_of_two_rows_is_kept_beside_labels_that_are_far_wilder():
+    x = np.linspace(0, 1, 200)[:, None]
+    y = x[:, 0] + 0.2 * np.random.default_rng(0).standard_normal(200)
+    y[[100, 101]] += 2.5, 4
+    y[5::20] += 500
+    assert np.flatnonzero(EXACT.label_weights(x, y) < 0.5).tolist() == list(range(5, 200, 20))
+
+
 def test_a_rare_class_is_no_mistake_and_its_probabilities_stay_probabilities():
     x, y = table()[0], 1.0 * (np.arange(120) < 2)
     assert EXACT.label_weights(x, y).min() == 1

@@ -15,6 +15,8 @@ WILD = (2.9, 4.2)  # times `_ordinary_size`, at which trust starts to fall, and 
 # A run of this many neighbours that all miss the fit vouches for labels this many times as far off.
 RUNS = {4: 60.0, 5: 200.0}
 PEAK_ROWS, PEAK = 7, 5.0  # a peak this narrow may rise this many times higher than its shoulders
+ALIKE = (3.0, 6.0)  # a wild label that misses by this many times more says nothing about another
+STRICTER = 0.4  # the share by which a label seems farther off, where others like it are wild
 NOISE = 7.0  # times its neighbours' median miss, which a label may miss by where the noise is large
 
 
@@ -43,12 +45,16 @@ def label_trust(design: Design, y: Tensor) -> Tensor:
         for j, column in enumerate(design.columns):
             if len(column.order) >= LEAST_ROWS and column.distinct >= len(column.order) / 4:
                 heights = (fit.effect(j) + fit.residuals)[column.order] / limit
-                along = _from_neighbours(heights, misses[column.order] / limit, leniency, d)
+                own, lenient = misses[column.order] / limit, leniency[column.order]
+                along = _from_neighbours(heights, own, lenient, d)
                 distances = distances.scatter_reduce(0, column.order, along, "amin")
-        return ramp(distances, 1, WILD[1] / WILD[0])
+        return ramp(distances * (1 + STRICTER * (1 - leniency)), 1, WILD[1] / WILD[0])
 
-    # Where several labels are plainly wild, a doubtful one is likely to be wild too.
-    trust = 1 - wildness(1 - ramp(wildness(y.new_ones(())).sum(), 1, 2.5))
+    # A doubtful label is likely to be wild where several plainly wild ones miss by about as much.
+    plainly = wildness(everything)
+    sizes = misses.abs() + limit
+    alike = 1 - ramp(sizes[plainly > 0] / sizes[:, None], *ALIKE)
+    trust = 1 - wildness(1 - ramp(alike @ plainly[plainly > 0], 1, 2.5))
     return trust if ((trust > 0) & (trust < 1)).any() else trust.detach()
 
 
