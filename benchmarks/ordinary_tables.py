@@ -5,6 +5,7 @@ Each row is an RMS error from f, over that of a fit which is spared the difficul
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,8 @@ CURVES: dict[str, Curve] = {
     "a bend": lambda t: np.cos(5 * t),
     "a season": lambda t: t + sin(2 * pi * 15 * t),
     "narrow peaks": lambda t: 4 * exp(-(((t[:, None] - [0.2, 0.55, 0.8]) / 0.014) ** 2)).sum(1),
+    "a step": lambda t: 2.0 * (t > 0.4),
+    "a spike of a few rows": lambda t: t + 4 * exp(-(((t - 0.5) / 0.006) ** 2)),
 }
 EFFECTS: list[Curve] = [lambda z: 2 * z, np.zeros_like, lambda z: exp(z), lambda z: sin(3 * z)]
 
@@ -63,6 +66,12 @@ def beside(curve: str, others: int, rng: Generator) -> tuple[float, float]:
     return error(x, y, f), error(x[:, 0], y - f + alone, alone)
 
 
+def beside_curves(rng: Generator) -> tuple[float, float]:
+    (x, y, f), z = table(rng, "narrow peaks"), rng.random((N, 5))
+    others = sin(2 * pi * z[:, 0]) + 4 * (z[:, 1] - 0.5) ** 2 + z[:, 2:].sum(1)
+    return error(np.c_[x, z], y + others, f + others), error(x, y, f)
+
+
 def wild_labels(curve: str, others: int, size: float, rng: Generator) -> tuple[float, float]:
     x, y, f = table(rng, curve, others)
     wild = (np.arange(N) < N // 20) * rng.choice([-1, 1], N) * rng.uniform(1, 3, N)
@@ -81,12 +90,13 @@ def decades(curve: str, rng: Generator) -> tuple[float, float]:
     return error(np.c_[10 ** (8 * x[:, 0]), x[:, 1]], y, f), error(x, y, f)
 
 
-def category(levels: int, curve: str, rng: Generator) -> tuple[float, float]:
-    """The peer is least squares on the levels and on x, or on a quartic in x for a bend."""
+def category(levels: int, curve: str, rng: Generator, exact: bool = False) -> tuple[float, float]:
+    """The peer is least squares on the levels, and on a line, a quartic or the `exact` curve."""
     (x, y, f), codes = table(rng, curve), np.arange(N) % levels
     effects = rng.standard_normal(levels)[codes]
     frame = pd.DataFrame({"x": x[:, 0], "shop": [f"shop {code}" for code in codes]})
-    form = np.c_[np.eye(levels)[codes], x ** np.arange(1, 2 if curve == "a line" else 5)]
+    along_x = f if exact or curve == "a line" else x ** np.arange(1, 5)
+    form = np.c_[np.eye(levels)[codes], along_x]
     known = form @ np.linalg.lstsq(form, y + effects)[0]
     return error(frame, y + effects, f + effects), float(np.mean((known - f - effects) ** 2))
 
@@ -124,14 +134,20 @@ def cases() -> Iterator[tuple[str, str, Callable[[Generator], tuple[float, float
     yield "A level that only a query has", "f and the levels' mean", new_level
     for curve, k in (("a bend", 0), ("a season", 1), ("a bend", 4)):
         yield f"10% of x missing, {named(curve, k)}", "medians", partial(gaps, curve, k)
+    yield "Narrow peaks beside 5 columns, two strongly curved", "that column alone", beside_curves
+    for curve, size in product(("a step", "a spike of a few rows"), (10, 10_000)):
+        title = f"5% of labels off by {size:,}σ or more, on {curve}"
+        yield title, "the clean table", partial(wild_labels, curve, 0, size)
+    yield "2 levels and a bend", "the exact curve", partial(category, 2, "a bend", exact=True)
 
 
-def coverage_with_copies() -> str:
-    rng = np.random.default_rng(0)
-    (x, y, _), (new_x, new_y, _) = table(rng, "a bend"), table(rng, "a bend")
-    bands = (sl.intervals("smoother", x.repeat(k, 0), y.repeat(k), new_x) for k in (1, 2))
-    once, twice = (((band.lower <= new_y) & (new_y <= band.upper)).mean() for band in bands)
-    return f"90% intervals cover {twice:.0%} with each row twice, and {once:.0%} with each once."
+def coverage(curve: str, others: int, copies: int) -> float:
+    covered = []
+    for rng in map(np.random.default_rng, range(DRAWS)):
+        (x, y, _), (new_x, new_y, _) = table(rng, curve, others), table(rng, curve, others)
+        band = sl.intervals("smoother", x.repeat(copies, 0), y.repeat(copies), new_x)
+        covered.append((band.lower <= new_y) & (new_y <= band.upper))
+    return float(np.mean(covered))
 
 
 if __name__ == "__main__":
@@ -141,4 +157,6 @@ if __name__ == "__main__":
         ours, theirs = np.sum([errors(np.random.default_rng([seed, k])) for k in range(DRAWS)], 0)
         rows.append([title[0].upper() + title[1:], peer, f"{np.sqrt(ours / theirs):.2f}"])
     print_table(["Table", "Peer", "RMS error over the peer's"], rows)
-    print(coverage_with_copies())
+    for curve, k, copies in (("a bend", 0, 1), ("a bend", 0, 2), ("a season", 3, 1)):
+        title = f"{named(curve, k)}, with each row {'twice' if copies > 1 else 'once'}"
+        print(f"90% intervals cover {coverage(curve, k, copies):.1%} on {title}.")

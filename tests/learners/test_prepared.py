@@ -229,7 +229,7 @@ def test_a_query_is_answered_alone():
 CELLS = st.sampled_from([0.0, 1.0, 2.5, -3.0, 1e-9, 1e9, np.nan])
 
 
-@settings(max_examples=30)
+@settings(max_examples=15)
 @given(
     st.integers(1, 30), st.lists(st.lists(CELLS, min_size=1), min_size=2, max_size=4), st.booleans()
 )

@@ -1,4 +1,4 @@
-"""How far to trust each label. One that is wild lies far from a robust fit, and does so alone."""
+"""How far to trust each label. A wild one lies far from a robust fit, unlike its neighbours."""
 
 import torch
 from torch import Tensor
@@ -114,11 +114,12 @@ def _from_neighbours(heights: Tensor, misses: Tensor, leniency: Tensor, d: int) 
     steps = functional.pad(2 * (jumps - jumps.quantile(0.85) - 0.5).clamp(min=0), (3, 3))
     # A curve can turn sharply at either end, where no neighbour would show it.
     steps[[0, 1, -2, -1]] = heights.quantile(0.95) - heights.quantile(0.05)
-    for signed in (heights, -heights):
+    for signed in (heights, -heights):  # as a peak, and as a trough
         floor = _reached(-_reached(-signed, 3), PEAK_ROWS)
         shoulders, pair = _reached(signed, 3), _reached(signed, 2)
         peak = shoulders - floor
         usual = peak.quantile(0.85)
+        # Two raised neighbours may be the top of a peak, and three are its shoulders.
         doubt = (3 * (pair - floor - usual)).clamp(0, 12) + steps
         room = 1 + (1 + (PEAK - 1) * leniency) * (peak - usual).clamp(min=0) + leniency * doubt / d
         sides.append(torch.maximum(signed - shoulders, beside_a_miss) / room)
