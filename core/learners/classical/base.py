@@ -52,7 +52,6 @@ class Classical(Batched, Tunes):
         return dataclasses.replace(
             self.when_fixed,
             linear=self.when_fixed.linear and not self.undecided,
-            penalises_raw_x=not getattr(self, "standardise", True) and vars(self)["penalty"] != 0,
             tunes=bool(self.undecided),
         )
 
@@ -112,6 +111,27 @@ class Classical(Batched, Tunes):
             fixed = best_setting(self, self.undecided, inputs, labels, gcv(labels))[0]
             rows = slice(None) if shared else slice(index, index + 1)
             yield rows, fixed.smoother(inputs, labels, queries)
+
+
+@dataclasses.dataclass(frozen=True)
+class Penalised(Classical):
+    """A linear model with a penalty on its slopes. An intercept is not penalised.
+
+    `standardise` centres and scales each column first, so the fit does not depend on its units.
+    """
+
+    penalty: float | Gcv = 0.1
+    intercept: bool = False
+    standardise: bool = False
+    tunable = ("penalty",)
+
+    def __post_init__(self) -> None:
+        require_at_least(self, "penalty", 0)
+
+    @cached_property
+    def traits(self) -> Traits:
+        raw = not self.standardise and self.penalty != 0
+        return dataclasses.replace(super().traits, penalises_raw_x=raw)
 
 
 def _all_alike(batch: Tensor) -> bool:

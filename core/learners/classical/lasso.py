@@ -1,7 +1,6 @@
 """The lasso, solved exactly by an active-set method."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,7 +8,7 @@ from ...errors import InputError
 from ...inputs import Array
 from ...progress import track
 from ..traits import Traits
-from .base import Classical, Gcv, require_at_least
+from .base import Penalised
 from .design import Centring, Design, standardised
 from .maps import LowRank, Smoother
 from .search import Path, refitting, size_of
@@ -17,22 +16,14 @@ from .search import Path, refitting, size_of
 MAX_KNOTS = 100  # that a search finds exactly; smaller penalties are tried on a grid
 
 
-@dataclass(frozen=True)
-class Lasso(Classical):
-    """Minimises |y − Xw|²/2n + penalty·|w|₁. An intercept is not penalised.
+class Lasso(Penalised):
+    """Minimises |y − Xw|²/2n + penalty·|w|₁.
 
     J is least squares on the active columns, so df is their rank (Tibshirani & Taylor 2012).
     """
 
-    penalty: float | Gcv = 0.1
-    intercept: bool = False
-    standardise: bool = False
     name = "lasso"
     when_fixed = Traits()
-    tunable = ("penalty",)
-
-    def __post_init__(self) -> None:
-        require_at_least(self, "penalty", 0)
 
     def smoother(self, x: Array, y: Array, x_query: Array) -> Smoother:
         x, x_query = standardised(x, x_query, self.standardise)

@@ -8,7 +8,7 @@ from ...inputs import Array
 from ..base import Learner
 from ..derivatives import Derivatives
 from ..traits import Traits
-from .base import Classical, Gcv, require_at_least
+from .base import Classical, Penalised
 from .design import Design, standardised
 from .maps import Smoother
 from .search import Path
@@ -25,21 +25,10 @@ class LeastSquares(Classical):
         return Design.of(x, self.intercept).ridge(x_query, 0.0)
 
 
-@dataclass(frozen=True)
-class Ridge(Classical):
-    """Minimises |y − Xw|²/2n + penalty·|w|²/2. An intercept is not penalised.
+class Ridge(Penalised):
+    """Minimises |y − Xw|²/2n + penalty·|w|²/2."""
 
-    `standardise` centres and scales each column first, so the fit does not depend on its units.
-    """
-
-    penalty: float | Gcv = 0.1
-    intercept: bool = False
-    standardise: bool = False
     name = "ridge"
-    tunable = ("penalty",)
-
-    def __post_init__(self) -> None:
-        require_at_least(self, "penalty", 0)
 
     def smoother(self, x: Array, y: Array, x_query: Array) -> Smoother:
         x, x_query = standardised(x, x_query, self.standardise)

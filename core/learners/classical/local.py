@@ -31,11 +31,9 @@ class _Local(Classical):
 
     def _width(self, x: Array) -> float:
         n, d = x.shape
-        return (
-            spread(x) / 2 * n ** (-1 / (d + 4))
-            if self.bandwidth == "auto"
-            else float(self.bandwidth)
-        )
+        if self.bandwidth == "auto":
+            return spread(x) / 2 * float(n ** (-1 / (d + 4)))
+        return float(self.bandwidth)
 
 
 def _log_weights(x_query: Array, x: Array, width: float) -> Array:

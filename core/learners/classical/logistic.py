@@ -11,7 +11,7 @@ from ...inputs import Array
 from ...labels import DIFFERENCE_STEP
 from ...settings import require
 from ..traits import Traits
-from .base import Classical, Gcv, require_at_least
+from .base import Gcv, Penalised
 from .design import Design, standardised
 from .maps import LowRank, Smoother
 from .search import Path
@@ -20,22 +20,16 @@ SATURATED = 15.0  # log-odds beyond this call for a test of separation
 
 
 @dataclass(frozen=True)
-class Logistic(Classical):
+class Logistic(Penalised):
     """Minimises the mean log loss + penalty·|w|²/2, and predicts probabilities.
 
     Differentiating Xᵀ(p − y) + n·penalty·w = 0 gives J = W_q·X_q(XᵀWX + n·penalty·I)⁻¹Xᵀ,
-    with W = diag(p(1 − p)). An intercept is not penalised.
+    with W = diag(p(1 − p)).
     """
 
     penalty: float | Gcv = 0.01
-    intercept: bool = False
-    standardise: bool = False
     name = "logistic"
     when_fixed = Traits(binary=True)
-    tunable = ("penalty",)
-
-    def __post_init__(self) -> None:
-        require_at_least(self, "penalty", 0)
 
     def smoother(self, x: Array, y: Array, x_query: Array) -> Smoother:
         x, x_query = standardised(x, x_query, self.standardise)

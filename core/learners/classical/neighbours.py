@@ -56,27 +56,18 @@ def _rounding(queries: Array, x: Array, gaps: Array) -> Array:
     return 2 * EPS * np.abs(queries[:, varies]).sum(1, keepdims=True) + 1e-12 * gaps
 
 
-@dataclass(frozen=True)
 class _Ranked:
     """Some rows' neighbours from near to far. Column k − 1 of each result is for k neighbours."""
 
-    order: np.ndarray  # (q, n)
-    nearer: np.ndarray  # how many are strictly nearer than the k-th
-    tied: np.ndarray  # how many are as near as the k-th
-
-    @classmethod
-    def of(cls, queries: Array, x: Array) -> "_Ranked":
-        gaps, places = distances(queries, x), np.arange(len(x))
-        order = gaps.argsort(1)
-        gaps = np.take_along_axis(gaps, order, 1)
+    def __init__(self, queries: Array, x: Array) -> None:
+        gaps, self.counts = distances(queries, x), np.arange(1, len(x) + 1)
+        self.order = gaps.argsort(1)
+        gaps = np.take_along_axis(gaps, self.order, 1)
         first = np.diff(gaps, prepend=-np.inf) > _rounding(queries, x, gaps)
-        nearer = np.maximum.accumulate(first * places, 1)
-        ends = np.where(np.roll(first, -1, 1), places + 1, len(x))
-        return cls(order, nearer, np.minimum.accumulate(ends[:, ::-1], 1)[:, ::-1] - nearer)
-
-    @property
-    def counts(self) -> np.ndarray:
-        return np.arange(1, self.order.shape[1] + 1)
+        ends = np.where(np.roll(first, -1, 1), self.counts, len(x))
+        # How many are strictly nearer than the k-th, and how many are as near.
+        self.nearer = np.maximum.accumulate(first * (self.counts - 1), 1)
+        self.tied = np.minimum.accumulate(ends[:, ::-1], 1)[:, ::-1] - self.nearer
 
     def means(self, values: Array) -> Array:
         """Each row of S times its own row of `values`."""
@@ -101,7 +92,7 @@ class _EveryCount(Path):
 
     def _blocks(self) -> Iterator[tuple[slice, _Ranked]]:
         for part in track(chunks(len(self.x), max(BLOCK // len(self.x), 1))):
-            yield part, _Ranked.of(self.x[part], self.x)
+            yield part, _Ranked(self.x[part], self.x)
 
     def rss_and_df(self, y: Array) -> Callable[[Any], tuple[float, float]]:
         labels, (rss, df) = (y - y[0]) / size_of(y), np.zeros((2, len(y)))
