@@ -73,14 +73,15 @@ def with_slider(request: Request) -> Response:
     """The view `name` as one HTML file, with its own slider for `over`."""
     token, asked = request.headers.get("x-visit", ""), request.query_params
     visit = visit_of(token)
-    if (shown := visit and visit.shown.get(asked.get("name", ""))) is None:
+    shown: Shown | None = visit.shown.get(asked.get("name", "")) if visit else None
+    if shown is None:
         return PlainTextResponse("This page has expired. Reload it.", 403)
     slider = asked.get("over", "")
     own = shown.choices.get(slider) if slider not in animation.USUAL_SLIDERS else None
     try:
         with Runner(token, slot="download").serving():
             figure = animation.animated(
-                shown.view, shown.setting, slider, own and animation.thinned(own)
+                shown.view, shown.setting, slider, animation.thinned(own) if own else None
             )
     except (InputError, Superseded) as error:
         return PlainTextResponse(str(error) or "Another download took its place.", 422)

@@ -90,7 +90,7 @@ class Shown:
         )
 
 
-class _Encoder(PlotlyJSONEncoder):  # type: ignore[misc]
+class _Encoder(PlotlyJSONEncoder):
     def default(self, node: Any) -> Any:
         """Arrays of numbers travel as base64, in Plotly's own form."""
         if not (
