@@ -3,7 +3,13 @@
 from servers import cores_in_use, current, view
 from timing import print_table
 
-PAGES = ("selection", "stress", "stress?vary=outliers", "stress?learner=encoder-regression")
+PAGES = (
+    "prior",
+    "selection",
+    "stress",
+    "stress?vary=outliers",
+    "stress?learner=encoder-regression",
+)
 
 if __name__ == "__main__":
     with current() as server:

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from torch import Tensor
 
+from ..encoding import Encoding
 from ..errors import InputError
 from ..formatting import counted
 from ..settings import format_spec, require
@@ -30,6 +31,7 @@ class Learner(ABC):
     """
 
     name: str = "learner"
+    encoding: Encoding | None = None  # of the categories and gaps in x, where it was told of them
 
     @abstractmethod
     def __call__(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor: ...

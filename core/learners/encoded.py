@@ -66,9 +66,11 @@ class _Decoded(Columns):
 class Indicators(Wrapper, Predictive, Tunes):
     """The inner learner gets a 0/1 column for each level. A new level has 0 in all of them."""
 
+    encoding: Encoding
+
     def __init__(self, inner: Learner, encoding: Encoding) -> None:
         super().__init__(inner, inner.label)
-        self._encoding = encoding
+        self.encoding = encoding
         self._counts = [c.known if isinstance(c, Category) else 0 for c in encoding.columns]
         self._d = sum(max(count, 1) for count in self._counts)
         try:
@@ -109,7 +111,7 @@ class Indicators(Wrapper, Predictive, Tunes):
 
     def choice(self, x: Array, y: Array) -> tuple[Learner, Array, Array]:
         chosen, left, right = self._inner_as(Tunes).choice(self._wide(torch.tensor(x)).numpy(), y)
-        return Indicators(chosen, self._encoding), left, right
+        return Indicators(chosen, self.encoding), left, right
 
     def _wide(self, x: Tensor) -> Tensor:
-        return indicators(x, self._encoding)
+        return indicators(x, self.encoding)

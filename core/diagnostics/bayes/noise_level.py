@@ -12,7 +12,7 @@ from ...formatting import counted, number
 from ...inputs import Array
 from ...learners.base import Learner
 from .. import basic
-from ..noise import estimate_noise
+from ..noise import noise_of_coded
 from .next_label import rounding_of
 from .posterior import is_linear
 
@@ -52,7 +52,7 @@ def noise_level(learner: Learner, x: Array, y: Array, given: float | None) -> No
     # A learner that adapts to y may overfit by more than J shows, so the larger estimate is used.
     with suppress(InputError):
         df = max((len(y) - x.shape[1] - 1) / 2, 1)  # neighbouring differences share their rows
-        alone = NoiseLevel(estimate_noise(x, y), "estimated from the data", df)
+        alone = NoiseLevel(noise_of_coded(x, y, learner.encoding), "estimated from the data", df)
         return alone if found is None or alone.value > found.value else found
     if found is None:
         raise InputError(
