@@ -11,7 +11,6 @@ from typing import Any
 from ..atomic import write_atomically
 from ..errors import InputError
 from ..learners.base import Learner
-from ..learners.external.estimators import Refitted
 from ..learners.external.graph import Graph, GraphLearner
 from ..learners.external.learner import OutsideLearner
 from ..learners.external.runner import METADATA_KEY
@@ -30,6 +29,7 @@ def is_onnx(content: bytes, file: str) -> bool:
 
 
 def from_bytes(content: bytes, file: str, name: str, settings: Mapping[str, Any]) -> Learner:
+    limits.require_graph_size(file, len(content))
     graph = Graph(content, file)
     try:
         header = json.loads(graph.metadata or '{"format_version": 1, "settings": {}}')
@@ -58,7 +58,7 @@ def save(learner: Learner, path: Path) -> None:
     """The file is opened, and held against the learner, before it is written."""
     inner = learner.inner if isinstance(learner, Rescaled) else learner
     require(
-        isinstance(inner, OutsideLearner) and not isinstance(inner.model.function, Refitted),
+        isinstance(inner, OutsideLearner) and not inner.model.is_estimator,
         f"Only your own torch modules are saved as ONNX, and {learner.label} is not one. "
         "A shipped, trained or named learner is saved as .safetensors.",
     )

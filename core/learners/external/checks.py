@@ -1,17 +1,13 @@
 """What the checks of a user's model found, as a result and as sentences."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
-from ...formatting import number, percent
+from ...formatting import counted, number, percent
 from ...inputs import Array
-from .costly import cost_in_words
 from .differences import ROUGH
 from .trial import Trial
 
-Claims = Iterable[tuple[str, Array | None]]
-"""Each fast route to J that a model offers, with its answer, or None where it fails."""
-
+LONG_SECONDS = 5.0
 ROUGH_J = (
     "Small steps do not find its slope, so J is a rough average over a wide step, and df may be "
     "far off. If it computes in half precision, run it in float32. If its labels are far from 0, "
@@ -39,11 +35,17 @@ class Checks:
         return "\n".join(self.findings)
 
 
-def examine(
-    trial: Trial, claims: Claims, q: int, max_calls: int | None, notes: list[str]
-) -> Checks:
+def cost_in_words(calls: int, seconds_per_call: float) -> str:
+    seconds = calls * seconds_per_call
+    if seconds < LONG_SECONDS:
+        return counted(calls, "call")
+    size, unit = (1, "seconds") if seconds < 120 else (60, "minutes")
+    return f"{counted(calls, 'call')}, about {number(seconds / size, 2)} {unit}"
+
+
+def examine(trial: Trial, q: int, notes: list[str]) -> Checks:
     """`q` is the number of queries in the J whose cost is stated."""
-    name = trial.name
+    name, max_calls = trial.name, trial.model.declared.max_calls
     if reason := trial.unrepeatable():
         return Checks(name, False, None, None, None, None, None, None, (reason, *notes))
     said = [f"{name} is repeatable: the same prompt gives the same predictions.", *notes]
@@ -54,7 +56,10 @@ def examine(
         said.append("Its queries are independent: one asked alone gets the same answer.")
     else:
         said.append("Its queries are not independent of each other, so each is answered alone.")
-    route, autograd_agrees = _fast_route(trial, claims, said)
+    claims = list(trial.claims())
+    said += [_verdict(trial, *claim) for claim in claims]
+    agreeing = {route: agrees for route, found, agrees in claims if found is not None}
+    route = next((route for route, agrees in agreeing.items() if agrees), None)
     step = calls = seconds = None
     if route is None:
         step = trial.differences.step.size
@@ -67,7 +72,7 @@ def examine(
     jumps = None if trial.differences.is_fixed else trial.differences.jumps
     if jumps:
         said.append("Its fit jumps as the labels move, and tr J misses what the jumps cost.")
-    found = together or sequence, autograd_agrees, route, step, jumps
+    found = together or sequence, agreeing.get("autograd"), route, step, jumps
     return Checks(name, True, *found, None, tuple(said), calls, seconds)
 
 
@@ -92,32 +97,18 @@ def fallback_warning(trial: Trial) -> str:
     return warning
 
 
-def _fast_route(trial: Trial, claims: Claims, said: list[str]) -> tuple[str | None, bool | None]:
-    """The first route that a finite difference confirms, and whether autograd agrees."""
-    chosen = autograd_agrees = None
-    for route, claim in claims:
-        subject = "Autograd" if route == "autograd" else "Its own jacobian"
-        if claim is None:
-            said.append(f"{subject} gives no derivative in y.")
-            continue
-        agrees = trial.confirms(claim)
-        if not agrees and route == "autograd" and trial.confirms_autograd(claim):
-            said.append("These labels lie beside a kink, and autograd holds at labels nearby.")
-            chosen, autograd_agrees = chosen or route, True
-            continue
-        gap = trial.differences.gap(claim @ trial.differences.direction)
-        if agrees:
-            use = "" if chosen else ", so it gives J"
-            how = f"to {_roughly(gap)}" if gap < 2 * ROUGH else "to within rounding"
-            said.append(f"{subject} agrees with a finite difference {how}{use}.")
-            chosen = chosen or route
-        else:
-            by = f" by {percent(gap)}" if gap < 1 else ""
-            kink = ", or have a kink at these labels" * (gap < 2 * ROUGH)
-            hint = f": part of the model may be detached{kink}" if route == "autograd" else ""
-            said.append(f"{subject} disagrees with a finite difference{by}{hint}.")
-        autograd_agrees = agrees if route == "autograd" else autograd_agrees
-    return chosen, autograd_agrees
+def _verdict(trial: Trial, route: str, claim: Array | None, agrees: bool) -> str:
+    subject = "Autograd" if route == "autograd" else "Its own jacobian"
+    if claim is None:
+        return f"{subject} gives no derivative in y."
+    if agrees and not trial.confirms(claim):
+        return "These labels lie beside a kink, and autograd holds at labels nearby."
+    if agrees:
+        return f"{subject} agrees with a finite difference, so it can give J."
+    gap = trial.differences.gap(claim @ trial.differences.direction)
+    by = f" by {percent(gap)}" if gap < 1 else ""
+    hint = ": part of the model may be detached" if route == "autograd" else ""
+    return f"{subject} disagrees with a finite difference{by}{hint}."
 
 
 def _differences(trial: Trial) -> str:
@@ -127,14 +118,6 @@ def _differences(trial: Trial) -> str:
     if differences.is_fixed:
         return f"J comes from central finite differences with the given step, {number(step.size)}."
     start = f"J comes from central finite differences with a step of {number(step.size, 1)}"
-    if differences.at_edge:
-        start += ", one-sided for labels at the edge of its range"
     if step.error < ROUGH:
         return f"{start}; a tenth of that step changes the slope by {percent(step.error)}."
-    if differences.is_rough:
-        return f"{start}. {ROUGH_J}"
-    return f"{start}. Its predictions do not move with these labels, so J is 0."
-
-
-def _roughly(gap: float) -> str:
-    return number(max(gap, 1e-15), 1)
+    return f"{start}. {ROUGH_J if differences.is_rough else 'No label moves its fit, so J is 0.'}"

@@ -110,7 +110,7 @@ class Graph:
 
 
 class GraphLearner(OutsideLearner):
-    has_gradients = False
+    is_graph = True
 
     def __init__(
         self,

@@ -26,14 +26,12 @@ from ..distributions import LabelDistribution
 from ..tensors import answer_type, differentiating, values_of
 from ..traits import Traits
 from .checks import Checks, examine
-from .costly import Announcer
-from .declared import attribute, declared_by
-from .estimators import Refitted
+from .declared import declared_by
 from .model import OverLimit, Prompt, Signature
 from .outputs import CannotFit
 from .probes import likely_widths, made_up, next_places, spread_over
-from .resolve import Resolved, resolve, unresolved
-from .routes import Routes
+from .resolve import resolve, unresolved
+from .routes import Resolved
 from .trial import Trial
 
 CHECKED_ROWS, CHECKED_QUERIES = 512, 8
@@ -43,7 +41,7 @@ LEAST_ROWS, USUAL_ROWS, MANY_ROWS = 4, 8, 512  # of the prompts that it is resol
 class OutsideLearner(Learner, Derivatives, Predictive, Checkable, ReadsColumns, Budgeted):
     """The model is resolved once, on the first prompt, since only a prompt shows what it takes."""
 
-    has_gradients = True  # False where finite differences are the expected route
+    is_graph = False
 
     def __init__(
         self,
@@ -55,14 +53,9 @@ class OutsideLearner(Learner, Derivatives, Predictive, Checkable, ReadsColumns, 
         declared = declared_by(source, settings or {})
         self.name = declared.name or name or _name_of(source)
         model, self._notes = unresolved(source, self.name, declared)
-        self.model = replace(model, dtype=dtype or model.dtype)
-        self._is_estimator = isinstance(model.function, Refitted)
-        classifier = isinstance(model.function, Refitted) and model.function.is_classifier
-        self.declared = declared = replace(declared, binary=declared.binary or classifier)
-        self._own_jacobian = own if callable(own := attribute(source, "jacobian")) else None
-        self._expects_differences = not self.has_gradients or bool(declared.difference_step)
+        self.model = replace(model, dtype=dtype or model.dtype, is_graph=self.is_graph)
+        self.declared = declared = model.declared
         self._resolved: Resolved | None = None
-        self._announce = Announcer()
         self.traits = Traits(
             declared.task,
             declared.reference,
@@ -72,7 +65,7 @@ class OutsideLearner(Learner, Derivatives, Predictive, Checkable, ReadsColumns, 
             binary=bool(declared.binary),
             forecasts=bool(declared.forecasts),
             wants_rescaling=bool(declared.wants_rescaling),
-            by_differences=self._expects_differences or self._is_estimator,
+            by_differences=not self.model.tries_autograd,
             portable=False,
         )
 
@@ -86,7 +79,7 @@ class OutsideLearner(Learner, Derivatives, Predictive, Checkable, ReadsColumns, 
         prompt = prompt or made_up(self.traits, min(USUAL_ROWS, self.traits.max_n or USUAL_ROWS))
         x, y, x_query = _copies(*(part[0] if prompt[1].ndim == 2 else part for part in prompt))
         more = next_places(x) if self.traits.forecasts else x[-CHECKED_QUERIES:]
-        found = resolve(self.model, (x, y, torch.cat([x_query, more])), self.declared.batched)
+        found = Resolved(*resolve(self.model, (x, y, torch.cat([x_query, more]))))
         if len(y) >= min(LEAST_ROWS, self.traits.max_n or LEAST_ROWS):  # fewer may hide a fault
             self._resolved = found
         return found
@@ -148,7 +141,7 @@ class OutsideLearner(Learner, Derivatives, Predictive, Checkable, ReadsColumns, 
 
     def _gives_distribution(self) -> bool:
         with suppress(CannotFit):
-            return not self._is_estimator and self.resolved().output.distribution is not None
+            return not self.model.is_estimator and bool(self.resolved().output.distribution)
         return False
 
     def with_columns(self, columns: Columns) -> Learner:
@@ -188,12 +181,12 @@ class OutsideLearner(Learner, Derivatives, Predictive, Checkable, ReadsColumns, 
 
     def jacobian(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
         prompt = self._plain(x, y, x_query)
-        return _answer(self._routes(prompt).jacobian(*prompt), y)
+        return _answer(self.resolved(prompt).jacobian(*prompt), y)
 
     def trace_within_budget(self, x: Tensor, y: Tensor, rng: np.random.Generator) -> Estimate:
         require_room_for_jacobian(len(y), len(y))
         prompt = self._plain(x, y, x)
-        return self._routes(prompt).trace(prompt[0], prompt[1], rng)
+        return self.resolved(prompt).trace(prompt[0], prompt[1], rng)
 
     def degrees_of_freedom(self, x: Tensor, y: Tensor) -> Tensor:
         trace = self.trace_within_budget(x, y, np.random.default_rng(0))
@@ -209,15 +202,15 @@ class OutsideLearner(Learner, Derivatives, Predictive, Checkable, ReadsColumns, 
         self, x: Tensor, y: Tensor, x_query: Tensor, weights: Tensor
     ) -> tuple[Tensor, Tensor]:
         prompts = self._plain(x, y, x_query)
-        fits, products = self._routes(prompts).pullback(*prompts, *_copies(weights))
+        fits, products = self.resolved(prompts).pullback(*prompts, *_copies(weights))
         return _answer(fits, y), _answer(products, y)
 
     def probe_trace(
         self, x: Tensor, y: Tensor, left: Tensor, right: Tensor
     ) -> tuple[Tensor, Tensor]:
         inputs, labels, _ = self._plain(x, y, x)
-        routes = self._routes((inputs, labels[0], inputs))
-        fits, forms = routes.probe_trace(inputs, labels, *_copies(left, right))
+        resolved = self.resolved((inputs, labels[0], inputs))
+        fits, forms = resolved.probe_trace(inputs, labels, *_copies(left, right))
         return _answer(fits, y), _answer(forms, y)
 
     def df_curve(self, x: Tensor, y: Tensor, lengths: Sequence[int]) -> Tensor:
@@ -237,8 +230,7 @@ class OutsideLearner(Learner, Derivatives, Predictive, Checkable, ReadsColumns, 
             rows = torch.from_numpy(subsample(values_of(x), CHECKED_ROWS))
             x, y = x[rows], y[rows]
         prompt = self._plain(x, y, self._usual_queries(x))
-        trial, routes = self._trial(prompt), self._routes(prompt)
-        return examine(trial, routes.claims(trial), len(prompt[2]), self.declared.max_calls, notes)
+        return examine(self._trial(prompt), len(prompt[2]), notes)
 
     def jumps(self, x: Tensor, y: Tensor) -> bool:
         return self._trial(self._plain(x, y, x)).differences.jumps
@@ -248,17 +240,7 @@ class OutsideLearner(Learner, Derivatives, Predictive, Checkable, ReadsColumns, 
         (x, y, queries), model = prompt, self.resolved(prompt).model
         if self.declared.difference_step or not model.shares_queries:
             queries = queries[spread_over(len(queries), CHECKED_QUERIES)]
-        return Trial(model, (x, y, queries), self.declared.difference_step)
-
-    def _routes(self, prompt: Prompt) -> Routes:
-        return Routes(
-            self.resolved(prompt),
-            self.declared,
-            self._own_jacobian,
-            not self.traits.by_differences,
-            self._expects_differences,
-            self._announce,
-        )
+        return Trial(model, (x, y, queries))
 
     def _usual_queries(self, x: Tensor) -> Tensor:
         return next_places(x) if self.traits.forecasts else x

@@ -15,6 +15,7 @@ from ...formatting import counted
 from ...inputs import Columns
 from ...progress import track
 from ..tensors import chunks, differentiating
+from .declared import Declared
 from .outputs import CannotFit, Joined, Output, read_output
 
 Prompt = tuple[Tensor, Tensor, Tensor]  # x, y and x_query, with or without the batch axis
@@ -44,10 +45,13 @@ class Model:
 
     function: Callable[..., Any]
     name: str
+    declared: Declared
+    own_jacobian: Callable[..., Any] | None = None
+    is_estimator: bool = False
+    is_graph: bool = False
     dtype: torch.dtype = torch.float64
     device: torch.device = torch.device("cpu")  # noqa: RUF009
     weights: int = 0
-    levels: Sequence[float] | None = None  # of the quantiles along its output's last axis
     columns: Columns | None = None
 
     signature: Signature = Signature.SINGLE
@@ -60,6 +64,15 @@ class Model:
     @property
     def is_sequence(self) -> bool:
         return self.signature is Signature.SEQUENCE
+
+    @property
+    def expects_differences(self) -> bool:
+        """Then using them needs no warning."""
+        return self.is_graph or self.declared.difference_step is not None
+
+    @property
+    def tries_autograd(self) -> bool:
+        return not (self.expects_differences or self.is_estimator)
 
     def predict(self, x: Tensor, y: Tensor, x_query: Tensor) -> Tensor:
         """Predictions (b, q), without their derivatives."""
@@ -151,10 +164,10 @@ class Model:
             arguments = tuple(part[0] for part in arguments)
         elif self.rows_first:
             arguments = tuple(part.transpose(0, 1) for part in arguments)
-        returned = self.run(self.function, arguments)
+        returned, levels = self.run(self.function, arguments), self.declared.quantiles
         if not self.rows_first or shape[0] == 1:
-            return read_output(returned, shape, self.levels, self.name)
-        output = read_output(returned, shape[::-1], self.levels, self.name)
+            return read_output(returned, shape, levels, self.name)
+        output = read_output(returned, shape[::-1], levels, self.name)
         return replace(output, fit=output.fit.T)  # a distribution keeps the model's own axes
 
     def run(self, function: Callable[..., Any], arguments: Sequence[Tensor]) -> Any:

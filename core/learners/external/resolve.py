@@ -2,10 +2,9 @@
 
 import inspect
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import cached_property, wraps
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -14,32 +13,13 @@ from torch import Tensor, nn
 from ...errors import InputError
 from ...settings import require
 from ..tensors import differentiating, module_copy
-from .declared import Declared
+from .declared import Declared, attribute
 from .estimators import Refitted, is_estimator
 from .model import Form, Model, Prompt, Signature
 from .outputs import CannotFit, Output
 from .probes import probe_batch
-from .trial import Trial
 
 PROBE_ROWS = 32
-
-
-@dataclass(frozen=True)
-class Resolved:
-    model: Model
-    probe: Prompt
-    output: Output  # on the probe
-    calls: int  # that resolving took, which count towards `max_calls`
-
-    @cached_property
-    def has_sound_gradients(self) -> bool:
-        """The full check of autograd. If it passes on the probe, other prompts get a quick one."""
-        with suppress(CannotFit):
-            trial = Trial(self.model, self.probe)
-            jacobian = trial.autograd_jacobian()
-            if jacobian is not None and jacobian.any():
-                return trial.confirms_autograd(jacobian)
-        return False
 
 
 def unresolved(source: Any, name: str, declared: Declared) -> tuple[Model, list[str]]:
@@ -50,13 +30,14 @@ def unresolved(source: Any, name: str, declared: Declared) -> tuple[Model, list[
     if is_estimator(source) and not _takes(source, 3):
         refitted = Refitted(source, name)
         notes = ["Its random_state was fixed at 0, on a copy."] if refitted.seeded else []
-        return Model(refitted, name), notes
+        declared = replace(declared, binary=declared.binary or refitted.is_classifier)
+        return Model(refitted, name, declared, _own_jacobian(source), is_estimator=True), notes
     require(
         _takes(source, 3) or _takes(source, 2),
         f"{name} is not a learner. Pass a name such as 'depth-8', a path, a function or nn.Module "
         "that takes (x, y, x_query) or (xs, ys), or an estimator with fit and predict.",
     )
-    model, notes = Model(source, name, levels=declared.quantiles), []
+    model, notes = Model(source, name, declared, _own_jacobian(source)), []
     if not isinstance(source, nn.Module):
         return model, notes
     floats = [v for v in (*source.parameters(), *source.buffers()) if v.is_floating_point()]
@@ -78,20 +59,26 @@ def unresolved(source: Any, name: str, declared: Declared) -> tuple[Model, list[
             # Shared weights follow further training, as the module itself would.
             model = replace(model, function=module_copy(source, shares_weights=True).eval())
             notes = ["It was in training mode, so a copy in evaluation mode is used."]
-    return model, notes
+    return replace(model, own_jacobian=_own_jacobian(model.function)), notes
 
 
-def resolve(model: Model, prompt: Prompt, batched: bool | None) -> Resolved:
-    """`prompt` has several queries. All its rows are used only if a few of them are refused."""
+def _own_jacobian(source: Any) -> Callable[..., Any] | None:
+    return method if callable(method := attribute(source, "jacobian")) else None
+
+
+def resolve(model: Model, prompt: Prompt) -> tuple[Model, Prompt, Output, int]:
+    """The model as it is called, the probe, its output there, and the calls that this took.
+
+    `prompt` has several queries. All its rows are used only if a few of them are refused.
+    """
     calls = 0
 
-    @wraps(model.function, assigned=(), updated=())
     def counting(*arguments: Any) -> Any:
         nonlocal calls
         calls += 1
         return model.function(*arguments)
 
-    ways, n = _ways(model, batched), len(prompt[1])
+    ways, n = _ways(model), len(prompt[1])
     # A call with the wrong signature may warn.
     with differentiating(), warnings.catch_warnings(action="ignore"):
         for rows in sorted({min(n, PROBE_ROWS), n}):
@@ -102,14 +89,12 @@ def resolve(model: Model, prompt: Prompt, batched: bool | None) -> Resolved:
             except CannotFit:
                 if rows == n:
                     raise
-    return Resolved(
-        replace(found, function=model.function), (x[0], y[0], x_query[0]), output, calls
-    )
+    return replace(found, function=model.function), (x[0], y[0], x_query[0]), output, calls
 
 
-def _ways(model: Model, batched: bool | None) -> dict[Signature, Sequence[Form]]:
+def _ways(model: Model) -> dict[Signature, Sequence[Form]]:
     """The signatures that it may have, each with the forms in which it may take its arguments."""
-    function = model.function
+    function, batched = model.function, model.declared.batched
     frame: list[Form] = ["frame"] if model.columns else []
     if isinstance(function, Refitted):
         if model.columns and model.columns.has_codes:
@@ -212,7 +197,7 @@ def _refusal(model: Model, errors: list[CannotFit], d: int) -> CannotFit:
     """A call that ran, and returned the wrong thing, says more than one that raised."""
     if returned := [error for error in errors if error.__cause__ is None]:
         return CannotFit(str(returned[-1]))
-    if isinstance(inspect.unwrap(model.function), Refitted):
+    if model.is_estimator:
         return CannotFit(f"{errors[0]} Check its settings, and that this prompt suits it.")
     precision = str(model.dtype).removeprefix("torch.")
     return CannotFit(

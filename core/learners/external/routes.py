@@ -1,55 +1,61 @@
 """The derivatives of a user's model. Nothing that it claims is used before it is checked.
 
 J comes from the model's own `jacobian`, else from autograd, else from finite differences.
+Tensors are float64 on the CPU.
 """
 
 import math
+import sys
 import warnings
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Any
+from contextlib import suppress
+from functools import cached_property
 
 import numpy as np
+import torch
+from scipy.linalg import hadamard
 from torch import Tensor
 
 from ...formatting import number
 from ...inputs import Array
 from ...progress import track
 from ...settings import require
-from ...statistics import Estimate
+from ...statistics import Estimate, mean_and_error
 from ..tensors import chunks, differentiating
-from . import costly
-from .checks import fallback_warning
-from .declared import Declared
+from . import checks
 from .differences import ROUGH
+from .model import Model, Prompt
+from .outputs import CannotFit, Output
 from .probes import probe_batch, spread_over
-from .resolve import PROBE_ROWS, Resolved, require_causal
+from .resolve import PROBE_ROWS, require_causal
 from .trial import WATCHED_QUERIES, Trial, quick_check
 
 ENTRIES_AT_ONCE = 2**22  # of the Jacobians behind a batch of products
 
 
-@dataclass(frozen=True)
-class Routes:
-    """Tensors are float64 on the CPU."""
+class Resolved:
+    """A model whose way of being called is known, with its `output` on the prompt that showed it.
 
-    resolved: Resolved
-    declared: Declared
-    own_jacobian: Callable[..., Any] | None
-    tries_autograd: bool
-    expects_differences: bool  # so that using them needs no warning
-    announce: Callable[[Trial, str, int], None]
+    The `calls` that this took count towards `max_calls`.
+    """
 
-    def claims(self, trial: Trial) -> Iterator[tuple[str, Array | None]]:
-        if self.tries_autograd:
-            if self.own_jacobian is not None:
-                yield "jacobian", trial.own_jacobian(self.own_jacobian)
-            yield "autograd", trial.autograd_jacobian()
+    def __init__(self, model: Model, probe: Prompt, output: Output, calls: int) -> None:
+        self.model, self.probe, self.output, self._calls = model, probe, output, calls
+        self._max_calls = model.declared.max_calls
+        self._announced: set[tuple[str, int]] = set()
+
+    @cached_property
+    def _trusts_autograd(self) -> bool:
+        """The full check, once. Other prompts then get a quick one, which counts no calls."""
+        if self.model.tries_autograd and not (self.model.own_jacobian or self._max_calls):
+            with suppress(CannotFit):
+                trial = Trial(self.model, self.probe)
+                found = trial.autograd_jacobian()
+                return found is not None and bool(found.any()) and trial.confirms_autograd(found)
+        return False
 
     def jacobian(self, x: Tensor, y: Tensor, x_query: Tensor) -> Array:
-        model = self.resolved.model
-        if self._trusts_autograd and (found := model.jacobian(x, y, x_query)) is not None:
-            if quick_check(model, (x[None], y[None], x_query[None]), found[None], None):
+        if self._trusts_autograd and (found := self.model.jacobian(x, y, x_query)) is not None:
+            if quick_check(self.model, (x[None], y[None], x_query[None]), found[None], None):
                 return found.numpy()
             few = spread_over(len(x_query), 8)
             if self._trial(x, y, x_query[few]).confirms_autograd(found[few].numpy()):
@@ -58,12 +64,12 @@ class Routes:
 
     def trace(self, x: Tensor, y: Tensor, rng: np.random.Generator) -> Estimate:
         """Exact, unless the budget is too small. Differences need only the diagonal."""
-        if self.expects_differences or self.declared.max_calls:
+        if self.model.expects_differences or self._max_calls:
             trial = self._trial(x, y, x[spread_over(len(x), WATCHED_QUERIES)])
-            if size := self._steady_step(trial):
+            if size := _steady_step(trial):
                 count = self._affordable(trial, 1)
-                self.announce(trial, f"df at n = {len(y)}", 2 * count)
-                estimate = costly.trace(trial, size, count, rng)
+                self._announce(trial, f"df at n = {len(y)}", 2 * count)
+                estimate = _sampled_trace(trial, size, count, rng)
                 if math.isfinite(estimate.value):
                     return estimate
         return Estimate(float(self.jacobian(x, y, x).trace()), 0.0)
@@ -71,19 +77,17 @@ class Routes:
     def pullback(
         self, x: Tensor, y: Tensor, x_query: Tensor, weights: Tensor
     ) -> tuple[Array, Array]:
-        size = max(1, ENTRIES_AT_ONCE // (y.shape[1] * weights.shape[1]))
-        parts = [
-            self._pullback(x[b], y[b], x_query[b], weights[b]) for b in track(chunks(len(y), size))
-        ]
-        return np.concatenate([part[0] for part in parts]), np.concatenate([p[1] for p in parts])
-
-    def _pullback(
-        self, x: Tensor, y: Tensor, x_query: Tensor, weights: Tensor
-    ) -> tuple[Array, Array]:
-        model, prompts = self.resolved.model, (x, y, x_query)
-        found = model.gradients(*prompts, weights) if self.tries_autograd else None
         fits, products = np.empty(weights.shape), np.empty(y.shape)
-        passed = np.zeros(len(y), dtype=bool)
+        size = max(1, ENTRIES_AT_ONCE // (y.shape[1] * weights.shape[1]))
+        for b in track(chunks(len(y), size)):
+            fits[b], products[b] = self._pullback((x[b], y[b], x_query[b]), weights[b])
+        return fits, products
+
+    def _pullback(self, prompts: Prompt, weights: Tensor) -> tuple[Array, Array]:
+        model = self.model
+        found = model.gradients(*prompts, weights) if model.tries_autograd else None
+        fits, products = np.empty(weights.shape), np.empty(prompts[1].shape)
+        passed = np.zeros(len(weights), dtype=bool)
         if found is not None:
             rows = found[1] if model.shares_queries else weights[:, None] @ found[1]
             fits[:], products[:] = found[0].double().numpy(), rows[:, 0].numpy()
@@ -95,10 +99,10 @@ class Routes:
             if last is not None and all(part[i].equal(part[last_index]) for part in prompts):
                 fits[i], products[i] = fits[last_index], row @ last
                 continue
-            trial = self._trial(x[i], y[i], x_query[i])
+            trial = self._trial(*(part[i] for part in prompts))
             if found is None or not trial.confirms_autograd(products[i], row):
                 # A linear model has one J for all labels, which saves 2n fits a prompt.
-                if last is None or self.declared.binary or not trial.repeats_jacobian(last):
+                if last is None or model.declared.binary or not trial.repeats_jacobian(last):
                     last = self._checked_jacobian(trial, exact=True)
                 fits[i], products[i], last_index = trial.fitted, row @ last, i
         return fits, products
@@ -108,34 +112,30 @@ class Routes:
         inputs, labels, z = x.expand(len(y), -1, -1), y.numpy(), right.numpy()
         if not self._trusts_autograd:
             trial = self._trial(x, y[0], x)
-            if (size := self._steady_step(trial)) and not trial.differences.jumps:
-                self.announce(trial, f"df on {len(y)} draws", 3 * len(y) * trial.calls_per_fit)
+            if (size := _steady_step(trial)) and not trial.differences.jumps:
+                self._announce(trial, f"df on {len(y)} draws", 3 * len(y) * trial.calls_per_fit)
                 fits, up, down = (trial.fits(labels + move * z) for move in track((0, size, -size)))
                 if np.isfinite([fits, up, down]).all():
                     return fits, np.sum((up - down) * left.numpy(), 1) / (2 * size)
         fits, products = self.pullback(inputs, y, inputs, left)
         return fits, np.sum(products * z, 1)
 
-    @property
-    def _trusts_autograd(self) -> bool:
-        """Whether the quick check is enough. It counts no calls, so a budget rules it out."""
-        plain = self.own_jacobian is None and self.declared.max_calls is None
-        return plain and self.tries_autograd and self.resolved.has_sound_gradients
-
     def _trial(self, x: Tensor, y: Tensor, x_query: Tensor) -> Trial:
-        trial = Trial(self.resolved.model, (x, y, x_query), self.declared.difference_step)
+        trial = Trial(self.model, (x, y, x_query))
         trial.require_repeatable()
         return trial
 
-    def _steady_step(self, trial: Trial) -> float | None:
-        """The step, if central differences find a derivative at the trial's own labels."""
-        found = trial.differences
-        steady = found.is_fixed or (found.step.error < ROUGH and not found.at_edge)
-        return found.step.size if steady and found.y is trial.y else None
+    def _announce(self, trial: Trial, job: str, calls: int) -> None:
+        """Print the cost of a long job before it starts, once for each size."""
+        long = calls * trial.seconds_per_call >= checks.LONG_SECONDS
+        if long and (job, calls) not in self._announced:
+            self._announced.add((job, calls))
+            cost = checks.cost_in_words(calls, trial.seconds_per_call)
+            print(f"{trial.name}: {job} takes {cost}.", file=sys.stderr, flush=True)
 
     def _affordable(self, trial: Trial, calls_each: int) -> int:
         """How many of the n central differences the rest of the budget pays for."""
-        n, most, spent = len(trial.y), self.declared.max_calls, self.resolved.calls + trial.calls
+        n, most, spent = len(trial.y), self._max_calls, self._calls + trial.calls
         count = n if most is None else min(n, (most - spent) // (2 * calls_each))
         require(
             count >= min(n, 2),
@@ -146,44 +146,76 @@ class Routes:
         return count
 
     def _checked_jacobian(self, trial: Trial, exact: bool = False) -> Array:
-        for route, claim in self.claims(trial):
-            confirms = trial.confirms_autograd if route == "autograd" else trial.confirms
-            if claim is not None and confirms(claim):
+        for route, claim, agrees in trial.claims():
+            if claim is not None and agrees:
                 return claim
             if route == "jacobian":
                 _warn(
                     f"{trial.name}.jacobian fails or disagrees with a finite difference, "
                     "so it is not used."
                 )
-            elif claim is not None and trial.model.is_sequence:  # it may read its own label here
+            elif claim is not None and self.model.is_sequence:  # it may read its own label here
                 with differentiating():
                     prompt = trial.x, trial.x.new_tensor(trial.y), trial.x_query
-                    require_causal(trial.model, probe_batch(*prompt, min(len(trial.y), PROBE_ROWS)))
+                    require_causal(self.model, probe_batch(*prompt, min(len(trial.y), PROBE_ROWS)))
         return self._by_differences(trial, exact)
 
     def _by_differences(self, trial: Trial, exact: bool) -> Array:
-        n, size, most = len(trial.y), trial.differences.step.size, self.declared.max_calls
+        n, size, most = len(trial.y), trial.differences.step.size, self._max_calls
         count = self._affordable(trial, trial.calls_per_fit)
         require(
             count == n or (size and not exact),
             f"This needs the exact J of {trial.name}, which takes {2 * n * trial.calls_per_fit} "
             f"calls after its checks, over max_calls = {most}. Raise that.",
         )
-        self.announce(trial, f"J at n = {n}", 2 * count * trial.calls_per_fit)
+        self._announce(trial, f"J at n = {n}", 2 * count * trial.calls_per_fit)
         if size and count < n:
-            jacobian, errors = costly.jacobian(trial, size, count)
+            jacobian, error = _sampled_jacobian(trial, size, count)
             _warn(
                 f"To stay within max_calls = {most}, the J of {trial.name} is an estimate from "
-                f"{count} random moves of the labels. Its entries are ± "
-                f"{number(math.sqrt(np.mean(errors**2)), 2)} (one standard error)."
+                f"{count} random moves of the labels. Its entries are ± {number(error, 2)} "
+                "(one standard error)."
             )
             return jacobian
         jacobian = trial.complete(trial.differences.jacobian())
         if not (most or trial.differences.is_fixed):
             trial.require_repeatable()  # a model may drift as it is called
-        if not (self.expects_differences or most) or trial.differences.is_rough or not size:
-            _warn(fallback_warning(trial))
+        if not (self.model.expects_differences or most) or trial.differences.is_rough or not size:
+            _warn(checks.fallback_warning(trial))
         return jacobian
+
+
+def _steady_step(trial: Trial) -> float | None:
+    """The step, if central differences find a derivative at the trial's own labels."""
+    found = trial.differences
+    steady = found.is_fixed or (found.step.error < ROUGH and not found.at_edge)
+    return found.step.size if steady and found.y is trial.y else None
+
+
+def _sampled_trace(trial: Trial, size: float, count: int, rng: np.random.Generator) -> Estimate:
+    """tr J from `count` entries of its diagonal, drawn without replacement. n make it exact."""
+    n = len(trial.y)
+    rows = np.sort(rng.permutation(n)[:count])
+    moves = size * (rows[:, None] == np.arange(n))
+    queries = trial.x[torch.from_numpy(np.tile(rows, 2)), None]
+    up, down = np.split(trial.fits(trial.y + np.vstack([moves, -moves]), queries)[:, 0], 2)
+    mean = mean_and_error(n * (up - down) / (2 * size))
+    error = mean.standard_error * math.sqrt(1 - count / n) if count < n else 0.0
+    return Estimate(mean.value, error)
+
+
+def _sampled_jacobian(trial: Trial, size: float, count: int) -> tuple[Array, float]:
+    """The mean of (Jz)zᵀ over `count` orthogonal vectors z of signs, and an entry's usual error.
+
+    The z are rows of a Hadamard matrix H, so the mean over all of them is J, as HᵀH ∝ I.
+    """
+    n, rng = len(trial.y), np.random.default_rng(0)
+    every = hadamard(2 ** math.ceil(math.log2(n)), dtype=np.int8)
+    signs = rng.permutation(every)[:count, :n] * rng.choice([-1.0, 1.0], n)
+    slopes = trial.complete(trial.differences.along(signs, size))  # (count, q)
+    mean = slopes.T @ signs / count
+    variance = max(np.mean(slopes**2) - np.mean(mean**2), 0) / (count - 1)
+    return mean, math.sqrt(variance * (1 - count / len(every)))
 
 
 def _warn(message: str) -> None:

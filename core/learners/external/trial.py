@@ -1,10 +1,9 @@
 """A user's model on one prompt: its fit, and the evidence on whether to trust its J."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import torch
@@ -66,8 +65,8 @@ def quick_check(model: Model, prompts: Prompt, rows: Tensor, weights: Tensor | N
 class Trial:
     """A call is one context with its queries, or with one query where they must be asked alone."""
 
-    def __init__(self, model: Model, prompt: Prompt, step: float | None = None) -> None:
-        self.model, self.name, self._step = model, model.name, step
+    def __init__(self, model: Model, prompt: Prompt) -> None:
+        self.model, self.name, self._step = model, model.name, model.declared.difference_step
         self.x, self.y, self.x_query = prompt[0], prompt[1].numpy(), prompt[2]
         self.calls, self.refusal = 0, ""
         started = time.perf_counter()
@@ -169,9 +168,15 @@ class Trial:
         found = self.model.jacobian(self.x, torch.tensor(self.y), self.x_query)
         return None if found is None else values_of(found)
 
-    def own_jacobian(self, method: Callable[..., Any]) -> Array | None:
-        with suppress(CannotFit), differentiating():
-            output = self.model.run(method, (self.x, torch.tensor(self.y), self.x_query))
-            shape = len(self.x_query), len(self.y)
-            return values_of(read_output(output, shape, None, self.name).fit).copy()
-        return None
+    def claims(self) -> Iterator[tuple[str, Array | None, bool]]:
+        """Each fast route, its J or None where it fails, and whether a difference agrees."""
+        if self.model.own_jacobian and not self._step:
+            found, prompt = None, (self.x, torch.tensor(self.y), self.x_query)
+            with suppress(CannotFit), differentiating():
+                output = self.model.run(self.model.own_jacobian, prompt)
+                shape = len(self.x_query), len(self.y)
+                found = values_of(read_output(output, shape, None, self.name).fit).copy()
+            yield "jacobian", found, found is not None and self.confirms(found)
+        if self.model.tries_autograd:
+            found = self.autograd_jacobian()
+            yield "autograd", found, found is not None and self.confirms_autograd(found)

@@ -6,7 +6,7 @@ import torch
 from modules_support import close
 
 import smootherlab as sl
-from smootherlab.learners.external import costly
+from smootherlab.learners.external import checks
 
 PROMPT = sl.sample("legendre", n=24)
 X, Y = PROMPT.x, PROMPT.y
@@ -29,12 +29,12 @@ def test_a_given_step_is_used_with_two_calls_for_each_label():
     model.calls = 0
     assert sl.degrees_of_freedom(learner, X, Y) == pytest.approx(S.trace())
     assert model.calls == 2 * 24 + 2
-    checks = sl.check(learner, X, Y)
-    assert (checks.step, checks.calls) == (0.1, 48) and "48 calls" in str(checks)
+    found = sl.check(learner, X, Y)
+    assert (found.step, found.calls) == (0.1, 48) and "48 calls" in str(found)
 
 
 def test_a_long_job_is_announced_before_it_starts(monkeypatch, capsys):
-    monkeypatch.setattr(costly, "LONG_SECONDS", 0.0)
+    monkeypatch.setattr(checks, "LONG_SECONDS", 0.0)
     learner = sl.load(Rounding(), difference_step=0.1)
     for _ in range(2):
         sl.jacobian(learner, X, Y)

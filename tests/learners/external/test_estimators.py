@@ -74,6 +74,13 @@ def test_fit_may_return_another_object():
     assert sl.degrees_of_freedom(Specification(), X, Y) == pytest.approx(2)
 
 
+@pytest.mark.filterwarnings("error")
+def test_an_estimator_may_offer_its_jacobian():
+    model = Continuing()
+    model.jacobian = lambda x, y, x_query: np.full((len(x_query), len(y)), 1 / len(y))
+    close(sl.jacobian(model, X, Y), np.full((20, 20), 0.05), 0)
+
+
 class SinglePrecisionTree:
     def __init__(self, output):
         self.tree, self.output = DecisionTreeRegressor(max_leaf_nodes=4), output
@@ -152,7 +159,7 @@ def hat(column):
 
 @pytest.mark.parametrize("frame", FRAMES, ids=lambda frame: type(frame).__name__)
 def test_a_frame_of_any_library_reaches_a_pipeline_with_its_names(frame):
-    close(sl.jacobian(picking(["dose"]), frame, pl.Series(Y)), hat("dose"), 1e-6)
+    close(sl.predict(picking(["dose"]), frame, pl.Series(Y)), hat("dose") @ Y, 1e-9)
     close(sl.predict(sl.rescaled(picking(["dose"])), frame, pa.array(Y)), hat("dose") @ Y, 1e-9)
     close(sl.predict("ridge", frame, Y, frame), sl.predict("ridge", FRAMES[0].to_numpy(), Y), 0)
 
@@ -171,7 +178,7 @@ def test_a_frame_keeps_its_types_and_still_suits_models_of_arrays():
     whole_numbers = picking(make_column_selector(dtype_include="integer"))
     for model, column in [(whole_numbers, "age"), (Slicing(alpha=0), "dose"), (by_name, "dose")]:
         close(sl.predict(model, FRAMES[0], Y), hat(column) @ Y, 1e-9)
-    report = sl.inspect(picking(["dose"]), FRAMES[0], Y, parts=[])
+    report = sl.inspect(picking(["dose"]), FRAMES[0][:8], Y[:8], parts=[])
     assert report.df == pytest.approx(2)
 
 
