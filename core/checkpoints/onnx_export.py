@@ -6,6 +6,7 @@ import logging
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import torch
@@ -51,17 +52,10 @@ def export(learner: OutsideLearner) -> Exported:
     names = ["xs", "ys"] if model.is_sequence else ["x", "y", "x_query"]
     prompt = made_up(learner.traits, *found.probe[0].shape)[: len(names)]
     example = tuple(torch.stack([part] * 5).to(model.dtype) for part in prompt)
-    free = {0: torch.export.Dim.DYNAMIC, 1: torch.export.Dim.DYNAMIC}
+    outputs = stored.outputs if stored else ["prediction"]
     try:
         with differentiating(), _quietly():  # with gradients on, torch takes no fused shortcut
-            program: Any = torch.onnx.export(
-                _Plain(model, stored).eval(),
-                example,
-                input_names=names,
-                output_names=stored.outputs if stored else ["prediction"],
-                dynamic_shapes=(tuple(free for _ in names),),
-                verbose=False,
-            )
+            graph, bounds = _traced(_Plain(model, stored).eval(), example, names, outputs)
     except Exception as error:
         cause = error.__cause__ or error
         reason = (str(cause).strip() or type(cause).__name__).splitlines()[0][:300].rstrip(".")
@@ -69,12 +63,28 @@ def export(learner: OutsideLearner) -> Exported:
         raise InputError(
             f"torch cannot export {learner.label} to ONNX with a free batch and length: {reason}. "
             + odd * "If its distribution has no icdf, return quantiles: {0.1: …, 0.5: …, 0.9: …}. "
-            + SIZES_ADVICE
+            + f"ONNX lacks some operations, such as linalg.solve. {SIZES_ADVICE}"
         ) from error
-    ranges = program.exported_program.range_constraints.values()
-    bounds = [int(each.upper) for each in ranges if each.upper < 10**6]
     levels = answer.levels if isinstance(answer, Quantiles) else None
-    return Exported(program.model_proto, levels, stored, bounds)
+    return Exported(graph, levels, stored, bounds)
+
+
+def _traced(
+    module: nn.Module, example: tuple[Tensor, ...], inputs: list[str], outputs: list[str]
+) -> tuple[Any, list[int]]:
+    """The graph, with a free batch and length, and the bounds on sizes that the exporter met."""
+    import onnx
+
+    run: Any = partial(torch.onnx.export, module, example, input_names=inputs, output_names=outputs)
+    if any(isinstance(part, nn.RNNBase) for part in module.modules()):
+        # torch's newer exporter fixes the length of a recurrent layer, so the older one is used.
+        axes = {name: {0: "b", 1: "q" if name == "x_query" else "n"} for name in inputs}
+        run(file := io.BytesIO(), dynamo=False, dynamic_axes=axes)
+        return onnx.ModelProto.FromString(file.getvalue()), []
+    free = {0: torch.export.Dim.DYNAMIC, 1: torch.export.Dim.DYNAMIC}
+    program = run(dynamic_shapes=(tuple(free for _ in inputs),), verbose=False)
+    ranges = program.exported_program.range_constraints.values()
+    return program.model_proto, [int(each.upper) for each in ranges if each.upper < 10**6]
 
 
 class _Plain(nn.Module):

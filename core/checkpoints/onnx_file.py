@@ -96,13 +96,16 @@ def _checked_length(
     limits.require_graph_size(file, len(content))
     top = traits.max_n or max(onnx_export.LONGEST, traits.trained_n or 0)
     graph = Graph(content, file)
-    reopened = GraphLearner(graph, learner.label, settings | {"max_n": top}, exported.stored)
-    longest = onnx_export.longest_alike(learner, reopened, exported.bounds)
-    require(
-        longest,
+    refusal = (
         f"As ONNX, {learner.label} gives other predictions, so nothing was saved. "
-        + onnx_export.SIZES_ADVICE,
+        + onnx_export.SIZES_ADVICE
     )
+    try:
+        reopened = GraphLearner(graph, learner.label, settings | {"max_n": top}, exported.stored)
+    except InputError as error:  # its own advice would be to use smootherlab.save
+        raise InputError(str(error) if graph.stopped else refusal) from None
+    longest = onnx_export.longest_alike(learner, reopened, exported.bounds)
+    require(longest, refusal)
     if longest < top and learner.answers(longest + 1):
         slow = "passes the limits of an ONNX graph. Use the module itself for longer ones."
         why = slow if graph.stopped else f"differs from the module. {onnx_export.SIZES_ADVICE}"

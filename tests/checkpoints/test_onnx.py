@@ -68,12 +68,10 @@ def test_a_module_travels_with_its_limits_and_its_prior(tmp_path, capsys):
 
 
 @pytest.mark.slow
-def test_j_of_a_graph_in_float32_is_that_of_autograd(tmp_path):
-    module, prompt = Causal(width=64, longest=10), sl.sample(n=4)
-    module.layers[0].activation = torch.nn.GELU()  # it has no float64 kernel
-    sl.save(module, tmp_path / "deep.onnx")
-    jacobian = sl.jacobian(tmp_path / "deep.onnx", prompt.x, prompt.y)
-    close(jacobian, by_hand(module, prompt.x, prompt.y)[1], 0.01)
+def test_j_of_a_graph_that_runs_only_in_float32():
+    learner = opened(earlier_sum(after=[node("Erf", ["fit"], ["out"])]))  # it has no float64 kernel
+    slope = 0.2 / np.sqrt(np.pi) * np.exp(-((Y.sum() / 10) ** 2))
+    close(sl.jacobian(learner, X, Y), np.full((12, 12), slope), 1e-3)
 
 
 def test_a_file_of_format_version_2_opens_whole():

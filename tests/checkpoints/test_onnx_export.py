@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from modules_support import Kernel, RowsFirst, close, kernel_jacobian
+from modules_support import close
 from scipy import stats
 from torch import distributions as dist
 from torch import nn
@@ -31,78 +31,20 @@ def saved(tmp_path):
     return save
 
 
-class Cropping(Kernel):
-    def __init__(self, most):
+class Mean(nn.Module):
+    """A torch export takes seconds, so this is small, and each one tests several properties."""
+
+    def __init__(self, answer):
         super().__init__()
-        self.most = most
+        self.answer = answer
 
     def forward(self, x, y, x_query):
-        if x.shape[1] > self.most:
-            x, y = x[:, -self.most :], y[:, -self.most :]
-        return super().forward(x, y, x_query)
+        return self.answer(y, x_query[..., 0])
 
 
-@slow
-def test_a_file_accepts_only_the_lengths_at_which_it_is_the_module(saved):
-    most = 170
-    with pytest.warns(UserWarning, match=f"up to {most} rows"):
-        learner = saved(Cropping(most))
-    p = sl.sample(n=most + 1)
-    close(sl.predict(learner, p.x[1:], p.y[1:]), sl.predict(Kernel(), p.x[1:], p.y[1:]), 1e-5)
-    with pytest.raises(sl.InputError, match=f"at most {most} rows"):
-        sl.predict(learner, p.x, p.y)
-
-
-class Scaled(Kernel):
-    def __init__(self, factor):
-        super().__init__()
-        self.factor = factor
-
-    def forward(self, x, y, x_query):
-        return super().forward(x, y, x_query) * self.factor(y, x_query)
-
-
-@slow
-@pytest.mark.parametrize(
-    "factor",
-    [lambda y, q: math.log(y.shape[1] + 1), lambda y, q: 1.0 if q.shape[1] < 200 else 2.0],
-    ids=["length", "queries"],
-)
-def test_a_size_that_the_export_would_fix_is_refused(factor, saved, tmp_path):
-    with pytest.raises(sl.InputError, match=r"torch.ones_like\(y\).sum\(1\).log\(\)"):
-        saved(Scaled(factor))
-    assert not list(tmp_path.iterdir())
-
-
-@slow
-def test_the_advice_on_sizes_gives_a_file_with_none_of_the_users_source(saved, tmp_path):
-    def factor(y, x_query):
-        log_n = torch.ones_like(y).sum(1).log()[:, None]
-        return torch.cond(y.sum() > 1e6, lambda v: v.sin(), lambda v: v.clone(), (log_n,))
-
-    learner = saved(Scaled(factor), max_n=16)
-    close(sl.jacobian(learner, X, Y), math.log(12) * kernel_jacobian(X, Y), 1e-4)
-    content = (tmp_path / "model.onnx").read_bytes()
-    for private in (str(Path(__file__).parent), ".py", "lambda", "torch.cond"):
-        assert private.encode() not in content
-
-
-class Recurrent(nn.Module):
-    def __init__(self, kind):
-        super().__init__()
-        self.cell, self.out = kind(2, 4, batch_first=True), nn.Linear(4, 1)
-
-    def forward(self, xs, ys):
-        earlier = nn.functional.pad(ys, (1, 0))[:, :-1, None]
-        return self.out(self.cell(torch.cat([xs, earlier], 2))[0])
-
-
-@slow
-@pytest.mark.parametrize("make", [lambda: Recurrent(nn.GRU), RowsFirst])
-def test_other_architectures_are_saved(make, saved):
-    torch.manual_seed(0)
-    module = make()
-    close(sl.jacobian(saved(module, max_n=16), X, Y), sl.jacobian(module, X, Y), 0.01)
+def assert_same_spread(learner, module):
+    columns = ["fit", "lower", "upper"]
+    close(*(sl.intervals(each, X, Y)[columns] for each in (learner, module)), 1e-5)
 
 
 def two_humps(fit):
@@ -116,13 +58,67 @@ def skewed(fit):
 
 
 @slow
+def test_a_file_keeps_a_mixture_and_accepts_only_lengths_at_which_it_is_the_module(saved):
+    def cropping(y, at):
+        return two_humps(at * (y[:, -170:] if y.shape[1] > 170 else y).mean(1, keepdim=True))
+
+    with pytest.warns(UserWarning, match="up to 170 rows"):
+        learner = saved(Mean(cropping), max_n=300)
+    assert_same_spread(learner, Mean(cropping))
+    p = sl.sample(n=171)
+    close(sl.predict(learner, p.x[1:], p.y[1:]), p.x[1:, 0] * p.y[1:].mean() + 0.5, 1e-5)
+    with pytest.raises(sl.InputError, match="at most 170 rows"):
+        sl.predict(learner, p.x, p.y)
+
+
+@slow
 @pytest.mark.parametrize(
-    "answer", [two_humps, skewed, lambda fit: {0.05: fit - 1, 0.5: fit, 0.95: fit + 2}]
+    "factor",
+    [lambda y, at: math.log(y.shape[1] + 1), lambda y, at: 1.0 if at.shape[1] < 200 else 2.0],
+    ids=["length", "queries"],
 )
-def test_a_file_keeps_its_modules_spread(answer, saved):
-    columns = ["fit", "lower", "upper"]
-    got, wanted = (sl.intervals(m, X, Y) for m in (saved(Kernel(answer), max_n=12), Kernel(answer)))
-    close(got[columns], wanted[columns], 1e-5)
+def test_a_size_that_the_export_would_fix_is_refused(factor, saved, tmp_path):
+    with pytest.raises(sl.InputError, match=r"torch.ones_like\(y\).sum\(1\).log\(\)"):
+        saved(Mean(lambda y, at: at * y[:, :1] * factor(y, at)), max_n=16)
+    assert not list(tmp_path.iterdir())
+
+
+@slow
+def test_the_advice_on_sizes_gives_a_file_with_its_spread_and_none_of_the_source(saved, tmp_path):
+    def answer(y, at):
+        log_n = torch.ones_like(y).sum(1).log()[:, None]
+        factor = torch.cond(y.sum() > 1e6, lambda v: v.sin(), lambda v: v.clone(), (log_n,))
+        return skewed(at * y[:, :1] * factor)
+
+    learner = saved(Mean(answer), max_n=12)
+    close(sl.intervals(learner, X, Y).upper, 12 ** (X[:, 0] * Y[0]) * math.exp(0.822427), 1e-5)
+    assert_same_spread(learner, Mean(answer))
+    content = (tmp_path / "model.onnx").read_bytes()
+    for private in (str(Path(__file__).parent), ".py", "lambda", "torch.cond"):
+        assert private.encode() not in content
+
+
+class Recurrent(nn.Module):
+    """In torch's default layout, (n, b, …). These layers run only in float32."""
+
+    def __init__(self, kind):
+        super().__init__()
+        self.cell = kind(2, 3)
+
+    def forward(self, xs, ys):
+        earlier = nn.functional.pad(ys, (0, 0, 1, 0))[:-1, :, None]
+        fit = self.cell(torch.cat([xs, earlier], 2))[0][..., 0]
+        return {0.05: fit - 1, 0.5: fit, 0.95: fit + 2}
+
+
+@slow
+@pytest.mark.parametrize("kind", [nn.GRU, nn.LSTM])
+def test_a_recurrent_module_is_saved_with_its_axes_and_its_quantiles(kind, saved, tmp_path):
+    torch.manual_seed(0)
+    learner = saved(module := Recurrent(kind), max_n=12)
+    close(sl.jacobian(learner, X, Y), sl.jacobian(module, X, Y), 0.01)
+    assert_same_spread(learner, module)
+    assert b".py" not in (tmp_path / "model.onnx").read_bytes()
 
 
 @pytest.mark.parametrize("family", PARAMETERS)
@@ -148,7 +144,9 @@ class EarlierSum(nn.Module):
 
 @slow
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize(("module", "inputs"), [(EarlierSum(), 2), (Kernel(), 3)])
+@pytest.mark.parametrize(
+    ("module", "inputs"), [(EarlierSum(), 2), (Mean(lambda y, at: at * y.mean(1, keepdim=True)), 3)]
+)
 def test_the_advised_call_of_torchs_exporter_gives_a_file_that_opens(
     module, inputs, tmp_path, monkeypatch
 ):
