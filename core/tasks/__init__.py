@@ -71,7 +71,7 @@ def task_from(spec: Task | str | Mapping[str, Any]) -> Task:
         return task
     if not isinstance(task, Legendre | Linear):
         raise InputError(f"Only legendre and linear take functions = M. Remove it from {name}.")
-    return Pooled(task, whole(size, "The task's functions"))
+    return Pooled(task, whole(size, "functions"))
 
 
 def trusted_task(spec: Task | str | Mapping[str, Any], folder: Path | None = None) -> Task:

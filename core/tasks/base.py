@@ -1,16 +1,21 @@
 """What every prior over prompts provides."""
 
+import copy
 import dataclasses
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any, ClassVar
 
 import numpy as np
+from numpy.random import Generator
 from numpy.typing import NDArray
 
 from ..inputs import Array
 from ..settings import format_spec, require
+
+Move = Callable[[Array], Array] | None  # from the x that a task draws to other x
 
 
 @dataclass(frozen=True)
@@ -117,19 +122,26 @@ class Task(ABC):
         return low if low == high and not self.has_binary_part else None
 
     @abstractmethod
-    def functions(self, rng: np.random.Generator, count: int, n: int) -> tuple[Array, Array]:
+    def functions(self, rng: Generator, count: int, n: int) -> tuple[Array, Array]:
         """Inputs (count, n, d) and noiseless values (count, n)."""
 
     @abstractmethod
-    def values_at(self, rng: np.random.Generator, x: Array) -> Array:
+    def values_at(self, rng: Generator, x: Array) -> Array:
         """The noiseless values (count, n) of new functions, at given inputs (count, n, d)."""
 
     def draw(
-        self, rng: np.random.Generator, count: int, n: int, noise: float | None = None
+        self, rng: Generator, count: int, n: int, noise: float | None = None, move: Move = None
     ) -> Prompts:
-        """`count` prompts of n rows. `noise` replaces the task's own level."""
+        """`count` prompts of n rows. `noise` replaces the task's own level.
+
+        With `move`, the same functions are read at move(x).
+        """
         for_functions, for_levels, for_errors = rng.spawn(3)
+        seed: Any = move and copy.deepcopy(for_functions.bit_generator.seed_seq)
         x, f = self.functions(for_functions, count, n)
+        if move:
+            x = move(x)
+            f = self.values_at(np.random.default_rng(seed), x)
         low, high = self.noise_range if noise is None else (noise, noise)
         if self.binary:
             levels = np.zeros(count)
@@ -168,6 +180,19 @@ class Task(ABC):
         """Plain data that `task_from` reads back, for a checkpoint."""
         fields = dataclasses.fields(self)  # type: ignore[arg-type]
         return {"name": self.name} | {field.name: getattr(self, field.name) for field in fields}
+
+
+class Variant(Task):
+    """A task made from another, which it is like in whatever it does not override."""
+
+    base: Task
+
+    name = property(attrgetter("base.name"))  # type: ignore[assignment]
+    d = property(attrgetter("base.d"))  # type: ignore[assignment]
+    gaussian_x = property(attrgetter("base.gaussian_x"))  # type: ignore[assignment]
+    binary = property(attrgetter("base.binary"))
+    label_scale = property(attrgetter("base.label_scale"))
+    df_ceiling = property(attrgetter("base.df_ceiling"))
 
 
 def require_noise(*levels: float) -> None:

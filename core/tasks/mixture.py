@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
+from numpy.random import Generator
 
 from ..inputs import Array
 from ..settings import require
-from .base import Prompts, Task
+from .base import Move, Prompts, Task
 from .linear import Linear
 
 
@@ -56,23 +57,23 @@ class Mixture(Task):
         levels = [level for part in self.parts if not part.binary for level in part.noise_range]
         return min(levels, default=0.0), max(levels, default=0.0)
 
-    def functions(self, rng: np.random.Generator, count: int, n: int) -> tuple[Array, Array]:
+    def functions(self, rng: Generator, count: int, n: int) -> tuple[Array, Array]:
         prompts = self.draw(rng, count, n)
         return prompts.x, prompts.f
 
-    def values_at(self, rng: np.random.Generator, x: Array) -> Array:
+    def values_at(self, rng: Generator, x: Array) -> Array:
         every = np.stack([part.values_at(rng, x) for part in self.parts])
         return every[rng.integers(len(self.parts), size=len(x)), np.arange(len(x))]
 
     def draw(
-        self, rng: np.random.Generator, count: int, n: int, noise: float | None = None
+        self, rng: Generator, count: int, n: int, noise: float | None = None, move: Move = None
     ) -> Prompts:
         component = rng.integers(len(self.parts), size=count)
         x, y, f = np.empty((count, n, self.d)), np.empty((count, n)), np.empty((count, n))
         levels = np.empty(count)
         for index, stream in enumerate(rng.spawn(len(self.parts))):
             rows = component == index
-            drawn = self.parts[index].draw(stream, int(rows.sum()), n, noise)
+            drawn = self.parts[index].draw(stream, int(rows.sum()), n, noise, move)
             x[rows], y[rows], f[rows], levels[rows] = drawn.x, drawn.y, drawn.f, drawn.noise
         return Prompts(x, y, f, levels, component)
 

@@ -9,7 +9,7 @@ from scipy.special import softmax
 
 from ..inputs import Array
 from ..settings import whole
-from .base import Prompts, Task
+from .base import Prompts, Variant
 from .legendre import Legendre
 from .linear import Linear
 
@@ -19,7 +19,7 @@ _STREAM = [0, 3, 0, 1]  # none that prompts are drawn from
 
 
 @dataclass(frozen=True)
-class Pooled(Task):
+class Pooled(Variant):
     """`functions = M`: f is one of M draws from `base`, and x and the noise are always fresh.
 
     A pool is the same for every seed, and a larger pool extends a smaller one.
@@ -29,30 +29,10 @@ class Pooled(Task):
     size: int
 
     def __post_init__(self) -> None:
-        whole(self.size, "The task's functions", most=MAX_FUNCTIONS)
+        whole(self.size, "functions", most=MAX_FUNCTIONS)
 
     def __str__(self) -> str:
         return f"{self.base}{',' if ':' in str(self.base) else ':'}functions={self.size}"
-
-    @property
-    def name(self) -> str:  # type: ignore[override]
-        return self.base.name
-
-    @property
-    def d(self) -> int:  # type: ignore[override]
-        return self.base.d
-
-    @property
-    def gaussian_x(self) -> bool:  # type: ignore[override]
-        return self.base.gaussian_x
-
-    @property
-    def label_scale(self) -> float:
-        return self.base.label_scale
-
-    @property
-    def df_ceiling(self) -> tuple[int, str]:
-        return self.base.df_ceiling
 
     @property
     def noise_range(self) -> tuple[float, float]:

@@ -1,14 +1,14 @@
 """A task with one thing changed, whose reference is still the rule of the unchanged task."""
 
-import copy
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.random import Generator
 
 from ..inputs import Array
-from ..settings import require, unknown
-from .base import Prompts, Task
+from ..settings import require
+from .base import Move, Prompts, Task, Variant
 
 # What may vary, in the words of an axis.
 VARIED = {
@@ -46,7 +46,7 @@ def obstacle(task: Task, vary: str) -> str:
 
 
 @dataclass(frozen=True)
-class Stressed(Task):
+class Stressed(Variant):
     """One seed gives the same functions, standard x and errors at every value."""
 
     base: Task
@@ -56,8 +56,6 @@ class Stressed(Task):
     reference_noise: float | None = None  # what the reference is told
 
     def __post_init__(self) -> None:
-        if not isinstance(self.vary, str) or self.vary not in VARIED:
-            raise unknown("thing to vary:", self.vary, VARIED)
         require(not (why := obstacle(self.base, self.vary)), why)
         low, high = _LIMITS.get(self.vary, (0, LARGEST))
         require(
@@ -71,22 +69,6 @@ class Stressed(Task):
     @property
     def key(self) -> str:
         return repr((self.base.key, self.vary, self.value, self.noise, self.reference_noise))
-
-    @property
-    def name(self) -> str:  # type: ignore[override]
-        return self.base.name
-
-    @property
-    def d(self) -> int:  # type: ignore[override]
-        return self.base.d
-
-    @property
-    def gaussian_x(self) -> bool:  # type: ignore[override]
-        return self.base.gaussian_x
-
-    @property
-    def binary(self) -> bool:
-        return self.base.binary
 
     @property
     def x_units(self) -> tuple[Array, Array]:
@@ -106,28 +88,24 @@ class Stressed(Task):
     def _level(self) -> float | None:
         return self.value if self.vary == "noise" else self.noise
 
-    def functions(self, rng: np.random.Generator, count: int, n: int) -> tuple[Array, Array]:
+    def functions(self, rng: Generator, count: int, n: int) -> tuple[Array, Array]:
         prompts = self.draw(rng, count, n)
         return prompts.x, prompts.f
 
-    def values_at(self, rng: np.random.Generator, x: Array) -> Array:
+    def values_at(self, rng: Generator, x: Array) -> Array:
         return self.base.values_at(rng, x) * (self.value if self.vary == "signal" else 1)
 
     def draw(
-        self, rng: np.random.Generator, count: int, n: int, noise: float | None = None
+        self, rng: Generator, count: int, n: int, noise: float | None = None, move: Move = None
     ) -> Prompts:
-        # The stream from which `Task.draw` takes its functions, so that moved x keeps them.
-        seed: Any = copy.deepcopy(rng.bit_generator.seed_seq)
-        drawn = self.base.draw(rng, count, n, self._level if noise is None else noise)
-        x, f = drawn.x, drawn.f * (self.value if self.vary == "signal" else 1)
-        if self.vary in MOVES_X:
-            (centre, scale), (new_centre, new_scale) = self.base.x_units, self.x_units
-            x = new_centre + (x - centre) * new_scale / scale
-            f = self.values_at(np.random.default_rng(seed.spawn(1)[0]), x)
+        level = self._level if noise is None else noise
+        moved = {"move": self._moved} if self.vary in MOVES_X else {}  # a user's draw may lack it
+        drawn = self.base.draw(rng, count, n, level, **moved)
+        f = drawn.f * (self.value if self.vary == "signal" else 1)
         y = f + (drawn.y - drawn.f) + self._outliers(rng.spawn(1)[0], (n, count)).T
-        return replace(drawn, x=x, y=y, f=f)
+        return replace(drawn, y=y, f=f)
 
-    def errors(self, rng: np.random.Generator, levels: Array, n: int, draws: int) -> Array:
+    def errors(self, rng: Generator, levels: Array, n: int, draws: int) -> Array:
         """New Gaussian noise and outliers (b, draws, n), for prompts of these levels (b,)."""
         for_noise, for_outliers = rng.spawn(2)
         shape = n, len(levels), draws
@@ -137,7 +115,11 @@ class Stressed(Task):
     def reference(self, noise: float | None = None) -> Any:
         return self.base.reference(self.reference_noise)
 
-    def _outliers(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
+    def _moved(self, x: Array) -> Array:
+        (centre, scale), (new_centre, new_scale) = self.base.x_units, self.x_units
+        return new_centre + (x - centre) * new_scale / scale
+
+    def _outliers(self, rng: Generator, shape: tuple[int, ...]) -> Array:
         """Up or down with equal chance. A larger share keeps those of a smaller one."""
         signed = rng.uniform(-1, 1, shape)
         moved = np.abs(signed) < (self.value if self.vary == "outliers" else 0)

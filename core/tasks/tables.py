@@ -9,7 +9,7 @@ from numpy.random import Generator
 from ..inputs import Array
 from ..settings import whole
 from . import shapes
-from .base import Prompts, Task
+from .base import Move, Prompts, Task
 from .shapes import Shape, log_uniform
 
 TYPICAL = 64  # hidden first rows, by which sizes are set, so that they do not depend on n
@@ -60,8 +60,10 @@ class Tables(Task):
         typical = rng.uniform(-1, 1, (TYPICAL, self.d))
         return np.array([_function(rng, np.vstack([typical, rows]))[TYPICAL:] for rows in x])
 
-    def draw(self, rng: Generator, count: int, n: int, noise: float | None = None) -> Prompts:
-        drawn = [self._table(rng.spawn(3), TYPICAL + n, noise) for _ in range(count)]
+    def draw(
+        self, rng: Generator, count: int, n: int, noise: float | None = None, move: Move = None
+    ) -> Prompts:
+        drawn = [self._table(rng.spawn(3), TYPICAL + n, noise, move) for _ in range(count)]
         sizes = [(TYPICAL + n, self.d), (TYPICAL + n,), (TYPICAL + n,), ()]
         x, y, f, levels = (  # reshaped, since a mixture may ask for no prompt
             np.reshape([table[part] for table in drawn], (count, *shape))
@@ -75,10 +77,12 @@ class Tables(Task):
         return "spline:df=gcv" if self.d == 1 else "ols"
 
     def _table(
-        self, streams: list[Generator], n: int, noise: float | None
+        self, streams: list[Generator], n: int, noise: float | None, move: Move
     ) -> tuple[Array, Array, Array, float]:
         rng, for_x, for_errors = streams
         x = _design(rng, for_x.standard_normal((n, self.d + 2)))
+        if move:
+            x[TYPICAL:] = move(x[TYPICAL:])
         precise = rng.random() < (0.4 if self.d == 1 else 0.3)
         share = log_uniform(rng, 0.02, 0.5) if precise else rng.uniform(0.12, 0.95)
         if rng.random() < 0.05:

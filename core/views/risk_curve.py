@@ -82,7 +82,7 @@ def levels_of(setting: Setting) -> list[float]:
     """The values asked for, or else some on each side of the unchanged one."""
     vary, task = _varied(setting), setting.task
     if setting.options.get("levels") is not None:
-        given = stress.numbers_in(setting["levels"], "The values").tolist()
+        given = stress.numbers_in(setting["levels"], "The list of values").tolist()
         return list(dict.fromkeys(whole(v, "n") if vary == "n" else v for v in given))
     if vary == "noise":
         middle = unchanged(setting) or 0.1 * task.label_scale
@@ -156,7 +156,7 @@ def data(setting: Setting) -> pd.DataFrame:
             _risks_or_refusal, learner, each.task, each.n, prompts, setting.seed, longest
         )
         for value, each in at.items()
-        for name, learner in reversed(learners.items())  # the reference is quick, for a draft
+        for name, learner in ({setting.name: setting.learner} | learners).items()  # for a draft
     }
     found = dict(zip(jobs, work.run_pieces(jobs.values()), strict=False))
     rows, notes = [], []

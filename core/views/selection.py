@@ -46,23 +46,22 @@ def _errors(setting: Setting) -> pd.DataFrame:
         len(task.components) == 2,
         "This figure needs a mixture of two tasks, such as task='linear+linear:noise=0.5'.",
     )
-    baselines, study = (
-        selection.baselines(task),
-        (task, setting.n, setting["prompts"], setting.seed),
-    )
-    # A draft needs a target, and then shows the models before the other baselines.
-    learners = dict([*baselines.items()][-1:]) | dict(setting.learners) | baselines
+    study = task, setting.n, setting["prompts"], setting.seed
+    baselines = {
+        f"{name} (baseline)" if name in setting.learners else name: rule
+        for name, rule in selection.baselines(task).items()
+    }
+    learners = {**setting.learners, **baselines}
     results = work.run_pieces(partial(_errors_or_refusal, m, *study) for m in learners.values())
     answers = dict(zip(learners, results, strict=False))
     refusals = {name: why for name, why in answers.items() if isinstance(why, str)}
-    in_order = ((name, answers.get(name)) for name in (*setting.learners, *baselines))
-    found = {name: errors for name, errors in in_order if isinstance(errors, np.ndarray)}
+    found = {name: errors for name, errors in answers.items() if not isinstance(errors, str)}
     rivals = [name for name in found if name in baselines]
     require(
         rivals or len(answers) < len(learners),
         "This mixture has no classical baseline to compare with. Choose another.",
     )
-    data = selection.scores(found, rivals)
+    data = selection.scores(found, rivals or list(found))  # a draft may have no baseline yet
     data.attrs["notes"] = [f"{name} is left out. {why}" for name, why in refusals.items()]
     return data
 

@@ -37,6 +37,11 @@ def test_a_learner_that_refuses_is_left_out_and_a_lone_task_is_refused():
         ask("selection", LOW)
 
 
+def test_a_learner_may_have_the_name_of_a_baseline():
+    errors = ask("selection", {"averaging": RULE}, prompts=4, **NOISES).data.set_index("learner")
+    assert errors.ratio["averaging"].tolist() == [1, 1] and "averaging (baseline)" in errors.index
+
+
 def test_the_nearest_ridge_to_a_ridge_is_itself():
     ridge = "ridge:penalty=0.07"
     data, _, finding, _ = ask("selection-by-noise", ridge, prompts=2, noise=0.5, **NOISES)

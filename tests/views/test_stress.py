@@ -5,6 +5,7 @@ import pytest
 from views_support import ask
 
 import smootherlab as sl
+from smootherlab import work
 from smootherlab.tasks import task_from
 from smootherlab.tasks.stressed import Stressed
 
@@ -55,6 +56,27 @@ def test_predicting_zero_is_all_bias_and_costs_the_mean_square_of_f(over, value,
     found = curve(ZERO, over, [value])
     near(found, square)
     assert found.variance.item() < 1e-12
+
+
+@pytest.mark.parametrize(
+    "task", ["curves", "tables:d=2", "linear:functions=4", "linear:scale=9+sparse:d=5,noise=1"]
+)
+def test_x_that_is_moved_by_nothing_gives_the_prompts_of_the_task(task):
+    own = task_from(task)
+    usual, unmoved, shifted = (
+        each.draw(np.random.default_rng(0), 6, 9)
+        for each in (own, Stressed(own, "x_shift", 0), Stressed(own, "x_shift", 0.5))
+    )
+    np.testing.assert_allclose(unmoved.y, usual.y, atol=1e-12)
+    np.testing.assert_allclose(shifted.x, usual.x + 0.5)
+    assert not np.allclose(shifted.f, usual.f)
+
+
+@pytest.mark.parametrize("kind", ["risk-curve", "selection"])
+def test_the_first_draft_shows_the_learner(kind):
+    with work.using(lambda jobs, draft: [jobs[0]()]):
+        figure = sl.figure(kind, OLS, task=f"{TASK}+linear:d=3", n=8, prompts=2)
+    assert figure.data[0].name == OLS and np.isfinite(figure.data[0].y).all()
 
 
 def test_outliers_add_their_variance_to_the_noise():
