@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..diagnostics.api import evaluate
+from ..diagnostics.selection import bayes_penalty
 from ..diagnostics.spectral_filter import PROMPTS
 from ..formatting import number, plus_minus, share
 from ..loading import load_name
@@ -33,9 +34,8 @@ def _left(answer: Answer, *families: str) -> str:
 
 
 def _bayes_penalty(answer: Answer) -> float:
-    """dσ²/n, for weights of variance 1/d."""
     setting = answer.setting
-    return setting.task.d * (setting.prompt.noise / setting.task.label_scale) ** 2 / setting.n
+    return float(bayes_penalty(setting.task, setting.n, setting.prompt.noise))
 
 
 def linear_attention(count: Count) -> Iterator[Claim | Block]:
@@ -89,14 +89,17 @@ def encoders(count: Count) -> Iterator[Claim | Block]:
         "within 20% for each",
         (abs(ours / bayes - 1) < 0.2 for ours, bayes in penalties.values()),
     )
+    left = {
+        name: answer.data.attrs["families"][0]["unexplained"] for name, answer in answers.items()
+    }
     yield Claim(
         "A trained encoder's J is that of a linear algorithm",
-        ". ".join(f"{name}: {answer.data.attrs['answer']}" for name, answer in answers.items()),
-        "under 5% unexplained for each",
-        (answer.data.attrs["families"][0]["unexplained"] < 0.05 for answer in answers.values()),
+        "Unexplained by the nearest: " + "; ".join(f"{k} {share(v)}" for k, v in left.items()),
+        "under 5% for each",
+        (value < 0.05 for value in left.values()),
     )
     for name, answer in answers.items():
-        yield from (f"{name}:", *answer.blocks)
+        yield from (f"{name} is {answer.data.attrs['answer']}.", *answer.blocks)
 
 
 SECTIONS = (linear_attention, encoders)

@@ -1,13 +1,15 @@
 """Our answer to the last footnote of Olson (2026): do these models do Bayesian inference?"""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import pairwise
 
 import pandas as pd
 
 from ..catalog import DEPTH_FAMILY
-from ..diagnostics.bayes import implied, results
+from ..diagnostics.bayes import implied, parts, results
 from ..diagnostics.bayes.calibration import KINDS, LEVEL, PLACES
+from ..diagnostics.bayes.designs import for_regression
 from ..diagnostics.bayes.implied import ImpliedPrior
 from ..diagnostics.prompts import Design, task_of
 from ..formatting import listed, number, plus_minus
@@ -22,10 +24,12 @@ ENCODERS = ("encoder-noise-low", "encoder-noise-high")
 
 
 def _priors(name: str, count: Count) -> list[ImpliedPrior]:
-    """One for each seed of the prompts. The errors are over these."""
+    """One for each seed of the prompts. The errors are over these. The figures reuse the first."""
     learner, seeds = load_name(name), max(1, count(300) // 100)
-    task, n = task_of(learner), implied.usual_length(learner)
-    return [implied.implied_prior(learner, Design(task, n, None, SEED + k)) for k in range(seeds)]
+    design = for_regression(
+        learner, Design(task_of(learner), implied.usual_length(learner), None, 0)
+    )
+    return [parts.prior_of(learner, replace(design, seed=SEED + k)) for k in range(seeds)]
 
 
 def _in_percent(value: float, error: float) -> Estimate:

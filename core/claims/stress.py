@@ -83,10 +83,9 @@ def task_diversity(count: Count) -> Iterator[Claim | Block]:
     ends = nearer.risk.groupby(answer.data.functions).mean()
     yield Claim(
         "A model memorises a small pool of functions, and learns ridge from a large one",
-        f"Risk on new functions, then the pool's rule's, where ridge has "
-        f"{number(means.ridge_risk.mean(), 2)}: "
+        f"Risk on new functions, where ridge has {number(means.ridge_risk.mean(), 2)}. "
         + "; ".join(
-            f"M = {m.Index:,}: {number(m.risk, 2)}, {number(m.pool_risk, 2)}"
+            f"M = {m.Index:,}: {number(m.risk, 2)} (the pool's rule {number(m.pool_risk, 2)})"
             for m in means.itertuples()
         ),
         "each seed is nearer to the pool's rule at the least M, and to ridge at the greatest",
@@ -95,8 +94,8 @@ def task_diversity(count: Count) -> Iterator[Claim | Block]:
     agree = nearer.df == nearer.risk
     yield Claim(
         "df on the pool tells which, without a new function",
-        f"It agrees with the risk in {agree.sum()} of {len(agree)} runs. df: "
-        + "; ".join(f"M = {size:,}: {fixed(df)}" for size, df in means.df.items()),
+        f"It agrees with the risk in {agree.sum()} of {len(agree)} runs. df goes from "
+        f"{fixed(means.df.iloc[0])} to {fixed(means.df.iloc[-1])}",
         "nearer to the same rule in every run",
         agree,
     )
@@ -112,7 +111,7 @@ def task_diversity(count: Count) -> Iterator[Claim | Block]:
         )
         + f". The pool's rule has {number(last.pool_risk, 2)} and {fixed(last.pool_df)}, "
         f"and ridge {number(last.ridge_risk, 2)} and {fixed(last.ridge_df)}",
-        "by df and by risk: in the third nearest ridge, and at the end in that nearest the pool's",
+        "df and risk get two thirds of the way to ridge, and end at one third or less",
         (course == diversity.TRANSIENT for course in diversity.courses(run).values()),
     )
     yield from answer.blocks

@@ -71,7 +71,7 @@ def mixtures(count: Count) -> Iterator[Claim | Block]:
             elif model.traits.trained_n is not None and model.traits.task != part:
                 other[where] = Estimate(row.ratio, row.ratio_se)
         figures += [f"{experiment.title}:", *answer.blocks]
-    target = "Error ÷ that of the Bayes mixture, or else of the best baseline"
+    target = "Error ÷ the best estimator's"
     for family in ("encoder", "decoder"):
         ratios = {name: pair for name, pair in mixed.items() if name.startswith(family)}
         yield Claim(
@@ -86,6 +86,7 @@ def mixtures(count: Count) -> Iterator[Claim | Block]:
         "above 1.15",
         (r > 1.15 for r, _ in other.values()),
     )
+    yield "The best estimator is the Bayes mixture where it is known, else the best baseline."
     yield from figures
 
 
