@@ -80,7 +80,7 @@ with text.section():
         show(training.KERNEL_FORMING, setting.at(step=step), wide=True)
     st.header("How near is its loss to the best possible?", anchor=False)
     show(training.LOSS, setting.with_family())
-risks = st.container()  # filled last, since a large model is slow on its fresh prompts
+url.link("stress.py", "See its risk beside the best rule's", learner=setting.name)
 with text.section():
     task_diversity()
 with text.section():
@@ -89,7 +89,3 @@ for served in OPTIONS.sweeps:
     with text.section():
         served_sweep(served)
 url.link("your_training.py", "Train a small model yourself")
-if setting.reference is not None and not setting.learner.traits.forecasts:
-    with risks, text.section():
-        st.header("How good is the finished fit?", anchor=False)
-        show(training.RISK_RATIO, setting.with_family())

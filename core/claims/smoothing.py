@@ -177,14 +177,12 @@ def training(count: Count) -> Iterator[Claim | Block]:
         "under 1% at each depth",
         (drop < 1 for drop, _ in drops.values()),
     )
-    losses = (
-        evaluate(load_name(name), TASK, count(2000), N, NOISE, SEED, sequential=True).error
-        for name in (DEEPEST, "bayes")
-    )
-    risk = _ask("risk-ratio", DEEPEST, prompts=count(2000)).data.iloc[0]
+    study, pair = (TASK, count(2000), N, NOISE, SEED), [load_name(DEEPEST), load_name("bayes")]
+    losses = (evaluate(rule, *study, sequential=True).error for rule in pair)
+    risks = (evaluate(rule, *study).risk for rule in pair)
     ratios = {
         "loss ÷ floor": ratio_and_error(*losses),
-        f"risk ÷ Bayes risk at n = {N}": Estimate(risk.ratio, risk.ratio_se),
+        f"risk ÷ Bayes risk at n = {N}": ratio_and_error(*risks),
     }
     yield Claim(
         "A deep model gets close to the Bayes rule",

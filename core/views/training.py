@@ -1,7 +1,5 @@
 """How does it learn its smoother? The loss, the kernel and df over the steps of training."""
 
-from functools import partial
-
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
@@ -9,14 +7,12 @@ import plotly.graph_objects as go
 from .. import work
 from ..checkpoints.foreign.convert import ConvertedLearner
 from ..diagnostics import basic
-from ..diagnostics.evaluation import evaluate
 from ..diagnostics.kernel import unexplained
 from ..diagnostics.prompts import task_of
 from ..errors import InputError
-from ..formatting import counted, fixed, plus_minus, share
+from ..formatting import counted, fixed, share
 from ..learners.base import Learner
 from ..settings import require, unknown
-from ..statistics import mean_and_error, ratio_and_error
 from ..training.history import training_log
 from .plots import theme
 from .plots.panels import padded, side_by_side
@@ -75,8 +71,11 @@ def _loss_over_floor(data: pd.DataFrame, setting: Setting) -> str:
         for name, rows in tables_of(data).items()
         if len(rows) >= 10 and rows.floor.notna().any()
     }
-    ratios = {name: fixed(end.loss.mean() / end.floor.mean(), 3) for name, end in ends.items()}
-    return f"Loss over the floor, in the last tenth of the steps: {_bold(ratios)}." if ends else ""
+    ratios = ", ".join(
+        f"{plain(name)} **{fixed(end.loss.mean() / end.floor.mean(), 3)}**"
+        for name, end in ends.items()
+    )
+    return f"Loss over the floor, in the last tenth of the steps: {ratios}." if ends else ""
 
 
 def _loss_caption(data: pd.DataFrame, setting: Setting) -> str:
@@ -213,45 +212,6 @@ def _snapshots_caption(data: pd.DataFrame, setting: Setting) -> str:
     return f"Every snapshot sees the same prompt.{some}"
 
 
-def _risks(setting: Setting) -> pd.DataFrame:
-    """The loss is mostly that of the first few rows, so this judges the fit on a full context."""
-    require(setting.reference, "These prompts have no known best rule to compare the risk with.")
-    study = setting.task, setting["prompts"], setting.n, setting.noise, setting.seed
-    learners = setting.with_reference
-    tables = work.run_all(partial(evaluate, learner, *study) for learner in learners.values())
-    risks = {name: table.risk for name, table in zip(learners, tables, strict=True)}
-    best = risks[setting.reference_name]
-    best = best.where(np.full(len(best), best.mean() > 1e-12))  # a ratio to rounding means nothing
-    return pd.DataFrame(
-        [(name, *mean_and_error(r), *ratio_and_error(r, best)) for name, r in risks.items()],
-        columns=["learner", "risk", "risk_se", "ratio", "ratio_se"],
-    )
-
-
-def _risk_ratios(data: pd.DataFrame, setting: Setting) -> str:
-    reference, ours = plain(setting.reference_name), data[data.learner.isin(setting.learners)]
-    if ours.ratio.isna().all():
-        return f"{reference} makes no error on these prompts, so there is no ratio to it."
-    ratios = {row.learner: plus_minus(row.ratio, row.ratio_se) for row in ours.itertuples()}
-    return f"Risk at n = {setting.n}, over that of {reference}: {_bold(ratios)}."
-
-
-def _risks_table(data: pd.DataFrame, setting: Setting) -> pd.DataFrame:
-    risks = list(map(plus_minus, data.risk, data.risk_se))
-    return pd.DataFrame([["risk", *risks]], columns=["learner", *data.learner])
-
-
-def _risks_caption(data: pd.DataFrame, setting: Setting) -> str:
-    return (
-        f"The mean of (ŷ − f)² at new x, on the same {setting['prompts']} fresh prompts, "
-        "with standard errors."
-    )
-
-
-def _bold(by_name: dict[str, str]) -> str:
-    return ", ".join(f"{plain(name)} **{value}**" for name, value in by_name.items())
-
-
 LOSS = View("training", _losses, _loss_figure, _loss_over_floor, _loss_caption, {"height": 380})
 KERNEL_FORMING = View(
     "kernel-forming",
@@ -264,7 +224,4 @@ KERNEL_FORMING = View(
 )
 SNAPSHOTS = View(
     "df-over-training", _snapshots, _snapshots_figure, caption=_snapshots_caption, takes_rows=True
-)
-RISK_RATIO = View(
-    "risk-ratio", _risks, None, _risk_ratios, _risks_caption, {"prompts": 300}, table=_risks_table
 )

@@ -57,7 +57,7 @@ KINDS = OURS | USERS
 NETWORKS = {"smoother", "classifier", "mixed-tasks", "wrapped", "trained-on-a-bank"}
 PAGES = [
     *("kernels.py", "linearity.py", "degrees_of_freedom.py", "risk.py", "compare.py", "prior.py"),
-    *("training.py", "mechanism.py", "your_checkpoint.py"),
+    *("training.py", "mechanism.py", "your_checkpoint.py", "stress.py"),
 ]
 
 
@@ -66,11 +66,11 @@ def reasons(file, kind):
     if file == "mechanism.py":
         return [] if kind in {*NETWORKS, "construction"} - {"wrapped"} else ["no layers"]
     if file == "training.py":
-        tied = ["distinct x"] * (kind == "smoother")  # its rival, on one of 300 short prompts
-        return tied if kind in NETWORKS else ["no training log"]
+        return [] if kind in NETWORKS else ["no training log"]
     if kind == "forecaster" and file not in ("kernels.py", "your_checkpoint.py"):
         return ["forecast"]
     of_classes = {"risk.py": ["binary labels"], "prior.py": ["needs real labels"]}
+    of_classes["stress.py"] = ["cannot move"]
     return of_classes.get(file, []) if kind == "classifier" else []
 
 

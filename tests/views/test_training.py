@@ -41,15 +41,6 @@ def test_each_snapshot_has_its_own_df():
     assert dict(zip(data.step, data.df, strict=True)) == {k: dfs[k] for k in (1, 2, 4)}
 
 
-def test_the_risk_of_predicting_zero_is_the_variance_of_f():
-    zero = {"zero": lambda x, y, x_query: 0 * y.sum() * x_query[:, 0]}
-    data, _, finding, _ = ask("risk-ratio", zero, task="legendre", n=8, prompts=200)
-    assert data.risk[0] == pytest.approx(1, abs=3 * data.risk_se[0])
-    assert data.ratio.tolist() == pytest.approx([data.risk[0] / data.risk[1], 1])
-    assert f"zero {data.ratio[0]:.1f} ±" in finding
-    assert "no error" in ask("risk-ratio", "bayes", n=8, noise=0.0, prompts=5).finding
-
-
 def test_the_bound_on_a_known_law():
     sizes = np.array([4.0, 16, 64])
     assert bound_shape(pd.Series(8 / sizes, sizes)).tolist() == [2, 1, 0.5]
