@@ -61,7 +61,7 @@ with st.container(key="lede"):
     )
 chosen = with_rivals(chosen)
 with st.sidebar:
-    count = url.select_slider("Prompts", "prompts", [4, 8, 16, 32, 64, 128, 256], 32)
+    count = url.select_slider("Prompts", "prompts", [2, 4, 8, 16, 32, 64, 128, 256], 32)
 with (choices := st.container(horizontal=True, vertical_alignment="bottom")):
     vary = url.tabs(
         "What to vary",

@@ -34,6 +34,7 @@ def check_recipe(file):
     recipes = [job.recipe for job in read_sweep(file)] if grid else [read_recipe(file)]
     assert len(recipes) == math.prod(map(len, grid.values()))
     written.pop("base", None)
+    written.pop("score", None)
     task, model = written.pop("task", {}), written.pop("model", {})
     for key, values in ({k: [v] for k, v in (written | task | model).items()} | grid).items():
         holders = [next(p for p in (r, r.model, r.task) if hasattr(p, key)) for r in recipes]

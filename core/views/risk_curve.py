@@ -29,7 +29,7 @@ BROKEN = 2  # times the reference's risk
 MOST_DECADES = 8  # on an axis, so that a learner that diverges does not flatten the rest
 COLUMNS = ["learner", "value", "risk", "risk_se", "squared_bias", "variance", "df"]
 
-_LENGTHS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128)
+_LENGTHS = (2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128)
 _FACTORS = (0.1, 0.3, 0.5, 1, 2, 3, 5, 10)
 _LEVELS: dict[str, tuple[float, ...]] = {
     "signal": _FACTORS,

@@ -68,7 +68,7 @@ def reasons(file, kind):
     if file == "training.py":
         return [] if kind in NETWORKS else ["no training log"]
     if kind == "forecaster" and file not in ("kernels.py", "your_checkpoint.py"):
-        return ["forecast"]
+        return ["forecast"] * (2 if file == "stress.py" else 1)
     of_classes = {"risk.py": ["binary labels"], "prior.py": ["needs real labels"]}
     of_classes["stress.py"] = ["cannot move"]
     return of_classes.get(file, []) if kind == "classifier" else []

@@ -14,7 +14,7 @@ PAGES = {
     "linearity.py": "depth=1&prompts=2",
     "degrees_of_freedom.py": "learner=bayes&prompts=2",
     "risk.py": "depth=1&problems=2",
-    "stress.py": "learner=bayes&vary=signal&prompts=4",
+    "stress.py": "learner=bayes&vary=signal&prompts=2",
     "compare.py": "depth=1&beside=",
     "prior.py": "learner=bayes",
     "training.py": "learner=adaptive",
