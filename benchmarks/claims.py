@@ -19,6 +19,7 @@ if __name__ == "__main__":
         table = pd.read_csv(out / "claims.csv")
     page, table = ROOT / "docs" / "claims.md", table.replace(r"\|", r"\\|", regex=True)
     holds = table.Verdict == "holds"
+    table.loc[table.pop("Verdict") == "fails", "Claim"] += " (**fails**)"
     replace_table(page, list(table.columns), table[~holds].to_numpy().tolist())
     papers = table[holds].groupby("Paper", sort=False).Claim
     replace_table(page, ["Paper", "Claims that hold"], [[k, ". ".join(v) + "."] for k, v in papers])

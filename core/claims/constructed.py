@@ -76,17 +76,11 @@ def smooth_losses(count: Count) -> Iterator[Claim | Block]:
 def two_layer_network(count: Count) -> Iterator[Claim | Block]:
     """Descent on a two-layer network."""
     study = _study("compounding", count)
-    table = study.data
-    series = dict(list(table.groupby("series", sort=False)))
-    growth = {name: slope_of(rows[rows.step >= 5]) for name, rows in series.items()}
-    ends = {
-        name: Estimate(rows.error.iloc[-1], rows.standard_error.iloc[-1])
-        for name, rows in series.items()
-    }
+    late = study.data[study.data.step >= 5].groupby("series", sort=False)
+    growth = {name: slope_of(rows) for name, rows in late}
     yield Claim(
         "Without convexity, the error compounds",
-        f"Error after {table.step.max()} steps: {with_errors(ends)}. "
-        "Log-log slope against the step: "
+        "Log-log slope of the error against the step: "
         + "; ".join(f"{name} {slope:.2f}" for name, (slope, _) in growth.items()),
         "faster than linear (slope above 1) for the network at each rate",
         (slope > 1 for name, (slope, _) in growth.items() if name.startswith("network")),

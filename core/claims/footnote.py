@@ -106,18 +106,11 @@ def bayesian(count: Count) -> Iterator[Claim | Block]:
     table = pd.concat(
         ask("coverage", DEEPEST, n=n, prompts=count(200)).data.assign(n=n) for n in (4, 8, 32)
     )
-    new = table[table["where"] == PLACES[1]]
-    posterior, bands = (
-        {
-            f"n = {row.n}:": _in_percent(row.coverage, row.standard_error)
-            for row in new[new.interval == kind].itertuples()
-        }
-        for kind in KINDS
-    )
+    new = table[(table["where"] == PLACES[1]) & (table.interval == KINDS[0])].itertuples()
+    posterior = {f"n = {row.n}:": _in_percent(row.coverage, row.standard_error) for row in new}
     yield Claim(
         "Its J gives calibrated posterior intervals",
-        f"% of f covered at new x: {with_errors(posterior)}. By bands without bias: "
-        f"{with_errors(bands)}",
+        f"% of f covered at new x: {with_errors(posterior)}",
         f"within 3 points of {100 * LEVEL:.0f} at each n",
         (abs(share.value - 100 * LEVEL) <= 3 for share in posterior.values()),
     )
