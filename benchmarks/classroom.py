@@ -23,7 +23,7 @@ CLASS = 30
 STUDIES = ("risk", "linearity", "degrees-of-freedom")
 PAGES = (
     *("", "kernels", *STUDIES, "compare", "prior", "training", "selection", "constructions"),
-    *("mechanism", "your-data", "your-checkpoint", "your-training"),
+    *("mechanism", "stress", "your-data", "your-checkpoint", "your-training"),
 )
 FIRST_TRACE = "JSON.stringify(document.querySelector('.js-plotly-plot')?.data?.[0].y ?? null)"
 
