@@ -187,9 +187,9 @@ class Variant(Task):
 
     base: Task
 
-    name = property(attrgetter("base.name"))  # type: ignore[assignment]
-    d = property(attrgetter("base.d"))  # type: ignore[assignment]
-    gaussian_x = property(attrgetter("base.gaussian_x"))  # type: ignore[assignment]
+    name = property(attrgetter("base.name"))
+    d = property(attrgetter("base.d"))
+    gaussian_x = property(attrgetter("base.gaussian_x"))
     binary = property(attrgetter("base.binary"))
     label_scale = property(attrgetter("base.label_scale"))
     df_ceiling = property(attrgetter("base.df_ceiling"))
