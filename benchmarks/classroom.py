@@ -22,7 +22,17 @@ import smootherlab as sl
 CLASS = 30
 STUDIES = ("risk", "linearity", "degrees-of-freedom")
 PAGES = (
-    *("", "kernels", *STUDIES, "compare", "prior", "training", "selection", "constructions"),
+    *(
+        "",
+        "kernels",
+        *STUDIES,
+        "stress",
+        "compare",
+        "prior",
+        "training",
+        "selection",
+        "constructions",
+    ),
     *("mechanism", "stress", "your-data", "your-checkpoint", "your-training"),
 )
 FIRST_TRACE = "JSON.stringify(document.querySelector('.js-plotly-plot')?.data?.[0].y ?? null)"
@@ -93,7 +103,7 @@ def restart(_: int) -> None:
     )
 
 
-def _numbers() -> float:
+def numbers_of_a_move() -> float:
     """Seconds on one thread for the numbers of one move on /kernels, with no server."""
     torch.set_num_threads(1)
     learners = [sl.load(name) for name in ("depth-1", "depth-2", "depth-4", "depth-8", "bayes")]
@@ -129,7 +139,7 @@ def _median(waits: list[list[float]]) -> float:
 
 
 def a_class(repeats: int) -> None:
-    numbers = _numbers()
+    numbers = numbers_of_a_move()
     with current() as server:
         moves = [[("kernels", [0.9 - 0.1 * k])] * CLASS for k in range(repeats)]
         same = statistics.median(_median(_together(server, each)) for each in moves)

@@ -5,11 +5,13 @@
 A move is a key press, or a drag by one stride. The slider is held until then.
 Noise and n go to values that the server has not seen. The window is tall enough to show every
 figure, and the time runs to the first frame after the last change in any of them.
+The peer is the time that one thread takes for the numbers of a move of Noise.
 """
 
 import argparse
 import statistics
 
+from classroom import numbers_of_a_move
 from servers import Server, Tab, chromium, current
 from timing import machine, print_table
 
@@ -84,9 +86,11 @@ def main() -> None:
     names = [name for name in SLIDERS if options.only in name]
     with current() as server:
         now = measure(server, names, options.repeats)
-    print(machine())
-    rows = [[name, *(f"{now[name, move]:.2f}" for move in ("drag", "key"))] for name in names]
-    print_table(["Seconds until drawn", "Drag", "Key"], rows)
+    numbers = numbers_of_a_move()
+    print(f"{machine()}. The numbers of a move take {numbers:.3f} s.")
+    cells = {key: f"{taken:.2f} s, {taken / numbers:.1f}×" for key, taken in now.items()}
+    rows = [[name, cells[name, "drag"], cells[name, "key"]] for name in names]
+    print_table(["Until drawn, and over the numbers' time", "Drag", "Key"], rows)
 
 
 if __name__ == "__main__":

@@ -51,7 +51,7 @@ def test_another_task_brings_its_own_prompts():
     page.app.sidebar.selectbox[0].select("encoder-noise-high")
     page.run()
     assert (page.slider("Noise").value, page.slider("Context length").value) == (0.5, 20)
-    assert list(page.exports) == ["fits", "kernels", "agreement"]
+    assert list(page.exports) == ["filter", "kernels", "fits", "agreement"]
     assert not page.app.select_slider
     page.check_exports()
 

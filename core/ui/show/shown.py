@@ -98,7 +98,7 @@ class _Encoder(PlotlyJSONEncoder):
         ):
             return super().default(node)
         kind = "f4" if node.dtype == np.float32 else "f8"
-        letters = base64.b64encode(np.ascontiguousarray(node, kind)).decode()
+        letters = base64.b64encode(node.astype(kind).tobytes()).decode()
         return {"dtype": kind, "bdata": letters, "shape": ",".join(map(str, node.shape))}
 
 
