@@ -107,7 +107,7 @@ def numbers_of_a_move() -> float:
     """Seconds on one thread for the numbers of one move on /kernels, with no server."""
     torch.set_num_threads(1)
     learners = [sl.load(name) for name in ("depth-1", "depth-2", "depth-4", "depth-8", "bayes")]
-    prompt, grid = sl.sample(n=64), [[k / 100] for k in range(-100, 101)]
+    prompt, grid = sl.sample(n=64), [[k / 50] for k in range(-50, 51)]
 
     def move() -> None:
         for learner in learners:

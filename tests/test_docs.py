@@ -84,7 +84,9 @@ def test_a_new_diagnostic_takes_two_files_and_one_line(browser, tmp_path):
     with serving(cwd=tmp_path) as server:
         tab = Tab(browser, server).open("/negative?learner=knn:k=3&n=8")
         assert len(files) == 2 and tab.charts.count() == 1 and tab.faults == []
-        assert re.search(r"On average, 0\S*% of", tab.page.get_by_test_id("stMain").inner_text())
+        assert re.search(
+            r"On average, under 0.1% of", tab.page.get_by_test_id("stMain").inner_text()
+        )
         tab.page.close()
 
 

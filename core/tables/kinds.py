@@ -166,7 +166,10 @@ def _alphabetical(level: str) -> list[str]:
 
 def _dates(source: Cells, written: Mask) -> Array:
     """Repeated texts are read again, since 1/15/20 may be 1920 and later 2020."""
-    texts, days = source.cells.filter(written).to_pylist(), np.full(len(written), np.nan)
+    texts, days = (
+        source.cells.take(np.flatnonzero(written)).to_pylist(),
+        np.full(len(written), np.nan),
+    )
     dates, name = read_dates([*map(tidied, texts)]), quoted(source.name)
     order: str | None = source.reading.dates
     if _may_be_days(texts):
