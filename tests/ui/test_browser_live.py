@@ -1,10 +1,12 @@
 """Live figures under a real pointer, finger and keyboard."""
 
+import io
 import re
 
 import numpy as np
 import pytest
 from browser_support import DRAWN
+from PIL import Image
 from playwright.sync_api import expect
 
 import smootherlab as sl
@@ -204,3 +206,17 @@ def test_the_mark_of_step_8_follows_a_drag(tab):
     noise = float(tab.slider("Noise").input_value())
     assert noise < 0.5
     tab.page.wait_for_function(f"{PLOTS}[1].layout.shapes[0].x0 === {noise}")
+
+
+def test_a_repainted_heatmap_has_each_entry_of_j_in_its_cell_and_on_hover(tab):
+    page = tab.open("/kernels?learner=knn:k=1&n=5").page
+    tab.press("Context length", "ArrowRight")
+    page.wait_for_function(f"{PLOTS}[1].data[0].z.length === 6")
+    panel = tab.charts.nth(1).locator(".nsewdrag").first
+    picture = np.array(Image.open(io.BytesIO(panel.screenshot())).convert("RGB"), int)
+    edges = np.array(page.evaluate(f"Array.from({PLOTS}[1].data[0].x)"))
+    centres = ((edges[1:] + edges[:-1]) / 4 + 0.5) * len(picture)
+    red, _, blue = picture[np.ix_(*[centres.astype(int)] * 2)].transpose(2, 0, 1)
+    np.testing.assert_array_equal(blue - red > 50, np.eye(6))
+    panel.hover(position={"x": centres[1], "y": centres[1]}, force=True)
+    expect(tab.charts.nth(1).locator(".hovertext")).to_have_text("1.000")

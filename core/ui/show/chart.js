@@ -1,5 +1,6 @@
 // A Plotly chart, and the sentence beside it.
 
+import { paintQuickly } from "./heatmaps.js";
 import { release, setPosition } from "./sliders.js";
 
 const ARRAYS = { f8: Float64Array, f4: Float32Array };
@@ -123,6 +124,7 @@ export class Chart {
       this.data = forPlotly(wanted.data, this.drawn?.data, this.data);
       this.drawn = rest;
       this.Plotly.react(this.plot, this.data, forPlotly(wanted.layout), CONFIG);
+      paintQuickly(this.plot);
     }
     shapes.forEach((shape, index) => isPlain(shape) && moveShape(this.plot, shape, index));
     this.wanted = wanted;

@@ -75,18 +75,21 @@ async function fetched(wanted, along) {
   }
 }
 
-// One request at a time, always for the newest positions.
+// One round at a time, always for the newest positions. Each view has its own request, so that
+// the workers get all their jobs at once, and the browser draws one while they compute another.
 async function ask(wanted) {
   asking = true;
-  const contents = await fetched(wanted);
+  await Promise.all(wanted.map(askOne));
   asking = false;
-  for (const [part, now, id] of wanted) {
-    keep(answers, MOST_ANSWERS, keyOf({ id }, now), contents[id] ?? null);
-    // An answer for where the hand just was is still nearer than what is on show.
-    const waiting = part.chart && part.id === id && known(part, positionsOf(part)) === undefined;
-    if (contents[id] && waiting) draw(part, contents[id]);
-  }
   update();
+}
+
+async function askOne([part, now, id]) {
+  const content = (await fetched([[part, now, id]]))[id];
+  keep(answers, MOST_ANSWERS, keyOf({ id }, now), content ?? null);
+  if (!content || !part.chart || part.id !== id) return;
+  // An answer for where the hand just was is still nearer than what is on show.
+  draw(part, known(part, positionsOf(part)) ?? content);
 }
 
 async function askAhead() {

@@ -77,6 +77,7 @@ def run_of_page() -> Iterator[None]:
     """Once a run is complete, the route forgets the views that it did not show again."""
     visit = visit_of(current_token())
     assert visit is not None
+    route.let_figures_lead(visit.token)
     before = dict(visit.shown)
     yield
     visit.shown = {name: s for name, s in visit.shown.items() if s is not before.get(name)}
