@@ -26,7 +26,7 @@ CURVES: dict[str, Curve] = {
     "a bend": lambda t: np.cos(5 * t),
     "a season": lambda t: t + sin(2 * pi * 15 * t),
     "narrow peaks": lambda t: 4 * exp(-(((t[:, None] - [0.2, 0.55, 0.8]) / 0.014) ** 2)).sum(1),
-    "a step": lambda t: 2.0 * (t > 0.4),
+    "a step": lambda t: np.where(t > 0.4, 2.0, 0.0),
     "a spike of a few rows": lambda t: t + 4 * exp(-(((t - 0.5) / 0.006) ** 2)),
 }
 EFFECTS: list[Curve] = [lambda z: 2 * z, np.zeros_like, lambda z: exp(z), lambda z: sin(3 * z)]

@@ -39,7 +39,7 @@ def nearly_matern() -> None:
         error = np.linalg.norm(found.correlation(x) - case.kernel(x, x))
         error /= np.linalg.norm(case.kernel(x, x))
         truth = f"ν = {smoothness}, length {length}, σ = {noise}"
-        rows.append([truth, found.kernel, percent(error), share(found.unexplained)])
+        rows.append([truth, found.kernel, percent(float(error)), share(found.unexplained)])
     print_table(["0.99 × a Matérn rule", "Named", "Error of the shape", "J unexplained"], rows)
 
 

@@ -46,6 +46,7 @@ def depth_family(name: str) -> Iterator[Measure]:
 
 def linear_attention(name: str) -> Iterator[Measure]:
     bayes = sl.describe(name).reference
+    assert bayes is not None
     study = {"task": sl.describe(name).task, "n": 24, "prompts": PROMPTS}
     yield "risk ÷ Bayes risk", over(name, bayes.label, "risk", **study)
 

@@ -2,7 +2,7 @@
 
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
@@ -13,7 +13,7 @@ from smootherlab.diagnostics.prompts import task_of
 from smootherlab.learners.base import Learner
 from smootherlab.tasks import Prompts
 
-CASES = [
+CASES: list[tuple[str, str, Sequence[float], int]] = [
     ("depth-8", "n", [8, 16, 32, 64], 16),
     ("encoder-regression", "x_shift", [0, 0.5, 1, 2], 64),
     ("bayes", "outliers", [0, 0.05, 0.1, 0.2], 64),

@@ -6,6 +6,7 @@ import torch
 from timing import machine, print_table, seconds
 
 import smootherlab as sl
+from smootherlab.diagnostics.prompts import task_of, usual_n
 from smootherlab.learners.base import Learner
 from smootherlab.tasks import Task
 
@@ -30,7 +31,7 @@ def main() -> None:
     rows = []
     for name in LEARNERS:
         learner = sl.load(name)
-        study = learner, learner.traits.task, learner.traits.trained_n
+        study = learner, task_of(learner), usual_n(learner)
         alone, whole = (seconds(partial(work, *study), 5) for work in (jacobians, whole_filter))
         rows.append([name, f"{alone:.3f}", f"{whole:.3f}", f"{whole / alone:.2f}"])
     print_table([f"On {PROMPTS} prompts", "Jacobians, s", "Filter, s", "Ratio"], rows)
