@@ -67,12 +67,12 @@ def shared():
 
 
 @pytest.fixture(scope="session")
-def browser(tmp_path_factory):
+def browser():
     import browser_support
 
     if browser_support.CHROMIUM is None:
         pytest.skip("Chromium is not on PATH")
-    with browser_support.chromium(tmp_path_factory.mktemp("profile")) as running:
+    with browser_support.chromium() as running:
         yield running
 
 
