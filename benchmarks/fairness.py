@@ -119,7 +119,7 @@ def memory(moves: int) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["costly", "upload", "memory"], metavar="PART")
-    parser.add_argument("--moves", type=int, default=1800, help="about 400 take a minute")
+    parser.add_argument("--moves", type=int, default=1800, help="about 250 take a minute")
     arguments = parser.parse_args()
     print(f"{machine()}\n")
     for part in arguments.parts:
