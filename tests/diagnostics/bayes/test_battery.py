@@ -72,6 +72,12 @@ def test_a_gaussian_rule_that_is_one_percent_wrong_keeps_its_shape_but_is_not_ex
     assert found.covariance_error < 0.1 and found.sampling_error < 0.1
 
 
+@each([*EXACT, *NOT_BAYESIAN])
+def test_no_rule_that_is_wrong_is_called_exact(name):
+    case = one_percent_wrong(EXACT[name], FAULTS[name]) if name in EXACT else NOT_BAYESIAN[name]
+    assert not sl.implied_prior(case.learner).headline.startswith("It is the Bayes rule")
+
+
 @each([*OTHER, "local average", "three neighbours"])
 def test_no_other_rule_is_called_a_gaussian_priors(name):
     found = sl.implied_prior((OTHER | NOT_BAYESIAN)[name].learner)
