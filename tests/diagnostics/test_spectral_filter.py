@@ -1,7 +1,6 @@
 """The filter names an algorithm from a black box's answers, and says when it cannot."""
 
 import pickle
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,7 +13,6 @@ from smootherlab.formatting import share
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(no task of its own|finite diff)")
 TASK = "linear:d=8,noise=0.3"
-GARG = Path("/work/shared/reference/checkpoints/garg_gpt2")
 
 
 def descent(steps, rate, penalty=0.0, dtype=torch.float64):
@@ -164,13 +162,13 @@ def test_a_module_and_its_onnx_file(saved, tmp_path):
     assert verdict.startswith("Nearest to 1 step of gradient descent at rate 0.6,")
 
 
-@pytest.mark.skipif(not GARG.exists(), reason="the reference checkpoints are absent")
-def test_the_share_for_a_garg_run_is_that_of_the_learner_named():
-    found, about = sl.spectral_filter(GARG, n=10, prompts=3), sl.describe(GARG)
+def test_the_share_for_a_garg_run_is_that_of_the_learner_named(shared):
+    run = shared / "reference" / "checkpoints" / "garg_gpt2"
+    found, about = sl.spectral_filter(run, n=10, prompts=3), sl.describe(run)
     row, shares = found.families.query("learner != ''").iloc[0], []
     for seed in range(3):
         p = sl.sample(about.task, 10, seed=seed)
-        J, S = (sl.jacobian(each, p.x, p.y) for each in (GARG, row.learner))
+        J, S = (sl.jacobian(each, p.x, p.y) for each in (run, row.learner))
         shares.append(np.sum((J - S) ** 2) / np.sum(J**2))
     assert row.unexplained == pytest.approx(np.mean(shares))
 
