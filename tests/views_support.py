@@ -23,7 +23,7 @@ def ask(kind, *arguments, **setting):
     data = view.data(chosen)
     made = view.figure and view.figure(data, chosen)
     figure = made and go.Figure(made.data, made.layout)
-    finding = view.finding(data, chosen) if view.finding else ""
+    finding = view.finding_of(data, chosen)
     words = [unmarked(markdown) for markdown in (finding, view.caption_of(data, chosen))]
     assert not undefined_in(" ".join(words)), words
     return Answer(data, figure, *words)

@@ -47,7 +47,7 @@ def shown(view: View, setting: Setting, title: str) -> list[Block]:
     """A view as a page shows it, under a heading."""
     setting = view.complete(setting)
     data = view.data(setting)
-    finding = unmarked(view.finding(data, setting)) if view.finding else ""
+    finding = unmarked(view.finding_of(data, setting))
     return [Heading(title), *filter(None, finding.split("\n\n")), *drawn(view, setting, data)]
 
 
