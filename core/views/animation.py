@@ -12,7 +12,7 @@ import pandas as pd
 import plotly.graph_objects as go
 from plotly.io.json import to_json_plotly
 
-from .. import catalog, progress
+from .. import catalog, progress, work
 from ..errors import InputError
 from ..fingerprint import fingerprint
 from ..formatting import listed
@@ -39,15 +39,18 @@ class Position:
     caption: str
 
 
-class Remembering(dict[bytes, Any]):
+class Remembering(work.InPlace):
     """A runner that does each job once: a slider often changes only part of a view's work."""
+
+    def __init__(self) -> None:
+        self._results: dict[bytes, Any] = {}
 
     def __call__(self, jobs: Sequence[partial[Any]], *, draft: bool) -> list[Any]:
         keys = [fingerprint(job) for job in jobs]
         for key, job in progress.track(list(zip(keys, jobs, strict=True))):
-            if key not in self:
-                self[key] = job()
-        return [self[key] for key in keys]
+            if key not in self._results:
+                self._results[key] = job()
+        return [self._results[key] for key in keys]
 
 
 def sliders_of(view: View, setting: Setting) -> list[str]:
