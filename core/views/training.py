@@ -106,6 +106,11 @@ def _at_step(data: pd.DataFrame, setting: Setting) -> pd.DataFrame:
     return data[data.step == (setting["step"] or data.step.max())]
 
 
+def _has_kernel(data: pd.DataFrame) -> bool:
+    """The log holds the row of J at the centre of x, where a fit through the origin is always 0."""
+    return bool(data.get("reference_weight", data.weight).any())
+
+
 def _kernel_figure(data: pd.DataFrame, setting: Setting) -> go.Figure:
     """One row of J at the chosen step; beside it, df over the steps."""
     name, colour = setting.name, theme.colours([setting.name])[setting.name]
@@ -129,13 +134,9 @@ def _kernel_figure(data: pd.DataFrame, setting: Setting) -> go.Figure:
         dfs.append(theme.line(steps[[0, -1]], [now.reference_df.iloc[0]] * 2, "reference"))
         late = np.append(late, now.reference_weight)
     across = theme.axis("label's x" if "x" in now else "label's row", zeroline=False)
-    return side_by_side(
-        [
-            (weights, across, theme.axis("weight", range=padded(late, 0.1))),
-            (dfs, theme.axis("step", type="log", dtick=1), theme.axis("df = tr J")),
-        ],
-        gap=0.11,
-    )
+    kernel = weights, across, theme.axis("weight", range=padded(late, 0.1))
+    df = dfs, theme.axis("step", type="log", dtick=1), theme.axis("df = tr J")
+    return side_by_side([kernel, df] if _has_kernel(data) else [df], gap=0.11)
 
 
 def _kernel_finding(data: pd.DataFrame, setting: Setting) -> str:
@@ -144,9 +145,9 @@ def _kernel_finding(data: pd.DataFrame, setting: Setting) -> str:
     if "reference_df" not in now:
         return f"{said}."
     said += f" beside the reference's **{fixed(now.reference_df.iloc[0])}**"
+    if not _has_kernel(data):
+        return f"{said}."
     gap = unexplained(now.weight.to_numpy(), now.reference_weight.to_numpy())
-    if not now.reference_weight.any():  # a regression through the origin
-        return f"{said}. At x = 0 the reference gives every label a weight of 0."
     if np.isnan(gap):
         return f"{said}. These weights are all 0."
     return f"{said}, whose weights leave **{share(gap)}** of these unexplained."
@@ -154,9 +155,8 @@ def _kernel_finding(data: pd.DataFrame, setting: Setting) -> str:
 
 def _kernel_caption(data: pd.DataFrame, setting: Setting) -> str:
     band = " The grey band is one standard error over several prompts."
-    return "The weights of the prediction at the centre of x, and df, on one fixed prompt." + (
-        band if data.mean_df.notna().all() else ""
-    )
+    weights = "The weights of the prediction at the centre of x, and " * _has_kernel(data)
+    return f"{weights}df on one fixed prompt.{band * bool(data.mean_df.notna().all())}"
 
 
 def _last_step(learner: Learner) -> int | None:

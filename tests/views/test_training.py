@@ -11,7 +11,7 @@ from smootherlab.training.trainer import Trainer
 from smootherlab.views.sweeps import bound_shape
 
 
-@pytest.mark.parametrize("name", ["depth-2", "encoder-noise-low", "smoother"])
+@pytest.mark.parametrize("name", ["depth-2", "smoother"])
 def test_a_step_shows_the_kernel_that_was_logged_at_that_step(name):
     log = sl.training_log(name)
     early = log.snapshots.iloc[3]
@@ -20,6 +20,15 @@ def test_a_step_shows_the_kernel_that_was_logged_at_that_step(name):
     np.testing.assert_allclose(np.sort(figure.data[0].y), np.sort(log.slices[3]))
     with pytest.raises(sl.InputError, match="Choose from: 1, 2"):
         ask("kernel-forming", name, step=10**6)
+
+
+@pytest.mark.parametrize("name", ["linear-attention-2", "encoder-noise-low"])
+def test_a_fit_through_the_origin_has_no_weights_at_the_centre_so_df_stands_alone(name):
+    _, figure, finding, caption = ask("kernel-forming", name)
+    [drawn, *_] = (trace for trace in figure.data if trace.name == name)
+    np.testing.assert_allclose(drawn.y, sl.training_log(name).snapshots.df)
+    assert {trace.xaxis for trace in figure.data} == {"x"}
+    assert "weight" not in finding + caption
 
 
 def test_the_loss_is_a_moving_average_over_one_shared_floor():
