@@ -22,10 +22,7 @@ def choose_experiment(name: str) -> Experiment:
         suitable.append("labels")
     suitable += [key for key, each in choices.items() if each.admits(learner)]
     titles = {key: each.title for key, each in choices.items()}
-    usual = [*suitable, "noise"][0]
-    return choices[
-        url.tabs("Experiment", "experiment", list(titles), usual, format_func=titles.get)
-    ]
+    return choices[url.tabs("Experiment", "experiment", titles, [*suitable, "noise"][0])]
 
 
 text.introduce(

@@ -86,9 +86,7 @@ def with_others(setting: Setting) -> Setting:
         )
     with narrow:
         about = "For each classical smoother that you name without settings."
-        rule = url.select(
-            "Tune the classical ones", "tune", list(RULES), "df", format_func=RULES.get, help=about
-        )
+        rule = url.select("Tune the classical ones", "tune", RULES, "df", help=about)
     learners = dict(setting.learners)
     with st.container():
         for name in (name for name in others if name != setting.name):
@@ -132,14 +130,8 @@ with text.section():
     new = [note for note in remarks if not (note.kind == "training" and note in in_sidebar)]
     st.caption("\n".join(f"- {text.plain(note)}" for note in new))
 st.header("More diagnostics", anchor=False)
-detail = url.tabs(
-    "Diagnostic", "detail", list(DETAILS), "fits", format_func=lambda k: DETAILS[k][0]
-)
+detail = url.tabs("Diagnostic", "detail", {key: DETAILS[key][0] for key in DETAILS}, "fits")
 with text.section():
     _, view, options = DETAILS[detail]
-    show(
-        view,
-        setting.at(**options),
-        name=detail,
-        wide=view not in (BANDS, LEAVE_ONE_OUT, HIDDEN_DF, MATCH),
-    )
+    wide = view not in (BANDS, LEAVE_ONE_OUT, HIDDEN_DF, MATCH)
+    show(view, setting.at(**options), name=detail, wide=wide)

@@ -63,15 +63,7 @@ def linked_construction() -> Construction:
 
 def construction_controls(usual: Any) -> Construction:
     """A control for each setting that this construction has."""
-    steps = url.slider(
-        "Steps",
-        "steps",
-        1,
-        MAX_STEPS,
-        usual.steps,
-        1,
-        then=lambda new: url.choose(steps=new, layer=None),
-    )
+    steps = url.slider("Steps", "steps", 1, MAX_STEPS, usual.steps, 1, resets=["layer"])
     rates = ["auto", *sorted({*RATES, usual.rate} - {None})]
     rate = url.select_slider(
         "Rate",
@@ -91,7 +83,7 @@ def construction_controls(usual: Any) -> Construction:
                 getattr(usual, name),
                 format_func=number,
                 help=about,
-                then=lambda new, name=name: url.choose(**{name: new}, head=None),
+                resets=["head"],
             )
     if "link" in has:
         settings["link"] = url.tabs("Link", "link", ("logistic", "probit"), usual.link)
@@ -169,12 +161,9 @@ with st.sidebar:
     kind = url.select(
         "Construction",
         "construction",
-        list(TITLES),
+        TITLES,
         linked.name.removeprefix("constructed-"),
-        format_func=TITLES.get,
-        then=lambda new: url.choose(
-            construction=new, **dict.fromkeys(["steps", "rate", "layer", "head", *CHOICES])
-        ),
+        resets=["steps", "rate", "layer", "head", *CHOICES],
     )
     usual = linked if linked.name == f"constructed-{kind}" else catalog.named(f"constructed-{kind}")
     learner = construction_controls(usual)
@@ -183,14 +172,9 @@ for name, most in {"steps": MAX_STEPS, "d": MAX_D, "n": MAX_N}.items():
     if (asked := getattr(usual, name) or 0) > most and not url.get(name):
         st.info(f"This page goes up to {name} = {most}, so it shows that in place of {asked:,}.")
 
-if url.tabs("View", "view", list(PARTS), "layers", format_func=PARTS.get) == "guarantees":
-    study = url.tabs(
-        "Study",
-        "study",
-        list(STUDIES),
-        STUDY_OF.get(kind, kind),
-        format_func=lambda name: STUDIES[name].title,
-    )
+if url.tabs("View", "view", PARTS, "layers") == "guarantees":
+    titles = {name: study.title for name, study in STUDIES.items()}
+    study = url.tabs("Study", "study", titles, STUDY_OF.get(kind, kind))
     show(GUARANTEE, replace(setting, learners={}).at(study=study))
     text.prose("Of the sidebar's settings, only New prompt changes a study.")
 else:

@@ -9,13 +9,11 @@ from smootherlab.views.api import asked
 
 LONGEST_FOR_NOISE = 64  # the training length of the models in the second figure
 
-st.title("How many parameters does it spend?", anchor=False)
-with st.container(key="lede"):
-    setting = sidebar.setting()
-    text.prose(
-        r"$\mathrm{df} = \operatorname{tr} J = \sum_i \partial \hat y_i / \partial y_i$. "
-        "For least squares it is the number of coefficients, and for a fit through every point, n."
-    )
+setting = sidebar.introduce(
+    "How many parameters does it spend?",
+    r"$\mathrm{df} = \operatorname{tr} J = \sum_i \partial \hat y_i / \partial y_i$. "
+    "For least squares it is the number of coefficients, and for a fit through every point, n.",
+)
 with st.sidebar:
     prompts = url.slider("Prompts", "prompts", 2, 32, 8 if setting.n <= 96 else 3, 1)  # J costs n³
 

@@ -6,12 +6,10 @@ from smootherlab.ui import sidebar, text, url
 from smootherlab.ui.show import show
 from smootherlab.views.linearity import LINEARITY
 
-st.title("Is it a linear smoother?", anchor=False)
-with st.container(key="lede"):
-    setting = sidebar.setting()
-    text.prose(
-        "If so, one J predicts the fit on any labels, and every point lies on the dashed line."
-    )
+setting = sidebar.introduce(
+    "Is it a linear smoother?",
+    "If so, one J predicts the fit on any labels, and every point lies on the dashed line.",
+)
 with st.sidebar:
     prompts = url.slider("Prompts", "prompts", 2, 64, 32, 1)
 

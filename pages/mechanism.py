@@ -164,7 +164,6 @@ st.title("How do the weights do it?", anchor=False)
 setting = sidebar.setting()
 if caveat := activations_of(setting.learner).caveat:  # raises for a learner without layers
     st.caption(caveat)
-part = url.tabs(  # the instruments offer different layers, so each starts from its own
-    "Instrument", "part", list(PARTS), "Layers", then=lambda new: url.choose(part=new, layer=None)
-)
+# The instruments offer different layers, so each starts from its own.
+part = url.tabs("Instrument", "part", list(PARTS), "Layers", resets=["layer"])
 PARTS[part](setting, work.run(anatomy, setting.learner, setting.task.d))

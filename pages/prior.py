@@ -5,7 +5,7 @@ import streamlit as st
 from smootherlab import work
 from smootherlab.learners.base import Learner
 from smootherlab.tasks import Task
-from smootherlab.ui import sidebar, text, url
+from smootherlab.ui import controls, sidebar, text
 from smootherlab.ui.show import show
 from smootherlab.views.bayes_tests import BAYES_TESTS
 from smootherlab.views.posterior import COVERAGE, POSTERIOR, accepted_lengths
@@ -16,14 +16,13 @@ def few_rows(learner: Learner, task: Task) -> int:
     return next((n for n in work.run(accepted_lengths, learner, task) if n >= 4), 4)
 
 
-st.title("Which prior did it learn?", anchor=False)
-with st.container(key="lede"):
-    text.prose(
-        r"The Bayes rule of a Gaussian prior $K$ has $J = K(K + \sigma^2 I)^{-1}$. So we measure "
-        "$J$ on many prompts, solve for $K$, and draw functions from it."
-    )
-    setting = sidebar.setting(usual_n=few_rows, needs_noise=True)
-
+setting = sidebar.introduce(
+    "Which prior did it learn?",
+    r"The Bayes rule of a Gaussian prior $K$ has $J = K(K + \sigma^2 I)^{-1}$. So we measure "
+    "$J$ on many prompts, solve for $K$, and draw functions from it.",
+    usual_n=few_rows,
+    needs_noise=True,
+)
 draws, verdict = st.container(), st.container()
 with draws:
     show(PRIOR, setting, finding=verdict)
@@ -48,18 +47,7 @@ with text.section():
     st.header("A posterior from a point predictor", anchor=False)
     with st.container(horizontal=True, vertical_alignment="center"):
         st.markdown("$J$ also says how unsure the learner is. Give it more rows:", width="content")
-        lengths = work.run(accepted_lengths, setting.learner, setting.task)
-        url.mirror(
-            st.segmented_control,
-            "Rows",
-            "band_n",
-            setting.n if setting.n in lengths else None,
-            lambda n: url.choose(n=n),
-            options=lengths,
-            format_func="n = {}".format,
-            required=True,
-            label_visibility="collapsed",
-        )
+        controls.presets(setting, "n", work.run(accepted_lengths, setting.learner, setting.task))
     words = st.container()
     left, right = st.columns([3, 2], gap="medium")
     with left:

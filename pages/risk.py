@@ -6,13 +6,11 @@ from smootherlab.ui import sidebar, text, url
 from smootherlab.ui.show import show
 from smootherlab.views.sure import SURE
 
-st.title("Can it tell its own error without the truth?", anchor=False)
-with st.container(key="lede"):
-    setting = sidebar.setting()
-    text.prose(
-        "SURE estimates the risk from the residuals, tr J and σ alone. "
-        "If it is unbiased, the means lie on the dashed line."
-    )
+setting = sidebar.introduce(
+    "Can it tell its own error without the truth?",
+    "SURE estimates the risk from the residuals, tr J and σ alone. "
+    "If it is unbiased, the means lie on the dashed line.",
+)
 with st.sidebar:
     setting = setting.at(prompts=url.slider("Functions", "problems", 2, 64, 16, 1))
 

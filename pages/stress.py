@@ -53,24 +53,16 @@ def curve_and_prompt(setting: Setting, prompts: int) -> None:
         show(how, setting.at(height=280))
 
 
-st.title("Where does it break?", anchor=False)
-with st.container(key="lede"):
-    chosen = sidebar.setting(needs_noise=True)
-    text.prose(
-        "One thing about the prompts changes, and no learner is told. Click a value to see how."
-    )
+chosen = sidebar.introduce(
+    "Where does it break?",
+    "One thing about the prompts changes, and no learner is told. Click a value to see how.",
+    needs_noise=True,
+)
 chosen = with_rivals(chosen)
 with st.sidebar:
     count = url.select_slider("Prompts", "prompts", [2, 4, 8, 16, 32, 64, 128, 256], 32)
 with (choices := st.container(horizontal=True, vertical_alignment="bottom")):
-    vary = url.tabs(
-        "What to vary",
-        "vary",
-        list(TABS),
-        "n",
-        format_func=TABS.get,
-        then=lambda new: url.choose(vary=new, at=None),
-    )
+    vary = url.tabs("What to vary", "vary", TABS, "n", resets=["at"])
 with text.section():
     curve_and_prompt(chosen.at(vary=vary), count)
 

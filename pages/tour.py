@@ -1,6 +1,5 @@
 """The front page: a series of questions, each with a live figure and a thing to try."""
 
-from collections.abc import Callable, Sequence
 from typing import Any
 
 import streamlit as st
@@ -15,17 +14,6 @@ from smootherlab.views.tour.label import COLUMN, REFIT
 from smootherlab.views.tour.steps import ENDING, SLIDERS, STAND_IN, STEPS, Step, why_not
 
 MAX_N = 128
-ONWARD = [
-    ("linearity.py", "Linearity: how far can J be trusted?"),
-    ("kernels.py", "More kernels"),
-    ("kernels.py", "More kernels"),
-    ("degrees_of_freedom.py", "More on df"),
-    ("risk.py", "Risk: SURE for this polynomial, on many curves"),
-    ("risk.py", "A larger study"),
-    ("constructions.py", "See its weights"),
-    ("algorithm_selection.py", "More on selection"),
-    ("prior.py", "Is it Bayesian?"),
-]
 
 
 def chosen(step: Step) -> tuple[Setting, list[str]]:
@@ -47,32 +35,21 @@ def chosen(step: Step) -> tuple[Setting, list[str]]:
     return setting, notes + (sidebar.outside_training(setting) if setting.learners else [])
 
 
-def presets(setting: Setting, name: str, values: Sequence[Any], then: Callable[..., None]) -> None:
-    """A few values of a slider in the sidebar."""
-    url.mirror(
-        st.segmented_control,
-        f"Values of {name}",
-        f"preset_{name}",
-        setting.value(name) if setting.value(name) in values else None,
-        then,
-        options=values,
-        format_func={"n": "n = {}", "noise": "σ = {:g}", "depth": "depth {}"}[name].format,
-        required=True,
-        label_visibility="collapsed",
-    )
-
-
 def try_it(step: Step, setting: Setting) -> Setting:
     """The step's own control, beside the words that ask for it: a phone hides the sidebar."""
     name, values = step.slider, step.values
+    if name == "move":  # the points themselves are the control
+        return setting
     if name == "query":
         setting = setting.at(query=controls.query_slider(setting, width=260))
     elif name == "depth":
         family = catalog.depth_family(STAND_IN)
-        presets(setting, name, list(family), lambda d: sidebar.switch_to(family[d], setting.name))
+        controls.presets(
+            setting, name, list(family), lambda d: sidebar.switch_to(family[d], setting.name)
+        )
         return setting
     elif step.learners is None:
-        presets(setting, name, values, lambda value: url.choose(**{name: value}))
+        controls.presets(setting, name, values)
         return setting
     else:
         label, stride = SLIDERS[name], round(values[1] - values[0], 9)
@@ -86,16 +63,16 @@ def try_it(step: Step, setting: Setting) -> Setting:
     return setting
 
 
-def onward(number: int, setting: Setting) -> None:
+def onward(step: Step, setting: Setting) -> None:
     """A link to a full page, on this learner and prompt."""
     same: dict[str, Any] = {"learner": setting.name, "noise": setting.noise, "n": setting.n}
     if "terms" in setting.options:
         same["learner"] = optimism.least_squares(setting["terms"]).label
     same["query"] = setting.options.get("query")
-    url.link(*ONWARD[number - 1], seed=setting.seed, **({} if STEPS[number - 1].learners else same))
+    url.link(*step.onward, seed=setting.seed, **({} if step.learners else same))
 
 
-def drag_a_label(setting: Setting) -> None:
+def drag_a_label(step: Step, setting: Setting) -> None:
     with st.container():  # always there, so that a warning does not remount the points
         setting, data = drag.with_edits(REFIT.complete(setting)), None
         with text.section():
@@ -110,13 +87,12 @@ def drag_a_label(setting: Setting) -> None:
         show(COLUMN, setting)
     text.finding(REFIT.finding_of(data, setting))
     with st.container(horizontal=True, vertical_alignment="center"):
-        onward(1, setting)
+        onward(step, setting)
         caption_and_export(REFIT, setting, data)
 
 
-def figures(number: int, setting: Setting) -> None:
+def figures(step: Step, setting: Setting) -> None:
     """One figure has its finding beside it, and two have theirs below."""
-    step = STEPS[number - 1]
     if len(step.views) == 1:
         *places, beside = st.columns([3, 1], vertical_alignment="center")
     else:
@@ -131,27 +107,25 @@ def figures(number: int, setting: Setting) -> None:
         with place:
             caption_and_export(view, own, data)
     with beside:
-        if number == 3:
+        if step.plays_rows:
             controls.play_n(setting)
-        onward(number, setting)
+        onward(step, setting)
 
 
-number = navigation.step_number()
-step = STEPS[number - 1]
+step = navigation.current_step()
 text.introduce(step.question, step.explanation)
 notes: list[str] = []
-with st.container(key=f"step-{number}"), text.section():
+with st.container(key=f"step-{STEPS.index(step) + 1}"), text.section():
     with st.sidebar:
         setting, notes = chosen(step)
     with st.container(horizontal=True, vertical_alignment="center", key="try"):
-        dragging = "Drag a point up or down, and let go. Then make it an outlier."
-        st.markdown(f"**Try it.** {dragging if number == 1 else step.suggestion}", width="stretch")
-        setting = setting if number == 1 else try_it(step, setting)
-    drag_a_label(setting) if number == 1 else figures(number, setting)
+        st.markdown(f"**Try it.** {step.suggestion}", width="stretch")
+        setting = try_it(step, setting)
+    (drag_a_label if step.slider == "move" else figures)(step, setting)
 with st.container(key="notes"):  # last, so that a note moves no control and no figure
     for note in notes:
         st.info(note, icon=":material/explore:")
-if number == len(STEPS):
+if step is STEPS[-1]:
     st.header(ENDING[0], anchor=False)
     text.prose(ENDING[1])
     with st.container(horizontal=True):

@@ -68,13 +68,11 @@ def served_sweep(folder: Path) -> None:
     st.dataframe(table.drop(columns="model").dropna(axis=1, how="all"), hide_index=True)
 
 
-st.title("How does it learn its smoother?", anchor=False)
-with st.container(key="lede"):
-    text.prose(
-        "Training only asks for good predictions on prompts drawn from a prior. Press Play, and "
-        "watch a kernel form."
-    )
-    setting = sidebar.setting()
+setting = sidebar.introduce(
+    "How does it learn its smoother?",
+    "Training only asks for good predictions on prompts drawn from a prior. Press Play, and "
+    "watch it learn.",
+)
 with text.section():
     if step := controls.step_slider(setting):
         show(training.KERNEL_FORMING, setting.at(step=step), wide=True)

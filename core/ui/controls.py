@@ -1,6 +1,7 @@
 """Controls that several pages put beside a figure."""
 
 import math
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import streamlit as st
@@ -21,6 +22,23 @@ def query_slider(setting: Setting, **options: Any) -> float:
     low, high, middle = (round(k * step, 12) for k in (first, last, round((first + last) / 2)))
     digits = max(0, -math.floor(math.log10(step)))
     return url.slider("Query", "query", low, high, middle, step, format=f"%.{digits}f", **options)
+
+
+def presets(
+    setting: Setting, name: str, values: Sequence[Any], then: Callable[[Any], None] | None = None
+) -> None:
+    """A few values of a slider in the sidebar, which a phone hides."""
+    url.mirror(
+        st.segmented_control,
+        f"Values of {name}",
+        f"preset_{name}",
+        setting.value(name) if setting.value(name) in values else None,
+        then or (lambda value: url.choose(**{name: value})),
+        options=values,
+        format_func={"n": "n = {}", "noise": "σ = {:g}", "depth": "depth {}"}[name].format,
+        required=True,
+        label_visibility="collapsed",
+    )
 
 
 def play_n(setting: Setting) -> None:

@@ -43,10 +43,6 @@ def names() -> list[str]:
     return list(dict.fromkeys([*_offered(), *catalog.names()]))
 
 
-def default() -> str:
-    return next(iter(OPTIONS.learners), "depth-8")
-
-
 def learner(name: str) -> Learner:
     """A name from `names`, or a catalog name with settings. It never opens a path."""
     offered = _offered().get(name)

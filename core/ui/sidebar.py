@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
 
 import streamlit as st
 
@@ -56,6 +57,14 @@ def setting(
     return chosen
 
 
+def introduce(title: str, lede: str, **prompts: Any) -> Setting:
+    """A page's top and its `setting`. A notice takes the lede's place, so figures stay put."""
+    st.title(title, anchor=False)
+    with st.container(key="lede"):
+        text.prose(lede)
+        return setting(**prompts)
+
+
 def learner_picker(default: str | None = None) -> str:
     """The picker, with the depth slider while the learner is of a depth family."""
     by_depth = f"depth-{url.get('depth')}"
@@ -63,7 +72,8 @@ def learner_picker(default: str | None = None) -> str:
         by_depth not in DEPTH_FAMILY or url.get("learner") not in (None, by_depth)
     ):
         url.instead("depth", None)
-    usual = by_depth if by_depth in DEPTH_FAMILY else default or picker.default()
+    default = default or next(iter(OPTIONS.learners), "depth-8")
+    usual = by_depth if by_depth in DEPTH_FAMILY else default
     name = url.get("learner") or usual
     url.select(
         "Learner",
@@ -179,12 +189,5 @@ def _task_picker(name: str, learner: Learner) -> Task:
             task = task_from(written)
             if task.d == d or (d is None and task.d <= MAX_D):
                 tasks[written] = task
-    spec = url.select(
-        "Task",
-        "task",
-        list(tasks),
-        next(iter(tasks)),
-        then=lambda new: url.choose(task=new, noise=None, query=None),
-        format_func=short_label,
-    )
-    return tasks[spec]
+    labels = {spec: short_label(spec) for spec in tasks}
+    return tasks[url.select("Task", "task", labels, next(iter(tasks)), resets=("noise", "query"))]

@@ -6,7 +6,7 @@ which has them again when the visitor comes back by the menu.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, TypeVar
 
 import streamlit as st
@@ -90,35 +90,34 @@ def slider(
     label: str, name: str, low: Number, high: Number, default: Number, step: Number, **options: Any
 ) -> Number:
     """`parameter=` is its name in the address, where that differs from its name in the views."""
-    parameter = options.pop("parameter", name)
-    value = number(parameter, low, high, default)
-    options["then"] = lambda new: choose(**{parameter: new})
+    if parameter := options.pop("parameter", None):
+        options["then"] = lambda new: choose(**{parameter: new})
+    value = number(parameter or name, low, high, default)
     if low < high:
         if isinstance(value, float) and round(value / step, 6) % 1:  # a link may be more precise
             options["format"] = "%g"
-        _control(st.slider, label, name, value, min_value=low, max_value=high, step=step, **options)
+        mirror(st.slider, label, name, value, min_value=low, max_value=high, step=step, **options)
     return value
 
 
 def select_slider(label: str, name: str, choices: Sequence[T], default: T, **options: Any) -> T:
     value = _one_of(name, choices, default)
     if len(choices) > 1:
-        _control(st.select_slider, label, name, value, options=choices, **options)
+        mirror(st.select_slider, label, name, value, options=choices, **options)
     return value
 
 
-def select(label: str, name: str, choices: Sequence[T], default: T, **options: Any) -> T:
-    """`then=` replaces what a change does: it gets the new value, and calls `choose`."""
+def select(label: str, name: str, choices: Collection[T], default: T, **options: Any) -> T:
     value = _one_of(name, choices, default)
-    _control(st.selectbox, label, name, value, options=choices, **options)
+    mirror(st.selectbox, label, name, value, options=choices, **options)
     return value
 
 
-def tabs(label: str, name: str, choices: Sequence[T], default: T, **options: Any) -> T:
+def tabs(label: str, name: str, choices: Collection[T], default: T, **options: Any) -> T:
     """A row of buttons. Unlike `st.tabs`, it lets a page compute only the part on show."""
     value = _one_of(name, choices, default)
     options.setdefault("label_visibility", "collapsed")
-    _control(st.segmented_control, label, name, value, options=choices, required=True, **options)
+    mirror(st.segmented_control, label, name, value, options=choices, required=True, **options)
     return value
 
 
@@ -136,33 +135,21 @@ def multiselect(
     shown = [*choices, *(item for item in value if item not in choices)]
     if written is not None and _text(value) != written:
         instead(name, value)
-    _control(st.multiselect, label, name, value, options=shown, **options)
+    mirror(st.multiselect, label, name, value, options=shown, **options)
     return value
 
 
 def toggle(label: str, name: str, default: bool = False, **options: Any) -> bool:
     value = _one_of(name, (False, True), default)
-    _control(st.toggle, label, name, value, **options)
+    mirror(st.toggle, label, name, value, **options)
     return value
 
 
 def text_input(label: str, name: str, default: str = "", **options: Any) -> str:
     written = get(name)
     value = default if written is None else written
-    _control(st.text_input, label, name, value, **options)
+    mirror(st.text_input, label, name, value, **options)
     return value
-
-
-def mirror(
-    widget: Callable[..., Any],
-    label: str,
-    name: str,
-    value: T,
-    then: Callable[[T], None],
-    **options: Any,
-) -> None:
-    """A control that shows a value found elsewhere, and hands a change to `then`."""
-    _control(widget, label, name, value, then=then, **options)
 
 
 def _chosen() -> dict[str, str]:
@@ -187,7 +174,7 @@ def _text(value: object) -> str:
     return f"{value:.12g}" if isinstance(value, float) else str(value)
 
 
-def _one_of(name: str, choices: Sequence[T], default: T) -> T:
+def _one_of(name: str, choices: Collection[T], default: T) -> T:
     written = get(name)
     if written is None:
         return default
@@ -204,10 +191,24 @@ def instead(name: str, value: T) -> T:
     return value
 
 
-def _control(widget: Callable[..., Any], label: str, name: str, value: object, **form: Any) -> None:
-    """Draw a widget that shows `value`, and writes its changes to the URL."""
+def mirror(
+    widget: Callable[..., Any],
+    label: str,
+    name: str,
+    value: object,
+    then: Callable[[Any], None] | None = None,
+    resets: Sequence[str] = (),
+    **form: Any,
+) -> None:
+    """Draw a widget that shows `value`. Its `options` may be a mapping, to their labels.
+
+    A change is written to the URL, and returns the parameters `resets` to their defaults. Or else
+    it is handed to `then`, which calls `choose`.
+    """
     state, key = st.session_state, f"control_{name}"
-    then: Callable[[Any], None] = form.pop("then", lambda new: choose(**{name: new}))
+    then = then or (lambda new: choose(**dict.fromkeys(resets) | {name: new}))
+    if isinstance(labels := form.get("options"), Mapping):
+        form |= {"options": list(labels), "format_func": labels.get}
     # With another range, the browser builds a new widget, which starts at its least value.
     state["url_sent"][key] = repr([label, *(form.get(part) for part in _RANGE)])
     rebuilt = state["url_shown"].get(key) != state["url_sent"][key]

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import streamlit as st
 
-from ...views.tour.steps import MOTTO, STEPS
+from ...views.tour.steps import MOTTO, STEPS, Step
 from .. import text, url
 
 KEPT = ("learner", "depth", "seed", "present")  # from step to step
@@ -12,7 +12,7 @@ KEPT = ("learner", "depth", "seed", "present")  # from step to step
 _STYLE = (Path(__file__).parent / "tour.css").read_text(encoding="utf-8")
 
 
-def step_number() -> int:
+def current_step() -> Step:
     """Draw the row of buttons, and on the first step the ways into the other pages."""
     st.html(f"<style>{_STYLE}</style>")
     last = len(STEPS)
@@ -34,7 +34,7 @@ def step_number() -> int:
         )  # fmt: skip
     if number == 1 and not text.presenting():
         _ways_in()
-    return number
+    return STEPS[number - 1]
 
 
 def _go_to(number: int) -> None:

@@ -43,6 +43,7 @@ class Step:
     question: str
     explanation: str  # Markdown with bold type alone, like a finding
     suggestion: str
+    onward: tuple[str, str]  # the page that says more, and the words of the link to it
     views: Sequence[View]
     slider: str
     values: Sequence[Any] = ()  # of the slider, where they are not the usual ones
@@ -50,6 +51,7 @@ class Step:
     learners: Sequence[str] | None = None  # by name, in place of the visitor's
     task: str = "legendre"  # of those learners
     apart: Mapping[str, Any] = field(default_factory=dict)  # `sl.figure`'s arguments, by kind
+    plays_rows: bool = False  # whether it has a second control, which adds the rows one by one
 
     def setting(self, name: str, learner: Learner, seed: int = 0) -> Setting:
         """Where the step starts, which is what its words describe."""
@@ -92,7 +94,8 @@ STEPS = [
         "A transformer, trained on many random curves, reads a few points and draws a fit. Nobody "
         "gave it a formula, but we can measure how far each prediction moves when one label does: "
         "that slope is the **Jacobian**, Jᵢⱼ = ∂ŷᵢ/∂yⱼ.",
-        "Move the marked label a little, and then far. Does J predict the new fit?",
+        "Drag the marked label up or down: a little, and then far. Does J predict the new fit?",
+        ("linearity.py", "Linearity: how far can J be trusted?"),
         [REFIT, COLUMN],
         "move",
         [round(0.2 * k, 1) for k in range(-15, 16)],
@@ -105,6 +108,7 @@ STEPS = [
         "matrix. A row of J gives the same weights for any learner. "
         "Statisticians call it the **kernel**.",
         "Move the query towards an edge. Which labels count now?",
+        ("kernels.py", "More kernels"),
         [ROW],
         "query",
         start={"n": 32},
@@ -116,9 +120,11 @@ STEPS = [
         "fit is known. It is the **Bayes rule**: least squares with a slight ridge, "
         "S = Φ(ΦᵀΦ + σ²I)⁻¹Φᵀ. The transformer was never told this.",
         "Go from depth 1 to depth 8. Do the two pictures grow alike?",
+        ("kernels.py", "More kernels"),
         [KERNELS],
         "depth",
         start={"n": 64},
+        plays_rows=True,
     ),
     Step(
         "degrees of freedom",
@@ -127,6 +133,7 @@ STEPS = [
         "freedom**, df = Σ Jᵢᵢ. For least squares that is the number of coefficients. So df counts "
         "the parameters that a fit spends, whatever lies inside it.",
         "Find the line that spends most. Then give it few rows, or many.",
+        ("degrees_of_freedom.py", "More on df"),
         [BY_LENGTH],
         "n",
         (8, 64, 128),
@@ -139,6 +146,7 @@ STEPS = [
         "new labels at the same x. Add that back, and take off the labels' own σ²: this is "
         "**Stein's unbiased risk estimate** (SURE) of its error on the true curve.",
         "Take coefficients away. Which error knows when to stop?",
+        ("risk.py", "Risk: SURE for this polynomial, on many curves"),
         [POLYNOMIAL, OPTIMISM],
         "terms",
         range(1, MOST_TERMS + 1),
@@ -153,6 +161,7 @@ STEPS = [
         "work with no idea of the algorithm inside. Here we know six true curves, so we know "
         "each fit's average error, its **risk**, and can check SURE against it.",
         "Raise the noise beyond its training. Do the large dots leave the black bars?",
+        ("risk.py", "A larger study"),
         [BY_FUNCTION],
         "noise",
         (0.1, 0.3, 1.0),
@@ -165,6 +174,7 @@ STEPS = [
         "so that each layer takes one step of **gradient descent** on the error. The second is one "
         "layer that was trained, and J tells us which algorithm it found for itself.",
         "Add layers, and watch the coefficients walk downhill.",
+        ("constructions.py", "See its weights"),
         [DESCENT, FILTER],
         "layer",
         range(1, 61),
@@ -180,6 +190,7 @@ STEPS = [
         "one noise level, and **adaptive** at many. Neither is told the level, so to select the "
         "right amount of shrinkage, a model must read the noise from the points.",
         "Turn the noise down, and up. Which fit chases it?",
+        ("algorithm_selection.py", "More on selection"),
         [FITS, BY_NOISE],
         "noise",
         [round(0.01 * k, 2) for k in range(3, 101)],
@@ -194,6 +205,7 @@ STEPS = [
         "can work backwards: measure J on many prompts, find the prior that gives those weights, "
         "and draw curves from it. The search is told nothing about polynomials.",
         "Take layers away. When do the curves stop agreeing?",
+        ("prior.py", "Is it Bayesian?"),
         [PRIOR],
         "depth",
         start={"n": 4, "height": SHORT, "brief": True},
