@@ -6,6 +6,7 @@ import random
 import uuid
 import warnings
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,7 @@ USUAL_NOISE = 0.1
 CHECKED_PROMPTS, CHECKED_ROWS = 64, 48
 BANK_PROMPTS, BANK_NUMBERS = 512, 2**21  # at most 8 MB of float32
 BANK_ROWS = 320  # the pages' longest context, and its queries
+GENERATORS = {"default_rng", "RandomState", "Generator", "Random", "manual_seed"}
 
 
 def prior(
@@ -126,9 +128,11 @@ def _require_settings(function: Sampler, title: str, settings: Mapping[str, Any]
 
 
 def _label(title: str, settings: Mapping[str, Any]) -> str:
-    """`waves:rate=3`. A setting such as an array is named without its value."""
-    plain = int | float | str | np.number
-    shown = [f"{k}={v}" if isinstance(v, plain) else k for k, v in settings.items()]
+    """`waves:rate=3`. Files keep it, so an array, or text such as a path, is shown by name only."""
+    shown = [
+        f"{k}={v}" if isinstance(v, int | float | np.number) or str(v).isidentifier() else k
+        for k, v in settings.items()
+    ]
     return f"{title}:{','.join(shown)}" if shown else title
 
 
@@ -156,6 +160,12 @@ def _profile(function: Sampler, label: str, noise: Any) -> Profile:
         f"The prior {label} sets a seed of its own or ignores rng, so it draws the same function "
         "every time. Remove the seed, and take all randomness from its first argument, as in "
         "rng.uniform(-1, 1, n).",
+    )
+    require(
+        not (GENERATORS & _names_in(function) and _draws_only_x(function, label, x)),
+        f"The prior {label} takes only x from rng, and the rest from a generator with a seed of "
+        "its own, so it draws the same function every time. Remove the seed, and draw the "
+        "function from rng too. If one function is meant, draw it once, outside the prior.",
     )
     classes = bool(is_binary(f.ravel()) and f.any() and not f.all())
     levels = _levels((0.0 if classes else USUAL_NOISE) if noise is None else noise)
@@ -202,6 +212,38 @@ def _seeds_itself(function: Sampler, label: str) -> bool:
     return any(first == second for first, second in zip(*after, strict=True))
 
 
+def _names_in(function: Any, levels: int = 3) -> set[str]:
+    """Those that its code uses, and the code of the user's functions that it calls."""
+    function = getattr(function, "func", function)
+    if not inspect.isfunction(function := getattr(function, "__func__", function)):
+        return _names_in(type(function).__call__, levels - 1) if levels else set()
+    used = inspect.getclosurevars(function)
+    names = set(function.__code__.co_names)
+    for helper in (*used.globals.values(), *used.nonlocals.values()) if levels else ():
+        if getattr(helper, "__module__", None) == function.__module__:
+            names |= _names_in(helper, levels - 1)
+    return names
+
+
+def _draws_only_x(function: Sampler, label: str, x: Array) -> bool:
+    """Whether all that it takes from rng is one number a row, for columns of x that vary."""
+    rng, taken, n = np.random.default_rng(0), [], 47
+
+    class Counting:
+        def __getattr__(self, name: str) -> Any:
+            def counted(*arguments: Any, **options: Any) -> Any:
+                taken.append(getattr(rng, name)(*arguments, **options))
+                return taken[-1]
+
+            return counted
+
+    with suppress(InputError):  # it needs a true Generator, so this cannot be known
+        _draw(function, label, Counting(), n)
+        columns, rest = divmod(sum(map(np.size, taken)), n)
+        return not rest and columns <= int((x != x[0]).any((0, 1)).sum())
+    return False
+
+
 def _draws(
     function: Sampler,
     label: str,
@@ -221,7 +263,7 @@ def _draws(
     return np.stack([x for x, _ in pairs]), np.stack([f for _, f in pairs])
 
 
-def _draw(function: Sampler, label: str, rng: np.random.Generator, n: int) -> tuple[Array, Array]:
+def _draw(function: Sampler, label: str, rng: Any, n: int) -> tuple[Array, Array]:
     try:
         drawn = function(rng, n)
     except Exception as error:

@@ -156,6 +156,53 @@ def test_a_prior_that_seeds_itself_is_refused(draw):
         sl.prior(draw)
 
 
+def own_slopes(count):
+    return np.random.RandomState(0).standard_normal(count)
+
+
+def by_columns(rng, n):
+    x = np.c_[np.ones(n), rng.uniform(-1, 1, n), rng.normal(size=n)]
+    return x, x @ own_slopes(3)
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda rng, n: (x := rng.random(n), np.sin(np.random.default_rng(0).uniform(2, 6) * x)),
+        lambda rng, n: (x := rng.normal(size=(n, 20)), x @ own_slopes(20)),
+        lambda rng, n: (x := rng.random(n), x * random.Random(3).random()),
+        by_columns,
+    ],
+)
+def test_a_prior_that_seeds_only_its_function_is_refused(draw):
+    with pytest.raises(sl.InputError, match="takes only x from rng"):
+        sl.prior(draw)
+
+
+SLOPE = own_slopes(1)
+
+
+@pytest.mark.parametrize(
+    ("draw", "functions"),
+    [
+        (lambda rng, n: (x := rng.random(n), x * rng.choice(own_slopes(2))), 2),
+        (lambda rng, n: (x := rng.random(n), x * np.random.RandomState(rng.integers(3)).rand()), 3),
+        (lambda rng, n: (x := own_slopes(n), x * rng.normal()), 20),
+        (lambda rng, n: (own_slopes(n), rng.normal(size=n)), 20),
+        (lambda rng, n: (rng.random(n), own_slopes(n) * rng.normal(size=n)), 20),
+        (lambda rng, n: (x := rng.random(n), x * SLOPE), 1),
+    ],
+)
+def test_a_prior_may_seed_a_pool_or_a_grid(draw, functions):
+    drawn = sl.prior(draw).draw(np.random.default_rng(0), 20, 4)
+    assert len(set((drawn.f / drawn.x[..., 0])[:, 0].round(8))) == functions
+
+
+def test_no_path_among_its_settings_is_stored():
+    task = sl.prior(lambda rng, n, file, kind: lines(rng, n), file="/home/me/a.csv", kind="steep")
+    assert str(stored(task)) == "your prior:file,kind=steep"
+
+
 def test_a_prior_may_seed_torch_from_rng_or_fix_one_function():
     def through_torch(rng, n):
         torch.manual_seed(rng.integers(2**31))
