@@ -1,14 +1,16 @@
 """Learners to and from our own checkpoints. docs/formats.md defines the header."""
 
+import json
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from ..catalog import defined_at, named
+from ..catalog import NAMED, defined_at, named
 from ..errors import InputError
 from ..learners.base import Learner, checkpoint_of
 from ..learners.capabilities import Saveable
@@ -140,6 +142,17 @@ def at_step(learner: Learner, step: Any) -> Learner:
     return kept[step]
 
 
+def storable(task: Task) -> dict[str, Any]:
+    """Its settings, once they are known to bring it back."""
+    with suppress(InputError, TypeError):
+        if task_from(settings := json.loads(json.dumps(task.to_settings()))) == task:
+            return dict(settings)
+    raise InputError(
+        f"A file cannot hold the task {type(task).__name__}, whose class is your own. Give it as "
+        "a function, with smootherlab.prior(function): the file then keeps a bank of its prompts."
+    )
+
+
 def contents(learner: Learner) -> tuple[Tensors, Header]:
     """The tensors and header of its file, with the weights of its snapshots."""
     tensors, header = checkpoint_of(learner)
@@ -155,4 +168,13 @@ def to_bytes(learner: Learner) -> bytes:
 
 
 def save(learner: Learner, path: Path) -> None:
-    container.write(path, *contents(learner))
+    tensors, header = contents(learner)
+    if header["kind"] == "named":
+        kind = type(learner.inner if isinstance(learner, Rescaled) else learner)
+        require(
+            header["name"] in NAMED and kind is defined_at(NAMED[header["name"]][0]),
+            f"{learner.label} cannot be saved: its class is your own. Keep the code that makes it.",
+        )
+    elif learner.traits.task is not None and "task" in header:
+        storable(learner.traits.task)
+    container.write(path, tensors, header)

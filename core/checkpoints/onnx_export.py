@@ -4,9 +4,10 @@ import contextlib
 import io
 import logging
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import torch
@@ -24,11 +25,15 @@ from ..learners.tensors import differentiating, module_copy
 from ..progress import track
 from ..settings import require
 
-EVERY_LENGTH_TO, LONGEST, GROWTH = 128, 1024, 1.25  # the contexts on which the two are compared
+LONGEST = 1024  # the context that a file accepts, unless the module states its own
+ALWAYS_COMPARED = {*range(1, 129), 256, 512, 1024, 2048}  # since an operator may be mistranslated
 SIZES_ADVICE = (
     "An export follows one path through the code, so put no if on a size or a value. Take sizes "
     "from x.shape, never through len(), int() or math: log n is torch.ones_like(y).sum(1).log()."
 )
+
+Traced = Callable[[int, int, int], bool]
+"""Whether, at sizes b, n and q, the module is known to take the path that the exporter followed."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +41,7 @@ class Exported:
     model: Any  # an onnx.ModelProto
     levels: Sequence[float] | None = None  # if it returns plain quantiles
     stored: StoredDistribution | None = None
-    bounds: Sequence[int] = ()  # sizes beyond which the module's code takes another path
+    traced: Traced = lambda b, n, q: False
 
 
 def export(learner: OutsideLearner) -> Exported:
@@ -55,7 +60,7 @@ def export(learner: OutsideLearner) -> Exported:
     outputs = stored.outputs if stored else ["prediction"]
     try:
         with differentiating(), _quietly():  # with gradients on, torch takes no fused shortcut
-            graph, bounds = _traced(_Plain(model, stored).eval(), example, names, outputs)
+            graph, traced = _trace(_Plain(model, stored).eval(), example, names, outputs)
     except Exception as error:
         cause = error.__cause__ or error
         reason = (str(cause).strip() or type(cause).__name__).splitlines()[0][:300].rstrip(".")
@@ -66,25 +71,52 @@ def export(learner: OutsideLearner) -> Exported:
             + f"ONNX lacks some operations, such as linalg.solve. {SIZES_ADVICE}"
         ) from error
     levels = answer.levels if isinstance(answer, Quantiles) else None
-    return Exported(graph, levels, stored, bounds)
+    return Exported(graph, levels, stored, traced)
 
 
-def _traced(
+def _trace(
     module: nn.Module, example: tuple[Tensor, ...], inputs: list[str], outputs: list[str]
-) -> tuple[Any, list[int]]:
-    """The graph, with a free batch and length, and the bounds on sizes that the exporter met."""
+) -> tuple[Any, Traced]:
+    """The graph, with a free batch and length."""
     import onnx
 
     run: Any = partial(torch.onnx.export, module, example, input_names=inputs, output_names=outputs)
-    if any(isinstance(part, nn.RNNBase) for part in module.modules()):
-        # torch's newer exporter fixes the length of a recurrent layer, so the older one is used.
-        axes = {name: {0: "b", 1: "q" if name == "x_query" else "n"} for name in inputs}
+    if not any(isinstance(part, nn.RNNBase) for part in module.modules()):
+        free = {0: torch.export.Dim.DYNAMIC, 1: torch.export.Dim.DYNAMIC}
+        program = run(dynamic_shapes=(tuple(free for _ in inputs),), verbose=False)
+        return program.model_proto, _within_guards(program.exported_program)
+    # torch's newer exporter fixes the length of a recurrent layer, so the older one is used.
+    # It keeps no guards, but warns wherever Python reads a size or a value.
+    axes = {name: {0: "b", 1: "q" if name == "x_query" else "n"} for name in inputs}
+    with warnings.catch_warnings(record=True, action="always") as caught:
         run(file := io.BytesIO(), dynamo=False, dynamic_axes=axes)
-        return onnx.ModelProto.FromString(file.getvalue()), []
-    free = {0: torch.export.Dim.DYNAMIC, 1: torch.export.Dim.DYNAMIC}
-    program = run(dynamic_shapes=(tuple(free for _ in inputs),), verbose=False)
-    ranges = program.exported_program.range_constraints.values()
-    return program.model_proto, [int(each.upper) for each in ranges if each.upper < 10**6]
+    reads = any(
+        each.category is torch.jit.TracerWarning and not each.filename.startswith(torch.__path__[0])
+        for each in caught
+    )
+    if reads:
+        torch.export.export(module, example)  # it refuses a branch on a value
+    return onnx.ModelProto.FromString(file.getvalue()), lambda b, n, q: not reads
+
+
+def _within_guards(program: Any) -> Traced:
+    """The exporter records every test of a size that the code made, as a range or a guard."""
+    names = program.graph_signature.user_inputs
+    shapes = [node.meta["val"].shape for node in program.graph.nodes if node.name in names]
+    known = shapes[0][0].node.shape_env
+    guards = [each.expr for each in (*known.guards, *known.deferred_runtime_asserts.get(None, ()))]
+    for size, allowed in program.range_constraints.items():
+        guards += [size >= allowed.lower, size <= min(allowed.upper, 2**62)]
+    guards = [known.replace(guard) for guard in guards]
+
+    def traced(b: int, n: int, q: int) -> bool:
+        sizes = {}
+        for shape, length in zip(shapes, (n, n, q), strict=False):
+            sizes |= {shape[0].node.expr: b, shape[1].node.expr: length}
+        held = (guard.xreplace(sizes) == True for guard in guards)  # noqa: E712  # or unknown
+        return all(size.is_Symbol for size in sizes) and all(held)
+
+    return traced
 
 
 class _Plain(nn.Module):
@@ -128,12 +160,15 @@ def remove_sources(model: Any) -> None:
             part.ClearField(field)
 
 
-def longest_alike(learner: OutsideLearner, reopened: GraphLearner, bounds: Sequence[int]) -> int:
-    """The longest context up to which the file answers as the module does; 0 if there is none."""
+def longest_alike(learner: OutsideLearner, reopened: GraphLearner, traced: Traced) -> int:
+    """The longest context up to which the file answers as the module does; 0 if there is none.
+
+    They are compared at every length at which the module may leave the path that was traced.
+    """
     module, graph, traits = learner.resolved().model, reopened.resolved().model, learner.traits
     (example, d), top = learner.resolved().probe[0].shape, reopened.traits.max_n or LONGEST
 
-    def alike(n: int, b: int = 1, q: int = 32) -> bool:
+    def alike(n: int, b: int = 1, q: int = 2) -> bool:
         x, y, _ = made_up(traits, n, d)
         q = 1 if module.is_sequence else q
         queries = next_places(x, 2) if traits.forecasts else x[spread_over(n, q)]
@@ -142,20 +177,21 @@ def longest_alike(learner: OutsideLearner, reopened: GraphLearner, bounds: Seque
         same = _alike(module, graph, prompts)
         return n <= example if same is None else same  # a file has no least length
 
-    edges = {bound + step for bound in bounds for step in (-1, 0, 1)} - {0}
-    sizes = {1, 2, 3, 100} | {size for size in edges if size <= LONGEST}
-    if not all(alike(example, b=size, q=2) and alike(example, q=size) for size in sizes):
-        return 0
-    lengths, good = [*range(1, EVERY_LENGTH_TO + 1)], 0
-    while lengths[-1] < top:
-        lengths.append(int(lengths[-1] * GROWTH))
-    for bad in track(sorted({min(length, top) for length in (*lengths, *edges)})):
-        if not alike(bad):
-            while bad - good > 1 and not reopened.graph.stopped:
-                middle = (good + bad) // 2
-                good, bad = (middle, bad) if alike(middle) else (good, middle)
+    def untraced(n: int, b: int = 2, q: int = 2) -> bool:
+        return not traced(b, n + module.is_sequence, q)  # a sequence's last row is its query
+
+    for axis in "bq":
+        others = (size for size in range(2, LONGEST) if untraced(example, **{axis: size}))
+        if not all(alike(example, **{axis: size}) for size in {1, 3, 100, *islice(others, 8)}):
+            return 0
+    good = 0
+    for n in track(range(1, top + 1)):
+        counts = [q for q in (2, n) if untraced(n, q=q)][: 1 + (not module.is_sequence)]
+        if not counts and (n in ALWAYS_COMPARED or n == top or untraced(n + 1)):
+            counts = [32]
+        if not all(alike(n, q=q) for q in counts):
             break
-        good = bad
+        good = n if counts else good
     return good if good >= example else 0
 
 

@@ -5,22 +5,25 @@ import importlib.util
 import json
 import warnings
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from ..atomic import write_atomically
 from ..errors import InputError
 from ..learners.base import Learner
+from ..learners.external.declared import SETTINGS, by_name
 from ..learners.external.graph import Graph, GraphLearner
 from ..learners.external.learner import OutsideLearner
 from ..learners.external.runner import METADATA_KEY
 from ..learners.external.stored import StoredDistribution
 from ..learners.rescaled import Rescaled
 from ..settings import build, require, whole
-from . import container, limits, onnx_export
+from . import container, limits, native, onnx_export
 
 FORMAT_VERSION = 2  # version 1 has no `distribution`, and needs no migration
 _TRAITS = ("dimension", "trained_n", "max_n", "binary", "wants_rescaling", "forecasts")
+_DECLARED = ("name", "difference_step", "max_calls")
 
 
 def is_onnx(content: bytes, file: str) -> bool:
@@ -39,9 +42,7 @@ def from_bytes(content: bytes, file: str, name: str, settings: Mapping[str, Any]
             f"{file} has a damaged header. Save it again with smootherlab.save."
         ) from None
     container.require_version(file, version, FORMAT_VERSION)
-    known = {
-        key: stored[key] for key in (*_TRAITS, "task", "reference", "quantiles") if key in stored
-    }
+    known = {key: stored[key] for key in SETTINGS if key in stored}
     family = header.get("distribution")
     distribution = build(StoredDistribution, family, "the stored distribution") if family else None
     most, asked = known.get("max_n"), settings.get("max_n", 0)
@@ -69,6 +70,7 @@ def save(learner: Learner, path: Path) -> None:
     )
     import onnx
 
+    _settings(inner)  # so that a refusal comes before the slow export
     if isinstance(inner, GraphLearner):
         model = onnx.ModelProto.FromString(inner.graph.content)
         exported = onnx_export.Exported(model, inner.declared.quantiles, inner.stored)
@@ -104,7 +106,7 @@ def _checked_length(
         reopened = GraphLearner(graph, learner.label, settings | {"max_n": top}, exported.stored)
     except InputError as error:  # its own advice would be to use smootherlab.save
         raise InputError(str(error) if graph.stopped else refusal) from None
-    longest = onnx_export.longest_alike(learner, reopened, exported.bounds)
+    longest = onnx_export.longest_alike(learner, reopened, exported.traced)
     require(longest, refusal)
     if longest < top and learner.answers(longest + 1):
         slow = "passes the limits of an ONNX graph. Use the module itself for longer ones."
@@ -117,10 +119,23 @@ def _checked_length(
 
 
 def _settings(learner: OutsideLearner) -> dict[str, Any]:
-    traits, reference = learner.traits, learner.declared.reference
-    settings = {name: value for name in _TRAITS if (value := getattr(traits, name)) is not None}
+    traits, declared = learner.traits, learner.declared
+    settings = {name: getattr(traits, name) for name in _TRAITS}
+    settings |= {name: getattr(declared, name) for name in _DECLARED}
     if traits.task is not None:
-        settings["task"] = traits.task.to_settings()
-    if dataclasses.is_dataclass(reference):  # a named learner, which its label brings back
-        settings["reference"] = reference.label
-    return settings
+        settings["task"] = native.storable(traits.task)
+    if declared.reference is not None:
+        settings["reference"] = _name_that_loads(declared.reference)
+    return {name: value for name, value in settings.items() if value is not None}
+
+
+def _name_that_loads(reference: Learner) -> str:
+    for name in (reference.label, f"{reference.label}:dtype=float64"):
+        with suppress(InputError):
+            if by_name(name).key == reference.key:
+                return name
+    raise InputError(
+        f"A file keeps its reference by name, and no name loads {reference.label}. Save the model "
+        "with reference=None, and give the reference when you open the file: "
+        "smootherlab.load('model.onnx', reference=…)."
+    )

@@ -3,6 +3,7 @@
 import json
 import shutil
 import threading
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,7 @@ from smootherlab import cli, progress
 from smootherlab.checkpoints import discovery
 from smootherlab.learners.external import runner, sandbox
 from smootherlab.learners.external.graph import Input, in_order
+from smootherlab.tasks.legendre import Legendre
 
 TASK = sl.prior(waves, noise=0.2)
 PROMPT = sl.sample(TASK, n=12)
@@ -84,9 +86,40 @@ def test_a_file_of_format_version_2_opens_whole():
         sl.load(STORED.with_name("kernel-2.onnx"), max_n=41)
 
 
+@pytest.mark.parametrize("reference", ["spline:df=5", "depth-1", "depth-1:dtype=float64"])
+def test_a_file_keeps_its_settings_and_any_reference_that_has_a_name(reference, tmp_path):
+    settings = {"name": "mine", "difference_step": 0.01, "max_calls": 90}
+    sl.save(sl.load(STORED, reference=sl.load(reference), **settings), tmp_path / "a.onnx")
+    learner = sl.load(tmp_path / "a.onnx")
+    assert (learner.label, sl.check(learner, X, Y).step) == ("mine", 0.01)
+    assert learner.declared.max_calls == 90
+    assert np.array_equal(*(sl.predict(m, X, Y) for m in (learner.traits.reference, reference)))
+
+
+@pytest.mark.parametrize("reference", [Kernel(), sl.rescaled("depth-1")])
+def test_a_reference_without_a_name_is_refused_and_the_advice_works(reference, tmp_path):
+    with pytest.raises(sl.InputError, match="reference=None"):
+        sl.save(sl.load(STORED, reference=reference), tmp_path / "a.onnx")
+    sl.save(sl.load(STORED, reference=None), tmp_path / "a.onnx")
+    given = sl.describe(sl.load(tmp_path / "a.onnx", reference=reference)).reference
+    assert np.array_equal(sl.predict(given, X, Y), sl.predict(reference, X, Y))
+
+
+@dataclass(frozen=True)
+class OwnTask(Legendre):
+    pass
+
+
+@dataclass(frozen=True)
+class OwnRidge(type(sl.load("ridge"))):
+    pass
+
+
 @pytest.mark.parametrize(
     ("learner", "file", "message"),
     [
+        (OwnRidge(), "a.safetensors", "class is your own"),
+        (sl.load(Kernel(), task=OwnTask()), "a.onnx", "class is your own"),
         ("ridge", "a.onnx", "safetensors"),
         (Kernel(), "a.safetensors", r"\.onnx"),
         (lambda x, y, x_query: x_query @ x.T @ y, "a.onnx", "batch axis"),

@@ -73,8 +73,19 @@ def test_a_file_keeps_a_mixture_and_accepts_only_lengths_at_which_it_is_the_modu
 
 @slow
 @pytest.mark.parametrize(
+    ("odd", "longest"),
+    [(lambda y: y.shape[1] % 150 == 0, 149), (lambda y: len(y[0]) in (201, 240), 200)],
+)
+def test_a_file_ends_before_a_single_length_at_which_the_module_differs(odd, longest, saved):
+    module = Mean(lambda y, at: at * y[:, :1] * (2.0 if odd(y) else 1.0))
+    with pytest.warns(UserWarning, match=f"up to {longest} rows"):
+        assert saved(module, max_n=260).traits.max_n == longest
+
+
+@slow
+@pytest.mark.parametrize(
     "factor",
-    [lambda y, at: math.log(y.shape[1] + 1), lambda y, at: 1.0 if at.shape[1] < 200 else 2.0],
+    [lambda y, at: math.log(y.shape[1] + 1), lambda y, at: 2.0 if at.shape[1] == 200 else 1.0],
     ids=["length", "queries"],
 )
 def test_a_size_that_the_export_would_fix_is_refused(factor, saved, tmp_path):
@@ -119,6 +130,23 @@ def test_a_recurrent_module_is_saved_with_its_axes_and_its_quantiles(kind, saved
     close(sl.jacobian(learner, X, Y), sl.jacobian(module, X, Y), 0.01)
     assert_same_spread(learner, module)
     assert b".py" not in (tmp_path / "model.onnx").read_bytes()
+
+
+class Branching(Recurrent):
+    def __init__(self, odd):
+        super().__init__(nn.GRU)
+        self.odd = odd
+
+    def forward(self, xs, ys):
+        return super().forward(xs, ys)[0.5] + (1.0 if self.odd(ys) else 0.0)
+
+
+@slow
+def test_a_recurrent_module_that_branches_is_limited_or_refused(saved):
+    with pytest.warns(UserWarning, match="up to 139 rows"):
+        saved(Branching(lambda ys: len(ys) == 141), max_n=160)
+    with pytest.raises(sl.InputError, match="no if on a size or a value"):
+        saved(Branching(lambda ys: ys.max() > 50), max_n=12)
 
 
 @pytest.mark.parametrize("family", PARAMETERS)

@@ -6,9 +6,9 @@ from contextlib import suppress
 from dataclasses import dataclass, fields
 from typing import Any
 
-from ...catalog import named, shipped
+from ...catalog import defined_at
 from ...errors import InputError
-from ...settings import checked, parse_spec, require, unknown, whole
+from ...settings import checked, require, unknown, whole
 from ...tasks import Task, task_from
 from ..base import Learner
 from .outputs import quantile_levels
@@ -28,6 +28,7 @@ class Declared:
     wants_rescaling: bool | None = None
     forecasts: bool | None = None
     batched: bool | None = None  # whether (x, y, x_query) have a batch axis; found out if None
+    arrays: bool | None = None  # whether a function takes NumPy arrays; found out if None
     quantiles: tuple[float, ...] | None = None  # the levels along its output's last axis
     difference_step: float | None = None  # in the units of y
     max_calls: int | None = None  # for one J or one df
@@ -53,6 +54,12 @@ def declared_by(model: Any, settings: Mapping[str, Any]) -> Declared:
     return Declared(**values)
 
 
+def by_name(spec: str) -> Learner:
+    """A shipped or named learner. It never opens a path, so a file may name one."""
+    learner: Learner = defined_at("loading:load_name")(spec)
+    return learner
+
+
 def attribute(model: Any, name: str) -> Any:
     with suppress(Exception):  # a property of an unfitted model may raise anything
         return getattr(model, name)
@@ -68,12 +75,7 @@ def _read(name: str, value: Any) -> Any:
         case "task":
             return task_from(value)
         case "reference" if isinstance(value, str):
-            known, settings = parse_spec(value)
-            require(
-                known not in shipped(),
-                f"{known} is a trained model. Give it as reference=smootherlab.load({value!r}).",
-            )
-            return named(known, **settings)
+            return by_name(value)
         case "reference":
             require(isinstance(value, Learner), "reference takes a name, or a result of load.")
             return value

@@ -85,6 +85,8 @@ def resolve(model: Model, prompt: Prompt) -> tuple[Model, Prompt, Output, int]:
             x, y, x_query = probe_batch(*prompt, rows)
             try:
                 found, output = _choose(replace(model, function=counting), ways, (x, y, x_query))
+                if "array" in ways[found.signature] and found.form == "tensor":
+                    found, output = _in_its_own_form(found, output, (x, y, x_query))
                 break
             except CannotFit:
                 if rows == n:
@@ -101,7 +103,8 @@ def _ways(model: Model) -> dict[Signature, Sequence[Form]]:
             return {Signature.SINGLE: frame}
         frame_first = function.is_scikit_learn
         return {Signature.SINGLE: [*frame, "array"] if frame_first else ["array", *frame]}
-    forms: list[Form] = ["tensor"] if isinstance(function, nn.Module) else ["tensor", "array"]
+    arrays = False if isinstance(function, nn.Module) else model.declared.arrays
+    forms: list[Form] = ["tensor"] * (not arrays) + ["array"] * (arrays is not False)
     ways: dict[Signature, Sequence[Form]] = {}
     if _takes(function, 3) and batched is not False:
         ways[Signature.BATCH] = forms
@@ -143,6 +146,26 @@ def _choose(
         "is meant, with smootherlab.load(model, batched=True) or batched=False.",
     )
     return _with_sharing(single, as_single, probe), as_single
+
+
+def _in_its_own_form(model: Model, output: Output, probe: Prompt) -> tuple[Model, Output]:
+    """A function may take both tensors and arrays, whose std, var and sort mean other things."""
+    try:
+        of_arrays, answer = _first_to_run(model, ["array"], probe)
+    except CannotFit:
+        return model, output
+    try:
+        model.output(*(part.clone().requires_grad_() for part in _as_taken(model, probe)))
+    except CannotFit:  # it hands them to NumPy, which refuses a tensor that has a gradient
+        return of_arrays, answer
+    drift = _largest(of_arrays.output(*_as_taken(model, probe)).fit - answer.fit)
+    require(
+        _agree(output.fit, answer.fit, probe[1], drift),
+        f"{model.name} runs on both NumPy arrays and torch tensors, and its answers differ: "
+        "torch's std and var, for one, divide by n − 1. Say which it was written for, with "
+        "smootherlab.load(model, arrays=True) or arrays=False.",
+    )
+    return model, output
 
 
 def _as_sequence(model: Model, output: Output, probe: Prompt) -> tuple[Model, Output]:

@@ -284,10 +284,30 @@ def test_a_lazy_module_is_not_given_a_width_by_our_probes():
     close(sl.jacobian(module, X, Y), S, 1e-5)
 
 
-def test_a_trained_reference_must_be_loaded_first():
-    with pytest.raises(sl.InputError, match=r"reference=smootherlab.load\('depth-1'\)"):
-        sl.load(smoother, reference="depth-1")
-    assert sl.describe(sl.load(smoother, reference=sl.load("depth-1"))).reference.name == "depth-1"
+def test_a_trained_reference_may_be_named():
+    assert sl.describe(sl.load(smoother, reference="depth-1")).reference is sl.load("depth-1")
+
+
+@pytest.mark.filterwarnings("ignore:.*finite differences")
+def test_a_function_that_calls_numpy_gets_arrays():
+    def shrunk(x, y, x_query):
+        kernel = np.exp(-8 * (x_query - x.T) ** 2)
+        return kernel @ y / kernel.sum(1) * y.std()
+
+    close(sl.predict(shrunk, X, Y), S @ Y * Y.std(), 1e-12)
+    through_spread = np.outer(S @ Y, Y - Y.mean()) / (20 * Y.std())
+    close(sl.jacobian(shrunk, X, Y), S * Y.std() + through_spread, 1e-6)
+
+
+@pytest.mark.filterwarnings("ignore:.*finite differences")
+def test_a_function_whose_answers_on_arrays_and_tensors_differ_is_asked_which():
+    def slope(x, y, x_query):
+        return x_query[:, 0] * (x[:, 0] * y).mean() / x.var()
+
+    with pytest.raises(sl.InputError, match=r"arrays=True\) or arrays=False"):
+        sl.predict(slope, X, Y)
+    close(sl.predict(sl.load(slope, arrays=True), X, Y), slope(X, Y, X), 1e-12)
+    close(sl.predict(sl.load(slope, arrays=False), X, Y), slope(X, Y, X) * 19 / 20, 1e-12)
 
 
 @pytest.mark.parametrize(
