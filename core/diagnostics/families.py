@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -20,7 +21,7 @@ from ..learners.classical.local import LocalLinear, NadarayaWatson
 from ..learners.classical.logistic import Logistic
 from ..learners.classical.neighbours import NearestNeighbours
 from ..learners.classical.polynomial import Polynomial
-from ..learners.classical.search import best_setting, size_of
+from ..learners.classical.search import best_setting, downhill, size_of
 from ..learners.classical.spline import Spline
 from . import algorithms, basic
 from .kernel import unexplained
@@ -127,10 +128,12 @@ class Nearest:
 
 def nearest(family: Family, target: Target) -> Nearest | None:
     """None if the family does not apply to the prompt."""
-    found = []
+    found: list[Nearest] = []
     for variant in family.variants:
         if _applies(variant, target):
-            for member in _candidates(variant, target):
+            # Kernels of neighbouring smoothness are nearest at about the same length scale.
+            near = vars(found[-1].learner)["length_scale"] if family.graded and found else None
+            for member in _candidates(variant, target, near):
                 with suppress(InputError):
                     found.append(measured(member, target))
         if family.graded and len(found) > 1 and found[-1].unexplained > found[-2].unexplained:
@@ -167,7 +170,7 @@ def _applies(variant: Classical, target: Target) -> bool:
     )
 
 
-def _candidates(variant: Classical, target: Target) -> Iterator[Classical]:
+def _candidates(variant: Classical, target: Target, near: float | None) -> Iterator[Classical]:
     x, y = target.x, target.y
     if isinstance(variant, Lasso):
         # J is the same for all penalties with one active set, but the residual names the penalty.
@@ -176,10 +179,8 @@ def _candidates(variant: Classical, target: Target) -> Iterator[Classical]:
         if variant.standardise:  # its search is slow, and meets much the same active sets
             return
     with suppress(InputError):
-        found = best_setting(
-            variant, variant.undecided, x, y, lambda p: p.distance(target.jacobian)
-        )
-        yield _rounded(found[0])
+        distance, narrowed = lambda p: p.distance(target.jacobian), partial(downhill, start=near)
+        yield _rounded(best_setting(variant, variant.undecided, x, y, distance, narrowed)[0])
 
 
 def _rounded(member: Classical) -> Classical:

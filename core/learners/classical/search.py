@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from .base import Classical
 
 EPS = float(np.finfo(np.float64).eps)
+COARSE_STEP = 1.4  # in the log of a length
 GCV_LIMIT = 0.9  # of n. Nearer to interpolation GCV tends to 0/0, and has false minima
 
 
@@ -83,7 +85,8 @@ class Shrinking(Path):
         return at
 
 
-Criterion = Callable[[Path], Callable[[Any], float]]
+Objective = Callable[[Any], float]  # of a position on a path
+Criterion = Callable[[Path], Objective]
 
 
 def size_of(values: Array) -> float:
@@ -120,32 +123,61 @@ def gcv(y: Array) -> Criterion:
 
 
 def best_setting(
-    learner: "Classical", names: Sequence[str], x: Array, y: Array, criterion: Criterion
+    learner: "Classical",
+    names: Sequence[str],
+    x: Array,
+    y: Array,
+    criterion: Criterion,
+    narrowed: Callable[[Objective, Path], Path] = lambda objective, path: path,
 ) -> tuple["Classical", float]:
-    """The learner with those settings at the criterion's minimum, and that minimum."""
+    """The learner with those settings at the criterion's minimum, and that minimum.
+
+    `narrowed` may leave out parts of the first setting's grid.
+    """
     if not names:
         return learner, math.nan
     name, rest = names[0], names[1:]
     path = learner.path(name, x, y)
-    if not rest:
-        position, value = minimise(criterion(path), path)
-        return learner.having(**{name: path.setting(position)}), value
 
+    @cache
     def best_at(position: Any) -> tuple["Classical", float]:
         return best_setting(learner.having(**{name: path.setting(position)}), rest, x, y, criterion)
 
-    return best_at(minimise(lambda position: best_at(position)[1], path)[0])
+    objective = (lambda position: best_at(position)[1]) if rest else criterion(path)
 
-
-def minimise(objective: Callable[[Any], float], path: Path) -> tuple[Any, float]:
-    """The best position and its value. A tie goes to the smoother fit."""
-
+    @cache
     def value_at(position: Any) -> float:
         try:
             return objective(position)
         except InputError:  # this setting cannot fit the context
             return math.inf
 
+    position, value = minimise(value_at, narrowed(value_at, path))
+    return best_at(position)[0], value
+
+
+def downhill(objective: Objective, path: Path, start: float | None = None) -> Path:
+    """The positions around the minimum of an objective that has one wide basin.
+
+    The walk sets out from the setting `start`, or else from the best of a coarser grid.
+    """
+    if path.whole or isinstance(path, Shrinking):  # a step costs next to nothing
+        return path
+    grid = path.grid.tolist()
+    if start is None:
+        coarse = range(0, len(grid), max(1, round(COARSE_STEP / abs(grid[1] - grid[0]))))
+        at = int(coarse[np.argmin([objective(grid[k]) for k in track(coarse)])])
+    else:
+        at = int(np.argmin([abs(math.log(path.setting(position) / start)) for position in grid]))
+    while True:
+        around = range(max(at - 1, 0), min(at + 2, len(grid)))
+        if (lowest := min(around, key=lambda k: objective(grid[k]))) == at:
+            return replace(path, grid=path.grid[around])
+        at = lowest
+
+
+def minimise(value_at: Objective, path: Path) -> tuple[Any, float]:
+    """The best position and its value. A tie goes to the smoother fit."""
     values = np.array([value_at(position) for position in track(path.grid.tolist())])
     best = int(np.argmax(values <= values.min() + 1e-12 * abs(values.min())))
     around = np.clip([best - 1, best, best + 1], 0, len(values) - 1)
