@@ -34,11 +34,10 @@ class Column:
         return Spectrum.of(self._x[None, :, None], len(self._x))
 
     @cached_property
-    def _cosines(self) -> Tensor:
-        """Of the ranks of the distinct x. They stand in for `spectrum`, which costs n³."""
-        m = len(self._ties)
-        ranks = torch.arange(m, dtype=torch.float64)
-        return torch.cos(math.pi / m * (ranks[:, None] + 0.5) * ranks) * (2 / m) ** 0.5
+    def _bands(self) -> tuple[Tensor, Tensor]:
+        """The first and last frequency of each: all up to some end, or only the last quarter."""
+        ends = torch.linspace(math.log(8), math.log(0.7 * self.distinct), 24).exp().long()
+        return torch.cat([torch.full_like(ends, LOWEST_BAND), (0.75 * ends).long()]), ends.repeat(2)
 
     def log_odds_of_detail(self, residuals: Tensor) -> Tensor:
         """The log Bayes factor of some band of high frequencies in the residuals, against none."""
@@ -46,13 +45,18 @@ class Column:
         if m < LEAST_DISTINCT:
             return residuals.new_tensor(-math.inf)
         sums = own.new_zeros(m).index_add(0, self._place, own) / self._ties.sqrt()
-        energy = (sums @ self._cosines).square().cumsum(0) / (own @ own + 1e-300)
-        ends = torch.linspace(math.log(8), math.log(0.7 * m), 24).exp().long()
-        starts = torch.cat([torch.full_like(ends, LOWEST_BAND), (0.75 * ends).long()])
-        ends, ratios = ends.repeat(2), own.new_tensor([0.5, 2, 8, 32, 256])[:, None]
+        energy = _cosine_transform(sums).square().cumsum(0) / (own @ own + 1e-300)
+        (starts, ends), ratios = self._bands, own.new_tensor([0.5, 2, 8, 32, 256])[:, None]
         fitted = ratios / (1 + ratios) * (energy[ends] - energy[starts])
         logs = -((ends - starts) * ratios.log1p() + (len(own) - 8) * (-fitted).log1p()) / 2
         return logs.flatten().logsumexp(0) - math.log(logs.numel())
+
+
+def _cosine_transform(values: Tensor) -> Tensor:
+    """Cosines of the ranks of x stand in for `Column.spectrum`, which costs n³."""
+    m = len(values)
+    shift = torch.exp(-0.5j * math.pi / m * torch.arange(m, dtype=values.dtype))
+    return (torch.fft.rfft(values, 2 * m)[:m] * shift).real * (2 / m) ** 0.5
 
 
 class Design:
