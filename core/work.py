@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any, Protocol, TypeVar
 
 from . import progress
+from .fingerprint import fingerprint
 
 T = TypeVar("T")
 
@@ -24,6 +25,23 @@ class InPlace:
 
     def __call__(self, jobs: Sequence[partial[Any]], *, draft: bool) -> list[Any]:
         return [job() for job in progress.track(jobs)]
+
+
+class Remembering(InPlace):
+    """It runs each job once, since views and a slider's positions share much of their work."""
+
+    def __init__(self) -> None:
+        self._results: dict[bytes, Any] = {}
+
+    def know(self, job: partial[Any], result: Any) -> None:
+        self._results[fingerprint(job)] = result
+
+    def __call__(self, jobs: Sequence[partial[Any]], *, draft: bool) -> list[Any]:
+        keys = [fingerprint(job) for job in jobs]
+        for key, job in progress.track(list(zip(keys, jobs, strict=True))):
+            if key not in self._results:
+                self._results[key] = job()
+        return [self._results[key] for key in keys]
 
 
 _HERE = InPlace()

@@ -32,7 +32,7 @@ def document(learner: Learner, seed: int = 0) -> str:
         f"The tour fits curves, and {name} {reason}. Export the tour without naming a learner, "
         "and this learner's figures with smootherlab.figure(…, over=…).",
     )
-    with work.using(animation.Remembering()):
+    with work.using(work.Remembering()):
         steps = [_step(step, step.setting(name, learner, seed)) for step in progress.track(STEPS)]
     sections = [
         _section(step, len(data["labels"])) for step, data in zip(STEPS, steps, strict=True)

@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, fields, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +23,6 @@ from ..diagnostics.order import OrderSensitivity
 from ..diagnostics.prompts import reference_for, task_of
 from ..diagnostics.summary import Summary
 from ..errors import InputError
-from ..fingerprint import fingerprint
 from ..formatting import short_label
 from ..inputs import Array, Indices, as_context, as_noise
 from ..learners.base import Learner
@@ -111,17 +109,6 @@ def _written(content: str, path: str | os.PathLike[str] | None) -> str:
     return content
 
 
-class _Remembered(work.InPlace, dict[bytes, Any]):
-    """A runner for `work` that makes each call once, since several views ask for the same."""
-
-    def __call__(self, jobs: Sequence[partial[Any]], *, draft: bool) -> list[Any]:
-        keys = [fingerprint(job) for job in jobs]
-        for key, job in track(list(zip(keys, jobs, strict=True))):
-            if key not in self:
-                self[key] = job()
-        return [self[key] for key in keys]
-
-
 def _alone(setting: Setting) -> Setting:
     return replace(setting, given_reference=None)
 
@@ -196,7 +183,7 @@ def report_on(
     table = Setting(
         {name: learner}, task or task_of(learner), len(rows.y), None, seed, "", rows, options
     )
-    with work.using(remembered := _Remembered()):
+    with work.using(remembered := work.Remembering()):
         summary = one_prompt.summaries(table)[0][name]
         study = replace(_study(table, summary, remembered), given_reference=reference)
         notes = [*notes, *summary.notes]
@@ -217,12 +204,11 @@ def report_on(
         )
 
 
-def _study(table: Setting, summary: Summary, remembered: _Remembered) -> Setting:
+def _study(table: Setting, summary: Summary, remembered: work.Remembering) -> Setting:
     """On the rows where the whole of J is found, with the noise of the whole table."""
     used = one_prompt.on_rows(table, summary.used)
     if summary.jacobian is not None:
-        job = one_prompt.jacobian_job(used.learner, used.prompt)
-        remembered[fingerprint(job)] = summary.jacobian
+        remembered.know(one_prompt.jacobian_job(used.learner, used.prompt), summary.jacobian)
     if summary.noise >= 0:
         used = used.at(sigma=summary.noise)
     long = summary.table_rows > one_prompt.LONGEST_WHOLE

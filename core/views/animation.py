@@ -4,7 +4,6 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,9 +11,8 @@ import pandas as pd
 import plotly.graph_objects as go
 from plotly.io.json import to_json_plotly
 
-from .. import catalog, progress, work
+from .. import catalog, progress
 from ..errors import InputError
-from ..fingerprint import fingerprint
 from ..formatting import listed
 from ..settings import require
 from .kernels import query_span
@@ -37,20 +35,6 @@ class Position:
     figure: Spec
     finding: str
     caption: str
-
-
-class Remembering(work.InPlace):
-    """A runner that does each job once: a slider often changes only part of a view's work."""
-
-    def __init__(self) -> None:
-        self._results: dict[bytes, Any] = {}
-
-    def __call__(self, jobs: Sequence[partial[Any]], *, draft: bool) -> list[Any]:
-        keys = [fingerprint(job) for job in jobs]
-        for key, job in progress.track(list(zip(keys, jobs, strict=True))):
-            if key not in self._results:
-                self._results[key] = job()
-        return [self._results[key] for key in keys]
 
 
 def sliders_of(view: View, setting: Setting) -> list[str]:

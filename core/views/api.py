@@ -71,7 +71,7 @@ def figure(
         made = view.figure(_data(view, chosen), chosen)
         made = go.Figure(made.data, made.layout)  # with validation on, which `update_layout` needs
     else:
-        with work.using(animation.Remembering()):
+        with work.using(work.Remembering()):
             made = animation.animated(view, chosen, over, _positions(view, over, values))
     usual = made.layout.width or WIDTH
     if width is not None and (share := whole(width, "width", least=100) / usual) < 1:
@@ -97,7 +97,7 @@ def figure_data(
     if over is None:
         require(values is None, "values are a slider's positions. Name the slider with over=.")
         return _data(view, chosen)
-    with work.using(animation.Remembering()):
+    with work.using(work.Remembering()):
         settings, start = animation.settings_along(
             view, chosen, over, _positions(view, over, values)
         )
