@@ -67,7 +67,7 @@ class Runner:
         self._visit, self._superseded = visit or Visit(), visit is None
         self._client, self._cached = Client(self._visit.share, ahead), cached
         self._deadline = None if patience is None else time.monotonic() + patience
-        self.unfinished = False
+        self._slot, self.unfinished = slot, False
         self._held: dict[bytes, Job] = {}  # the jobs of its drafts
         self._drafted: set[bytes] = set()  # the keys of the results that those drafts showed
         self._earlier, self._visit.runners[slot] = self._visit.runners.get(slot), self
@@ -114,8 +114,12 @@ class Runner:
         """Around all of a request: its jobs come here, and its own Python waits for its turn."""
         if not self._client.ahead:
             self._visit.share.rejoin(time.monotonic())
-        with turns.in_turn(Client(self._visit.share, self._client.ahead)), work.using(self):
-            yield
+        try:
+            with turns.in_turn(Client(self._visit.share, self._client.ahead)), work.using(self):
+                yield
+        finally:  # or a visit would keep a runner for every view that it ever dragged
+            if self._visit.runners.get(self._slot) is self:
+                self._visit.runners.pop(self._slot, None)
 
     def supersede(self) -> None:
         self._superseded = True

@@ -6,6 +6,9 @@ Streamlit keeps a visit for a fixed time, and frees it only when somebody else c
 import asyncio
 import gc
 import secrets
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -20,6 +23,7 @@ from streamlit.runtime.uploaded_file_manager import UploadedFile
 from ...serving import OPTIONS
 from ..workers.jobs import Share
 from ..workers.worker import return_freed_memory
+from . import turns
 from .cache import RESULTS
 from .limits import MB
 
@@ -29,6 +33,7 @@ if TYPE_CHECKING:
 CLOSED_ON_PURPOSE = (1000, 1001)  # WebSocket codes, as when a tab is closed
 CLOSED_SECONDS = 100
 DROPPED_SECONDS = 1800  # under `disconnectedSessionTTL` in .streamlit/config.toml
+LONGEST_LEAD = 0.5  # seconds
 LARGE_UPLOADS = 100 * MB
 HURRY = 10  # times sooner for a visit with large uploads, or with nothing of its own to lose
 
@@ -42,6 +47,25 @@ class Visit:
     private: bool = False  # it brought data or a model, so its results leave with it
     uploaded: int = 0  # bytes
     forgotten: int = 0  # times; a result that was asked for before the last is not kept
+    drags: int = 0  # requests to the route that are under way
+    _drag_ended: threading.Condition = field(default_factory=threading.Condition)
+
+    @contextmanager
+    def dragging(self) -> Iterator[None]:
+        with self._drag_ended:
+            self.drags += 1
+        try:
+            yield
+        finally:
+            with self._drag_ended:
+                self.drags -= 1
+                self._drag_ended.notify_all()
+
+    def let_figures_lead(self) -> None:
+        """A key press asks the route and runs the page at once. The run would slow the figures."""
+        if self.drags:
+            with turns.aside(), self._drag_ended:
+                self._drag_ended.wait_for(lambda: not self.drags, LONGEST_LEAD)
 
     def stop_jobs(self) -> None:
         for runner in list(self.runners.values()):

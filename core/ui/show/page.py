@@ -9,12 +9,12 @@ from functools import partial
 from itertools import count
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from ... import work
+from ...views.animation import thinned
 from ...views.plots import theme
 from ...views.setting import Setting
 from ...views.view import View
@@ -77,7 +77,7 @@ def run_of_page() -> Iterator[None]:
     """Once a run is complete, the route forgets the views that it did not show again."""
     visit = visit_of(current_token())
     assert visit is not None
-    route.let_figures_lead(visit.token)
+    visit.let_figures_lead()
     before = dict(visit.shown)
     yield
     visit.shown = {name: s for name, s in visit.shown.items() if s is not before.get(name)}
@@ -86,8 +86,8 @@ def run_of_page() -> Iterator[None]:
 def play(slider: str, values: Sequence[Any] | None = None, label: str = "Play") -> None:
     """A button that runs a slider, drawn before it, through `values` or its whole range."""
     if choices := url.slider_values(slider):
-        strides = np.linspace(0, len(choices) - 1, min(len(choices), MOST_PLAYED)).round()
-        positions = strides.tolist() if values is None else [position(choices, v) for v in values]
+        played = thinned(choices, MOST_PLAYED) if values is None else values
+        positions = [position(choices, value) for value in played]
         mount("play", slider, {"positions": positions, "label": label}, width="content")
 
 

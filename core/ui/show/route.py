@@ -6,9 +6,8 @@ A request carries the visit's secret token, and can name only what that visit's 
 import functools
 import gzip
 import json
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -22,17 +21,13 @@ from ...errors import InputError
 from ...reports import html
 from ...views import animation
 from ..service import Runner, Superseded, remembered, visit_of
-from ..service.turns import aside
 from .shown import Shown
 
 FOLDER = "smootherlab-figures"
 PLOTLY_FILE = f"plotly-{get_plotlyjs_version()}.min.js"
 MOST_BYTES = 8 * 2**20  # sent ahead for one figure and slider; past it, each position is asked for
 LONGEST_QUERY = 4000
-LONGEST_LEAD = 0.5  # seconds
 
-_DRAGS: list[str] = []  # the token of each request under way
-_DRAGS_CHANGED = threading.Condition()
 _AHEAD = anyio.CapacityLimiter(1)
 _SCRIPTS = {path.name: path for path in Path(__file__).parent.glob("*.js")}
 
@@ -71,28 +66,9 @@ def views(request: Request) -> Response:
         ]
     except (KeyError, TypeError, ValueError):
         return Response(status_code=400)
-    with nullcontext() if along else _dragging(token):
+    with nullcontext() if along else visit.dragging():
         body = _answer(token, parts, along)
     return Response(body, media_type="application/json", headers={"Cache-Control": "no-store"})
-
-
-@contextmanager
-def _dragging(token: str) -> Iterator[None]:
-    with _DRAGS_CHANGED:
-        _DRAGS.append(token)
-    try:
-        yield
-    finally:
-        with _DRAGS_CHANGED:
-            _DRAGS.remove(token)
-            _DRAGS_CHANGED.notify_all()
-
-
-def let_figures_lead(token: str) -> None:
-    """A key press asks the route and runs the page at once. The run would slow the figures."""
-    if token in _DRAGS:
-        with aside(), _DRAGS_CHANGED:
-            _DRAGS_CHANGED.wait_for(lambda: token not in _DRAGS, LONGEST_LEAD)
 
 
 def with_slider(request: Request) -> Response:

@@ -119,6 +119,12 @@ def test_a_newer_request_supersedes_the_older_in_its_slot_alone(background, no_l
         older([job("new")], draft=False)
 
 
+def test_a_visit_keeps_nothing_of_a_request_that_has_ended():
+    with Runner(token := visitor("a"), "drag").serving():
+        assert list(visits.visit_of(token).runners) == ["drag"]
+    assert not visits.visit_of(token).runners
+
+
 def test_a_job_that_a_drag_started_is_not_restarted_for_the_page(background):
     drag = background(Runner(visitor("a"), "drag"), job(1, True))
     until(lambda: STARTED)
