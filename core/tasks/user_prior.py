@@ -217,9 +217,13 @@ def _names_in(function: Any, levels: int = 3) -> set[str]:
     function = getattr(function, "func", function)
     if not inspect.isfunction(function := getattr(function, "__func__", function)):
         return _names_in(type(function).__call__, levels - 1) if levels else set()
-    used = inspect.getclosurevars(function)
-    names = set(function.__code__.co_names)
-    for helper in (*used.globals.values(), *used.nonlocals.values()) if levels else ():
+    codes = [function.__code__]
+    for code in codes:
+        codes += filter(inspect.iscode, code.co_consts)  # its lambdas and comprehensions
+    names = {name for code in codes for name in code.co_names}
+    helpers = [*map(function.__globals__.get, names)]
+    helpers += inspect.getclosurevars(function).nonlocals.values()
+    for helper in helpers if levels else ():
         if getattr(helper, "__module__", None) == function.__module__:
             names |= _names_in(helper, levels - 1)
     return names

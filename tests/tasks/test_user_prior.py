@@ -170,7 +170,7 @@ def by_columns(rng, n):
     [
         lambda rng, n: (x := rng.random(n), np.sin(np.random.default_rng(0).uniform(2, 6) * x)),
         lambda rng, n: (x := rng.normal(size=(n, 20)), x @ own_slopes(20)),
-        lambda rng, n: (x := rng.random(n), x * random.Random(3).random()),
+        lambda rng, n: (x := rng.random(n), sum(x * random.Random(k).random() for k in (1, 2))),
         by_columns,
     ],
 )

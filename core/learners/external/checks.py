@@ -10,8 +10,8 @@ from .trial import Trial
 LONG_SECONDS = 5.0
 ROUGH_J = (
     "Small steps do not find its slope, so J is a rough average over a wide step, and df may be "
-    "far off. If it computes in half precision, run it in float32. If its labels are far from 0, "
-    "centre them or compute in float64."
+    "far off. If it computes in half precision, run it in float32. If a solver fits it, lower that "
+    "solver's tolerance, as in SVR(tol=1e-9)."
 )
 
 
@@ -62,6 +62,7 @@ def examine(trial: Trial, q: int, notes: list[str]) -> Checks:
     route = next((route for route, agrees in agreeing.items() if agrees), None)
     step = calls = seconds = None
     if route is None:
+        trial.require_slope()
         step = trial.differences.step.size
         route = "flips" if step is None else "differences"
         calls = (1 if step is None else 2) * len(trial.y) * (1 if together else q)

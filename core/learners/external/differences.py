@@ -22,7 +22,8 @@ Fits = Callable[[Array], Array]
 
 SETTLED = 1e-6  # two slopes this close, relative to their size, are the same
 ROUGH = 0.05  # beyond this, differences have not found a derivative
-FAR = 100  # labels this many spreads from 0 lose digits in float32
+STEADY = 1e-3  # two this close are good enough
+FAR = 1000  # labels this many spreads from 0 keep too few digits in float32
 HALVINGS = 30  # enough to tell a jump from a posterior's steep turn
 NEGLIGIBLE = 1e-7  # a slope this small is 0 for every purpose, and rounding hides it
 
@@ -44,23 +45,6 @@ def mixed_direction(y: Array) -> Array:
     mixed = np.random.default_rng(0).standard_normal(len(y)) + 0.8
     mixed += 0.6 * (y - y.mean()) / label_scale(y)
     return mixed / np.sqrt(np.mean(mixed**2))
-
-
-def differences_at(fits: Fits, y: Array, fitted: Array, size: float | None) -> "Differences":
-    """Labels far from 0 are moved near it if rounding needs that, and the fit moves with them."""
-    found = Differences(fits, y, fitted, size)
-    if size or np.abs(y).max() < FAR * found.scale:
-        return found
-    if found.step.error < 1e-4 and found.slope(found.step.size or 1.0).any():
-        return found
-    rounded = y.astype(np.float32).astype(np.float64)
-    rounding = 8 * float(np.spacing(np.float32(np.abs(y).max())))
-    # The second shift is for a model that takes only positive labels.
-    for shift in (np.median(rounded), rounded.min() - np.ptp(rounded)):
-        shifted = fits(rounded[None] - shift)[0]
-        if np.abs(shifted + shift - fitted).max() <= rounding and np.ptp(rounded) > 0:
-            return Differences(fits, rounded - shift, shifted)
-    return found
 
 
 class Differences:
@@ -116,7 +100,7 @@ class Differences:
     @cached_property
     def step(self) -> StepSize:
         """Going up from the smallest, the step at which the slope changes least."""
-        best = StepSize(self.scale, math.inf)
+        best = first = StepSize(self.scale, math.inf)
         if self._is_flat():
             return StepSize(self._size(-3), 0.0)
         # An outlier inflates the spread, and a robust fit turns on the scale of the other labels.
@@ -129,12 +113,14 @@ class Differences:
                 error = float(norm(self.slope(smaller) - slope) / norm(slope))
                 if error < best.error:
                     best = StepSize(larger, error)
+                    first = first if first.error < STEADY else best
                 elif best.error < ROUGH / 10:
                     break
             if best.error < SETTLED:
                 break
-        if best.error < ROUGH and not self._rounds_inside(best.size or self.scale):
-            return best
+        if best.error < ROUGH and not self._rounds_inside(size := best.size or self.scale):
+            # A wide step that is clear in this direction may cross a jump along a single label.
+            return first if first is best or self._finds_jump(self.slope(size)) else best
         if is_binary(self.y):
             return StepSize(None, math.inf)
         wide = self._size(-1)
@@ -179,35 +165,26 @@ class Differences:
         floor = 1e-6 * (self.scale + single * float(np.abs(self.fitted).max()))
         return _has_jump(moved, 0.0, far, floor)
 
-    def gap(self, claim: Array, weights: Array | None = None) -> float:
-        """How far a claimed J·direction, or weights·J·direction, is from the measured one."""
+    def gap(self, claim: Array) -> float:
+        """How far a claimed J·direction is from the measured one."""
         if not np.isfinite(claim).all():
             return math.inf
         fine = self._size(-5)  # this step settles most prompts without a search
-        gap = self._gap_at(fine, claim, weights)
+        gap = _relative_miss(claim, self.slope(fine))
         if gap < SETTLED and self.slope(fine).any() and not self._rounds_inside(fine):
             return gap
-        return self._gap_at(self.step.size or 1.0, claim, weights)
+        return _relative_miss(claim, self.slope(self.step.size or 1.0))
 
-    def confirms(self, claim: Array, weights: Array | None = None, room: float = 0.0) -> bool:
+    def confirms(self, claim: Array, room: float) -> bool:
         """`room` is a miss that rounding explains, at some middling step."""
-        gap, flat = self.gap(claim, weights), norm(claim) <= room
+        gap, flat = self.gap(claim), norm(claim) <= room
         if gap < SETTLED or gap < min(3 * self.step.error, 2 * ROUGH):
             return True
         # A model that rounds its labels has no slope at small steps, and autograd gives 0 for it.
-        for size in map(self._size, (-4, -3)) if claim.any() or not self.is_rough else ():
-            slope = self.slope(size) if weights is None else weights @ self.slope(size)
-            if norm(claim - slope) <= room and (flat or not self._rounds_inside(size)):
-                return True
-        return False
-
-    def _gap_at(self, size: float, claim: Array, weights: Array | None) -> float:
-        slope = self.slope(size)
-        unit = float(norm(slope))
-        if weights is not None:
-            slope, unit = weights @ slope, unit * float(np.sqrt(np.mean(weights**2)))
-        miss = float(norm(claim - slope))
-        return miss / unit if unit > 0 else 0.0 if miss == 0 else math.inf
+        return (claim.any() or not self.is_rough) and any(
+            norm(claim - self.slope(size)) <= room and (flat or not self._rounds_inside(size))
+            for size in map(self._size, (-4, -3))
+        )
 
     def jacobian(self) -> Array:
         """J (q, n), with NaN in the column of a label that cannot be moved either way."""
@@ -236,6 +213,13 @@ class Differences:
         size = self.step.size
         return size is not None and self.step.error >= ROUGH and bool(self.slope(size).any())
 
+    @property
+    def is_drowned(self) -> bool:
+        """Whether the labels lie so far from 0 that rounding leaves no slope to find."""
+        if self.is_fixed or np.abs(self.y).max() < FAR * self.scale:
+            return False
+        return self.step.error >= ROUGH or not self.slope(self.step.size or 1.0).any()
+
     @cached_property
     def jumps(self) -> bool:
         if self.is_fixed or self.step.size is None:
@@ -251,6 +235,11 @@ class Differences:
         floor = 1e-4 * float(np.abs(self.fitted).max() + self.scale) + 1e-3 * self.scale
         start = 0.0 if self.at_edge else -0.5 * self.scale
         return _has_jump(detrended, start, 0.4 * self.scale, floor)
+
+
+def _relative_miss(claim: Array, slope: Array) -> float:
+    miss, unit = float(norm(claim - slope)), float(norm(slope))
+    return miss / unit if unit > 0 else 0.0 if miss == 0 else math.inf
 
 
 def _has_jump(path: Callable[[float], Array], low: float, high: float, floor: float) -> bool:

@@ -55,7 +55,7 @@ class Refitted:
         return np.asarray(chances).reshape(len(x_query), -1)[:, -1]
 
     def _fitted(self, x: Any, y: Any) -> Any:
-        estimator = _copy(self._template)
+        estimator = copy.deepcopy(self._template)
         returned = estimator.fit(x, y)  # some give a fitted object, and stay as they were
         return returned if hasattr(returned, "predict") else estimator
 
@@ -65,26 +65,15 @@ def _unfitted_copy(estimator: Any) -> Any:
 
     `sklearn.clone` will not do: it loses any setting that is not an argument of `__init__`.
     """
-    template = _copy(estimator)
+    template = copy.deepcopy(estimator)
     with suppress(Exception):
-        fresh = vars(_clone(estimator))
+        from sklearn.base import clone
+
+        fresh = vars(clone(estimator))
         for name in [name for name in vars(template) if name.endswith("_") and name not in fresh]:
             delattr(template, name)
     _replace(template, "warm_start", True, False)
     return template
-
-
-def _copy(estimator: Any) -> Any:
-    try:
-        return copy.deepcopy(estimator)
-    except (TypeError, RuntimeError):  # it may hold a lock or a handle that `__init__` makes anew
-        return _clone(estimator)
-
-
-def _clone(estimator: Any) -> Any:
-    from sklearn.base import clone
-
-    return clone(estimator)
 
 
 def _replace(estimator: Any, setting: str, old: Any, new: Any) -> bool:

@@ -31,10 +31,10 @@ from .model import OverLimit, Prompt, Signature
 from .outputs import CannotFit
 from .probes import likely_widths, made_up, next_places, spread_over
 from .resolve import resolve, unresolved
-from .routes import Resolved
+from .routes import CHECKED_QUERIES, Resolved
 from .trial import Trial
 
-CHECKED_ROWS, CHECKED_QUERIES = 512, 8
+CHECKED_ROWS = 512
 LEAST_ROWS, USUAL_ROWS, MANY_ROWS = 4, 8, 512  # of the prompts that it is resolved and measured on
 
 

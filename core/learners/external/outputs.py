@@ -39,7 +39,7 @@ def read_output(output: Any, shape: Shape, levels: Sequence[float] | None, name:
     output = unwrapped(output)
     if isinstance(output, distributions.Distribution):
         each = FromTorch(marginals(output), shape, name)
-        return Output(each.centre(), each)
+        return Output(_shaped(each.centre(), shape, name), each)
     if isinstance(output, Mapping) and output and all(isinstance(k, numbers.Real) for k in output):
         levels = quantile_levels(sorted(output))
         output = torch.stack([_shaped(output[level], shape, name) for level in sorted(output)], -1)
@@ -58,13 +58,7 @@ def unwrapped(output: Any) -> Any:
         return output.get("logits", output)
     if (logits := getattr(output, "logits", None)) is not None:
         return logits
-    if not isinstance(output, tuple) or all(map(_is_number, output)):  # one for each query
-        return output
-    return unwrapped(output[1] if _is_number(output[0]) else output[0])  # a loss may come first
-
-
-def _is_number(value: Any) -> bool:
-    return isinstance(value, numbers.Real) or getattr(value, "ndim", None) == 0
+    return unwrapped(output[0]) if isinstance(output, tuple) and output else output
 
 
 def quantile_levels(levels: Any) -> tuple[float, ...]:
@@ -112,15 +106,15 @@ class FromTorch(LabelDistribution):
     shape: Shape
     name: str
 
-    def centre(self) -> Tensor:
+    def centre(self) -> Any:
+        """In the distribution's own shape."""
         with suppress(NotImplementedError):
-            mean = self._shaped(self.inner.mean)
-            if mean.isfinite().any():  # a Cauchy distribution has none
-                return mean
+            if self.inner.mean.isfinite().any():  # a Cauchy distribution has none
+                return self.inner.mean
         if isinstance(self.inner, distributions.StudentT):
-            return self._shaped(self.inner.loc)
+            return self.inner.loc
         with suppress(NotImplementedError):
-            return self._shaped(self.inner.icdf(torch.tensor(0.5)))
+            return self.inner.icdf(torch.tensor(0.5))
         raise InputError(
             f"{self.name} returned a {type(self.inner).__name__}, for which torch gives neither a "
             "mean nor a median. Return another distribution, quantiles or the predictions."
@@ -154,7 +148,7 @@ class FromTorch(LabelDistribution):
     def log_density(self, labels: Tensor) -> Tensor | None:
         with suppress(NotImplementedError), torch.no_grad():
             if not self.inner.support.is_discrete:
-                possible = self.inner.sample() if self._has_no_mean() else self.inner.mean
+                possible = self.centre().nan_to_num()
                 labels = labels.expand(self.shape).reshape(possible.shape)
                 labels = labels.to(possible.dtype).to(possible.device)
                 inside = self.inner.support.check(labels)
@@ -162,16 +156,8 @@ class FromTorch(LabelDistribution):
                 return self._plain(torch.where(inside, density, -math.inf))
         return None
 
-    def _has_no_mean(self) -> bool:
-        with suppress(NotImplementedError):
-            return not self.inner.mean.isfinite().all()
-        return True
-
-    def _shaped(self, values: Tensor) -> Tensor:
-        return _shaped(values, self.shape, self.name)
-
     def _plain(self, values: Tensor) -> Tensor:
-        return self._shaped(values).detach().double()
+        return _shaped(values, self.shape, self.name).detach().double()
 
 
 @dataclass(frozen=True)
@@ -244,11 +230,11 @@ def _shaped(output: Any, shape: Shape, name: str) -> Tensor:
     values = _tensor(output, name)
     if not _fits(values, shape):
         wanted = tuple(size for size in shape if size != 1) or (1,)
-        quantiles = values.ndim > 1 and _fits(values[..., 0], shape)
+        advice = "y is given without a last axis, not as (b, n, 1)."
+        if values.ndim > 1 and _fits(values[..., 0], shape):
+            advice += " If these are quantiles, give their levels: quantiles=(0.1, 0.5, 0.9)."
         raise CannotFit(
             f"{name} returned shape {tuple(values.shape)} where {wanted} was expected. Return one "
-            "prediction for each query. y is given without a last axis, not as (b, n, 1)."
-            + quantiles
-            * " If these are quantiles, give their levels: quantiles=(0.1, 0.5, 0.9)."
+            f"prediction for each query, alone or first in a tuple. {advice}"
         )
     return values.reshape(shape)

@@ -30,6 +30,7 @@ from .resolve import PROBE_ROWS, require_causal
 from .trial import WATCHED_QUERIES, Trial, quick_check
 
 ENTRIES_AT_ONCE = 2**22  # of the Jacobians behind a batch of products
+CHECKED_QUERIES = 8
 
 
 class Resolved:
@@ -46,20 +47,22 @@ class Resolved:
     @cached_property
     def _trusts_autograd(self) -> bool:
         """The full check, once. Other prompts then get a quick one, which counts no calls."""
-        if self.model.tries_autograd and not (self.model.own_jacobian or self._max_calls):
-            with suppress(CannotFit):
-                trial = Trial(self.model, self.probe)
-                found = trial.autograd_jacobian()
-                return found is not None and bool(found.any()) and trial.confirms_autograd(found)
+        simple = self.model.tries_autograd and not (self.model.own_jacobian or self._max_calls)
+        return simple and self._autograd_holds(*self.probe)
+
+    def _autograd_holds(self, x: Tensor, y: Tensor, x_query: Tensor) -> bool:
+        """By the full check, on a few of the queries."""
+        with suppress(CannotFit):
+            trial = Trial(self.model, (x, y, x_query[spread_over(len(x_query), CHECKED_QUERIES)]))
+            found = trial.autograd_jacobian()
+            return found is not None and bool(found.any()) and trial.confirms_autograd(found)
         return False
 
     def jacobian(self, x: Tensor, y: Tensor, x_query: Tensor) -> Array:
-        if self._trusts_autograd and (found := self.model.jacobian(x, y, x_query)) is not None:
-            if quick_check(self.model, (x[None], y[None], x_query[None]), found[None], None):
-                return found.numpy()
-            few = spread_over(len(x_query), 8)
-            if self._trial(x, y, x_query[few]).confirms_autograd(found[few].numpy()):
-                return found.numpy()
+        found = self.model.jacobian(x, y, x_query) if self._trusts_autograd else None
+        prompts = x[None], y[None], x_query[None]
+        if found is not None and quick_check(self.model, prompts, found[None], None):
+            return found.numpy()
         return self._checked_jacobian(self._trial(x, y, x_query))
 
     def trace(self, x: Tensor, y: Tensor, rng: np.random.Generator) -> Estimate:
@@ -93,18 +96,15 @@ class Resolved:
             fits[:], products[:] = found[0].double().numpy(), rows[:, 0].numpy()
             if self._trusts_autograd:
                 passed = quick_check(model, prompts, found[1], weights).numpy()
-        last, last_index = None, 0  # the latest whole J
+        last: list[Tensor] = []  # a trace repeats one prompt, whose J is found once
         for i in track(np.flatnonzero(~passed).tolist()):
-            row = weights[i].numpy()
-            if last is not None and all(part[i].equal(part[last_index]) for part in prompts):
-                fits[i], products[i] = fits[last_index], row @ last
-                continue
-            trial = self._trial(*(part[i] for part in prompts))
-            if found is None or not trial.confirms_autograd(products[i], row):
-                # A linear model has one J for all labels, which saves 2n fits a prompt.
-                if last is None or model.declared.binary or not trial.repeats_jacobian(last):
-                    last = self._checked_jacobian(trial, exact=True)
-                fits[i], products[i], last_index = trial.fitted, row @ last, i
+            prompt = [part[i] for part in prompts]
+            if not (last and all(map(torch.equal, prompt, last))):
+                last, trial = prompt, self._trial(*prompt)
+                holds = found is not None and self._autograd_holds(*prompt)
+                jacobian = None if holds else self._checked_jacobian(trial, exact=True)
+            if jacobian is not None:
+                fits[i], products[i] = trial.fitted, weights[i].numpy() @ jacobian
         return fits, products
 
     def probe_trace(self, x: Tensor, y: Tensor, left: Tensor, right: Tensor) -> tuple[Array, Array]:
@@ -162,6 +162,7 @@ class Resolved:
 
     def _by_differences(self, trial: Trial, exact: bool) -> Array:
         n, size, most = len(trial.y), trial.differences.step.size, self._max_calls
+        trial.require_slope()
         count = self._affordable(trial, trial.calls_per_fit)
         require(
             count == n or (size and not exact),
@@ -186,10 +187,10 @@ class Resolved:
 
 
 def _steady_step(trial: Trial) -> float | None:
-    """The step, if central differences find a derivative at the trial's own labels."""
+    """The step, if central differences find a derivative."""
     found = trial.differences
     steady = found.is_fixed or (found.step.error < ROUGH and not found.at_edge)
-    return found.step.size if steady and found.y is trial.y else None
+    return found.step.size if steady and not found.is_drowned else None
 
 
 def _sampled_trace(trial: Trial, size: float, count: int, rng: np.random.Generator) -> Estimate:

@@ -14,15 +14,7 @@ from ...formatting import number
 from ...inputs import Array
 from ...progress import track
 from ..tensors import differentiating, values_of
-from .differences import (
-    NEGLIGIBLE,
-    ROUGH,
-    SETTLED,
-    Differences,
-    differences_at,
-    label_scale,
-    mixed_direction,
-)
+from .differences import NEGLIGIBLE, ROUGH, Differences, label_scale, mixed_direction
 from .model import Model, Prompt
 from .outputs import CannotFit, read_output
 from .probes import spread_over
@@ -95,7 +87,7 @@ class Trial:
 
     @cached_property
     def differences(self) -> Differences:
-        return differences_at(self.fits, self.y, self.fitted, self._step)
+        return Differences(self.fits, self.y, self.fitted, self._step)
 
     def complete(self, derivatives: Array) -> Array:
         """Finite differences, once it is known that the model took every moved label."""
@@ -129,39 +121,39 @@ class Trial:
         if reason := self.unrepeatable():
             raise InputError(reason)
 
-    def confirms(self, jacobian: Array, weights: Array | None = None) -> bool:
-        """Whether a finite difference agrees with J, or with weights·J if they are given."""
+    def require_slope(self) -> None:
+        if self.differences.is_drowned:
+            raise CannotFit(
+                f"The labels lie so far from 0, for their spread, that rounding in {self.name} "
+                "hides its slope. Centre them, or give the step of the differences in their "
+                "units: smootherlab.load(model, difference_step=…)."
+            )
+
+    def confirms(self, jacobian: Array) -> bool:
+        """Whether a finite difference agrees with J."""
         claim = jacobian @ self.differences.direction
         # With few queries the claim may be near 0 by chance, and float32 then drowns it.
         usual = float(np.linalg.norm(jacobian) + np.linalg.norm(claim))
-        floor = self.differences.relative_size * np.sqrt(
-            len(jacobian) if weights is None else weights @ weights
-        )
+        floor = self.differences.relative_size * len(jacobian) ** 0.5
         single = self.model.precision == torch.float32
         room = FLOAT32[1] * usual + SINGLE_FLOOR * floor if single else NEGLIGIBLE * floor
-        return self.differences.confirms(claim, weights, float(room))
+        return self.differences.confirms(claim, room)
 
-    def confirms_autograd(self, jacobian: Array, weights: Array | None = None) -> bool:
+    def confirms_autograd(self, jacobian: Array) -> bool:
         """As `confirms`, or else whether much the same J is confirmed at nudged labels.
 
         In float32 no usable step fits between the labels and a ReLU's kink that lies close by.
         That spoils the difference only there, but a cut gradient spoils it all around.
         """
-        if (confirmed := self.confirms(jacobian, weights)) or self.model.precision != torch.float32:
+        if (confirmed := self.confirms(jacobian)) or self.model.precision != torch.float32:
             return confirmed
         nudge = NUDGE * label_scale(self.y) * np.random.default_rng(2).standard_normal(len(self.y))
         with suppress(CannotFit):
             nearby = Trial(self.model, (self.x, torch.tensor(self.y + nudge), self.x_query))
             if (other := nearby.autograd_jacobian()) is not None:
-                other = other if weights is None else weights @ other
                 close = np.linalg.norm(other - jacobian) < 2 * ROUGH * np.linalg.norm(jacobian)
-                return bool(close) and nearby.confirms(other, weights)
+                return bool(close) and nearby.confirms(other)
         return False
-
-    def repeats_jacobian(self, jacobian: Array) -> bool:
-        """Whether a J found for other labels holds for these, to the last digits."""
-        found = self.differences
-        return not self._step and found.gap(jacobian @ found.direction) < 10 * SETTLED
 
     def autograd_jacobian(self) -> Array | None:
         self.calls += 1

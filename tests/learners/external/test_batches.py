@@ -110,7 +110,6 @@ def test_a_module_that_mixes_its_sequences_is_refused_for_its_axes():
     "answer",
     [
         lambda fit: (fit, fit + 1),
-        lambda fit: (fit.sum(), fit),
         lambda fit: {"loss": None, "logits": fit[..., None]},
         lambda fit: SimpleNamespace(logits=fit),
     ],

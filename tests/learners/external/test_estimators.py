@@ -9,9 +9,10 @@ import torch
 from modules_support import Causal, close
 from sklearn.base import BaseEstimator
 from sklearn.compose import make_column_selector, make_column_transformer
-from sklearn.ensemble import GradientBoostingRegressor
+from sklearn.ensemble import GradientBoostingRegressor, HistGradientBoostingRegressor
 from sklearn.linear_model import GammaRegressor, LinearRegression, PoissonRegressor, Ridge
 from sklearn.pipeline import make_pipeline
+from sklearn.svm import SVR
 from sklearn.tree import DecisionTreeRegressor
 
 import smootherlab as sl
@@ -92,35 +93,40 @@ class SinglePrecisionTree:
         return self.tree.predict(x).astype(self.output)
 
 
-@pytest.mark.parametrize("shift", [0, 300, 1e4, -1e6])
+@pytest.mark.parametrize("shift", [0, 300, 1e4, -1e6, 1e8])
 @pytest.mark.parametrize("output", [np.float32, np.float64])
-def test_a_float32_tree_counts_its_leaves_on_large_labels(shift, output):
-    df = sl.degrees_of_freedom(SinglePrecisionTree(output), X, Y + shift)
-    assert df == pytest.approx(4, abs=0.02)
+def test_a_float32_tree_counts_its_leaves_unless_rounding_drowns_the_labels(shift, output):
+    tree = SinglePrecisionTree(output)
+    try:
+        assert sl.degrees_of_freedom(tree, X, Y + shift) == pytest.approx(4, abs=0.02)
+    except sl.InputError as refusal:
+        assert abs(shift) > 300 and "Centre them" in str(refusal)
 
 
-@pytest.mark.parametrize("shift", [1e3, 1e4, 1e6])
-def test_a_float32_tree_of_positive_labels_counts_its_leaves(shift):
-    class OfPositives(SinglePrecisionTree):
-        def fit(self, x, y):
-            assert y.min() > 0
-            super().fit(x, y)
+def test_a_given_step_finds_the_slope_at_labels_far_from_0():
+    def mean(x, y, x_query):
+        return np.full(len(x_query), y.astype(np.float32).mean())
 
-    df = sl.degrees_of_freedom(OfPositives(np.float32), X, Y + shift)
-    assert df == pytest.approx(4, abs=0.01)
+    with pytest.raises(sl.InputError, match="difference_step="):
+        sl.degrees_of_freedom(mean, X, Y + 1e6)
+    df = sl.degrees_of_freedom(sl.load(mean, difference_step=1000), X, Y + 1e6)
+    assert df == pytest.approx(1, abs=0.01)
 
 
-def test_large_labels_that_cannot_be_shifted_get_a_warning():
-    class OfLogs(SinglePrecisionTree):
-        def fit(self, x, y):
-            assert y.min() > 0
-            super().fit(x, np.log(y))
+@pytest.mark.parametrize(("n", "seed"), [(12, 0), (30, 1)])
+def test_no_step_crosses_the_jumps_of_boosted_trees(n, seed):
+    p, model = sl.sample(n=n, seed=seed), HistGradientBoostingRegressor(max_iter=3)
+    model.min_samples_leaf = 3
+    moved = [model.fit(p.x, p.y + 1e-4 * one).predict(p.x) for one in np.eye(n)]
+    by_hand = (moved - model.fit(p.x, p.y).predict(p.x)).trace() / 1e-4
+    assert sl.degrees_of_freedom(model, p.x, p.y) == pytest.approx(by_hand, abs=0.01)
 
-        def predict(self, x):
-            return np.exp(super().predict(x))
 
-    with pytest.warns(UserWarning, match="rough.*df may be far off"):
-        sl.degrees_of_freedom(OfLogs(np.float32), X, Y + 1e4)
+def test_a_loose_solver_is_rough_and_the_advice_mends_it():
+    with pytest.warns(UserWarning, match=r"rough.*SVR\(tol=1e-9\)"):
+        sl.degrees_of_freedom(SVR(), X, Y)
+    on_the_margin = np.sum(np.abs(SVR(tol=1e-9).fit(X, Y).dual_coef_) < 1)
+    assert sl.degrees_of_freedom(SVR(tol=1e-9), X, Y) == pytest.approx(on_the_margin, abs=0.01)
 
 
 COUNTS = np.r_[0, 0, RNG.poisson(np.exp(1 + X[2:, 0]))].astype(float)

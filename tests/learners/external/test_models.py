@@ -146,7 +146,7 @@ def test_cut_gradients_fall_back_to_differences_and_say_so(model, wanted, tolera
     assert not checks.autograd_agrees and not checks.jumps
 
 
-@pytest.mark.parametrize(("shift", "scale"), [(0, 1e-8), (0, 1e9), (1e4, 1), (1e7, 1)])
+@pytest.mark.parametrize(("shift", "scale"), [(0, 1e-8), (0, 1e9), (100, 1)])
 @pytest.mark.filterwarnings("ignore:.*finite differences")
 def test_the_step_follows_the_units_of_a_float32_model(shift, scale):
     model = torch.no_grad()(lambda *prompt: smoother(*(v.float() for v in prompt)))
