@@ -1,7 +1,6 @@
 """Files on disk, in a zip or from an upload, behind one interface. Nothing is ever extracted."""
 
 import io
-import lzma
 import struct
 import zipfile
 import zlib
@@ -17,7 +16,7 @@ from ..settings import require
 from . import limits
 
 ZIP_ERRORS = (
-    *(zipfile.BadZipFile, zlib.error, lzma.LZMAError, struct.error),
+    *(zipfile.BadZipFile, zlib.error, struct.error),
     *(EOFError, OSError, OverflowError, RuntimeError, ValueError),
 )
 
@@ -59,8 +58,8 @@ def on_disk(path: Path) -> Entry:
 
 def damaged(name: str) -> InputError:
     return InputError(
-        f"{name} starts like a zip or a PyTorch file but is damaged or cut short. "
-        "Copy it again, or save it anew with torch.save(model.state_dict(), 'weights.pt')."
+        f"{name} starts like a zip or a PyTorch file but is damaged, cut short or saved without "
+        "checksums. Copy it again, or save it anew with torch.save(model.state_dict(), 'w.pt')."
     )
 
 

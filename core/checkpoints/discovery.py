@@ -2,6 +2,7 @@
 
 import dataclasses
 import io
+import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -16,7 +17,7 @@ from ..formatting import counted, listed
 from ..learners.base import Learner
 from ..learners.derivatives import Derivatives
 from ..settings import require, whole
-from . import archives, container, declared_size, limits, native, onnx_file
+from . import archives, container, limits, native, onnx_file
 from .archives import Entry
 from .foreign.code_bases import Question
 from .foreign.config import Config, read_config
@@ -26,6 +27,7 @@ from .foreign.torch_file import HOW_TO_EXPORT, Stored, TorchFile, is_torch_zip, 
 LATEST = ("state.pt", "model.safetensors", "state.safetensors")  # in order of preference
 WEIGHT_SUFFIXES = (".pt", ".pth", ".ckpt", ".bin", ".safetensors", ".onnx")
 CONFIG_SUFFIXES = (".yaml", ".yml")
+TORCH_STARTS = (b"PK", b"\x80")  # a zip, or a pickle
 _SNAPSHOT = re.compile(r"model_(\d{1,12})\.pt")
 
 Settings = Mapping[str, Any]
@@ -34,8 +36,6 @@ Settings = Mapping[str, Any]
 def open_path(path: Path, settings: Settings, dtype: torch.dtype | None) -> Learner:
     """A file of weights also uses the config.yaml and the snapshots beside it."""
     try:
-        if path.name == "config.yaml":  # it stands for its run
-            path = path.parent
         if path.is_dir():
             depths = ([path], sorted(path.glob("*/")), sorted(path.glob("*/*/")))
             found = ([e for folder in folders for e in _listing(folder)] for folders in depths)
@@ -78,17 +78,6 @@ def open_uploads(
 
 def is_snapshot(name: str) -> bool:
     return _SNAPSHOT.fullmatch(name) is not None
-
-
-def continues(earlier: Sequence[str], later: Sequence[str]) -> bool:
-    """Whether files dropped later, by their names, complete the run that was dropped before."""
-
-    def has_model(names: Sequence[str]) -> bool:
-        return any(
-            not (n.lower().endswith(CONFIG_SUFFIXES) or _SNAPSHOT.fullmatch(n)) for n in names
-        )
-
-    return not (has_model(earlier) and has_model(later)) and not set(earlier) & set(later)
 
 
 def _name_of(folder: Path) -> str:
@@ -187,7 +176,7 @@ def _open(
 ) -> Learner:
     settings, snapshots = dict(settings), _snapshots(beside)
     step = settings.pop("step", None)
-    declared_size.require_within_limits(entry)
+    _require_within_limits(entry)
     if step is not None and not snapshots and container.is_ours(entry.read(), entry.name):
         return native.at_step(_open(entry, beside, name, settings, dtype), step)
     if step is not None:
@@ -221,6 +210,21 @@ def _open(
     return convert(weights, entry.name, entry.size, name, config, settings, dtype, earlier)
 
 
+def _require_within_limits(entry: Entry) -> None:
+    """From its size or its index, before it is read into memory."""
+    with entry.open() as stream:
+        start = stream.read(9)
+        stream.seek(0)
+        if onnx_file.is_onnx(start, entry.name) and not container.is_safetensors(start):
+            limits.require_graph_size(entry.name, entry.size)
+        limits.require_size(entry.name, entry.size, limits.MAX_FILE_BYTES)
+        if container.is_safetensors(start):
+            limits.require_numbers(entry.name, container.declared_numbers(stream, entry.name))
+        elif entry.size > limits.MAX_NUMBERS and start.startswith(TORCH_STARTS):
+            tensors = read_torch(stream, entry.size, entry.name).tensors.values()
+            limits.require_numbers(entry.name, sum(math.prod(each.shape) for each in tensors))
+
+
 def _config(files: list[Entry]) -> Config | None:
     """The run's own config. Some other project's says nothing about these weights."""
     files = [entry for entry in files if entry.name == "config.yaml"] or files
@@ -234,14 +238,14 @@ def _foreign(content: bytes, name: str) -> TorchFile:
     if container.is_safetensors(content):
         tensors = container.tensors_in(content, name)
         return TorchFile({k: Stored(tuple(t.shape), t.dtype, t.detach) for k, t in tensors.items()})
-    if content.startswith((b"PK", b"\x80")):
-        return read_torch(content, name)
+    if content.startswith(TORCH_STARTS):
+        return read_torch(io.BytesIO(content), len(content), name)
     if content.startswith(b"version https://git-lfs"):
         raise InputError(f"{name} is a Git LFS pointer, not the file itself. Run git lfs pull.")
     if re.fullmatch(rb"[\s -~]+", content[:200]):
         raise InputError(
-            f"{name} is text, not weights. If it is a table, open it on the page /your-data, or "
-            "with smootherlab.read_table."
+            f"{name} is text, not weights. If it is a run's config, give the run's folder. If it "
+            "is a table, open it on the page /your-data, or with smootherlab.read_table."
         )
     found = "damaged, or not a checkpoint of a known kind" if content else "empty"
     raise InputError(f"{name} is {found}. Unpack any archive but a zip. {HOW_TO_EXPORT}")

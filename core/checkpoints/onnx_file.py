@@ -58,12 +58,11 @@ def from_bytes(content: bytes, file: str, name: str, settings: Mapping[str, Any]
 def save(learner: Learner, path: Path) -> None:
     """The file is opened, and held against the learner, before it is written."""
     inner = learner.inner if isinstance(learner, Rescaled) else learner
-    require(
-        isinstance(inner, OutsideLearner) and not inner.model.is_estimator,
-        f"Only your own torch modules are saved as ONNX, and {learner.label} is not one. "
-        "A shipped, trained or named learner is saved as .safetensors.",
-    )
-    assert isinstance(inner, OutsideLearner)
+    if not isinstance(inner, OutsideLearner) or inner.model.is_estimator:
+        raise InputError(
+            f"Only your own torch modules are saved as ONNX, and {learner.label} is not one. "
+            "A shipped, trained or named learner is saved as .safetensors."
+        )
     require(
         importlib.util.find_spec("onnxscript") or isinstance(inner, GraphLearner),
         "Saving as ONNX needs the exporter. Run: pip install 'onnxscript>=0.7.2'",

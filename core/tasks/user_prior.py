@@ -2,7 +2,7 @@
 
 import hashlib
 import inspect
-import random
+import re
 import uuid
 import warnings
 from collections.abc import Callable, Mapping
@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 
 from ..errors import InputError
 from ..inputs import Array, as_numbers
@@ -28,7 +27,7 @@ USUAL_NOISE = 0.1
 CHECKED_PROMPTS, CHECKED_ROWS = 64, 48
 BANK_PROMPTS, BANK_NUMBERS = 512, 2**21  # at most 8 MB of float32
 BANK_ROWS = 320  # the pages' longest context, and its queries
-GENERATORS = {"default_rng", "RandomState", "Generator", "Random", "manual_seed"}
+SEEDING = re.compile("seed|default_rng|Random|Generator")  # in a name that its code uses
 
 
 def prior(
@@ -155,17 +154,12 @@ def _profile(function: Sampler, label: str, noise: Any) -> Profile:
         f"The prior {label} gave different draws from the same seed. Take all randomness from its "
         "first argument, rng, and none from np.random, random or torch.",
     )
+    seeds = any(map(SEEDING.search, _names_in(function))) and _draws_only_x(function, label, x)
     require(
-        ((x != x[0]).any() or (f != f[0]).any()) and not _seeds_itself(function, label),
+        ((x != x[0]).any() or (f != f[0]).any()) and not seeds,
         f"The prior {label} sets a seed of its own or ignores rng, so it draws the same function "
         "every time. Remove the seed, and take all randomness from its first argument, as in "
-        "rng.uniform(-1, 1, n).",
-    )
-    require(
-        not (GENERATORS & _names_in(function) and _draws_only_x(function, label, x)),
-        f"The prior {label} takes only x from rng, and the rest from a generator with a seed of "
-        "its own, so it draws the same function every time. Remove the seed, and draw the "
-        "function from rng too. If one function is meant, draw it once, outside the prior.",
+        "rng.uniform(2, 6). If one function is meant, draw it once, outside the prior.",
     )
     classes = bool(is_binary(f.ravel()) and f.any() and not f.all())
     levels = _levels((0.0 if classes else USUAL_NOISE) if noise is None else noise)
@@ -196,20 +190,6 @@ def _profile(function: Sampler, label: str, noise: Any) -> Profile:
         label_centre=offset,
         label_scale=float(np.sqrt(np.mean((f - offset) ** 2))) or 1.0,
     )
-
-
-def _seeds_itself(function: Sampler, label: str) -> bool:
-    """Whether it leaves a global generator in one state, whatever that and `rng` were before."""
-    before, after = (np.random.get_state(), random.getstate()), []  # noqa: NPY002
-    with torch.random.fork_rng(devices=[]):
-        for seed in range(2):
-            for reseed in (np.random.seed, random.seed, torch.default_generator.manual_seed):
-                reseed(seed + 2**31)
-            _draw(function, label, np.random.default_rng(seed), 7)
-            after.append((np.random.random(), random.random(), torch.rand(2).tolist()))  # noqa: NPY002
-    np.random.set_state(before[0])  # noqa: NPY002
-    random.setstate(before[1])
-    return any(first == second for first, second in zip(*after, strict=True))
 
 
 def _names_in(function: Any, levels: int = 3) -> set[str]:

@@ -117,22 +117,17 @@ def _take_files() -> None:
     new = [file for file in _files() if file.file_id not in before.seen]
     if not new and len(kept) == len(before.ids):
         return
-    files, earlier = _of_one_model(before, kept, new), []
-    if len(files) > len(new) > 0 and _would_change(before, kept, new):
-        files, earlier = new, [file.file_id for file in files if file not in new]
-    upload = Upload([file.file_id for file in files], {file.file_id for file in _files()})
-    upload.earlier = earlier
-    if new and len(files) > len(new):
-        upload.added = before.added  # the same model, which takes its own place
-    st.session_state["checkpoint_upload"] = upload
-    if files:
-        _open(upload)
-
-
-def _would_change(before: Upload, kept: list[UploadedFile], new: list[UploadedFile]) -> bool:
-    """Whether the new files would alter a run that is complete. Snapshots only add to one."""
+    earlier = _completed_by(new, before) if new else kept
+    upload = Upload([file.file_id for file in new], {file.file_id for file in _files()})
     complete = before.error is None and any(_is_config(file.name) for file in kept)
-    return complete and not all(discovery.is_snapshot(file.name) for file in new)
+    if complete and not all(discovery.is_snapshot(file.name) for file in new):
+        upload.earlier = [file.file_id for file in earlier]  # joined only if the visitor says so
+    elif earlier:
+        upload.ids = [file.file_id for file in earlier + new]
+        upload.added = before.added if new else None  # the same model, which takes its own place
+    st.session_state["checkpoint_upload"] = upload
+    if upload.ids:
+        _open(upload)
 
 
 def _join_earlier() -> None:
@@ -142,19 +137,21 @@ def _join_earlier() -> None:
     _open(upload)
 
 
-def _of_one_model(
-    before: Upload, kept: list[UploadedFile], new: list[UploadedFile]
-) -> list[UploadedFile]:
-    """The new files, with those earlier ones that they complete."""
+def _completed_by(new: list[UploadedFile], before: Upload) -> list[UploadedFile]:
+    """The earlier files that may be of one run with the new ones."""
+    kept = _files(before.ids) if before.takes_more_files else []
     configs = [file for file in new if _is_config(file.name)]
-    if new and not before.takes_more_files:
-        return new
-    if new and configs == new:
-        return [file for file in kept if not _is_config(file.name)] + new
+    if configs == new:
+        return [file for file in kept if not _is_config(file.name)]
     if configs and not isinstance(before.error, Unanswered):
-        return new
-    names = ([file.name for file in files] for files in (kept, new))
-    return kept + new if discovery.continues(*names) else new
+        return []
+    return [] if _parts_of_run(kept) & _parts_of_run(new) else kept
+
+
+def _parts_of_run(files: list[UploadedFile]) -> set[str]:
+    """A run has one of each: its configs and snapshots by name, and its model by any name."""
+    names = (file.name for file in files)
+    return {name if _is_config(name) or discovery.is_snapshot(name) else "model" for name in names}
 
 
 def _is_config(name: str) -> bool:

@@ -65,7 +65,7 @@ WIDE = {
         (saved(torch.nn.Linear(2, 2)), "whole pickled module.*state_dict"),
         (saved(torch.nn.Linear(2, 2).state_dict()), "unknown model .weight, bias"),
         (saved(torch.ones(3)), "no named tensors"),
-        (saved({"a": GPT2, "ema": GPT2}), "several models"),
+        (saved({"a": GPT2, "ema": GPT2}), "no named tensors at its top or under model_state_dict"),
         (saved(GPT2 | {"_backbone.h.0.gate.weight": torch.ones(8)}), "also holds"),
         (saved({k: v for k, v in GPT2.items() if "ln_f" not in k}), "lacks"),
         (saved(GPT2 | {"_read_in.weight": torch.ones(8)}), "lacks"),
@@ -157,7 +157,7 @@ def test_too_many_weights_are_refused_from_the_index(file, in_zip, tmp_path, mon
     message, peak = traced_refusal(path)
     assert ("22.89 MB" if file == "a.onnx" else "6,000,000 numbers") in message
     assert "config.yaml" not in message
-    assert peak < (40e6 if in_zip and file == "a.pt" else 4e6)  # zipfile seeks 16 MB at a time
+    assert peak < (40e6 if in_zip and ".pt" in file else 4e6)  # zipfile seeks 16 MB at a time
 
 
 def test_a_size_just_over_its_limit_is_told_from_the_limit():

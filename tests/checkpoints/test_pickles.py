@@ -37,7 +37,7 @@ OLD = saved(_use_new_zipfile_serialization=False)
 
 def opens_or_is_refused(content):
     with suppress(InputError):
-        for tensor in read_torch(content, "w.pt").tensors.values():
+        for tensor in read_torch(io.BytesIO(content), len(content), "w.pt").tensors.values():
             assert tensor.read().shape == tensor.shape
 
 

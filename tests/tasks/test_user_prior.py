@@ -175,11 +175,16 @@ def by_columns(rng, n):
     ],
 )
 def test_a_prior_that_seeds_only_its_function_is_refused(draw):
-    with pytest.raises(sl.InputError, match="takes only x from rng"):
+    with pytest.raises(sl.InputError, match="Remove the seed"):
         sl.prior(draw)
 
 
 SLOPE = own_slopes(1)
+
+
+def torch_pool():
+    torch.manual_seed(0)
+    return torch.rand(3).numpy()
 
 
 @pytest.mark.parametrize(
@@ -187,6 +192,7 @@ SLOPE = own_slopes(1)
     [
         (lambda rng, n: (x := rng.random(n), x * rng.choice(own_slopes(2))), 2),
         (lambda rng, n: (x := rng.random(n), x * np.random.RandomState(rng.integers(3)).rand()), 3),
+        (lambda rng, n: (x := rng.random(n), x * rng.choice(torch_pool())), 3),
         (lambda rng, n: (x := own_slopes(n), x * rng.normal()), 20),
         (lambda rng, n: (own_slopes(n), rng.normal(size=n)), 20),
         (lambda rng, n: (rng.random(n), own_slopes(n) * rng.normal(size=n)), 20),
@@ -208,7 +214,5 @@ def test_a_prior_may_seed_torch_from_rng_or_fix_one_function():
         torch.manual_seed(rng.integers(2**31))
         return torch.rand(n), torch.rand(n)
 
-    state = random.getstate()
     for task in map(sl.prior, (through_torch, lambda rng, n: (x := rng.random(n), x**2))):
         assert len({sl.sample(task, n=4, seed=seed).f.tobytes() for seed in range(5)}) == 5
-    assert random.getstate() == state

@@ -44,9 +44,7 @@ class CodeBase:
     converted: Callable[[Tensors], Tensors]
 
 
-def recognise(
-    saved: dict[str, Stored], name: str, step: int | None
-) -> tuple[CodeBase, dict[str, Stored]]:
+def recognise(saved: dict[str, Stored], name: str) -> tuple[CodeBase, dict[str, Stored]]:
     """The family, and exactly the tensors that it needs."""
     tensors = _without_prefixes(saved, name)
     try:
@@ -80,11 +78,11 @@ def recognise(
             f"{name} resembles {family.title}, but {fault} {_some(keys)}. {AS_ONNX}",
         )
     if family.name == "EncoderTF":
-        family = replace(family, questions=(*family.questions, *_switches(tensors, step)))
+        family = replace(family, questions=(*family.questions, *_switches(tensors)))
     return family, tensors
 
 
-def _switches(tensors: dict[str, Stored], step: int | None) -> tuple[Question, Question]:
+def _switches(tensors: dict[str, Stored]) -> tuple[Question, Question]:
     """An EncoderTF saves its norms and MLPs even if it never calls them.
 
     A norm that was never called still has weights of exactly 1 and 0, as it has before training.
@@ -95,7 +93,7 @@ def _switches(tensors: dict[str, Stored], step: int | None) -> tuple[Question, Q
         own = (key for key in tensors if key.startswith(prefix))
         return any((tensors[key].read() != float(key.endswith("weight"))).any() for key in own)
 
-    first, second = (step == 0 or trained(prefix) for prefix in ("_lns_1.", "_lns_2."))
+    first, second = trained("_lns_1."), trained("_lns_2.")
     return (
         Question("norms", "", bool, (True, False), shown=first or second or None),
         Question("mlp", "", bool, (True, False), shown=second if first or second else None),

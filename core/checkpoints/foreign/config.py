@@ -152,24 +152,18 @@ def _one_task(part: Config, d: int) -> Task:
     return Linear(d, part.get("kwargs.noise_std", float, 0.0), scale)
 
 
-def _reached(config: Config, name: str, step: int | None) -> int | None:
-    start, end, gain, interval = (
-        config.get(f"training.curriculum.{name}.{key}", int)
-        for key in ("start", "end", "inc", "interval")
-    )
-    if step is None or None in (start, end, gain) or not interval:
-        return end
-    return min(start + gain * (step // interval), end)
-
-
 def _unfinished_curriculum(config: Config, d: int, step: int | None) -> list[str]:
-    dims, points = (_reached(config, name, step) for name in ("dims", "points"))
+    def setting(name: str, key: str) -> Any:
+        return config.get(f"training.curriculum.{name}.{key}", int)
+
+    def reached(name: str) -> Any:
+        start, end, gain, interval = (setting(name, k) for k in ("start", "end", "inc", "interval"))
+        known = interval and None not in (step, start, end, gain)
+        return min(start + gain * (step // interval), end) if known else end
+
     notes = []
-    if dims is not None and dims < d:
-        notes.append(
-            f"Its curriculum had reached only {dims} of the {d} coordinates of x; "
-            "the others were always 0."
-        )
-    if points is not None and points < config.get("training.curriculum.points.end", int):
+    if (dims := reached("dims")) is not None and dims < d:
+        notes.append(f"Its curriculum had reached only {dims} of the {d} coordinates of x.")
+    if (points := reached("points")) != setting("points", "end"):
         notes.append(f"Its curriculum had reached only contexts of n = {points - 1}.")
     return notes

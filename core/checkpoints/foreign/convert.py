@@ -62,7 +62,7 @@ def convert(
     dtype: torch.dtype | None,
     snapshots: Mapping[int, Learner],
 ) -> ConvertedLearner:
-    family, stored = recognise(weights.tensors, file, weights.step)
+    family, stored = recognise(weights.tensors, file)
     numbers = sum(math.prod(shape) for shape in family.shapes.values())
     limits.require_modest_growth(file, 4 * numbers, file_size)  # views can repeat one number
     known = [question.setting for question in family.questions]

@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 
 from ...errors import InputError
+from ...formatting import listed
 from ...settings import require
 from .. import limits
 from ..archives import ZIP_ERRORS, damaged, open_zip
@@ -47,8 +48,7 @@ _DTYPES = {
     "ComplexDouble": torch.complex128,
 }
 _STORAGES = {f"torch.{kind}Storage": dtype for kind, dtype in _DTYPES.items()}
-_STORAGES["torch.storage.UntypedStorage"] = torch.uint8  # of newer types, which each tensor names
-_NAMED_DTYPES = {str(kind): kind for kind in vars(torch).values() if isinstance(kind, torch.dtype)}
+_STORAGES["torch.storage.UntypedStorage"] = torch.uint8  # of newer types, which no weight has
 # What is often saved beside weights. None of it is run. A file that names anything else
 # depends on code, so it is refused.
 _PLAIN_DATA = re.compile(
@@ -83,10 +83,12 @@ def is_torch_zip(archive: zipfile.ZipFile) -> bool:
     return any(re.fullmatch(r"[^/]*/(data\.pkl|archive_format)", n) for n in archive.namelist())
 
 
-def read_torch(content: bytes, name: str) -> TorchFile:
+def read_torch(stream: IO[bytes], size: int, name: str) -> TorchFile:
+    """Only its index is read here. Each tensor is read from the stream when it is needed."""
     try:
-        reader = _read_zip if content.startswith(b"PK") else _read_old
-        value, raw = reader(content, name)
+        reader = _read_zip if stream.read(2) == b"PK" else _read_old
+        stream.seek(0)
+        value, raw = reader(stream, size, name)
 
         @cache  # many tensors may be views of one storage
         def storage(key: str) -> Tensor:
@@ -101,30 +103,8 @@ def read_torch(content: bytes, name: str) -> TorchFile:
     return TorchFile(tensors, step if isinstance(step, int) and 0 <= step < 10**12 else None)
 
 
-def declared_numbers(stream: IO[bytes], name: str) -> int:
-    """In its floating-point weights, from the index alone. 0 if it has none that can be read."""
-    try:
-        mark = stream.read(2)
-        stream.seek(0)
-        if not mark.startswith((b"PK", b"\x80")):
-            return 0
-        if zipped := mark == b"PK":
-            archive = open_zip(stream, name)
-            (member,) = (n for n in archive.namelist() if n.partition("/")[2] == "data.pkl")
-            stream = archive.open(member)
-        start = io.BytesIO(stream.read(limits.MAX_INDEX_BYTES))
-        *_, index = (_plain_data(start, name) for _ in range(1 if zipped else 4))
-        calls = _state(index.value, name).values()
-        tensors = [_stored(call, lambda key: torch.empty(0), name) for call in calls]
-    except InputError:
-        raise
-    except (*ZIP_ERRORS, KeyError, IndexError, TypeError, AttributeError):
-        return 0
-    return sum(math.prod(tensor.shape) for tensor in tensors if tensor.dtype.is_floating_point)
-
-
-def _read_zip(content: bytes, name: str) -> tuple[Any, Callable[[str], bytes]]:
-    archive = open_zip(io.BytesIO(content), name)
+def _read_zip(stream: IO[bytes], size: int, name: str) -> tuple[Any, Callable[[str], bytes]]:
+    archive = open_zip(stream, name)
     require(is_torch_zip(archive), f"{name} is a zip, not weights. Unpack it, or open it alone.")
     members = {info.filename.partition("/")[2]: info for info in archive.infolist()}
     if "constants.pkl" in members or "archive_format" in members:
@@ -132,43 +112,45 @@ def _read_zip(content: bytes, name: str) -> tuple[Any, Callable[[str], bytes]]:
             f"{name} is a TorchScript or torch.export program, which holds code. {HOW_TO_EXPORT}"
         )
     unpacked = sum(info.file_size for info in archive.infolist())
-    limits.require_modest_growth(name, unpacked, len(content))
+    limits.require_modest_growth(name, unpacked, size)
     limits.require_size(f"Unpacked, {name}", unpacked, limits.MAX_FILE_BYTES)
     limits.require_size(
         f"The index of {name}", members["data.pkl"].file_size, limits.MAX_INDEX_BYTES
     )
-    if not any(info.CRC for info in archive.infolist()):  # after set_crc32_options(False)
-        for info in archive.infolist():
-            info.CRC = None  # type: ignore[assignment]  # zipfile then skips its check
-    if archive.testzip() is not None:  # torch itself would load a flipped bit
-        raise damaged(name)
     if "byteorder" in members and archive.read(members["byteorder"]) != b"little":
         raise InputError(f"{name} is big-endian. Load and save it once on this kind of machine.")
-    index = _plain_data(io.BytesIO(archive.read(members["data.pkl"])), name)
-    return index.value, lambda key: archive.open(info := members[f"data/{key}"]).read(
-        info.file_size
-    )
+
+    def raw(member: str) -> bytes:
+        """zipfile checks its CRC, where torch itself would load a flipped bit."""
+        return archive.open(members[member]).read(members[member].file_size)
+
+    return _plain_data(io.BytesIO(raw("data.pkl")), name).value, lambda key: raw(f"data/{key}")
 
 
-def _read_old(content: bytes, name: str) -> tuple[Any, Callable[[str], bytes]]:
+def _read_old(stream: IO[bytes], size: int, name: str) -> tuple[Any, Callable[[str], bytes]]:
     """A mark, two headers, the value, the storages' keys, then each storage after its length."""
-    stream = io.BytesIO(content)
-    mark = _plain_data(stream, name).value
+    pickles = io.BytesIO(stream.read(limits.MAX_INDEX_BYTES))
+    mark = _plain_data(pickles, name).value
     require(
         isinstance(mark, int) and mark == OLD_FORMAT_MARK,
         f"{name} is a plain pickle, not a file from torch.save. {HOW_TO_EXPORT}",
     )
-    *_, index, keys = (_plain_data(stream, name) for _ in range(4))
+
+    def raw(start: int, length: int) -> bytes:
+        if start + length > size:
+            raise damaged(name)
+        stream.seek(start)
+        return stream.read(length)
+
+    *_, index, keys = (_plain_data(pickles, name) for _ in range(4))
     dtypes = {key: dtype for dtype, key in map(_storage_of, index.references)}
-    spans, start = {}, stream.tell()
+    spans, start = {}, pickles.tell()
     for key in keys.value:
         if not isinstance(key, str):
             raise TypeError
-        length = int.from_bytes(content[start : start + 8], "little") * dtypes[key].itemsize
-        spans[key], start = slice(start + 8, start + 8 + length), start + 8 + length
-    if start > len(content):
-        raise damaged(name)
-    return index.value, lambda key: content[spans[key]]
+        length = int.from_bytes(raw(start, 8), "little") * dtypes[key].itemsize
+        spans[key], start = (start + 8, length), start + 8 + length
+    return index.value, lambda key: raw(*spans[key])
 
 
 def _plain_data(stream: io.BytesIO, name: str) -> Pickle:
@@ -203,22 +185,11 @@ def _is_tensor(value: Any) -> bool:
 
 def _state(value: Any, name: str) -> dict[str, Reduction]:
     """The model's own tensors, out of whatever was saved beside them."""
-    for _ in range(4):
-        entries = _mapping(value) or {}
-        inner = {key: found for key, v in entries.items() if (found := _mapping(v))}
-        keys = [key for key in WRAPPERS if key in inner][:1]
-        if not keys and not any(key.endswith("weight") for key in entries):
-            keys = [k for k, found in inner.items() if any(n.endswith("weight") for n in found)]
-        if len(keys) != 1:
-            break
-        value = inner[keys[0]]
-    require(
-        len(keys) < 2,
-        f"{name} holds several models ({', '.join(k[:40] for k in keys[:4])}). "
-        "Save the one that you want in a file of its own.",
-    )
-    state = {key: call for key, call in entries.items() if _is_tensor(call)}
-    require(state, f"{name} is a PyTorch file with no named tensors in it. {HOW_TO_EXPORT}")
+    entries = _mapping(value) or {}
+    inner = next(filter(None, (_mapping(entries.get(key)) for key in WRAPPERS)), entries)
+    state = {key: call for key, call in inner.items() if _is_tensor(call)}
+    places = f"at its top or under {listed(WRAPPERS)}"
+    require(state, f"{name} is a PyTorch file with no named tensors {places}. {HOW_TO_EXPORT}")
     return state
 
 
@@ -227,8 +198,6 @@ def _stored(call: Reduction, storage: Callable[[str], Tensor], name: str) -> Sto
         call = call.arguments[0]
     reference, offset, shape, strides = call.arguments[:4]
     dtype, key = _storage_of(reference)
-    if call.function.text.endswith("v3"):
-        dtype = _NAMED_DTYPES[call.arguments[6].text]
     if not len(shape) == len(strides) <= 8:
         raise TypeError
     if not all(isinstance(size, int) and 0 <= size < 2**62 for size in (offset, *shape, *strides)):
@@ -238,7 +207,7 @@ def _stored(call: Reduction, storage: Callable[[str], Tensor], name: str) -> Sto
     def read() -> Tensor:
         try:
             return storage(key).view(dtype).as_strided(shape, strides, offset)
-        except (KeyError, ValueError, RuntimeError):
+        except (*ZIP_ERRORS, KeyError):
             raise damaged(name) from None
 
     return Stored(tuple(shape), dtype, read)

@@ -68,11 +68,7 @@ class Differences:
     @cached_property
     def at_edge(self) -> bool:
         """Whether the model refuses labels on one side of these, as with a count of 0."""
-        size = self._size(-2)
-        slope = self.along(mixed_direction(self.y)[None], size)[0]
-        if np.isfinite(slope).all():
-            self._slopes[size] = slope
-        return size not in self._slopes
+        return not np.isfinite(self.along(mixed_direction(self.y)[None], self._size(-2))).all()
 
     @cached_property
     def direction(self) -> Array:
@@ -167,13 +163,9 @@ class Differences:
 
     def gap(self, claim: Array) -> float:
         """How far a claimed J·direction is from the measured one."""
-        if not np.isfinite(claim).all():
-            return math.inf
-        fine = self._size(-5)  # this step settles most prompts without a search
-        gap = _relative_miss(claim, self.slope(fine))
-        if gap < SETTLED and self.slope(fine).any() and not self._rounds_inside(fine):
-            return gap
-        return _relative_miss(claim, self.slope(self.step.size or 1.0))
+        slope = self.slope(self.step.size or 1.0)
+        miss, unit = float(norm(claim - slope)), float(norm(slope))
+        return miss / unit if unit > 0 and miss < math.inf else 0.0 if miss == 0 else math.inf
 
     def confirms(self, claim: Array, room: float) -> bool:
         """`room` is a miss that rounding explains, at some middling step."""
@@ -235,11 +227,6 @@ class Differences:
         floor = 1e-4 * float(np.abs(self.fitted).max() + self.scale) + 1e-3 * self.scale
         start = 0.0 if self.at_edge else -0.5 * self.scale
         return _has_jump(detrended, start, 0.4 * self.scale, floor)
-
-
-def _relative_miss(claim: Array, slope: Array) -> float:
-    miss, unit = float(norm(claim - slope)), float(norm(slope))
-    return miss / unit if unit > 0 else 0.0 if miss == 0 else math.inf
 
 
 def _has_jump(path: Callable[[float], Array], low: float, high: float, floor: float) -> bool:

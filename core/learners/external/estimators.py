@@ -98,9 +98,8 @@ def _parts(value: Any, seen: set[int], depth: int = 12) -> Iterator[Any]:
 
 
 def _is_classifier(estimator: Any) -> bool:
-    if hasattr(estimator, "__sklearn_tags__"):
-        with suppress(AttributeError):
-            if (kind := estimator.__sklearn_tags__().estimator_type) is not None:
-                return bool(kind == "classifier")
+    with suppress(AttributeError):
+        if kind := estimator.__sklearn_tags__().estimator_type:
+            return bool(kind == "classifier")
     kind = getattr(estimator, "_estimator_type", None)
     return hasattr(estimator, "predict_proba") if kind is None else kind == "classifier"

@@ -158,9 +158,8 @@ def _in_its_own_form(model: Model, output: Output, probe: Prompt) -> tuple[Model
         model.output(*(part.clone().requires_grad_() for part in _as_taken(model, probe)))
     except CannotFit:  # it hands them to NumPy, which refuses a tensor that has a gradient
         return of_arrays, answer
-    drift = _largest(of_arrays.output(*_as_taken(model, probe)).fit - answer.fit)
     require(
-        _agree(output.fit, answer.fit, probe[1], drift),
+        _agree(output.fit, answer.fit, probe[1], _drift(model, output, probe)),
         f"{model.name} runs on both NumPy arrays and torch tensors, and its answers differ: "
         "torch's std and var, for one, divide by n − 1. Say which it was written for, with "
         "smootherlab.load(model, arrays=True) or arrays=False.",
@@ -177,21 +176,14 @@ def _as_sequence(model: Model, output: Output, probe: Prompt) -> tuple[Model, Ou
             if (turned := _with_sharing(turned, answer, probe)).shares_prompts:
                 found, output = turned, answer
     require(
-        found.shares_prompts or not _mixes_prompts(found, probe),  # else only its rounding differs
+        found.shares_prompts,
         f"{model.name} is not causal, so it is not a learner: an output changes with the other "
         "sequences in its batch, whichever axis is taken for the batch. Take xs as (b, n, d), give "
-        "torch's layers batch_first=True, and take no mean or other statistic over the batch.",
+        "torch's layers batch_first=True, and take no mean or other statistic over the batch. If "
+        "only its rounding changes, load it with dtype='float64'.",
     )
     require_causal(found, probe)
     return found, output
-
-
-def _mixes_prompts(model: Model, probe: Prompt) -> bool:
-    """Whether an answer changes when the rest of its batch is replaced by copies of its prompt."""
-    prompts = _as_taken(model, probe)
-    fits = model.answer(*prompts).detach()
-    among_copies = [model.answer(*(v[[i] * len(v)] for v in prompts))[[i]] for i in (0, -1)]
-    return not _agree(torch.cat(among_copies), fits[[0, -1]], probe[1], _drift(model, probe, fits))
 
 
 def _first_to_run(model: Model, forms: Sequence[Form], probe: Prompt) -> tuple[Model, Output]:
@@ -237,7 +229,7 @@ def _with_sharing(model: Model, output: Output, probe: Prompt) -> Model:
     fits = output.fit[:, -x_query.shape[1] :].detach()
 
     def same(some: Tensor, others: Tensor) -> bool:
-        return _agree(some, others, y) or _agree(some, others, y, _drift(model, probe, fits))
+        return _agree(some, others, y) or _agree(some, others, y, _drift(model, output, probe))
 
     try:
         # Both ends, since a mask along the wrong axis leaves one of them alone.
@@ -279,8 +271,9 @@ def require_causal(model: Model, probe: Prompt) -> None:
             )
 
 
-def _drift(model: Model, probe: Prompt, fits: Tensor) -> float:
-    return _largest(model.answer(*_as_taken(model, probe)) - fits)
+def _drift(model: Model, output: Output, probe: Prompt) -> float:
+    """How far the same call moves its output."""
+    return _largest(model.output(*_as_taken(model, probe)).fit - output.fit)
 
 
 def _agree(some: Tensor, others: Tensor, y: Tensor, drift: float = 0.0) -> bool:

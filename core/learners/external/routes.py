@@ -179,8 +179,6 @@ class Resolved:
             )
             return jacobian
         jacobian = trial.complete(trial.differences.jacobian())
-        if not (most or trial.differences.is_fixed):
-            trial.require_repeatable()  # a model may drift as it is called
         if not (self.model.expects_differences or most) or trial.differences.is_rough or not size:
             _warn(checks.fallback_warning(trial))
         return jacobian

@@ -93,14 +93,14 @@ class SinglePrecisionTree:
         return self.tree.predict(x).astype(self.output)
 
 
-@pytest.mark.parametrize("shift", [0, 300, 1e4, -1e6, 1e8])
 @pytest.mark.parametrize("output", [np.float32, np.float64])
-def test_a_float32_tree_counts_its_leaves_unless_rounding_drowns_the_labels(shift, output):
+def test_a_float32_tree_counts_its_leaves_unless_rounding_drowns_the_labels(output):
     tree = SinglePrecisionTree(output)
-    try:
+    for shift in (0, 300):
         assert sl.degrees_of_freedom(tree, X, Y + shift) == pytest.approx(4, abs=0.02)
-    except sl.InputError as refusal:
-        assert abs(shift) > 300 and "Centre them" in str(refusal)
+    for shift in (-1e6, 1e8):
+        with pytest.raises(sl.InputError, match="Centre them"):
+            sl.degrees_of_freedom(tree, X, Y + shift)
 
 
 def test_a_given_step_finds_the_slope_at_labels_far_from_0():
