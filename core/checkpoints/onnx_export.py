@@ -110,7 +110,7 @@ def _within_guards(program: Any) -> Traced:
     guards = [known.replace(guard) for guard in guards]
 
     def traced(b: int, n: int, q: int) -> bool:
-        sizes = {}
+        sizes: dict[Any, int] = {}
         for shape, length in zip(shapes, (n, n, q), strict=False):
             sizes |= {shape[0].node.expr: b, shape[1].node.expr: length}
         held = (guard.xreplace(sizes) == True for guard in guards)  # noqa: E712  # or unknown

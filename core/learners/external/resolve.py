@@ -104,7 +104,7 @@ def _ways(model: Model) -> dict[Signature, Sequence[Form]]:
         frame_first = function.is_scikit_learn
         return {Signature.SINGLE: [*frame, "array"] if frame_first else ["array", *frame]}
     arrays = False if isinstance(function, nn.Module) else model.declared.arrays
-    forms: list[Form] = ["tensor"] * (not arrays) + ["array"] * (arrays is not False)
+    forms: list[Form] = ["tensor", "array"] if arrays is None else ["array" if arrays else "tensor"]
     ways: dict[Signature, Sequence[Form]] = {}
     if _takes(function, 3) and batched is not False:
         ways[Signature.BATCH] = forms
