@@ -12,8 +12,8 @@ _MISSING = re.compile(
     r"|missing|unknown|no data|not available|k\. ?a\.|\\n|#[^\W\d][\w/]*[!?]|#n/a|#nv|#+",
     re.IGNORECASE,
 )
-# Among words, only these are missing: None, NA and Unknown may well be levels.
-_NO_LEVEL = re.compile(r"[\W_]*|<na>|n[./]a\.?|nan|\(?null\)?|\\n|#.*", re.IGNORECASE)
+# Among words, only signs and a spreadsheet's errors are missing: None or NA may well be a level.
+_NO_LEVEL = re.compile(r"[\W_]*|<na>|\\n|#.*", re.IGNORECASE)
 _YES, _NO = "1 yes y true t ja oui sí si wahr vrai", "0 no n false f nein non falsch faux"
 TRUTH = dict.fromkeys(_YES.split(), 1.0) | dict.fromkeys(_NO.split(), 0.0)
 _LONGEST_VALUE = 80
@@ -86,8 +86,6 @@ def read_numeral(text: str) -> Numeral | None:
         value = float(text.replace(",", "."))
         return Numeral(None if "," in text else value, None if "." in text else value)
     text = tidied(text).removeprefix("'")  # a spreadsheet's mark for a number kept as text
-    if text.startswith('="'):
-        text = text[2:].removesuffix('"')
     text, footnotes = _FOOTNOTE_MARK.subn("", text)
     if negative := _IN_BRACKETS.fullmatch(text):
         text = "-" + "".join(negative.groups())

@@ -53,7 +53,7 @@ class Cells:
         return str(self.cells[among.argmax()].as_py()) if among.any() else ""
 
     def distinct(self, among: Mask) -> list[str]:
-        texts: list[str] = pc.unique(self.cells.filter(pa.array(among))).to_pylist()
+        texts: list[str] = self.cells.take(np.flatnonzero(among)).unique().to_pylist()
         return texts
 
     def column(self, values: Array, kind: Kind, levels: Iterable[str] = ()) -> Column:

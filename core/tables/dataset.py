@@ -125,6 +125,7 @@ def rows_with(
             notes.append(Note(f"{count} left out for {reason}: {on_lines(lines)}.", "left out"))
             skipped[reason], kept[rows] = lines, False
     require(kept.any(), f"No row has a value in each of {listed(map(quoted, names))}.")
+    table.require_settled(table.lines[kept])
     if len(lines := table.lines[incomplete & kept]):
         count = counted(len(lines), "row is", "rows are")
         notes.append(Note(f"{count} kept with a gap in x: {on_lines(lines)}."))

@@ -54,7 +54,6 @@ _FORMS = [  # only the first can be read in either order
         rf"q(?P<q>[1-4]){_GAP}{_YEAR}",
     )
 ]
-_COMPACT = "20240131133000"  # a date as one number may end after any of its parts but the year
 _SEASON = re.compile(r"((?:1[5-9]|20)\d\d) ?[-–/] ?(\d\d|\d{4})")
 _LATEST_START, _LATEST_END = 2039, 2068  # of a series with two-digit years
 
@@ -63,7 +62,7 @@ class _Day(NamedTuple):
     year: int  # under 100 if it was written with two digits
     month: int
     day: int
-    mark: str  # the separator, where day and month may be the other way round
+    either_order: bool  # whether day and month may be the other way round
 
 
 class Dates(NamedTuple):
@@ -105,34 +104,26 @@ def read_dates(texts: Sequence[str]) -> Dates:
     found = [(row, hours, *day) for row, (day, hours) in enumerate(map(_split, texts)) if day]
     if not found:
         return Dates(both[0], both[1], None)
-    rows, hours, year, month, day, mark = map(np.array, zip(*found, strict=True))
+    rows, hours, year, month, day, either_order = map(np.array, zip(*found, strict=True))
     short, span = year < 100, None
     if short.any():
         year[short] = _with_century(year[short])
         span = int(year[short].min()), int(year[short].max())
     written, swapped = _days(year, month, day), _days(year, day, month)
-    # Where points separate a date, the day comes first if it can.
-    one_order = (mark == "") | ((mark == ".") & ~np.isnan(written) & ~np.isnan(swapped))
-    both[:, rows] = np.stack([written, np.where(one_order, written, swapped)]) + hours / 24
+    both[:, rows] = np.stack([written, np.where(either_order, swapped, written)]) + hours / 24
     return Dates(both[0], both[1], span)
 
 
-def compact_dates(numbers: Array) -> tuple[Array, str] | None:
-    """The days and an example, if all the numbers are dates such as 202401 or 20240131."""
+def compact_dates(numbers: Array) -> Array | None:
+    """The days, if all the numbers are dates such as 202401 or 20240131."""
     low, high = np.nanmin(numbers), np.nanmax(numbers)
-    if 1800 <= low <= high < 2101:
-        months = np.round(numbers[~np.isnan(numbers)] % 1 * 100, 6)
-        found = {*months} == {*range(1, 13)} and compact_dates(np.round(numbers * 100))
-        return (found[0], "2024.01, a year and its month") if found else None
     digits = len(f"{low:.0f}")
-    if (
-        digits not in range(6, 15, 2)
-        or not 1800 <= low / (unit := 10 ** (digits - 4)) <= high / unit < 2101
-    ):
+    if digits not in range(6, 15, 2) or not 1800 <= low / 10 ** (digits - 4) < 2101:
         return None
     known = ~np.isnan(numbers)
-    if (numbers[known] % 1).any() or (digits == 6 and len(np.unique(numbers[known])) < 3):
-        return None  # so few may be chance
+    by_chance = digits == 6 and len(np.unique(numbers[known])) < 3
+    if high >= 2101 * 10 ** (digits - 4) or (numbers[known] % 1).any() or by_chance:
+        return None
     whole = numbers[known].astype(np.int64) * 10 ** (14 - digits)
     month, day, hour, minute, second = (whole // 100**place % 100 for place in range(4, -1, -1))
     days = np.full(len(numbers), np.nan)
@@ -140,7 +131,7 @@ def compact_dates(numbers: Array) -> tuple[Array, str] | None:
     if np.isnan(days[known]).any() or hour.max() > 24 or max(minute.max(), second.max()) > 59:
         return None
     days[known] += (hour + minute / 60 + second / 3600) / 24
-    return days, _COMPACT[:digits]
+    return days
 
 
 class Clock(NamedTuple):
@@ -194,8 +185,8 @@ def _day(text: str) -> _Day | None:
             parts = found.groupdict()
             name = parts.get("m") or str(3 * int(parts["q"]) - 2)
             month = int(name) if name.isdecimal() else MONTHS.get(name)
-            day, mark = int(parts.get("d") or 1), parts.get("mark", "")
-            return None if month is None else _Day(int(parts["y"]), month, day, mark)
+            day, either_order = int(parts.get("d") or 1), "mark" in parts
+            return None if month is None else _Day(int(parts["y"]), month, day, either_order)
     return None
 
 

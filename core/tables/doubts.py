@@ -1,76 +1,66 @@
 """Numbers that may be codes for a missing value."""
 
-import re
-
 import numpy as np
 
 from ..inputs import Array, Indices
 from ..notes import Note
-from .grid import on_lines, quoted
+from .grid import Mask, on_lines, quoted
 from .options import OptionNeeded
 
-_CODE = re.compile(r"-?(9{2,}(\.9+)?|8{3,}|7{3,}|32767|32768|65535|2147483647|1e\+[1-3]\d)")
+_CODES = np.array(
+    [float(digit * length) for digit in "789" for length in range(3, 11)]
+    + [float(f"{'9' * whole}.{'9' * part}") for whole in range(1, 7) for part in range(1, 5)]
+    + [99, 999.25, 32767, 32768, 65535, 2147483647, 9.99e9, 9.999e9]
+)
 
 
 def doubts(
-    name: str, values: Array, lines: Indices, kept: set[str | float], in_workbook: bool
+    name: str, values: Array, lines: Indices, kept: list[float]
 ) -> tuple[list[Note], OptionNeeded | None]:
     """A note for a value that stands apart, and a question if it also looks like a code."""
-    ordered, notes = np.sort(values[~np.isnan(values)]), []
-    if len(ordered) > 1 and not ordered.any():
-        cause = " If it holds formulas, open the workbook and save it again." * in_workbook
-        notes.append(Note(f"The column {quoted(name)} is 0 on every line.{cause}"))
-    with np.errstate(over="ignore", invalid="ignore"):
-        above = {-value: gap for value, gap in _far_below(-ordered[::-1], -1).items()}
-        far = _far_below(ordered) | above
-    for value, gap in far.items():
+    known, notes = values[~(np.isnan(values) | np.isin(values, kept))], []
+    if len(known) > 1 and not values.any():
+        notes.append(Note(f"The column {quoted(name)} is 0 on every line."))
+    for value in sorted({known.min(), known.max(), -999, -9999, -99999} if len(known) else ()):
         rows, code = np.flatnonzero(values == value), f"{value + 0:.15g}"
-        if value in kept or (len(rows) == 1 and (not _is_code(value) or value == 99)):
+        lone = len(rows) == 1 and (value == 99 or not _are_codes(value))
+        if value in kept or lone or not len(rows):
             continue
-        said = f"{quoted(name)} is {code} on {on_lines(lines[rows])}, far from its other values."
-        if _is_likely_code(value, gap, len(rows), ordered):
+        rest = known[(known != value) & ~(_are_codes(known) & (abs(known) > 100))]
+        with np.errstate(over="ignore", invalid="ignore"):
+            apart, likely = _judged(value, len(rows), rest) if len(rest) > 1 else (False, False)
+        said = f"{quoted(name)} is {code} on {on_lines(lines[rows])}, unlike its other values."
+        if likely:
             return notes, OptionNeeded(
                 f"{said} If that is a code for a missing value, set missing to {code}. If it was "
                 f"measured, set keep to {code}.",
                 {f"{code} is missing": ("missing", code), f"{code} is a value": ("keep", code)},
             )
-        notes.append(Note(f"{said} If that is a code for a gap, set missing to it.", "missing"))
+        if apart:
+            notes.append(Note(f"{said} If that is a code for a gap, set missing to it.", "missing"))
     return notes, None
 
 
-def _is_likely_code(value: float, gap: float, count: int, ordered: Array) -> bool:
-    """A price of 99 or a dose of 1,000 stands apart too, and is no reason to stop."""
-    measured = len(np.unique(ordered)) > 20  # and not chosen from a few levels
-    if _is_code(value):
-        return value < 0 or gap > 3 or (count > 1 and value > 100 and measured)
-    if not (value == ordered[0] < 0 and len(ordered) - count >= 8):
-        return False
-    never_negative = ordered[count] >= 0  # so that −1 or −200 cannot be a reading
-    return gap > ((0.2 if measured else 1) if never_negative else 10)
+def _are_codes(values: Array | float) -> Mask:
+    size = np.abs(values)
+    return np.asarray(np.isin(size, _CODES) | ((size >= 1e20) & (size < 1e39)))
 
 
-def _is_code(value: float) -> bool:
-    return _CODE.fullmatch(f"{value:.12g}") is not None
+def _judged(value: float, count: int, rest: Array) -> tuple[bool, bool]:
+    """Whether a value stands apart from the rest, and whether it is likely to be a code.
 
-
-def _far_below(ordered: Array, sign: int = 1) -> dict[float, float]:
-    """The lowest two values, or the lowest, if a wide gap parts them from the rest.
-
-    Each comes with that gap over the range of the rest. With a `sign` of −1, `ordered` holds the
-    column's negatives, so these are its highest values.
+    A price of 99 or a dose of 1,000 stands apart too, and is no reason to stop.
     """
-    starts = np.flatnonzero(np.append(True, ordered[1:] != ordered[:-1]))
-    for taken in (2, 1):
-        if len(starts) < taken + 2:
-            continue
-        rest, outer = ordered[starts[taken] :], ordered[starts[:taken]]
-        gap, reach = rest[0] - outer[-1], rest[-1] - rest[0]
-        spread = rest[len(rest) * 3 // 4] - rest[len(rest) // 4] or reach
-        codes = all(_is_code(sign * value) for value in outer) and gap > spread / 2
-        # In a long tail the last gap is wide too, but not beside the range of the rest.
-        far = gap > max(3 * spread, reach / 2)
-        only_negative = sign == taken == 1 and outer[0] <= -1 and rest[0] >= 0 and gap > spread / 10
-        # The top dose of an experiment is far out too, but recurs exactly as often as the others.
-        if codes or ((far or only_negative) and np.ptp(np.diff(starts, append=len(ordered)))):
-            return dict.fromkeys(outer.tolist(), float(gap / reach))
-    return {}
+    low, lower, upper, high = np.quantile(rest, [0, 0.25, 0.75, 1])
+    gap, reach = max(low - value, value - high), high - low
+    spread, counts = upper - lower or reach, np.unique(rest, return_counts=True)[1]
+    measured = len(counts) > 20  # and not chosen from a few levels
+    only_negative = value <= -1 and low >= 0
+    apart = gap > max(3 * spread, reach / 2) and len(counts) > 5
+    if not _are_codes(value) or (abs(value) >= 1e20 and gap < 1e6 * reach):
+        needed = (0.2 if measured else 1) if only_negative else 10
+        return apart, value < 0 < reach and len(rest) >= 8 and gap > needed * reach
+    if value < 0:
+        return apart, only_negative or gap > spread / 2 or (measured and count > 2 * counts.max())
+    recurs = count > 1 and value > 100 and measured
+    return apart, gap > 3 * reach > 0 or (recurs and gap > spread / 2)

@@ -1,7 +1,6 @@
 """From a path or from bytes to a table. A file's content tells its format, not its name."""
 
 import os
-import re
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -14,17 +13,6 @@ from .samples import SAMPLES
 from .table import Table
 from .text import read_text
 from .workbook import XLS, ZIP, Workbook
-
-# safetensors, torch.save (zipped or not), a zipped run, and ONNX from torch
-_CHECKPOINT = re.compile(
-    rb'.{5}\0{3}\{"|PK\x03\x04.{26}[^\0]{0,200}?\.(pkl|pt|pth|ckpt|safetensors)'
-    rb"|\x80\x02\x8a\x0a|\x08.\x12.pytorch",
-    re.DOTALL,
-)
-
-
-class CheckpointGiven(InputError):
-    """The file is a model. The dashboard then links to the page for checkpoints."""
 
 
 def read_file(source: str | os.PathLike[str]) -> bytes:
@@ -86,12 +74,7 @@ def _sheet(names: list[str], wanted: str) -> str:
 
 
 def _is_workbook(content: bytes) -> bool:
-    """A checkpoint, and too large a file, are refused."""
-    if _CHECKPOINT.match(content):
-        raise CheckpointGiven(
-            "This is a model's checkpoint, not a table. Open it on the page Your checkpoint, or "
-            "with sl.load."
-        )
+    """Too large a file is refused."""
     require(
         len(content) <= MAX_MEGABYTES * 10**6,
         f"The file is larger than {MAX_MEGABYTES} MB, which is the limit. {SHORTEN}",

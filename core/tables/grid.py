@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
@@ -19,6 +20,10 @@ MAX_ROWS = 1_000_000
 MAX_COLUMNS = 5_000
 MAX_CELLS = 10_000_000
 TITLE_LINES = 300  # allowed on top of MAX_ROWS, where lines are counted before they are read
+NOT_A_TABLE = (
+    "This file is neither a workbook nor a table in text. Save the table as CSV or xlsx. For text "
+    "in an unusual encoding, set encoding. A model belongs on Your checkpoint, or in sl.load."
+)
 SHORTEN = "Keep the columns that you need and a sample of the rows."
 
 Texts: TypeAlias = pa.Array  # so that a long column needs no Python string for each cell
@@ -34,10 +39,11 @@ class Grid:
     texts: Texts  # stripped cells; the last is empty, and pads the short rows
     places: Indices  # (rows, columns) in `texts`
     widths: Indices  # the number of cells in each row, before padding
+    counts: Indices  # the number of them that are not empty
     lines: Indices  # each row's line in the file, from 1
-    stored: Mask  # the texts that a workbook stores as numbers, so their point is a decimal point
+    stored: Mask  # (rows, columns): a workbook stores it as a number, so its point is decimal
     separator: str | None = None  # None in a workbook; " " for any run of spaces
-    text: str = ""  # empty for a workbook
+    text: bytes = b""  # in UTF-8; empty for a workbook
     percentages: frozenset[int] = frozenset()  # the columns that a workbook formats so
     notes: tuple[Note, ...] = ()
 
@@ -53,17 +59,23 @@ class Grid:
     def column(self, place: int, rows: Indices | slice = slice(None)) -> Texts:
         return self.texts.take(self.places[:, place][rows])
 
+    @cached_property
+    def first_column(self) -> Texts:
+        return self.column(0)
+
 
 def grid_of(records: pa.Array, lines: Indices, stored: Mask | None = None) -> Grid:
     """From each line's cells, then one empty cell. `stored` follows them, laid end to end."""
     cells, starts = pc.utf8_trim_whitespace(records.values), records.offsets.to_numpy()
-    rows = np.flatnonzero(np.diff(np.append(0, np.cumsum(filled(cells), dtype=np.int32))[starts]))
-    widths = np.diff(starts)[rows]
-    along = np.arange(widths.max(initial=1), dtype=np.int32)[:, None]
+    widths, empty = np.diff(starts), np.flatnonzero(~filled(cells))
+    counts = widths - np.diff(np.searchsorted(empty, starts))
+    rows = np.flatnonzero(counts)
+    along = np.arange(widths[rows].max(initial=1), dtype=np.int32)[:, None]
     require_size(columns=len(along), cells=len(along) * (len(rows) - 1))
-    places = np.where(along < widths, starts[rows] + along, len(cells) - 1).T  # laid out by column
-    stored = np.zeros(len(cells), bool) if stored is None else stored
-    return Grid(cells, places, widths, lines[rows], stored)
+    places = starts[rows] + along  # laid out by column
+    places[along >= widths[rows]] = len(cells) - 1
+    stored = np.zeros(places.shape, bool) if stored is None else stored[places]
+    return Grid(cells, places.T, widths[rows], counts[rows], lines[rows], stored.T)
 
 
 def filled(texts: Texts) -> Mask:
@@ -88,6 +100,12 @@ def require_size(rows: int = 0, columns: int = 0, cells: int = 0) -> None:
 def quoted(cell: str) -> str:
     """A cell or a name, short enough for a message."""
     return repr(str(cell) if len(cell) <= 50 else cell[:49] + "…")
+
+
+def as_ranges(lines: Indices) -> str:
+    """2-5,8-40, for the option `lines`."""
+    runs = np.split(lines, np.flatnonzero(np.diff(lines) != 1) + 1)
+    return ",".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
 
 
 def on_lines(lines: Sequence[int] | Indices) -> str:

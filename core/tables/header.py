@@ -6,14 +6,15 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow.compute as pc
 
 from ..inputs import Indices
-from .cells import is_currency, is_missing, is_text, is_value, read_numeral
+from .cells import is_missing, is_text, is_value
 from .grid import Grid, Mask, Row, matching
 from .options import OptionNeeded, Reading
-from .text import COMMENT
+from .text import COMMENTS
 
-_SAMPLE_ROWS, _SAMPLE_CELLS = 500, 5_000
+_SAMPLE_ROWS, _SAMPLE_CELLS = 500, 2_000
 _NUMERIC_TITLES = 5  # lines above a header that may look like data
 _UNIT = re.compile(
     r"[(\[<].*[)\]>]|in .+|.*[/°%$€£²³^].*|[kmcµμn]?(?:m|g|s|l|v|a|w|j|n|pa|hz|wh|mol)|units?|-"
@@ -31,30 +32,37 @@ class Top:
     header: int | None  # the grid's row of names
     start: int  # the grid's first row below the headings
     valued: list[int]  # the columns that hold numbers, dates or times
+    width: int  # the usual number of cells in a row
     comments: Mask  # for each row of the grid
 
 
 def find_top(grid: Grid, reading: Reading) -> Top:
     chosen = reading.includes(grid.lines) & (grid.lines > (reading.header or 0))
     marked = _starts_with_mark(grid)
-    valued = _value_columns(grid, chosen & ~marked) or _value_columns(grid, chosen)
+    valued, width = _usual_row(grid, chosen & ~marked)
+    if not valued:
+        valued, width = _usual_row(grid, chosen)
     comments = marked.copy()
     if 0 not in valued:  # then a row may well start with a name such as #12
-        comments[marked] = [not is_data(row, valued) for row in grid[marked]]
+        full = (grid.widths[marked] == width) & (grid.separator != " ")
+        comments[marked] = [
+            not (is_data(row, valued) or (fits and any(map(is_value, row[valued]))))
+            for row, fits in zip(grid[marked], full, strict=True)
+        ]
         if comments.any():  # in a file that has comments, "# a,1,2" is a row that was struck out
-            comments |= matching(grid.column(0), "^#+( |$)")
+            comments |= matching(grid.first_column, "^#+( |$)")
     if reading.header:
         if reading.header not in grid.lines:
             said = f"Line {reading.header} is blank. Set header to the line of names."
             raise OptionNeeded(said)
         header = int(np.searchsorted(grid.lines, reading.header))
-        return Top([_names(grid, header)], header, header + 1, valued, comments)
+        return Top([_names(grid, header)], header, header + 1, valued, width, comments)
     rows = np.flatnonzero(chosen & ~comments)[:_SAMPLE_ROWS]
     if not len(rows):
-        return Top([], None, len(grid.lines), valued, comments)
+        return Top([], None, len(grid.lines), valued, width, comments)
     first = _first_data_row(grid[rows], valued)
     if reading.header == 0:
-        return Top([], None, int(rows[first]), valued, comments)
+        return Top([], None, int(rows[first]), valued, width, comments)
     if first == 0:  # the names may stand above the lines that were asked for
         above = _headings_above(grid, np.flatnonzero(~comments[: rows[0]]), valued)
         rows, first = np.r_[above, rows], len(above)
@@ -65,7 +73,7 @@ def find_top(grid: Grid, reading: Reading) -> Top:
     if commented is not None and (not headers or "" in grid[headers[0], valued]):
         headers.insert(0, commented)
     headings = [_names(grid, index) for index in headers]
-    return Top(headings, headers[0] if headers else None, start, valued, comments)
+    return Top(headings, headers[0] if headers else None, start, valued, width, comments)
 
 
 def is_data(row: Row, valued: list[int]) -> bool:
@@ -74,21 +82,33 @@ def is_data(row: Row, valued: list[int]) -> bool:
     return 2 * sum(map(is_value, cells)) > len(cells) and not any(map(is_text, cells))
 
 
+def are_names(cells: Row) -> bool:
+    """Two or more different words, and no value."""
+    words = {cell for cell in cells if is_text(cell) and any(map(str.isalpha, cell))}
+    return len(words) > 1 and not any(map(is_value, cells))
+
+
 def _starts_with_mark(grid: Grid) -> Mask:
-    marked = matching(grid.column(0), f"^{COMMENT}")
+    first = grid.first_column
+    marked: Mask = np.logical_or.reduce([pc.starts_with(first, mark) for mark in COMMENTS])
     # A spreadsheet's error, such as #N/A, is a missing value.
     marked[marked] = [not (cell.strip("#") and is_missing(cell)) for cell in grid[marked, 0]]
     return marked
 
 
-def _value_columns(grid: Grid, among: Mask) -> list[int]:
-    """The columns that hold values in the typical row."""
-    count = max(20, min(_SAMPLE_ROWS, _SAMPLE_CELLS // grid.places.shape[1]))
-    patterns = Counter(
+def _usual_row(grid: Grid, among: Mask) -> tuple[list[int], int]:
+    """The columns that hold values in the typical row, and its number of cells."""
+    rows = np.flatnonzero(among)[
+        : max(20, min(_SAMPLE_ROWS, _SAMPLE_CELLS // grid.places.shape[1]))
+    ]
+    patterns = [
         tuple(column for column, cell in enumerate(row) if is_value(cell))
-        for row in grid[np.flatnonzero(among)[:count]].tolist()
-    )
-    return list(max(patterns, key=lambda each: patterns[each] * len(each) ** 2, default=()))
+        for row in grid[rows].tolist()
+    ]
+    counts = Counter(patterns)
+    valued = max(counts, key=lambda each: counts[each] * len(each) ** 2, default=())
+    widths = grid.widths[rows][[pattern == valued for pattern in patterns]]
+    return list(valued), int(np.bincount(widths, minlength=1).argmax())
 
 
 def _first_data_row(rows: Row, valued: list[int]) -> int:
@@ -124,7 +144,7 @@ def _find_headings(
 
     def fullness(index: int) -> tuple[int, int]:
         cells = [cell for cell in rows[index][valued] if cell]
-        return len(cells), sum(not is_value(cell) for cell in cells)
+        return len(cells), len({c for c in cells if not (is_value(c) or c.startswith(("<", ">")))})
 
     def lacks_row_name(index: int) -> bool:
         names = rows[index][: widths[index]]
@@ -138,9 +158,9 @@ def _find_headings(
     def has_level(index: int) -> bool:
         """Then it is a row whose values are unreadable."""
         words = [k for k in range(widths[index]) if k not in valued and rows[index][k]]
-        return any(rows[index][k] in data[:, k] for k in words)
+        alike = (row for k in words for row in rows[first:] if row[k] == rows[index][k])
+        return any(is_data(row, valued) for row in alike)
 
-    data = rows[first:][[any(map(is_value, row)) for row in rows[first:, valued]]]
     prose = [index for index in range(first) if not fits(index) and not _are_units(rows[index])]
     candidates = [
         index
@@ -151,10 +171,10 @@ def _find_headings(
         and fits(index)
     ]
     if not candidates:
-        if _are_numbered_names(rows[first], valued) or _are_measured_names(rows[first:], valued):
+        if _are_numbered_names(rows[first], valued):
             return [first], first + 1
         for index in range(first + 1, min(first + _NUMERIC_TITLES, len(rows) - 2) + 1):
-            if len(valued) > 1 and all(map(is_text, rows[index][valued])):
+            if are_names(rows[index][valued]):
                 return [index], index + 1
         partial = (k for k in range(first) if widths[k] > 1 and any(map(is_value, rows[k])))
         return [], first if grid.separator == " " else next(partial, first)
@@ -178,7 +198,7 @@ def _commented_header(grid: Grid, comments: Mask, start: int) -> int | None:
         if comments[index]
         and not (grid.separator == " " and grid.row(index)[0].startswith("@"))  # a plot's settings
         and len(names := _names(grid, index)) == grid.widths[start]
-        and 2 * sum(map(is_text, names)) > len(names)
+        and 2 * sum(name == "#" or is_text(name) for name in names) > len(names)
     ]
     if len(fitting) == 2 and _are_units(_names(grid, fitting[1])):
         return fitting[0]
@@ -207,15 +227,3 @@ def _are_numbered_names(row: Row, valued: list[int]) -> bool:
     counting = [int(name) for name in names] == list(range(start, start + len(names)))
     years = 1800 <= start <= 2100 and is_text(row[0])
     return counting and (years or (start == 0 and len(row) > 2))
-
-
-def _are_measured_names(rows: Row, valued: list[int]) -> bool:
-    """Names such as 10m and 20m, over bare numbers."""
-
-    def has_unit(cell: str) -> bool:
-        numeral = read_numeral(cell)
-        return numeral is not None and bool(numeral.unit) and not is_currency(numeral.unit)
-
-    return all(map(has_unit, rows[0][valued])) and not any(
-        map(has_unit, rows[1:10, valued].ravel())
-    )

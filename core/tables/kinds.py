@@ -1,6 +1,7 @@
 """What a column holds: numbers, dates, times or levels."""
 
 import re
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -62,14 +63,15 @@ def read_column(source: Cells, as_levels: bool = False) -> Column:
 
 
 def _numbers_or_dates(source: Cells, values: Array) -> Column:
-    name, kept = quoted(source.name), source.reading.codes(source.reading.keep)
-    if compact := compact_dates(values):
-        source.say(f"The numbers in {name} were read as dates, like {compact[1]}.")
-        return source.column(compact[0], "date")
+    name = quoted(source.name)
+    if (days := compact_dates(values)) is not None:
+        source.say(f"The numbers in {name} were read as dates, with the year first.")
+        return source.column(days, "date")
     if _NAMES_A_DATE.search(source.name) and 1e4 <= np.nanmin(values) <= np.nanmax(values) <= 8e4:
         source.say(f"The numbers in {name} were read as a spreadsheet's serial dates.")
         return source.column(values - _SERIAL_OF_1970, "date")
-    notes, question = doubts(source.name, values, source.lines, kept, source.separator is None)
+    kept = [code for code in source.reading.codes(source.reading.keep) if isinstance(code, float)]
+    notes, question = doubts(source.name, values, source.lines, kept)
     source.notes.extend(notes)
     return replace(source.column(values, "number"), refusal=question)
 
@@ -79,7 +81,7 @@ def _values(source: Cells, bare: Array, texts: list[str], probe: list[str]) -> t
     dates = [text for text in map(tidied, probe) if is_date(text)]
     seasons = sum(bool(season_start(tidied(text))) for text in probe)
     # 2000-01 is a month or a season. Only seasons keep to the year after, from cell to cell.
-    if 2 * seasons > len(probe) and seasons > 1 and all(season_start(t) for t in dates):
+    if 2 * seasons > len(probe) and seasons >= max(2, len(dates)):
         source.say(f"The seasons in {quoted(source.name)} were read as their first years.")
         return "number", source.mapped({text: season_start(text) or np.nan for text in texts})
     if 2 * len(dates) > len(probe):
@@ -125,12 +127,13 @@ def _is_yes_or_no(texts: list[str]) -> bool:
 
 
 def _words(source: Cells, texts: list[str]) -> Column:
-    """Beside yes and no, or months, NA is R's mark for a gap."""
+    """Beside yes and no, or months, NA and its like mark a gap."""
     if len(texts) > 4 * MAX_LEVELS:  # however many ways each level is typed
         return _text(source, source.mapped({}), source.among(texts[:1]))
-    spelling = {_level(text): text for text in reversed(texts)}
+    level_of = _levels(source, texts)
+    spelling = {level: text for text, level in reversed(level_of.items())}
     levels, name = sorted(spelling, key=_alphabetical), quoted(source.name)
-    known = [level for level in levels if level != "na"]
+    known = [level for level in levels if level not in ("na", "n/a", "nan", "null")]
     kind: Kind = "number"
     if known and _is_yes_or_no(known):
         codes = {level: TRUTH[level] for level in sorted(known, key=TRUTH.__getitem__)}
@@ -138,7 +141,7 @@ def _words(source: Cells, texts: list[str]) -> Column:
         codes = {level: float(MONTHS[level]) for level in sorted(known, key=MONTHS.__getitem__)}
     else:
         kind, codes = "category", {level: float(code) for code, level in enumerate(levels)}
-    values = source.mapped({text: codes.get(_level(text), np.nan) for text in texts})
+    values = source.mapped({text: codes.get(level_of[text], np.nan) for text in texts})
     formulas = source.separator is None and any(level.startswith("=") for level in levels)
     names_rows = kind == "category" and 2 < len(codes) == np.sum(values >= 0)  # none recurs
     if formulas or names_rows or len(codes) > MAX_LEVELS:
@@ -154,9 +157,18 @@ def _words(source: Cells, texts: list[str]) -> Column:
     return source.column(values, kind, named.values() if keeps_words else ())
 
 
-def _level(text: str) -> str:
-    """Letter case, spacing and a full stop make no other level."""
-    return " ".join(tidied(text).casefold().removesuffix(".").split())
+def _levels(source: Cells, texts: list[str]) -> dict[str, str]:
+    """The level of each text, commonest first. Case, spacing and a full stop make no other."""
+    found = source.cells.value_counts()
+    counts = dict(zip(*(part.to_pylist() for part in found.flatten()), strict=True))
+    level_of = {
+        text: " ".join(tidied(text).casefold().removesuffix(".").split())
+        for text in sorted(texts, key=lambda text: -counts[text])
+    }
+    # Except in two letters that recur each way, such as the genotypes AA, Aa and aa.
+    ways = Counter(level_of[text] for text in texts if len(text) == 2 and counts[text] > 1)
+    apart = {level for level, count in ways.items() if count > 1 and level not in TRUTH}
+    return {text: text if level in apart else level for text, level in level_of.items()}
 
 
 def _alphabetical(level: str) -> list[str]:
@@ -166,27 +178,27 @@ def _alphabetical(level: str) -> list[str]:
 
 def _dates(source: Cells, written: Mask) -> Array:
     """Repeated texts are read again, since 1/15/20 may be 1920 and later 2020."""
-    texts, days = (
-        source.cells.take(np.flatnonzero(written)).to_pylist(),
-        np.full(len(written), np.nan),
-    )
+    texts = source.cells.take(np.flatnonzero(written)).to_pylist()
     dates, name = read_dates([*map(tidied, texts)]), quoted(source.name)
     order: str | None = source.reading.dates
-    if _may_be_days(texts):
+    lost = (texts[row] for row in np.flatnonzero(np.isnan(dates.days(order))))
+    week = next((text for text in lost if re.fullmatch(r"\d{4}[-/]\d\d", text)), None)
+    if week or _may_be_days(texts):
         raise InputError(
-            f"The dates in {name} are ambiguous: {source.example(texts[0])} may end in a day or "
-            "in a year. Write them as 2024-01-31."
+            f"The dates in {name} are ambiguous: {source.example(week or texts[0])} may end in a "
+            f"{'week' if week else 'day'} or in a year. Write them as 2024-01-31."
         )
     if dates.ambiguous.any():
-        proven = dates.proven_orders
+        proven, doubtful = dates.proven_orders, texts[np.argmax(dates.ambiguous)]
+        if not proven and re.match(r"\d+\.", doubtful):  # points are used where the day leads
+            proven = {"day-first"}
         if order is None and not proven:
             others = (other for other in source.others() if any(map(is_date, other[:20])))
             proven = set().union(*(read_dates(other).proven_orders for other in others))
         if order is None and len(proven) != 1:
             raise OptionNeeded(
-                f"The dates in {name} are ambiguous: "
-                f"{source.example(texts[np.argmax(dates.ambiguous)])} may have the day or the "
-                "month first. Set dates to 'day-first' or 'month-first', or write them as "
+                f"The dates in {name} are ambiguous: {source.example(doubtful)} may have the day "
+                "or the month first. Set dates to 'day-first' or 'month-first', or write them as "
                 "2024-01-31.",
                 {"Day first": ("dates", "day-first"), "Month first": ("dates", "month-first")},
             )
@@ -195,6 +207,7 @@ def _dates(source: Cells, written: Mask) -> Array:
     if dates.short_years is not None:
         first, last = dates.short_years
         source.say(f"The two-digit years in {name} were read as {first} to {last}.")
+    days = np.full(len(written), np.nan)
     days[written] = dates.days(order)
     return days
 

@@ -1,5 +1,6 @@
 """A table's named columns, each read when it is first asked for."""
 
+import copy
 import difflib
 import re
 import unicodedata
@@ -14,10 +15,10 @@ from ..formatting import listed
 from ..inputs import Array, Indices
 from ..notes import Note
 from ..settings import require
-from .body import BELOW, aligned, has_row_names, other_rows
-from .cells import is_missing, is_value
+from .body import BELOW, has_row_names, other_rows, require_aligned
+from .cells import is_missing, is_text, is_value
 from .column import Cells, Column
-from .grid import Grid, Skipped, Texts, filled, on_lines, quoted, require_size
+from .grid import Grid, Skipped, Texts, as_ranges, filled, on_lines, quoted, require_size
 from .header import find_top
 from .kinds import read_column
 from .options import OptionNeeded, Reading, layout_refusal
@@ -52,6 +53,7 @@ class Table:
             )
         require_size(rows=len(self.rows))
         self._name_columns(top.headings, top.valued)
+        self.question: tuple[Indices, OptionNeeded] | None = None  # asked if these lines are used
         if not reading.lines:
             self._skip_totals()
 
@@ -67,12 +69,24 @@ class Table:
             self._columns.clear()
 
     def _skip_totals(self) -> None:
-        first, *others = self.names
-        labels = [first, *(name for name in others if name not in self._valued)]
-        found, doubtful = totals([*map(self.cells, labels)], self._numbers)
+        last = self.grid[self.rows[-1]]
+        labels = [
+            self.cells(name)
+            for name, place in self.places.items()
+            if name == self.names[0] or name not in self._valued or is_text(last[place])
+        ]
+        found, doubtful = totals(labels, self._numbers)
         if doubtful:
-            said = f"Kept, though it may be a total: {on_lines(self.lines[doubtful])}."
-            self.notes.append(Note(f"{said} To leave a line out, set lines.", "lines"))
+            lines, row = self.lines[doubtful], self.grid.row(self.rows[doubtful[0]])
+            kept = np.setdiff1d(np.arange(1, self.lines[-1] + 1), self.lines[found])
+            without, with_it = as_ranges(np.setdiff1d(kept, lines)), as_ranges(kept)
+            message = (
+                f"{quoted(next(filter(is_text, row), row[0]))} on line {lines[0]} may be a summary "
+                f"of the other rows, or one of them. To leave out {on_lines(lines)}, set lines to "
+                f"{without}; otherwise to {with_it}."
+            )
+            answers = {"It is a summary": ("lines", without), "It is data": ("lines", with_it)}
+            self.question = lines, OptionNeeded(message, answers)
         self._skip("totals of other rows", self.rows[found])
 
     def _name_columns(self, headings: list[list[str]], valued: list[int]) -> None:
@@ -84,12 +98,11 @@ class Table:
             self.notes.append(Note("The header is one name short, so column 1 names the rows."))
         width = len(headings[0]) if headings else int(np.bincount(grid.widths[self.rows]).argmax())
         if grid.separator is not None:
-            self.grid, short = aligned(grid, self.rows, width, valued)
-            self._skip("too short to tell which cell is lacking", short)
+            require_aligned(grid, self.rows, width, valued)
         found = {}
         for place in range(grid.places.shape[1]):
             titles = [_title(names[place]) if place < len(names) else "" for names in headings]
-            if any(titles[:1]) or filled(self.grid.column(place, self.rows)).any():
+            if any(titles[:1]) or filled(grid.column(place, self.rows)).any():
                 found[place] = [title for title in titles if title]
         self.names = _unique([titles[0] if titles else "" for titles in found.values()])
         self._titles = dict(zip(self.names, found.values(), strict=True))
@@ -98,7 +111,7 @@ class Table:
         count = len(self.rows)
         labels = not valued and all(2 * len(self.cells(n).unique()) > count for n in self.names)
         sentences = grid.separator == " " and not headings and 2 * len(valued) < width
-        if not count or labels or (sentences and count < _MOST_SENTENCES):
+        if labels or (sentences and count < _MOST_SENTENCES):
             raise layout_refusal(
                 "No column of numbers or dates was found. Give a table with a row for each "
                 "observation, and commas, semicolons or tabs between its cells."
@@ -110,9 +123,10 @@ class Table:
 
     def column(self, name: str) -> Column:
         def others() -> Iterable[list[str]]:
-            some = self.grid.places[self.rows[:: max(1, len(self.rows) // _WITNESSES)]]
-            for places in (some[:, self.places[other]] for other in self.names if other != name):
-                texts = self.grid.texts.take(places[~self.grid.stored[places]]).unique().to_pylist()
+            some = self.rows[:: max(1, len(self.rows) // _WITNESSES)]
+            for place in (self.places[other] for other in self.names if other != name):
+                typed = some[~self.grid.stored[some, place]]
+                texts = self.grid.column(place, typed).unique().to_pylist()
                 yield [text for text in texts if text[-1:].isdigit() or not is_missing(text)]
 
         if name not in self._columns:
@@ -120,7 +134,7 @@ class Table:
             source = Cells(
                 name,
                 self.cells(name),
-                stored=grid.stored.take(grid.places[:, place][self.rows]),
+                stored=grid.stored[:, place][self.rows],
                 fractions=place in grid.percentages,
                 lines=self.lines,
                 separator=grid.separator,
@@ -136,6 +150,11 @@ class Table:
             with suppress(OptionNeeded):
                 if self.column(name).kind == "number":
                     yield self.column(name).values
+
+    def require_settled(self, lines: Indices) -> None:
+        """Ask about a possible total, if it is among these lines."""
+        if self.question is not None and np.isin(self.question[0], lines).any():
+            raise copy.copy(self.question[1])
 
     def require_two_columns(self) -> None:
         if len(self.names) < 2:
@@ -167,6 +186,7 @@ class Table:
                 return matches[0]
         if re.fullmatch(r"[0-9]{1,9}", text) and 1 <= int(text) <= len(self.names):
             return self.names[int(text) - 1]
+        self.require_two_columns()
         close = difflib.get_close_matches(text, self.names, n=1)
         hint = f" Did you mean {quoted(close[0])}?" if close else ""
         headless = not any(self._titles.values())

@@ -1,5 +1,6 @@
 """Delimited text as a grid of cells."""
 
+import codecs
 import csv
 import io
 import re
@@ -15,36 +16,32 @@ from ..errors import InputError
 from ..inputs import Indices
 from ..notes import Note
 from .cells import is_value
-from .grid import TITLE_LINES, Grid, grid_of, on_lines, require_size
+from .grid import NOT_A_TABLE, TITLE_LINES, Grid, grid_of, on_lines, require_size
 from .options import OptionNeeded, Reading
 
-COMMENT = r"(?:#|%|//|!|@)"
-NOT_A_TABLE = (
-    "This file is neither a workbook nor a table in text. Save the table as CSV or xlsx. If it is "
-    "text in an unusual encoding, set encoding, such as cp1250."
-)
+COMMENTS = ("#", "%", "//", "!", "@")
 
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "utf_16_le", "utf_16_be", "cp1252"]
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
-_DECLARED = re.compile(r'"?sep=([^"\n])"?[^\w\n]*\n', re.IGNORECASE)
-_DOCUMENT = re.compile(r'\s*(<(!doctype|html|\?xml|table)|\[\s*[\[{]|\{\s*["\\]|%PDF)', re.I)
+_DECLARED = re.compile(rb'"?sep=([!#-~\t ])"?[^\w\n]*\n', re.IGNORECASE)
+_DOCUMENT = re.compile(
+    rb'\s*(<(!doctype|html|\?xml|table)|\[\s*[\[{]|\{\s*["\\]|%PDF|.{5}\0{3})', re.I
+)
 # What a spreadsheet saves after it has opened a file with the wrong separator.
-_LINES_IN_QUOTES = re.compile(r'(?="[^\n]*[,;])(?:"(?:[^"\n]|"")*+"\n*+)++')
-_RULES = re.compile(r"^(?:```\w*|(?=.*(?:---|===))[-=+|:,;\t ]+)$", re.MULTILINE)
-_COMMENT_WITH_OPEN_QUOTE = re.compile(rf'\n *{COMMENT} [^"\n]*+(?:"[^"\n]*+"[^"\n]*+)*+"')
-_SAMPLE_LINES, _SAMPLE_CHARACTERS = 200, 200_000
+_LINES_IN_QUOTES = re.compile(rb'(?="[^\n]*[,;])(?:"(?:[^"\n]|"")*+"\n*+)++')
+_RULES = re.compile(rb"^(?:```\w*|(?=.*(?:---|===))[-=+|:,;\t ]+)$", re.MULTILINE)
+# Between spaces, a cell is quoted, or a word. A unit in brackets stays with its name.
+_WORD = re.compile(r'"([^"]*)"(?!\S)|(\S+(?:(?<=[^\W\d]) [(\[]\D\S*)?)')
+_SAMPLE_LINES, _SAMPLE_BYTES, _BLOCK = 200, 200_000, 500_000
 
 
 def read_text(content: bytes, reading: Reading) -> Grid:
-    text, encoding = _decoded(content, reading.encoding)
+    text, encoding = _as_utf8(content, reading.encoding)
     text = _without_decoration(text)
     if declared := _DECLARED.match(text):
         text = text[declared.end() - 1 :]
-    characters = np.frombuffer(text.encode(), np.uint8)
-    require_size(rows=int(np.count_nonzero(characters == ord("\n"))) - TITLE_LINES)
     sample = _sample(text, min(first for first, _ in reading.ranges()))
-    separator = declared[1] if declared else _separator(sample)
-    _require_few_cells(characters, separator)
+    separator = declared[1].decode() if declared else _separator(sample)
     records, lines = _records(text, separator)
     notes = []
     if separator != "," or encoding != "utf-8":
@@ -55,19 +52,22 @@ def read_text(content: bytes, reading: Reading) -> Grid:
         else:
             notes.append(Note(said))
     if joined := lines[:-1][np.diff(lines) > 1].tolist():
-        _require_closed_quotes(text, separator, set(joined))
+        _require_closed_quotes(text.decode(), separator, set(joined))
         notes.append(Note(f"A quoted cell runs on over a line break from {on_lines(joined)}."))
     return replace(grid_of(records, lines), separator=separator, text=text, notes=tuple(notes))
 
 
-def _decoded(content: bytes, encoding: str | None) -> tuple[str, str]:
+def _as_utf8(content: bytes, encoding: str | None) -> tuple[bytes, str]:
     if encoding is None:
-        found = from_bytes(content, cp_isolation=_ENCODINGS, threshold=2).best()
-        if found is None:
+        matches = from_bytes(content, cp_isolation=_ENCODINGS, threshold=2)
+        fitting = [name.replace("_", "-") for m in matches for name in m.could_be_from_charset]
+        # The library ranks by how much a reading looks like prose, which a table is not.
+        encoding = min(fitting, key=lambda name: (name != "utf-8", name != "cp1252"), default=None)
+        if encoding is None:
             raise OptionNeeded(NOT_A_TABLE)
-        return str(found), "utf-8" if content.isascii() else found.encoding.replace("_", "-")
     try:
-        return content.decode(encoding).encode().decode(), encoding  # no lone surrogates
+        unchanged = encoding == "utf-8" and content.isascii()
+        return content if unchanged else content.decode(encoding).encode(), encoding
     except (LookupError, ValueError):
         raise OptionNeeded(
             f"The file cannot be read as {encoding[:50]!r} text. Set encoding to another, "
@@ -75,38 +75,41 @@ def _decoded(content: bytes, encoding: str | None) -> tuple[str, str]:
         ) from None
 
 
-def _without_decoration(text: str) -> str:
+def _without_decoration(text: bytes) -> bytes:
     """With one kind of line end, and without rules and code fences. Lines keep their numbers."""
-    text = text.replace("\ufeff", "").rstrip("\0\x1a")
-    if "\r" in text:
-        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    text = text.rstrip(b"\0\x1a")
+    if b"\xef" in text:
+        text = text.replace(codecs.BOM_UTF8, b"")  # joined files have several
+    if b"\r" in text:
+        text = text.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     start = text[:4000]
-    if _DOCUMENT.match(start) or len(re.findall(r"[\1-\x08\x0e-\x1a]", start)) > len(start) // 50:
+    if _DOCUMENT.match(start) or len(re.findall(rb"[\1-\x08\x0e-\x1a]", start)) > len(start) // 50:
         raise OptionNeeded(NOT_A_TABLE)
     if _LINES_IN_QUOTES.fullmatch(text):
-        text = re.sub(r'(?m)^"|"$', "", text).replace('""', '"')
-    if any(rule in start or rule in text[-4000:] for rule in ("---", "===", "```")):
-        text = _RULES.sub("", text)
-    if '"' in text:  # a quotation mark left open in a comment would swallow the rows after it
-        text = _COMMENT_WITH_OPEN_QUOTE.sub(lambda line: line[0][:-1] + "″", "\n" + text)[1:]
+        text = re.sub(rb'(?m)^"|"$', b"", text).replace(b'""', b'"')
+    if any(rule in start or rule in text[-4000:] for rule in (b"---", b"===", b"```")):
+        text = _RULES.sub(b"", text)
     return text
 
 
-def _sample(text: str, first_line: int) -> str:
+def _sample(text: bytes, first_line: int) -> bytes:
     """The lines from which the separator is judged."""
-    start = text.split("\n", first_line - 1)[-1][:_SAMPLE_CHARACTERS]
-    plain = re.findall(rf"(?m)^(?![ \t]*{COMMENT}).+", start)
-    return "\n".join((plain if len(plain) > 1 else start.split("\n"))[:_SAMPLE_LINES])
+    start = text.split(b"\n", first_line - 1)[-1][:_SAMPLE_BYTES]
+    lines = start.decode(errors="ignore").split("\n")
+    plain = [line for line in lines if line and not line.lstrip().startswith(COMMENTS)]
+    return "\n".join((plain if len(plain) > 1 else lines)[:_SAMPLE_LINES]).encode()
 
 
-def _records(text: str, separator: str) -> tuple[pa.Array, Indices]:
+def _records(text: bytes, separator: str) -> tuple[pa.Array, Indices]:
     """The cells of each record, and its first line. The last record is one empty cell."""
+    characters = np.concatenate([np.frombuffer(part, np.uint8) for part in (text, b"\n\n")])
+    ends = _ends_of_cells(characters, separator)
     if separator == " ":
-        text = "\n".join(map(str.strip, text.replace("\t", " ").split("\n")))
-        text = re.sub(r" (?=[(\[]\D)(?<=[^\W\d] )", "\xa0", text)  # a unit stays with its name
-    elif '"' not in text and separator.isascii():
-        return _split_at_every(separator, text + "\n\n")
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+        rows = [tuple(map("".join, _WORD.findall(line))) for line in text.decode().split("\n")]
+        return pa.array([*rows, ("",)], pa.list_(pa.string())), np.arange(1, len(rows) + 2)
+    if b'"' not in text:
+        return _split_at(ends, characters)
+    reader = csv.reader(io.StringIO(text.decode()), delimiter=separator, skipinitialspace=True)
     rows, lines = [], [1]
     try:
         for row in reader:
@@ -117,43 +120,48 @@ def _records(text: str, separator: str) -> tuple[pa.Array, Indices]:
     return pa.array([*rows, ("",)], pa.list_(pa.string())), np.array(lines)
 
 
-def _split_at_every(separator: str, text: str) -> tuple[pa.Array, Indices]:
+def _ends_of_cells(characters: NDArray[np.uint8], separator: str) -> Indices:
+    """Found block by block, so that too large a file is refused before it takes the memory."""
+    ends, rows = [], 0
+    for start in range(0, len(characters), _BLOCK):
+        block = characters[start : start + _BLOCK]
+        line_ends = block == ord("\n")
+        found = block <= ord(" ") if separator == " " else line_ends | (block == ord(separator))
+        if separator == " ":
+            found[1:] &= ~found[:-1]
+        ends.append(start + np.flatnonzero(found).astype(np.int32))
+        rows += int(np.count_nonzero(line_ends))
+        require_size(rows=rows - TITLE_LINES, cells=sum(map(len, ends)) - TITLE_LINES)
+    return np.concatenate(ends)
+
+
+def _split_at(ends: Indices, characters: NDArray[np.uint8]) -> tuple[pa.Array, Indices]:
     """Each cell keeps its separator as a space, which is trimmed later. That saves a copy."""
-    characters = np.frombuffer(bytearray(text, "utf-8"), np.uint8)
-    ends = np.flatnonzero((characters == ord(separator)) | (characters == ord("\n")))
-    starts = np.append(0, np.flatnonzero(characters[ends] == ord("\n")) + 1)
+    starts = np.append(0, np.flatnonzero(characters.take(ends) == ord("\n")) + 1)
     characters[ends] = ord(" ")
-    offsets = np.append(0, ends + 1).astype(np.int32)
+    offsets = np.append(np.int32(0), ends + 1)
     cells = pa.StringArray.from_buffers(len(ends), pa.py_buffer(offsets), pa.py_buffer(characters))
     return pa.ListArray.from_arrays(starts, cells), np.arange(1, len(starts))
 
 
-def _separator(sample: str) -> str:
-    """The one that leaves the most characters in whole values, on rows of equal width."""
+def _separator(sample: bytes) -> str:
+    """One that gives a header and rows of its width; else the most characters in whole values."""
 
-    def score(separator: str) -> tuple[float, int]:
+    def score(separator: str) -> tuple[bool, float, bool]:
+        rows = [row for row in _records(sample, separator)[0].to_pylist() if "".join(row).strip()]
         characters: Counter[int] = Counter()
-        counts: Counter[int] = Counter()
-        for row in _records(sample, separator)[0].to_pylist():
-            if len(row) > 1:
-                characters[len(row)] += sum(map(len, filter(is_value, map(str.strip, row[:50]))))
-                counts[len(row)] += 1
-        # Free text holds spaces too, so they must win clearly, and on more than one line.
-        widths = [width for width in counts if separator != " " or counts[width] > 1]
-        best = max((characters[width] for width in widths), default=0)
-        return (best / 2, 0) if separator == " " else (best, len(counts) > 0)
+        for row in rows:
+            characters[len(row)] += sum(map(len, filter(is_value, map(str.strip, row[:50]))))
+        counts = Counter(len(row) for row in rows if len(row) > 1)
+        if separator == " ":  # free text holds spaces too, so they must win clearly
+            best = max((characters[width] for width in counts if counts[width] > 1), default=0)
+            return False, best / 2, False
+        best = max((characters[width] for width in counts), default=0)
+        rectangle = best > 0 and [*counts.values()] == [len(rows)]
+        return rectangle and not any(map(is_value, map(str.strip, rows[0]))), best, bool(counts)
 
-    marks = [mark for mark in _SEPARATORS if mark in sample] or [","]
+    marks = [mark for mark in _SEPARATORS if mark.encode() in sample] or [","]
     return marks[0] if len(marks) == 1 else max(marks, key=score)
-
-
-def _require_few_cells(characters: NDArray[np.uint8], separator: str) -> None:
-    """Count the cells without splitting them, so that too large a file is refused at once."""
-    if separator == " ":
-        ends = (characters[1:] <= ord(" ")) & (characters[:-1] > ord(" "))
-    else:
-        ends = (characters == separator.encode()[0]) | (characters == ord("\n"))
-    require_size(cells=int(np.count_nonzero(ends)) - TITLE_LINES)
 
 
 def _require_closed_quotes(text: str, separator: str, joined: set[int]) -> None:

@@ -2,140 +2,147 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator
+from typing import Literal
 
 import numpy as np
 
-from ..inputs import Array
+from ..inputs import Array, Indices
 from .grid import Texts, filled, matching
 from .numbers import bare_numbers
 
 _SUMS = "totals?|totale|totaal|sum|summe|suma|gesamt|insgesamt|ergebnis|итого|合计|合計"
-_MEANS = "mean|average|avg|mittelwert|moyenne"
 _STATISTICS: dict[str, Callable[[Array], float]] = {
+    **dict.fromkeys(("mean", "average", "avg", "mittelwert", "moyenne"), np.mean),
+    **dict.fromkeys(("sd", "std", "stdev"), lambda values: float(np.std(values, ddof=1))),
     "median": np.median,
     "min": np.min,
     "max": np.max,
-    "count": len,
-    **dict.fromkeys(("sd", "std", "stdev"), lambda values: float(np.std(values, ddof=1))),
+    **dict.fromkeys(("count", "n"), len),
 }
-_ALONE = rf"(?:(?:grand|sub|overall)[ -]?)?({_SUMS}|{_MEANS}|{'|'.join(_STATISTICS)})"
-_SUMMARY = re.compile(_ALONE + r"\.?(?: ?\(.*\))? ?:?", re.IGNORECASE)
-_MENTION = rf"(?i)(?:^|[ (])(?:sub-?|zwischen)?({_SUMS}|{_MEANS}|all)(?:$|[ :.)])"
-_ROUNDING = 0.02  # of the sum: totals are often computed before their parts are rounded
+_MENTION = rf"(?i)(?:^|[ (])(?:sub-?|zwischen)?({_SUMS}|all|{'|'.join(_STATISTICS)})(?:$|[ :.)])"
+_WHOLE = r"(?:grand |overall )?"
+_TOTAL = re.compile(_WHOLE + r"(total[se]?|totaal|summe|(ins)?gesamt) ?(\(.*\))? ?:?")
+_FOOT = 10  # rows at the end, where means and the like may stand
 _NEIGHBOURS = 30  # subtotals on each side that a total may cover
 _CHECKED = 50  # rows of one label
 
-
-def is_summary(cell: str) -> bool:
-    """Nothing but a word such as Total or Mean."""
-    return _SUMMARY.fullmatch(cell) is not None
+Verdict = Literal["total", "either"]
 
 
 def totals(
-    words: list[Texts], numbers: Callable[[], Iterable[Array]]
+    labels: list[Texts], numbers: Callable[[], Iterator[Array]]
 ) -> tuple[list[int], list[int]]:
-    """The rows that sum up others, and those that only their label says to.
+    """The rows that plainly sum up others, and those that are as likely to be observations.
 
-    `words` are the columns that may hold a label. A blank in the first may stand for one.
+    `labels` are the columns that may hold a word such as Total. The first may be blank instead.
     """
-    labelled: dict[str, list[int]] = defaultdict(list)
-    for cells in words:
+    rows_of: dict[str, list[int]] = defaultdict(list)
+    for cells in labels:
         rows = np.flatnonzero(np.isnan(bare_numbers(cells)))
-        rows = rows[matching(cells.take(rows), f"{_MENTION}|^{_SUMMARY.pattern}$")]
+        rows = rows[matching(cells.take(rows), _MENTION)]
         for row, label in zip(rows.tolist(), cells.take(rows).to_pylist(), strict=True):
-            labelled[label.casefold()].append(row)
-    first = words[0]
-    blank = np.flatnonzero(~filled(first)).tolist()
-    if len(blank) > 1 and blank[-1] == len(first) - 1:
-        labelled[""] = blank
+            rows_of[label.casefold()].append(row)
+    blank, last = np.flatnonzero(~filled(labels[0])).tolist(), len(labels[0]) - 1
+    if last in blank and not any(last in rows for rows in rows_of.values()):
+        rows_of[""] = blank
+    verdicts: dict[int, Verdict] = {}
     with np.errstate(over="ignore", invalid="ignore"):
-        columns = list(numbers()) if labelled else []
-        found = _labelled_totals(labelled, np.stack(columns, 1)) if columns else []
-        found = found or _unlabelled_total(numbers(), blank[-1:] == [len(first) - 1])
-    lone = {rows[0]: label for label, rows in labelled.items() if len(rows) == 1}
-    said = {
-        row
-        for row, label in lone.items()
-        if _says_sum(label) or (is_summary(label) and row == len(first) - 1)
-    }
-    return found, sorted(said - set(found))
+        if rows_of and (columns := list(numbers())):
+            verdicts = _labelled(rows_of, np.stack(columns, 1))
+        if last > 2 and "total" not in verdicts.values() and _ends_in_sums(numbers()):
+            verdicts[last] = "total"
+    found = sorted(row for row, verdict in verdicts.items() if verdict == "total")
+    return found, sorted(row for row, verdict in verdicts.items() if verdict == "either")
 
 
-def _labelled_totals(labelled: dict[str, list[int]], values: Array) -> list[int]:
+def _labelled(rows_of: dict[str, list[int]], values: Array) -> dict[int, Verdict]:
     """A label that recurs is a level of a category, unless most of its rows are sums."""
-    words = {label: _word_of(label) for label in labelled}
-    candidates = {
-        label: rows for label, rows in labelled.items() if len(rows) == 1 or _is_sum(words[label])
+    words = {label: found[1] if (found := re.search(_MENTION, label)) else "" for label in rows_of}
+    sums = {label: rows for label, rows in rows_of.items() if words[label] not in _STATISTICS}
+    marked = np.array(sorted(row for rows in sums.values() for row in rows), np.intp)
+    is_sum = _sum_test(values, marked)
+    verdicts: dict[int, Verdict] = {}
+    for label, rows in sums.items():
+        strict = words[label] in ("", "all") or (len(rows) > 1 and not label.startswith("sub"))
+        if 2 * sum(is_sum(row, strict) for row in rows[:_CHECKED]) > len(rows[:_CHECKED]):
+            verdicts |= dict.fromkeys(rows, "total")
+    lone = {rows[0]: label for label, rows in rows_of.items() if len(rows) == 1}
+    foot = {
+        row: words[label]
+        for row, label in sorted(lone.items())
+        if row >= len(values) - _FOOT and label and re.match(_WHOLE + words[label], label)
     }
-    marked = np.unique([row for rows in candidates.values() for row in rows]).astype(np.intp)
+    verdicts = _summary_rows(foot, values, [*verdicts]) | verdicts
+    others = np.setdiff1d(np.arange(len(values)), [*lone, *verdicts])
+    for row, label in lone.items():  # a Total that does not add up: of rates, or of unlisted rows
+        if len(others) and verdicts.get(row) != "total" and _TOTAL.fullmatch(label):
+            largest = (abs(values[row]) > 1.5 * np.fmax.reduce(abs(values[others]))).any()
+            if row > others[-1] or (row == 0 and largest):
+                verdicts[row] = "total" if largest and row else "either"
+    return verdicts
+
+
+def _sum_test(values: Array, marked: Indices) -> Callable[[int, bool], bool]:
+    """Whether a row sums the unmarked rows from itself to an end of the table, or to a marked row.
+
+    It takes most of its columns. Unless `strict`, one column will do if its sum is exact.
+    """
     parts = values.copy()
     parts[marked] = np.nan
     sums, counts = (np.nancumsum(np.vstack([0 * v[0], v]), 0) for v in (parts, ~np.isnan(parts)))
-    others = np.setdiff1d(np.arange(len(values)), marked)
+    steps = np.array([_last_place(column) for column in values[:_CHECKED].T])
 
-    def agrees(row: int, word: str, plain: bool) -> bool:
-        at_foot, known = len(others) > 0 and row > others[-1], ~np.isnan(values[row])
-        if _is_sum(word):
-            place = np.searchsorted(marked, row)
-            ends = [0, *marked[max(0, place - _NEIGHBOURS) : place + _NEIGHBOURS], len(values)]
-            expected, count = abs(sums[ends] - sums[row]), abs(counts[ends] - counts[row])
-            close = (abs(abs(values[row]) - expected) <= _ROUNDING * expected) & (expected > 0)
-            # One column will do under a label that is seen once and says total.
-            enough = plain & (count.max(1) > 1)
-            needed = np.where(enough, 1, known.sum() // 2 + 1)
-            if word == "all":  # which may mean anything, so it must cover two rows
-                close &= count > 1
-            return bool((close.sum(1) >= needed).any())
-        if not at_foot or (word not in _STATISTICS and not re.fullmatch(_MEANS, word)):
-            return False
-        columns = [column[~np.isnan(column)] for column in parts.T[known]]
-        statistic = _STATISTICS.get(word, np.mean)
-        expected = np.array([statistic(v) if len(v) > 1 else np.nan for v in columns])
-        return 2 * _equal_when_rounded(values[row, known], expected).sum() > known.sum()
+    def is_sum(row: int, strict: bool) -> bool:
+        place = np.searchsorted(marked, row)
+        ends = [0, *marked[max(0, place - _NEIGHBOURS) : place + _NEIGHBOURS], len(values)]
+        expected, count = abs(sums[ends] - sums[row]), abs(counts[ends] - counts[row])
+        error = np.where(expected > 0, abs(abs(values[row]) - expected), np.inf)
+        # A total is often computed before its parts are rounded.
+        close = error <= np.minimum(0.02 * expected, steps * np.sqrt(count))
+        known = np.count_nonzero(~np.isnan(values[row]))
+        if strict or known < 2:
+            close &= count > 1
+        exact = not strict and ((error < steps / 2) & (count > 1)).any()
+        return bool(exact or 2 * close.sum(1).max() > known)
 
-    found: list[int] = []
-    for label, rows in candidates.items():
-        closing = len(rows) == 1 and len(others) > 0 and rows[0] > others[-1]
-        plain = len(rows) == 1 and _says_sum(label)
-        agreeing = sum(agrees(row, words[label], plain) for row in rows[:_CHECKED])
-        if 2 * agreeing > len(rows[:_CHECKED]) or (plain and closing and is_summary(label)):
-            found += rows
-    return sorted(set(found))
+    return is_sum
 
 
-def _word_of(label: str) -> str:
-    found = _SUMMARY.fullmatch(label) or re.search(_MENTION, label)
-    return found[1] if found else "all"
+def _summary_rows(words: dict[int, str], values: Array, found: list[int]) -> dict[int, Verdict]:
+    """Means and the like of the rows above. A person named Max may hold the maximum by chance."""
+    agreeing: list[int] = []
+    certain = False
+    for row, word in words.items():
+        above = values[np.setdiff1d(np.arange(row), [*found, *agreeing])]
+        known, statistic = ~np.isnan(values[row]), _STATISTICS.get(word, np.sum)
+        columns = [column[~np.isnan(column)] for column in above.T[known]]
+        exact = [statistic(column) if len(column) > 1 else np.nan for column in columns]
+        written = values[row, known]
+        steps = np.array([_last_place(value[None]) for value in written])
+        agree = abs(written - exact) <= 0.51 * steps
+        if row not in found and 2 * agree.sum() > len(agree):
+            agreeing.append(row)
+            digits = np.log10(abs(written) / steps + 1).sum()
+            may_tie = word in ("min", "max", "median") and (len(agree) < 2 or digits < 4)
+            certain |= agree.all() and digits > 2 and not may_tie
+    if not (certain or len(agreeing) > 1):
+        return {row: "either" for row in agreeing if row == len(values) - 1}
+    below = range(agreeing[0], len(values))  # such as a standard error
+    return {row: "total" if row in agreeing else "either" for row in below}
 
 
-def _is_sum(word: str) -> bool:
-    return re.fullmatch(f"{_SUMS}|all", word) is not None
+def _last_place(values: Array) -> float:
+    """0.01 for numbers that are written with two decimals."""
+    return 10.0 ** -max(len(f"{value:.6f}".rstrip("0").partition(".")[2]) for value in values)
 
 
-def _says_sum(label: str) -> bool:
-    return re.fullmatch(_SUMS, _word_of(label)) is not None
-
-
-def _equal_when_rounded(written: Array, exact: Array) -> Array:
-    places = np.array([len(f"{value:.6f}".rstrip("0").partition(".")[2]) for value in written])
-    equal: Array = abs(written - exact) <= 0.51 * 10.0**-places
-    return equal
-
-
-def _unlabelled_total(columns: Iterable[Array], blank: bool) -> list[int]:
-    """The last row, if each of its numbers is exactly the sum of those above it.
-
-    Unless its first cell is `blank`, that takes two columns that are not in proportion.
-    """
+def _ends_in_sums(columns: Iterator[Array]) -> bool:
+    """Whether an unlabelled last row is exactly the sum in each column, and not all in step."""
     summed = []
     for values in columns:
-        if blank and np.isnan(values[-1]):
-            continue
-        if len(values) <= 4 - blank or not np.isclose(values[-1], np.nansum(values[:-1]), 1e-6, 0):
-            return []
+        if not np.isclose(values[-1], np.nansum(values[:-1]), 1e-6, 0):
+            return False
         summed.append(np.nan_to_num(values))
     stands_out = any(abs(values[-1]) > abs(values[:-1]).max() for values in summed)
-    return (
-        [len(summed[0]) - 1] if stands_out and (blank or np.linalg.matrix_rank(summed) > 1) else []
-    )
+    return bool(stands_out and len(summed[0]) > 4 and np.linalg.matrix_rank(summed) > 1)

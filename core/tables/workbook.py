@@ -19,7 +19,7 @@ from python_calamine import CalamineWorkbook, PasswordError, SheetTypeEnum, Shee
 from ..errors import InputError
 from ..notes import Note
 from ..settings import require
-from .grid import TITLE_LINES, Grid, grid_of, require_size
+from .grid import NOT_A_TABLE, TITLE_LINES, Grid, grid_of, require_size
 
 ZIP, XLS = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 MAX_UNPACKED_MEGABYTES = 250
@@ -118,10 +118,7 @@ def _unless_damaged() -> Iterator[None]:
 
 def _require_readable_archive(archive: zipfile.ZipFile) -> None:
     """calamine allocates the whole rectangle around a sheet's cells, so measure that first."""
-    require(
-        {"xl/workbook.xml", "content.xml"} & set(archive.namelist()),
-        "This is a zip archive or a document, not a workbook. Give the table as CSV or xlsx.",
-    )
+    require({"xl/workbook.xml", "content.xml"} & set(archive.namelist()), NOT_A_TABLE)
     require(
         sum(part.file_size for part in archive.infolist()) <= MAX_UNPACKED_MEGABYTES * 10**6,
         f"The workbook unpacks to more than {MAX_UNPACKED_MEGABYTES} MB, which is the limit. "

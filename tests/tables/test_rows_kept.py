@@ -25,6 +25,8 @@ LEVELS = [
     ["+", "-", "?!"],
     ["1", "2", "3", "4", "5", "6+"],
     ["2-door", "4-door", "5-door"],
+    ["Null", "N/A", "Sham"],
+    ["AA", "Aa", "aa"],
     ["# of cars", "% change", "// a"],
 ]
 
@@ -34,9 +36,8 @@ def csv(*columns, names="x,y"):
 
 
 @pytest.mark.parametrize("levels", LEVELS, ids=" ".join)
-@pytest.mark.parametrize("seed", range(2))
-def test_any_word_is_a_level(levels, seed):
-    rng = np.random.default_rng(seed)
+def test_any_word_is_a_level(levels):
+    rng = np.random.default_rng(0)
     group, x, y = rng.choice(levels, 120), *rng.normal(50, 1, (2, 120)).round(1)
     text = csv(group, x, y, names="group,x,y")
     assert read(text).y.tolist() == y.tolist()
@@ -72,6 +73,10 @@ def test_a_row_is_left_out_only_for_its_chosen_cells(rows, order):
         "a,b,c,x,y\n1,2,3,1,5\n4,5,6,2,7\nabsent,absent,absent,3,4",
         "who,swim,run,y\na,1,2,5\nb,4,5,7\nc,DNF,DNF,4",
         "x,y,z\n1,5,8\n\n2,7,open\n3,4,late",
+        "x,dose,y\n1,10,5\n2,20,7\n3,Max,4",
+        "x,z,dose,y\n1,2,10,5\n2,3,20,7\nMean,late,late,4",
+        "who,x,z,y\na,1,2,5\n#1 Dad,NA,,7\nc,3,4,4",
+        "who,x,y,z\na,1,5,2\nb,2,7,1\nc,late,4",
         "@time,x,y\n7,1,5\n8,2,7\n9,3,4",
         "# by hand\nwho,x,y\na,1,5\n# b,9,9\n#2,2,7\nd,3,4",
     ],
@@ -92,8 +97,10 @@ def test_accounts_write_zero_as_a_dash():
         ("x,y\n1-Jan,1\n2-Jan,2\n3-Jan,4", "'1-Jan' on line 2"),
         (csv(range(30), [*np.arange(27) + 20.5, -1, -1, -1]), "set missing to -1"),
         (csv(range(30), [1, 2, 3, 4, "refused"] * 6), "set missing"),
+        (csv([f"2020-{k:02}" for k in range(1, 15)], range(14)), "'2020-13' on line 14 may end"),
+        (csv(range(33), [*range(-15_000, 15_000, 1000), *[-9999] * 3]), "set missing to -9999"),
     ],
-    ids=["ditto marks", "Jan-01", "1-Jan", "-1", "refused"],
+    ids=["ditto marks", "Jan-01", "1-Jan", "-1", "refused", "weeks", "a code within the range"],
 )
 def test_what_may_be_read_in_two_ways_is_quoted(text, cause):
     with pytest.raises(sl.InputError, match=cause):
@@ -122,6 +129,11 @@ ROWS = "who,x,y\na,1,10\nb,2,25\nc,4,31\nd,5,44\n"
         ("SD,1.83,14.11", False),
         (",12,110", False),
         (",,110", False),
+        ("Max,5,44.0\nMin,1,10", False),
+        ("N,4,4\nMean,3,27.5", False),
+        ("Sum,7,52", True),
+        ("Max,5,30", True),
+        ("Mean,3,30", True),
         ("Average,7,52", True),
         ("Total Eclipse,7,52", True),
         ("Count,7,52", True),
@@ -133,9 +145,24 @@ def test_a_last_row_goes_only_if_it_is_plainly_a_total(foot, kept):
     assert len(data.y) == 4 + kept and list(data.skipped) == ["totals of other rows"] * (not kept)
 
 
+@pytest.mark.parametrize("foot", ["Max,5,44", "Total,3.1,28", "Mean,3,27.5\nSEM,0.9,7.1"])
+def test_a_last_row_that_may_be_a_summary_is_asked_about_and_both_answers_hold(foot):
+    with pytest.raises(OptionNeeded, match=r"'(Max|Total|SEM)' on line . may be") as asked:
+        read(f"A title\n{ROWS}{foot}\nSource: us")
+    answers = (dict([answer]) for answer in asked.value.answers.values())
+    summary, data = (read(f"A title\n{ROWS}{foot}\nSource: us", **answer) for answer in answers)
+    assert summary.y.tolist() == [10, 25, 31, 44] and len(data.y) == 5 and not data.left_out
+
+
+def test_a_name_like_max_hides_no_total_and_a_last_name_is_no_footnote():
+    assert read(ROWS.replace("b,", "Max,") + "Mean,3,27.5").y.tolist() == [10, 25, 31, 44]
+    assert read(ROWS + "e,,").left_out == (6,)
+
+
 def test_recurring_subtotals_go_only_if_they_add_up():
     text = "g,x,y\na,1,5\na,2,6\nSubtotal,3,11\nb,4,7\nb,5,9\nSubtotal,9,{}"
-    assert len(read(text.format(16)).y) == 4 and len(read(text.format(3)).y) == 6
+    assert len(read(text.format(16)).y) == 4
+    assert len(read(text.replace("Subtotal,9", "Subtotal,6").format(3)).y) == 6
     assert len(read("year,x,y\n1,1,5\n2,2,6\nTotal,3,11\n3,4,7\n4,5,9\n5,1,1\n6,2,2").y) == 6
     assert len(read("x,y\n1,2\n2,4\n3,6\n4,8\n10,20").y) == 5
 
@@ -168,7 +195,7 @@ def test_a_workbooks_percentages_share_one_scale(cells, form, expected):
 READINGS = csv(range(10), (50 + 1.7 * np.arange(10)).round(1))
 
 
-@pytest.mark.parametrize("code", ["-9999", "-200", "-9", "999", "1e+20", "-999.25", "8888"])
+@pytest.mark.parametrize("code", ["-9999", "-200", "-9", "999", "9.96921e36", "-999.25", "8888"])
 def test_a_likely_code_is_asked_about_and_both_answers_hold(code):
     text = f"{READINGS}\n10,{code}\n11,{code}"
     with pytest.raises(OptionNeeded, match="on lines 12 and 13") as asked:

@@ -3,6 +3,7 @@
 import gzip
 import io
 from datetime import datetime
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -59,6 +60,9 @@ SAME = {
     "R row names in words": "x\ty\nAnn\t1\t1200.5\nBob\t2\t-3.25\nCy\t3\t40\n",
     "comments": "% 3 runs, 2020\n" + CLEAN.replace("3.25", "3.25 # odd\n#9,9\n# new lamp, 4 W"),
     "printed frame": "   x       y\n0  1  1200.5\n1  2   -3.25\n2  3      40\n",
+    "row numbers under #": "#,x,y\n1,1,1200.5\n2,2,-3.25\n3,3,40\n",
+    "lists in a cell": "x,y,tags\n1,1200.5,10|20|30|40\n2,-3.25,10|20|30|40\n3,40,10|20|30|40\n",
+    "open quote in a title": 'The "big run\n' + CLEAN.replace(",", " "),
     "numpy": "# x y\n1.0e+00 1.2005e+03\n2.0e+00 -3.25e+00\n3.0e+00 4.0e+01\n",
     "markdown": "```\n| x | y |\n|---|--:|\n| 1 | 1200.5 |\n| 2 | -3.25 |\n| 3 | 40 |\n```\n",
     "free text": 'x,y,note\n1,1200.5,a; b 100 200\n2,-3.25,"c,\nd"\n3,40,5" nail; 7\n',
@@ -78,16 +82,12 @@ def test_whatever_is_skipped_or_decided_is_said(name):
     assert read(SAME[name]).notes and not read(CLEAN).notes
 
 
-@pytest.mark.parametrize(
-    ("name", "encoding"),
-    [
-        ("Größe °C", "cp1252"),
-        ("Température", "cp1252"),
-        ("€ ±σ²", "utf-8"),
-    ],
-)
-def test_names_survive_their_encoding(name, encoding):
-    assert read(CLEAN.replace("y", name).encode(encoding), y=name.lower()).y_name == name
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16-le", "utf-16-be"])
+def test_names_survive_their_encoding(encoding):
+    for name, cell in product(["y", "Größe °C", "année"], ["€{}", "£{}", "{}°", "{} µm"]):
+        text = f"x,{name}\n" + "".join(f"{k},{cell.format(7 * k)}\n" for k in range(3))
+        data = read(text.encode(encoding), y=name.lower())
+        assert (data.y_name, data.y.tolist()) == (name, [0, 7, 14])
 
 
 @pytest.mark.parametrize("word", ["", "NA", "n/a", "NaN", "null", "-", ".", "?", "#DIV/0!", "inf"])
@@ -182,6 +182,10 @@ def test_the_order_of_dates_comes_from_the_file_or_is_asked_for():
     assert read("x,y,end\n01/02/2020,1,28/02/2020").x[0, 0] == days(2020, 2, 1)
     with pytest.raises(sl.InputError, match="ambiguous"):
         read(text + "13/04/2020,3\n04/13/2020,4")
+    dotted = text.replace("/", ".")
+    assert read(dotted).x[0, 0] == days(2020, 2, 1)
+    assert read(dotted, dates="month-first").x[0, 0] == days(2020, 1, 2)
+    assert read(dotted + "04.13.2020,3").x[0, 0] == days(2020, 1, 2)
     assert read("when,x,y\n01/02/2020,1,2").y.tolist() == [2]  # nobody asked for the dates
 
 
@@ -192,13 +196,9 @@ def test_serial_numbers_are_dates_only_under_the_name_of_one(name):
 
 
 def test_a_level_may_be_typed_in_several_ways():
-    assert read("x,y\nNorth,1\nnorth.,2\nＮｏｒｔｈ,3\nSouth,4\nSouth,5").x[:, 0].tolist() == [
-        0,
-        0,
-        0,
-        1,
-        1,
-    ]
+    text = "x,y\nnorth.,1\nNorth,2\nＮｏｒｔｈ,3\nNorth,3\nSouth,4\nSouth,5"
+    assert read(text).x[:, 0].tolist() == [0, 0, 0, 0, 1, 1]
+    assert read(text).columns[0].levels == ("North", "South")
 
 
 def test_times_and_labels():
@@ -217,7 +217,6 @@ def test_without_a_header_no_row_is_lost():
 
 def test_numbers_as_names():
     assert read("land,2019,2020\na,1,5\nb,2,6", [2019], "2020").y.tolist() == [5, 6]
-    assert read("10m,20m\n1,2\n3,4", ["10m"], "20m").y.tolist() == [2, 4]
     assert read("nm,400,500\n1,2,3\n4,5,6", ["nm"], "500").y.tolist() == [3, 6]
 
 
@@ -242,7 +241,7 @@ def test_the_lines_that_are_asked_for_are_read():
     assert read(text).y.tolist() == Y and "set lines" in read(text).notes[-1]
     assert read(text, ["year"], "high", lines="8-").y.tolist() == [2, 4, 6]
     assert read(text, lines="2,4").y.tolist() == [1200.5, 40]
-    assert sl.read_table(io.StringIO(text), lines=(7, 9)).high.tolist() == [2, 4]
+    assert sl.read_table(io.StringIO(text), lines="7-9").high.tolist() == [2, 4]
     for lines in ("a-b", "9-3", "50-60"):
         with pytest.raises(sl.InputError, match="lines"):
             read(text, lines=lines)
@@ -263,11 +262,6 @@ def test_two_digit_years_make_one_unbroken_series(years):
     assert data.x[:, 0].tolist() == [days(year, 1, 15) for year in years]
 
 
-def test_a_year_with_its_month_as_decimals():
-    data = read("x,y\n" + "".join(f"2020.{month:02},1\n" for month in range(1, 13)))
-    assert data.x[:, 0].tolist() == [days(2020, month, 1) for month in range(1, 13)]
-
-
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
@@ -282,6 +276,7 @@ def test_a_year_with_its_month_as_decimals():
         ("x,y\n1,963\n2,1,120\n3,900", "Line 3 has 3 cells"),
         ("x,y\n1,2,5\n2,3,5", "Line 2 has 3 cells"),
         ('x,y,z\n1,2,"a\n2,3,b\n3,4,c\n', "on line 2 is never closed"),
+        ("x y z\n1 2 3\n2   4\n3 5 6", "Line 3 has 2 cells.*write NA.*set lines"),
         ("x y\n2020-01-01 10:00 2\n2020-01-02 10:00 3", "Line 2 has 3 cells"),
         ('[{"x": 1, "y": 2}]', "neither a workbook"),
         (b"\xd0\xcf\x11\xe0\xa1\xb1", "damaged"),

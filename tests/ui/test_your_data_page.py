@@ -147,7 +147,7 @@ def test_sigma_does_not_outlive_its_sheet_or_its_y():
 def test_a_checkpoint_is_sent_to_its_page(tmp_path):
     sl.save(sl.load("ridge"), tmp_path / "model.safetensors")
     page = upload((tmp_path / "model.safetensors").read_bytes())
-    assert "not a table" in page.text and page.app.get("page_link")
+    assert "A model belongs on Your checkpoint" in page.text
 
 
 def test_a_read_only_server_keeps_its_samples_and_opens_no_path(monkeypatch):

@@ -9,7 +9,6 @@ from ...errors import InputError
 from ...settings import require
 from ...tables import Dataset, Reading, Table, dataset_from, open_table, sheet_names, split_codes
 from ...tables.dates import is_date
-from ...tables.files import CheckpointGiven
 from ...tables.options import OptionNeeded
 from ...tables.samples import Sample
 from .. import text, url
@@ -70,9 +69,6 @@ def choose_table() -> Chosen | None:
                 x_names, y_name = _columns(table, source.sample)
             require(x_names, "Choose at least one column as x, other than y, in the sidebar.")
             return _described(Chosen(source, table, dataset_from(table, x_names, y_name)))
-        except CheckpointGiven as error:
-            text.refusal(error)
-            st.page_link("your_checkpoint.py", label="Your checkpoint")
         except InputError as error:
             has_remedy = isinstance(error, OptionNeeded)
             text.refusal(InputError(f"{error} {WHERE}") if has_remedy else error)
