@@ -125,7 +125,7 @@ st.header("Side by side", anchor=False)
 setting = with_others(setting)
 with text.section():
     show(SIDE_BY_SIDE, setting, name="kernels", wide=len(setting.with_reference) > 1)
-    remarks = show(SCORES, setting).attrs["remarks"]
+    remarks = show(SCORES, setting, wide=True).attrs["remarks"]
     in_sidebar = cautions(setting.learner, setting.prompt.x, setting.prompt.y)
     new = [note for note in remarks if not (note.kind == "training" and note in in_sidebar)]
     st.caption("\n".join(f"- {text.plain(note)}" for note in new))

@@ -15,10 +15,7 @@ with st.sidebar:
 
 show(LINEARITY, setting.at(prompts=prompts), wide=True)
 text.prose(
-    "The first test is easy: any learner that standardises y passes it. "
-    "The others use the same J on labels y′ that it has not seen."
+    r"The first test, $\hat y(y) \overset{?}{=} Jy + b$ with $b = \hat y(0)$, is easy: any learner "
+    "that standardises y passes it. The others use the same J on labels y′ that it has not seen:"
 )
-st.latex(
-    r"\hat y(y) \overset{?}{=} Jy + b, \quad b = \hat y(0), \qquad "
-    r"\hat y(y') \overset{?}{=} \hat y(y) + J(y' - y)"
-)
+st.latex(r"\hat y(y') \overset{?}{=} \hat y(y) + J(y' - y)")

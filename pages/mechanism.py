@@ -45,7 +45,7 @@ def layers_part(setting: Setting, parts: Anatomy) -> None:
         play("layer")
     with st.container():  # with several columns a heatmap looks like noise, so the filter leads
         for view in [LAYER_KERNELS, LAYER_FILTERS][:: 1 if setting.task.d == 1 else -1]:
-            show(view, setting.at(layer=layer), name=f"one-{view.kind}", wide=view is LAYER_KERNELS)
+            show(view, setting.at(layer=layer), name=f"one-{view.kind}")
     show(READOUTS, setting, finding=progress, wide=True)
     st.subheader("Is each layer a step of an algorithm?", anchor=False)
     words = st.container()
@@ -61,11 +61,7 @@ def layers_part(setting: Setting, parts: Anatomy) -> None:
         chosen = url.multiselect("Layers", "layers", layers, a_few_of(layers), **style)
         show(LAYER_KERNELS, setting.at(layers=sorted(chosen)), finding=False, wide=True)
     if not setting.name.startswith("constructed-ridge"):
-        url.link(
-            "mechanism.py",
-            "Check this on the constructed ridge, where layer ℓ is ℓ gradient steps",
-            learner="constructed-ridge",
-        )
+        url.link("mechanism.py", "See a model whose layers are steps", learner="constructed-ridge")
 
 
 def attention_part(setting: Setting, parts: Anatomy) -> None:

@@ -46,7 +46,7 @@ with text.section():
 with text.section():
     st.header("A posterior from a point predictor", anchor=False)
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.markdown("$J$ also says how unsure the learner is. Give it more rows:", width="content")
+        st.markdown("$J$ also says how unsure the learner is. Change its rows:", width="content")
         controls.presets(setting, "n", work.run(accepted_lengths, setting.learner, setting.task))
     words = st.container()
     left, right = st.columns([3, 2], gap="medium")

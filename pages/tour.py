@@ -29,7 +29,10 @@ def chosen(step: Step) -> tuple[Setting, list[str]]:
     if step.learners:
         return setting.at(seed=sidebar.seed_button()), notes
     most = min([MAX_N, *(model.traits.max_n or MAX_N for model in setting.learners.values())])
-    noise, n, seed = sidebar.prompt_controls(setting.task, setting.n, most)
+    if step.rows == "fixed":
+        noise, n, seed = sidebar.noise_slider(setting.task), setting.n, sidebar.seed_button()
+    else:
+        noise, n, seed = sidebar.prompt_controls(setting.task, setting.n, most)
     setting = setting.at(noise=noise, n=n, seed=seed)
     notes += step.notes(setting)
     return setting, notes + (sidebar.outside_training(setting) if setting.learners else [])
@@ -107,7 +110,7 @@ def figures(step: Step, setting: Setting) -> None:
         with place:
             caption_and_export(view, own, data)
     with beside:
-        if step.plays_rows:
+        if step.rows == "played":
             controls.play_n(setting)
         onward(step, setting)
 

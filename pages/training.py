@@ -6,13 +6,15 @@ from pathlib import Path
 import streamlit as st
 
 from smootherlab.assets import DIVERSITY, POOL_STUDY, TRANSIENCE
+from smootherlab.diagnostics.prompts import task_of, usual_n
 from smootherlab.serving import OPTIONS
 from smootherlab.training.sweep import grid_columns, read_results, scores_in
 from smootherlab.training.sweep_file import read_sweep
-from smootherlab.ui import controls, sidebar, text, url
+from smootherlab.ui import controls, picker, sidebar, text, url
 from smootherlab.ui.show import show
 from smootherlab.views import diversity, sweeps, training
 from smootherlab.views.api import asked
+from smootherlab.views.setting import Setting
 
 
 def task_diversity() -> None:
@@ -68,14 +70,16 @@ def served_sweep(folder: Path) -> None:
     st.dataframe(table.drop(columns="model").dropna(axis=1, how="all"), hide_index=True)
 
 
-setting = sidebar.introduce(
+text.introduce(
     "How does it learn its smoother?",
     "Training only asks for good predictions on prompts drawn from a prior. Press Play, and "
     "watch it learn.",
 )
+with st.sidebar:  # the figures come from the model's log, so there is no prompt to choose
+    model = picker.learner(chosen := sidebar.learner_picker())
+setting = Setting({chosen: model}, task_of(model), usual_n(model), None)
 with text.section():
-    if step := controls.step_slider(setting):
-        show(training.KERNEL_FORMING, setting.at(step=step), wide=True)
+    controls.kernel_forming(setting)
     st.header("How near is its loss to the best possible?", anchor=False)
     show(training.LOSS, setting.with_family())
 url.link("stress.py", "See its risk beside the best rule's", learner=setting.name)

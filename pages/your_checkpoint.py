@@ -14,7 +14,7 @@ from smootherlab.training.history import training_log
 from smootherlab.ui import checkpoint_upload, controls, kernel_board, sidebar, text
 from smootherlab.ui.show import show
 from smootherlab.views.setting import Setting
-from smootherlab.views.training import KERNEL_FORMING, SNAPSHOTS
+from smootherlab.views.training import SNAPSHOTS
 
 
 def state_contents(setting: Setting) -> None:
@@ -73,7 +73,7 @@ def show_training(setting: Setting) -> None:
         text.prose("Add the run's `model_<step>.pt` snapshots to see df over training.")
     elif learner.traits.history.get("log") and len(training_log(learner).snapshots):
         st.header("How did its kernel form?", anchor=False)
-        show(KERNEL_FORMING, setting.at(step=controls.step_slider(setting)), wide=True)
+        controls.kernel_forming(setting)
 
 
 st.title("What has your model learned?", anchor=False)

@@ -274,9 +274,9 @@ def _ranked(targets: list[Target]) -> tuple[list[_Row], str, tuple[str, ...], bo
     if lead.share > POOR:
         answer = f"no classical smoother fits well: the nearest, {lead.phrase}, {leaves}"
     caveats = (
+        _as_a_learner(lead, targets),
         *_doubts(lead),
         *about_filters,
-        _as_a_learner(lead, targets),
         *_rivals(rows, closest),
     )
     if filters and _outdoes(filters.fits[0], lead):

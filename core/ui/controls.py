@@ -11,8 +11,9 @@ from ..views.animation import lengths
 from ..views.kernels import query_span
 from ..views.plots import theme
 from ..views.setting import Setting
+from ..views.training import KERNEL_FORMING, has_kernel
 from . import url
-from .show import play
+from .show import play, show
 
 
 def query_slider(setting: Setting, **options: Any) -> float:
@@ -45,12 +46,10 @@ def play_n(setting: Setting) -> None:
     play("n", lengths(setting), "Play the rows in")
 
 
-def step_slider(setting: Setting) -> int | None:
-    """Through the steps at which training logged a kernel, with Play. None if there are none."""
-    steps: list[int] = training_log(setting.learner).snapshots.step.tolist()
-    if not steps:
-        return None
-    with st.container(horizontal=True, vertical_alignment="center"):
-        step = url.select_slider("Training step", "step", steps, steps[-1])
-        play("step")
-    return step
+def kernel_forming(setting: Setting) -> None:
+    """With a slider through the steps at which training logged a kernel, if there are any."""
+    if steps := training_log(setting.learner).snapshots.step.tolist():
+        with st.container(horizontal=True, vertical_alignment="center"):
+            setting = setting.at(step=url.select_slider("Training step", "step", steps, steps[-1]))
+            play("step")
+        show(KERNEL_FORMING, setting, wide=has_kernel(KERNEL_FORMING.data(setting)))

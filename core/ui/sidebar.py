@@ -113,16 +113,19 @@ def switch_to(name: str, before: str | None = None) -> None:
 def prompt_controls(
     task: Task, usual_n: int, max_n: int, needs_noise: bool = False
 ) -> tuple[float, int, int]:
-    """The sliders for noise and n, and the button for the seed.
+    """The sliders for noise and n, and the button for the seed."""
+    noise = noise_slider(task, needs_noise)
+    return noise, url.slider("Context length", "n", 1, max_n, usual_n, 1), seed_button()
 
-    The noise starts at the task's own. With `needs_noise`, that of a noiseless task starts above 0.
-    """
-    noise = 0.0
-    if not task.binary:
-        usual = opening_noise(task) or (10 * noise_step(task) if needs_noise else 0.0)
-        noise = url.slider("Noise", "noise", 0.0, loudest_noise(task), usual, noise_step(task))
-    n = url.slider("Context length", "n", 1, max_n, usual_n, 1)
-    return noise, n, seed_button()
+
+def noise_slider(task: Task, needs_noise: bool = False) -> float:
+    """It starts at the task's own noise or, with `needs_noise`, above 0."""
+    if task.binary:
+        return 0.0
+    loudest = loudest_noise(task)
+    step = 10.0 ** (math.floor(math.log10(loudest)) - 2)
+    usual = opening_noise(task) or 10 * step * needs_noise
+    return url.slider("Noise", "noise", 0.0, loudest, usual, step)
 
 
 def seed_button() -> int:
@@ -146,10 +149,6 @@ def outside_training(chosen: Setting) -> list[str]:
 def noise_in_words(task: Task) -> str:
     low, high = task.noise_range
     return f"{low:g}" if low == high else f"from {low:g} to {high:g}"
-
-
-def noise_step(task: Task) -> float:
-    return 10.0 ** (math.floor(math.log10(loudest_noise(task))) - 2)
 
 
 def _about_bank(bank: Bank, seed: int) -> str:

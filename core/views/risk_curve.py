@@ -290,7 +290,7 @@ def _verdict(name: str, rows: pd.DataFrame, reference: str, setting: Setting) ->
         if found[0].value == start:
             words = f"{who} is already over {twice} at {places[0]}."
         else:
-            words = f"From {number(start)}, {who} first passes {twice} at "
+            words = f"Going out from {vary} = {number(start)}, {who} first passes {twice} at "
             words += f"{' and, the other way, at '.join(places)}."
     else:
         worst = rows.loc[rows.ratio.idxmax()]

@@ -24,6 +24,7 @@ CURVES = {
     "polynomial filter": ("polynomial", {"color": theme.PINK, "dash": "longdash"}),
 }
 ALWAYS_DRAWN = ("ridge", "gradient-descent", "newton")
+PLAIN_AXES = "variance of x in a direction", "share fitted"
 
 
 def _found(setting: Setting) -> SpectralFilter:
@@ -66,26 +67,25 @@ def _figure(data: pd.DataFrame, setting: Setting) -> go.Figure:
     # A few prompts on which the learner diverges must not flatten the rest.
     reach = 4 * max(1.0, float(np.median(np.abs(factors))))
     shown = np.r_[0.0, 1.0, np.quantile(factors, [0.005, 0.995]).clip(-reach, reach)]
+    across, up = PLAIN_AXES if setting["brief"] else ("eigenvalue a of X′X/n", "factor u′Ju")
     return theme.figure(
         traces,
         height=setting["height"],
         xaxis=theme.axis(
-            "eigenvalue a of X′X/n",
+            across,
             type="log",
             range=ends.tolist(),
             tickvals=ticks,
             ticktext=[number(tick) for tick in ticks],
         ),
-        yaxis=theme.axis("factor u′Ju", range=padded(shown, 0.08)),
+        yaxis=theme.axis(up, range=padded(shown, 0.08)),
         showlegend=True,
     )
 
 
 def _caption(data: pd.DataFrame, setting: Setting) -> str:
     if setting["brief"]:
-        return (
-            "The trained layer: how fully it fits each direction of x, by that direction's spread."
-        )
+        return "A dot for each direction of x. At 1, the layer fits it fully."
     return (
         f"**Filter.** A point for each principal direction u of x, in "
         f"{counted(setting['prompts'], 'prompt')}. A factor of 1 fits that direction fully, and 0 "

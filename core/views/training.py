@@ -1,5 +1,7 @@
 """How does it learn its smoother? The loss, the kernel and df over the steps of training."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
@@ -55,11 +57,10 @@ def _loss_figure(data: pd.DataFrame, setting: Setting) -> go.Figure:
     settled = pd.concat(curve[curve.step >= 0.04 * curve.step.max()] for curve in curves.values())
     ends = settled[["mean_loss", "mean_floor"]].agg(["min", "max"])
     low, high = ends.min().min(), ends.max().max()
-    scale = (
-        {"type": "log", "range": np.log10([0.95 * low, 1.1 * high]).tolist(), "tickformat": ".2~r"}
-        if low > 0
-        else {"range": padded(np.array([low, high]), 0.05)}
-    )
+    scale: dict[str, Any] = {"range": padded(np.array([low, high]), 0.05)}
+    if low > 0:
+        scale = {"type": "log", "range": np.log10([0.95 * low, 1.1 * high]).tolist()}
+        scale["dtick"] = "D2" if high > 5 * low else None  # Plotly's ticks would collide
     return theme.figure(
         traces, setting["height"], xaxis=theme.axis("step"), yaxis=theme.axis("loss", **scale)
     )
@@ -106,7 +107,7 @@ def _at_step(data: pd.DataFrame, setting: Setting) -> pd.DataFrame:
     return data[data.step == (setting["step"] or data.step.max())]
 
 
-def _has_kernel(data: pd.DataFrame) -> bool:
+def has_kernel(data: pd.DataFrame) -> bool:
     """The log holds the row of J at the centre of x, where a fit through the origin is always 0."""
     return bool(data.get("reference_weight", data.weight).any())
 
@@ -136,7 +137,7 @@ def _kernel_figure(data: pd.DataFrame, setting: Setting) -> go.Figure:
     across = theme.axis("label's x" if "x" in now else "label's row", zeroline=False)
     kernel = weights, across, theme.axis("weight", range=padded(late, 0.1))
     df = dfs, theme.axis("step", type="log", dtick=1), theme.axis("df = tr J")
-    return side_by_side([kernel, df] if _has_kernel(data) else [df], gap=0.11)
+    return side_by_side([kernel, df] if has_kernel(data) else [df], gap=0.11)
 
 
 def _kernel_finding(data: pd.DataFrame, setting: Setting) -> str:
@@ -145,7 +146,7 @@ def _kernel_finding(data: pd.DataFrame, setting: Setting) -> str:
     if "reference_df" not in now:
         return f"{said}."
     said += f" beside the reference's **{fixed(now.reference_df.iloc[0])}**"
-    if not _has_kernel(data):
+    if not has_kernel(data):
         return f"{said}."
     gap = unexplained(now.weight.to_numpy(), now.reference_weight.to_numpy())
     if np.isnan(gap):
@@ -155,7 +156,7 @@ def _kernel_finding(data: pd.DataFrame, setting: Setting) -> str:
 
 def _kernel_caption(data: pd.DataFrame, setting: Setting) -> str:
     band = " The grey band is one standard error over several prompts."
-    weights = "The weights of the prediction at the centre of x, and " * _has_kernel(data)
+    weights = "The weights of the prediction at the centre of x, and " * has_kernel(data)
     return f"{weights}df on one fixed prompt.{band * bool(data.mean_df.notna().all())}"
 
 

@@ -38,6 +38,7 @@ def test_each_step_has_a_question_a_figure_a_thing_to_try_and_a_way_on(step):
     assert page.app.get("page_link")
     assert page.app.button(key="previous").disabled == (step == 1)
     assert page.app.button(key="next").disabled == (step == 9)
+    assert ("Context length" in [slider.label for slider in page.app.slider]) == (step < 7)
     page.check_exports()
 
 

@@ -62,7 +62,7 @@ def _filters_figure(data: pd.DataFrame, setting: Setting) -> go.Figure:
     traces.append(marked(a, series[chosen], chosen, theme.BLUE, "circle"))
     shown = np.concatenate([[0.0, 1.0], *(series[name] for name in (*layers, WHOLE))])
     decades = np.log10(a[0] / a[-1])
-    ticks = {"dtick": "D2" if decades < 2 else np.ceil(decades / 6), "tickformat": "~g"}
+    ticks = {"dtick": "D2" if decades < 2 else np.ceil(decades / 6)} if decades > 0.7 else {}
     return theme.figure(
         traces,
         360,
@@ -168,7 +168,7 @@ def resemblance(rows: pd.DataFrame) -> str:
     else:
         verdict = "The depth resembles neither algorithm"
     return (
-        f"**{verdict}** on this prompt.\n\nAfter layer {rows.layer.iloc[0]}, {'; '.join(details)}. "
+        f"**{verdict}** on this prompt.\n\nPast layer {rows.layer.iloc[0]}, {'; '.join(details)}. "
         f"Resemblance means under {percent(NEAR)} unexplained, and a count that never falls and is "
         f"nearly linear in the layer (R² of {STEADY} or more)."
     )

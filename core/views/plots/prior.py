@@ -4,6 +4,7 @@ Scales follow the task's prior where they can, so that they hold still while the
 """
 
 from collections.abc import Iterable
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -33,12 +34,12 @@ def draws(data: pd.DataFrame, setting: Setting) -> go.Figure:
     panels = [_draws_panel(table, "implied", along) for table in tables.values()]
     panels.append(_draws_panel(next(iter(tables.values())), "task", along))
     panels[0][2]["title"] = {"text": "f(x)"}
+    for before, panel in pairwise(panels):  # on a phone, ticks would lie over the panel before
+        panel[2]["showticklabels"] = panel[2]["range"] != before[2]["range"]
     traits = [learner.traits for learner in setting.learners.values()]
     trained = all(each.trained_n and each.task == setting.task for each in traits)
     rough = any(found["rough"] for found in data.attrs["priors"].values())
-    titles = [
-        f"{'A first look at' if rough else 'Read from'} {theme.plain(name)}" for name in tables
-    ]
+    titles = [f"{'A first look at' if rough else 'From'} {theme.plain(name)}" for name in tables]
     titles.append(
         _truth_name(data).replace("task's", "training" if trained else "task's").capitalize()
     )

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from ...diagnostics.prompts import task_of
 from ...learners.base import Learner
@@ -51,7 +51,7 @@ class Step:
     learners: Sequence[str] | None = None  # by name, in place of the visitor's
     task: str = "legendre"  # of those learners
     apart: Mapping[str, Any] = field(default_factory=dict)  # `sl.figure`'s arguments, by kind
-    plays_rows: bool = False  # whether it has a second control, which adds the rows one by one
+    rows: Literal["slider", "played", "fixed"] = "slider"  # how a visitor of the page changes n
 
     def setting(self, name: str, learner: Learner, seed: int = 0) -> Setting:
         """Where the step starts, which is what its words describe."""
@@ -124,7 +124,7 @@ STEPS = [
         [KERNELS],
         "depth",
         start={"n": 64},
-        plays_rows=True,
+        rows="played",
     ),
     Step(
         "degrees of freedom",
@@ -171,8 +171,8 @@ STEPS = [
         "gradient descent",
         "Can a transformer be an algorithm that we know?",
         "The first model was never trained: its weights were written by formula (Bai et al. 2023), "
-        "so that each layer takes one step of **gradient descent** on the error. The second is one "
-        "layer that was trained, and J tells us which algorithm it found for itself.",
+        "so that each layer takes one step of **gradient descent**, as a plain loop of code would. "
+        "The second is one trained layer, and J tells us which algorithm it found for itself.",
         "Add layers, and watch the coefficients walk downhill.",
         ("constructions.py", "See its weights"),
         [DESCENT, FILTER],
@@ -209,6 +209,7 @@ STEPS = [
         [PRIOR],
         "depth",
         start={"n": 4, "height": SHORT, "brief": True},
+        rows="fixed",
     ),
 ]
 
