@@ -2,6 +2,7 @@
 
 import hashlib
 import inspect
+import random
 import re
 import uuid
 import warnings
@@ -12,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 
 from ..errors import InputError
 from ..inputs import Array, as_numbers
@@ -156,7 +158,8 @@ def _profile(function: Sampler, label: str, noise: Any) -> Profile:
     )
     seeds = any(map(SEEDING.search, _names_in(function))) and _draws_only_x(function, label, x)
     require(
-        ((x != x[0]).any() or (f != f[0]).any()) and not seeds,
+        ((x != x[0]).any() or (f != f[0]).any())
+        and not (seeds or _sets_global_seed(function, label)),
         f"The prior {label} sets a seed of its own or ignores rng, so it draws the same function "
         "every time. Remove the seed, and take all randomness from its first argument, as in "
         "rng.uniform(2, 6). If one function is meant, draw it once, outside the prior.",
@@ -190,6 +193,20 @@ def _profile(function: Sampler, label: str, noise: Any) -> Profile:
         label_centre=offset,
         label_scale=float(np.sqrt(np.mean((f - offset) ** 2))) or 1.0,
     )
+
+
+def _sets_global_seed(function: Sampler, label: str) -> bool:
+    """Whether it leaves a global generator in one state, whatever that and `rng` were before."""
+    before, after = (np.random.get_state(), random.getstate()), []  # noqa: NPY002
+    with torch.random.fork_rng(devices=[]):
+        for seed in range(2):
+            for reseed in (np.random.seed, random.seed, torch.default_generator.manual_seed):
+                reseed(seed + 2**31)
+            _draw(function, label, np.random.default_rng(seed), 7)
+            after.append((np.random.random(), random.random(), torch.rand(2).tolist()))  # noqa: NPY002
+    np.random.set_state(before[0])  # noqa: NPY002
+    random.setstate(before[1])
+    return any(first == second for first, second in zip(*after, strict=True))
 
 
 def _names_in(function: Any, levels: int = 3) -> set[str]:

@@ -201,10 +201,10 @@ def test_other_inputs_are_told_how_to_export_again(shapes, message):
         in_order([Input(name, "tensor(float)", shape) for name, shape in shapes.items()], "a.onnx")
 
 
-def test_the_labels_may_be_any_of_the_inputs():
-    shapes = {"x": ["u1", "u2", 1], "x_query": ["u3", "u4", 1], "y": ["u5", "u6"]}
+def test_inputs_may_come_in_any_order():
+    shapes = {"a_query": ["u1", "u2", 1], "labels": ["u3", "u4"], "rows": ["u5", "u6", 1]}
     inputs = [Input(name, "tensor(float)", shape) for name, shape in shapes.items()]
-    assert [each.name for each in in_order(inputs, "a.onnx")] == ["x", "y", "x_query"]
+    assert [each.name for each in in_order(inputs, "a.onnx")] == ["rows", "labels", "a_query"]
 
 
 def with_header(header):

@@ -149,6 +149,7 @@ def test_prior_gives_a_built_in_task_to_draw_batches_from():
         lambda rng, n: np.random.default_rng(1).random((2, n)).tolist(),
         lambda rng, n: (rng.random(n), np.full(n, random.seed(1) or random.random())),
         lambda rng, n: (rng.random(n), torch.manual_seed(1) and torch.rand(n)),
+        lambda rng, n: (rng.random(n), rng.normal(random.seed(1) or random.random(), 0.1, n)),
     ],
 )
 def test_a_prior_that_seeds_itself_is_refused(draw):
@@ -183,8 +184,7 @@ SLOPE = own_slopes(1)
 
 
 def torch_pool():
-    torch.manual_seed(0)
-    return torch.rand(3).numpy()
+    return torch.rand(3, generator=torch.Generator().manual_seed(0)).numpy()
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ A sequence model answers one query a sequence, so its J takes 2nq sequences.
 """
 
 import hashlib
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -25,6 +26,7 @@ from .sandbox import process_for
 from .stored import DEVIATION, StoredDistribution
 
 PREDICTIONS = ("prediction", "predictions", "logits")  # the output that is used, among several
+QUERIES = re.compile("(?i)quer|test|new")  # in the name of that input
 SIGNATURES = (
     "A model takes xs (b, n, d) and ys (b, n), or x (b, n, d), y (b, n) and x_query (b, q, d), "
     "all as floats. Export it again from a module whose forward takes only those."
@@ -148,8 +150,8 @@ class GraphLearner(OutsideLearner):
                 raise InputError(f"{error} {SIGNATURES}") from None
             raise InputError(
                 f"{self.graph.file} fails on a small prompt ({error.__cause__}). If it takes a "
-                "set number of columns, give that as dimension=. Its input x must come before "
-                "x_query. Or its batch size or its length may have been fixed when it was traced. "
+                "set number of columns, give that as dimension=. Or its batch size or its "
+                "length may have been fixed when it was traced. "
                 + how_to_export(len(self.graph.inputs))
             ) from None
 
@@ -166,7 +168,7 @@ def how_to_export(inputs: int) -> str:
 
 
 def in_order(inputs: list[Input], file: str) -> list[Input]:
-    """x, y and perhaps x_query. y is known by its axes, since some exporters sort the inputs."""
+    """x, y and perhaps x_query, by their axes or names, since some exporters sort the inputs."""
     labels = [each for each in inputs if len(each.shape) == 2]
     tables = [each for each in inputs if len(each.shape) == 3]
     require(
@@ -175,6 +177,8 @@ def in_order(inputs: list[Input], file: str) -> list[Input]:
         and all(each.type in FLOATS for each in inputs),
         f"{file} has the inputs {listed(inputs) or 'none'}. {SIGNATURES}",
     )
+    rows = labels[0].shape[1]
+    tables.sort(key=lambda each: (each.shape[1] != rows, bool(QUERIES.search(each.name))))
     ordered = [tables[0], labels[0], *tables[1:]]
     for each in ordered:
         for axis, size in zip(("batch size", "length"), each.shape, strict=False):
