@@ -124,10 +124,10 @@ def as_context(x: Any, y: Any) -> tuple[Array, Array]:
         f"x has {len(inputs)} rows but y has {len(labels)}. Give one label for each row of x.",
     )
     require(inputs.size, "The context is empty. Give at least one row and one column.")
-    return inputs.reshape(len(inputs), -1), labels[_matching_rows(x, y)]
+    return inputs.reshape(len(inputs), -1), labels[matching_rows(x, y)]
 
 
-def _matching_rows(x: Any, y: Any) -> Indices | slice:
+def matching_rows(x: Any, y: Any) -> Indices | slice:
     """The rows of y that belong to those of x. pandas' objects are paired by their index."""
     if not (hasattr(x, "iloc") and hasattr(y, "iloc")) or x.index.equals(y.index):
         return slice(None)

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from .diagnostics import arguments, basic
 from .diagnostics.bayes import api as bayes
 from .diagnostics.budget import plan
-from .inputs import Array, as_context, as_pandas
+from .inputs import Array, as_context, as_pandas, matching_rows
 from .learners.base import Learner
 from .learners.rescaled import for_real_data
 from .loading import as_learner
@@ -39,7 +39,8 @@ class Regressor(RegressorMixin, BaseEstimator):
         require(y is not None, "Regressor requires y to be passed, but the target y is None.")
         table, learner = self._table(X, reset=True), for_real_data(as_learner(self.learner))
         model, coded, _ = arguments.coded(learner, table, fill=True)
-        x, labels = as_context(coded, column_or_1d(y, warn=True))  # by position, as in scikit-learn
+        x, labels = as_context(coded, column_or_1d(y, warn=True))
+        labels = labels[matching_rows(table, y)]
         n, d = x.shape
         rows = subsample(x, plan(model, n, basic.has_binary_labels(model, labels), d=d).rows)
         model.require_shape(len(rows), d)

@@ -103,6 +103,12 @@ def test_the_regressor_rescales_a_network_and_works_in_a_pipeline():
     np.testing.assert_allclose(fit, sl.predict(sl.rescaled("general"), x, y), rtol=1e-4)
 
 
+def test_the_regressor_pairs_pandas_rows_by_index():
+    table = pd.DataFrame({"x": np.arange(6.0)})
+    fitted = sl.Regressor("ols").fit(table, (2 * table.x)[::-1])
+    assert fitted.predict(table) == pytest.approx(2 * np.arange(6))
+
+
 def test_the_regressor_states_the_subsample_of_the_report():
     x = RNG.random((5000, 1))
     with pytest.warns(UserWarning, match="subsample of 4,000 of the 5,000 rows"):
