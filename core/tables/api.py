@@ -25,7 +25,7 @@ def read_table(
     decimal: str | None = None,
     dates: str | None = None,
     header: int | None = None,
-    lines: str | None = None,
+    lines: str | tuple[int, int | None] | range | None = None,
     missing: str | float | Sequence[str | float] = (),
     keep: str | float | Sequence[str | float] = (),
     categories: str | int | Sequence[str | int] = (),
@@ -37,7 +37,7 @@ def read_table(
     are left out with a warning. With `label`, the one that is y, rows may lack some of x, and two
     words stay words. `frame.attrs["notes"]` says how the file was read. The keywords overrule
     the reader: `decimal` is "." or ",", `dates` is "day-first" or "month-first", `header` is the
-    line of the names (0 for none), `lines` are those to read (such as "5-40"),
+    line of the names (0 for none), `lines` are those to read ("5-40", or a first and a last),
     `missing` lists codes for a missing value and `keep` numbers that are none, `categories` lists
     columns whose numbers name groups, and `encoding` is a name such as "cp1250".
     """
@@ -47,7 +47,7 @@ def read_table(
         "columns must be a list of names, such as ['x', 'y']. Or leave it out.",
     )
     options = {"sheet": sheet, "decimal": decimal, "dates": dates, "header": header}
-    options |= {"lines": lines, "missing": _as_list(missing), "encoding": encoding}
+    options |= {"lines": _as_text(lines), "missing": _as_list(missing), "encoding": encoding}
     options |= {"keep": _as_list(keep), "categories": _as_list(categories)}
     names = [] if wanted is None else list(wanted)
     table = open_table(_content(source), build(Reading, options, "read_table"), names)
@@ -79,6 +79,14 @@ def _every_column(table: Table) -> tuple[pd.DataFrame, list[Note]]:
             columns[column.name] = typed(column)
             notes += column.notes
     return pd.DataFrame(columns, index=pd.Index(table.lines, name="line")), notes
+
+
+def _as_text(lines: Any) -> Any:
+    if isinstance(lines, range) and lines.step == 1:
+        return f"{lines.start}-{lines.stop - 1}"
+    if isinstance(lines, tuple | list) and len(lines) == 2:
+        return "-".join("" if end is None else str(end) for end in lines)
+    return lines
 
 
 def _as_list(codes: Any) -> Any:

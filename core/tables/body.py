@@ -1,6 +1,7 @@
 """Which rows under the header are observations, and whether their cells are in place."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -9,7 +10,7 @@ import pyarrow.compute as pc
 from ..formatting import counted
 from ..inputs import Indices
 from .cells import is_text, is_value
-from .grid import Grid, Mask, filled, quoted
+from .grid import Grid, Mask, filled, grid_of, quoted
 from .header import Top, are_names, is_data
 from .numbers import bare_numbers
 from .options import Reading, layout_refusal
@@ -113,10 +114,11 @@ def has_row_names(grid: Grid, rows: Indices, names: list[str], valued: list[int]
     )
 
 
-def require_aligned(grid: Grid, rows: Indices, width: int, valued: list[int]) -> None:
-    """Refuse a row whose cells may stand under the wrong names. A remark beside it does no harm."""
-    spaced = grid.separator == " "
-    odd = rows[grid.widths[rows] != width if spaced else grid.widths[rows] > width]
+def aligned(grid: Grid, rows: Indices, width: int, valued: list[int]) -> Grid:
+    """The grid with each cell under its name, or a refusal. A remark beside a row does no harm."""
+    spaced, widths, placed = grid.separator == " ", grid.widths[rows], {}
+    odd, full = rows[widths != width if spaced else widths > width], rows[widths == width]
+    lines = grid.text.decode().split("\n") if spaced and len(odd) and len(full) else []
     for index, row in zip(odd, grid[odd], strict=True):
         beside = next(filter(None, row[width:]), "")
         if spaced:
@@ -125,11 +127,37 @@ def require_aligned(grid: Grid, rows: Indices, width: int, valued: list[int]) ->
         else:  # one separator too many pushes the last cell out
             pushed = is_value(beside) or (beside != "" and width - 1 not in valued)
             shifted = pushed and any(map(is_value, row))
-        if shifted:
+        if shifted and lines:
+            pair = grid.lines[[index, full[np.searchsorted(full[:-1], index)]]]
+            placed[index] = _by_position(lines[pair[0] - 1], lines[pair[1] - 1], width)
+        if shifted and not placed.get(index):
             raise layout_refusal(
                 f"Line {grid.lines[index]} has {counted(grid.widths[index], 'cell')}, but the "
                 f"table has {width} columns. {_remedy(grid)}"
             )
+    if not placed:
+        return grid
+    cells = [placed.get(k) or list(row[: grid.widths[k]]) for k, row in enumerate(grid[:])]
+    again = grid_of(pa.array([*cells, [""]], pa.list_(pa.string())), grid.lines)
+    return replace(again, separator=" ", text=grid.text)
+
+
+def _by_position(line: str, full_line: str, width: int) -> list[str] | None:
+    """The cells of a line in a table that is laid out with spaces, judged by a full line."""
+    if len(parts := re.split(r" {2,}", line.strip())) == width:  # a cell holds single spaces
+        return parts
+    columns = [found.span() for found in re.finditer(r"\S+", full_line)]
+    if "  " not in full_line or len(columns) != width:
+        return None
+    cells = [""] * width
+    for word in re.finditer(r"\S+", line):
+        under = [
+            k for k, (start, end) in enumerate(columns) if start < word.end() and word.start() < end
+        ]
+        if len(under) != 1 or cells[under[0]]:
+            return None
+        cells[under[0]] = word[0]
+    return cells
 
 
 def _remedy(grid: Grid) -> str:

@@ -15,7 +15,7 @@ from ..formatting import listed
 from ..inputs import Array, Indices
 from ..notes import Note
 from ..settings import require
-from .body import BELOW, has_row_names, other_rows, require_aligned
+from .body import BELOW, aligned, has_row_names, other_rows
 from .cells import is_missing, is_text, is_value
 from .column import Cells, Column
 from .grid import Grid, Skipped, Texts, as_ranges, filled, on_lines, quoted, require_size
@@ -98,7 +98,7 @@ class Table:
             self.notes.append(Note("The header is one name short, so column 1 names the rows."))
         width = len(headings[0]) if headings else int(np.bincount(grid.widths[self.rows]).argmax())
         if grid.separator is not None:
-            require_aligned(grid, self.rows, width, valued)
+            self.grid = grid = aligned(grid, self.rows, width, valued)
         found = {}
         for place in range(grid.places.shape[1]):
             titles = [_title(names[place]) if place < len(names) else "" for names in headings]

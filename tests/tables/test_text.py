@@ -236,12 +236,19 @@ def test_subtotals_are_known_by_their_sums():
 LEVELS = "x,y\n" + "".join(f"{k},{50 + 1.7 * k:.1f}\n" for k in range(1, 11))
 
 
+def test_columns_that_line_up_may_have_blank_cells_and_names_of_two_words():
+    text = "city        x     y\nRome      1.5    10\nNew York  2.5    20\nOslo             30\n"
+    table = sl.read_table(io.StringIO(text + "Bern      4.5    40"))
+    assert table.city.tolist() == ["Rome", "New York", "Oslo", "Bern"]
+    assert table.x.fillna(0).tolist() == [1.5, 2.5, 0, 4.5] and table.y.tolist() == [10, 20, 30, 40]
+
+
 def test_the_lines_that_are_asked_for_are_read():
     text = CLEAN + "\nYearly\nyear,low,high\n2020,1,2\n2021,3,4\n2022,5,6\n"
     assert read(text).y.tolist() == Y and "set lines" in read(text).notes[-1]
     assert read(text, ["year"], "high", lines="8-").y.tolist() == [2, 4, 6]
     assert read(text, lines="2,4").y.tolist() == [1200.5, 40]
-    assert sl.read_table(io.StringIO(text), lines="7-9").high.tolist() == [2, 4]
+    assert sl.read_table(io.StringIO(text), lines=(7, 9)).high.tolist() == [2, 4]
     for lines in ("a-b", "9-3", "50-60"):
         with pytest.raises(sl.InputError, match="lines"):
             read(text, lines=lines)
