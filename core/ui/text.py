@@ -15,12 +15,9 @@ def presenting() -> bool:
     return url.get("present") == "1"
 
 
-def introduce(title: str, what_to_look_at: str, formula: str | None = None) -> None:
-    """The top of a page: its question, two or three sentences, and its formula."""
+def introduce(title: str, what_to_look_at: str) -> None:
     st.title(title, anchor=False)
     prose(what_to_look_at)
-    if formula is not None:
-        st.latex(formula)
 
 
 def prose(markdown: str) -> None:
