@@ -41,7 +41,7 @@ def restore_main():
 @pytest.fixture
 def few_bayes_prompts(monkeypatch):
     """For a test that does not judge the implied prior's accuracy. No cache keeps its results."""
-    from smootherlab.diagnostics.bayes import conditions, implied, parts
+    from smootherlab.diagnostics.bayes import conditions, implied, next_label, parts
     from smootherlab.ui.service.cache import RESULTS, Store
     from smootherlab.views import bayes_tests, posterior
 
@@ -50,6 +50,8 @@ def few_bayes_prompts(monkeypatch):
         monkeypatch.setattr(implied, name, (2, 2))
     monkeypatch.setattr(implied, "ROWS", 16)
     monkeypatch.setattr(conditions, "AVERAGED_PROMPTS", 2)
+    monkeypatch.setattr(conditions, "MORE_PROMPTS", (1,))
+    monkeypatch.setattr(next_label, "MOST_REFITS", 20)
     monkeypatch.setitem(bayes_tests.BAYES_TESTS.options, "prompts", 4)
     monkeypatch.setitem(posterior.COVERAGE.options, "prompts", 2)
     yield

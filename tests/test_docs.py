@@ -43,7 +43,7 @@ def check_recipe(file):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("page", WITH_PLAIN_EXAMPLES, ids=lambda page: page.name)
-def test_examples_run(page, tmp_path, monkeypatch):
+def test_examples_run(page, tmp_path, monkeypatch, few_bayes_prompts):
     for folder in ("samples", "examples"):
         shutil.copytree(ROOT / folder, tmp_path / folder)
     monkeypatch.chdir(tmp_path)

@@ -18,6 +18,7 @@ from smootherlab.training.recipe import recipe_from
 from smootherlab.training.trainer import Trainer
 from smootherlab.ui.service import Runner
 from smootherlab.ui.workers.pickling import pack, pack_result, unpack
+from smootherlab.views.sure import SURE
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::UserWarning")]
 
@@ -115,6 +116,7 @@ def shown_and_expected(file, page, learner):
 def test_a_page_draws_or_gives_its_reason(file, kind, jobs, few_bayes_prompts, monkeypatch):
     learner = made(kind)
     monkeypatch.setattr(OPTIONS, "learners", {"mine": Offered(learner, "mine")})
+    monkeypatch.setitem(SURE.options, "draws", 4)
     page = open_page(file, n=N, noise=NOISE, prompts=2, problems=2, beside="")
     warnings, expected = (
         [note.value.replace("\\", "") for note in page.app.warning],
