@@ -1,6 +1,7 @@
 """A prior over functions as users read it: covariance, eigenvalues, eigenfunctions and draws."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -103,8 +104,12 @@ class Prior:
 
     def directions(self, count: int) -> Array:
         """The leading eigenvectors on the nodes, as columns whose largest entry is positive."""
-        vectors = np.linalg.eigh(self.on_nodes)[1][:, ::-1][:, :count]
+        vectors = self._eigenvectors[:, :count]
         return np.asarray(vectors * np.sign(vectors[np.abs(vectors).argmax(0), np.arange(count)]))
+
+    @cached_property
+    def _eigenvectors(self) -> Array:
+        return np.linalg.eigh(self.on_nodes)[1][:, ::-1]
 
     def _inputs(self, x: Any) -> Array:
         at, d = as_numbers(x, "x"), self.nodes.shape[1]
