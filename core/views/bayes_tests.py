@@ -69,8 +69,8 @@ def caption(data: pd.DataFrame, setting: Setting) -> str:
         f"Means over {prompts} prompts of n = {data.attrs['n']}"
         + f" ({more} for the last two tests)" * (more != prompts)
         + ", with σ drawn from the task's range" * (data.attrs["noise"] is None)
-        + ", ± one standard error. The first five are ideally 0, and any departure beyond "
-        "rounding counts, so read its size too."
+        + ", ± one standard error. The first five are ideally 0, and a departure of 0.01 is "
+        "enough to fail, so read its size too."
         + " This task has no known Bayes rule to set beside them."
         * bool(data.bayes.isna().all())
     )

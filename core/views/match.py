@@ -73,8 +73,8 @@ def caption(data: pd.DataFrame, setting: Setting) -> str:
     prompts = len(data.filter(like="prompt ").columns)
     over = f"Bars are means, and ticks {prompts} prompts" if prompts else "On this prompt alone"
     return (
-        f"{over}. The share unexplained is ‖J − S‖²/‖J‖². Of the families that come about "
-        "equally near, the simplest is first."
+        f"{over}. The share unexplained is ‖J − S‖²/‖J‖². The family that the verdict "
+        "names is first, and then the nearest."
     )
 
 

@@ -134,11 +134,11 @@ def _coverage_figure(data: pd.DataFrame, setting: Setting) -> go.Figure:
 
 def _coverage_finding(data: pd.DataFrame, setting: Setting) -> str:
     shares = data.set_index(["where", "interval"]).coverage.map(percent)
-    rows, new = PLACES
+    new = PLACES[1]
     return (
         f"With {counted(setting.n, 'row')}, the {LEVEL:.0%} band from J covers "
-        f"**{shares[new, KINDS[0]]}** of f at new x, and {shares[rows, KINDS[0]]} at the rows. The "
-        f"band that counts only noise covers **{shares[new, KINDS[1]]}** at new x."
+        f"**{shares[new, KINDS[0]]}** of f at new x. The band that counts only noise covers "
+        f"**{shares[new, KINDS[1]]}**."
     )
 
 

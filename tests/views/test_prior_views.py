@@ -72,9 +72,7 @@ def test_the_sentences_on_the_tests_and_the_coverage_agree_with_their_data(name,
     assert f"At the rows, its 95% intervals cover {percent(table.value['coverage'])}" in below
     coverage = ask("coverage", name, noise=0.1, n=8)
     bars = coverage.figure.data[0]
-    assert (
-        f"covers {bars.text[1]} of f at new x, and {bars.text[0]} at the rows" in coverage.finding
-    )
+    assert f"covers {bars.text[1]} of f at new x." in coverage.finding
 
 
 def test_the_grey_band_is_as_wide_as_its_caption_says():
