@@ -92,6 +92,7 @@ def upload() -> None:
 def memory(moves: int) -> None:
     """A class asks for new views without a pause. Each student opens a new tab after ten."""
     sizes: list[float] = []
+    times: list[float] = []
 
     def tab(seed: int) -> int:
         rng, errors = random.Random(seed), 0
@@ -104,22 +105,25 @@ def memory(moves: int) -> None:
                 address = f"{page}?seed={seed}&n={n}&noise={noise}&depth={depth}"
                 errors += len(visitor.open(address, patience=900).errors)
                 sizes.append(gigabytes(server))
+                times.append(time.monotonic() / 60)
         return errors
 
     with current() as server, ThreadPoolExecutor(30) as students:
         errors = sum(students.map(tab, range(moves // 10)))
     marks = [len(sizes) * k // 6 for k in range(7)]
     medians = [statistics.median(sizes[start:end]) for start, end in itertools.pairwise(marks)]
+    growth = statistics.linear_regression(times[marks[3] :], sizes[marks[3] :]).slope
+    ends = [f"{1000 * growth:+z.0f} MB a minute", f"{times[-1] - times[0]:.0f}", str(errors)]
     print_table(
-        [*(f"To view {mark}" for mark in marks[1:]), "Peak", "Errors"],
-        [[*(f"{size:.2f} GB" for size in (*medians, max(sizes))), str(errors)]],
+        [*(f"To view {mark}" for mark in marks[1:]), "Peak", "Second half", "Minutes", "Errors"],
+        [[*(f"{size:.2f} GB" for size in (*medians, max(sizes))), *ends]],
     )
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["costly", "upload", "memory"], metavar="PART")
-    parser.add_argument("--moves", type=int, default=1800, help="about 250 take a minute")
+    parser.add_argument("--moves", type=int, default=3600, help="about 250 take a minute")
     arguments = parser.parse_args()
     print(f"{machine()}\n")
     for part in arguments.parts:

@@ -11,7 +11,15 @@ from timing import machine, print_table
 from checkpoints import write_gpt2
 
 PAGES = {
-    "Diagnose": ["Kernels", "Linearity", "Degrees of freedom", "Risk", "Compare", "Prior"],
+    "Diagnose": [
+        "Kernels",
+        "Linearity",
+        "Degrees of freedom",
+        "Risk",
+        "Stress",
+        "Compare",
+        "Prior",
+    ],
     "Look inside": ["Training", "Selection", "Mechanism"],
 }
 STAY = 10  # seconds
@@ -41,19 +49,14 @@ def main() -> None:
         write_gpt2(Path(folder))
         tab = Tab(browser, server).open("/your-checkpoint?learner=bayes")
         with watching(server) as sizes:
+            tab.page.evaluate(FORGET)
+            started = time.perf_counter()
             with tab.rerun():
-                started = time.perf_counter()
                 tab.page.locator("input[type=file]").set_input_files(list(Path(folder).iterdir()))
-            tab.page.locator(".js-plotly-plot").get_by_text("your run, df").wait_for()
-            rows = [
-                [
-                    "The upload itself",
-                    f"{time.perf_counter() - started:.1f}",
-                    "",
-                    "",
-                    f"{max(sizes):.2f}",
-                ]
-            ]
+            tab.page.get_by_text("Showing: your run").wait_for()
+            tab.page.wait_for_function(FIRST)
+            taken = time.perf_counter() - started
+            rows = [["The upload, and its page", "", f"{taken:.0f}", "", f"{max(sizes):.2f}"]]
             rows += [
                 visit(tab, section, title, sizes) for section in PAGES for title in PAGES[section]
             ]
