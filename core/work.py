@@ -56,14 +56,16 @@ def run_all(jobs: Iterable[partial[T]]) -> list[T]:
     return _RUNNER.get()(list(jobs), draft=False)
 
 
-def run_pieces(jobs: Iterable[partial[T]]) -> list[T]:
-    """Like `run_all`, but a page draws its draft from the first results, at least one."""
-    return _RUNNER.get()(list(jobs), draft=True)
+def run_pieces(jobs: Iterable[partial[T]], rough: partial[T] | None = None) -> list[T]:
+    """Like `run_all`, but a page draws its draft from the first results, at least one.
 
-
-def run_after_draft(rough: partial[T], final: partial[T]) -> T:
-    """A page draws the rough result meanwhile. Nothing else runs that job."""
-    return run_pieces([final] if isinstance(_RUNNER.get(), InPlace) else [rough, final])[-1]
+    Until there is one, it draws the result of the quicker job `rough`, which only a page runs.
+    """
+    runner = _RUNNER.get()
+    if rough is None or isinstance(runner, InPlace):
+        return runner(list(jobs), draft=True)
+    first, *results = runner([rough, *jobs], draft=True)
+    return results or [first]
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from ..constructions.base import Construction
 from ..diagnostics import basic
-from ..diagnostics.algorithms import reading
+from ..diagnostics.algorithms import Reading, reading
 from ..diagnostics.prompts import sample
 from ..formatting import counted, listed
 from ..inputs import Array, as_noise
@@ -222,6 +222,12 @@ def readouts(
         _model=learner,
         _weights={key: (r.matrix.numpy(), r.offset.numpy()) for key, r in fitted.items()},
     )
+
+
+def whole_filter(learner: Learner, task: Task, prompt: Prompt) -> Reading:
+    """The whole model's filter on the read-outs' features, which takes only one J."""
+    features = _comparison(learner, task, prompt)[0](prompt.x)
+    return reading(features, basic.jacobian(learner, prompt.x, prompt.y))
 
 
 def _comparison(learner: Learner, task: Task, prompt: Prompt) -> tuple[TaskFeatures, Iteration]:

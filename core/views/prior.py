@@ -49,10 +49,9 @@ def _table(which: str, setting: Setting) -> pd.DataFrame:
     for learner in setting.learners.values():
         design = replace(setting.design, n=implied.usual_length(learner), seed=0)
         jobs.append(partial(read, learner, for_regression(learner, design)))
-    if which == "draws" and len(jobs) == 1:  # a page draws the rough reading meanwhile
-        results = [work.run_after_draft(partial(jobs[0], True), partial(jobs[0], False))]
-    else:
-        results = work.run_all(partial(job, False) for job in jobs)
+    finals = [partial(job, False) for job in jobs]
+    drafted = which == "draws" and len(jobs) == 1
+    results = work.run_pieces(finals, partial(jobs[0], True)) if drafted else work.run_all(finals)
     found = dict(zip(setting.learners, results, strict=True))
     chosen = {name: frames[which] for name, (frames, _) in found.items()}
     data = pd.concat(chosen, names=["learner"]).reset_index("learner").reset_index(drop=True)

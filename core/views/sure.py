@@ -15,15 +15,17 @@ from .plots.panels import Panel, padded, side_by_side, square_axes
 from .setting import Setting
 from .view import View, gather, tables_of
 
-COLUMNS = 3
+COLUMNS, ROUGH_DRAWS = 3, 4
 
 
 def data(setting: Setting) -> pd.DataFrame:
-    return gather(
+    pieces = [
         (name, partial(study_problem, learner, setting.design, problem, setting["draws"]))
         for problem in range(setting["prompts"])
         for name, learner in setting.learners.items()
-    )
+    ]
+    first = next(iter(setting.learners.values()))
+    return gather(pieces, rough=partial(study_problem, first, setting.design, 0, ROUGH_DRAWS))
 
 
 def figure(data: pd.DataFrame, setting: Setting) -> go.Figure:

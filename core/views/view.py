@@ -47,10 +47,12 @@ class View:
         return self.caption if isinstance(self.caption, str) else self.caption(data, setting)
 
 
-def gather(pieces: Iterable[tuple[str, partial[pd.DataFrame]]]) -> pd.DataFrame:
+def gather(
+    pieces: Iterable[tuple[str, partial[pd.DataFrame]]], rough: partial[pd.DataFrame] | None = None
+) -> pd.DataFrame:
     """The frames of jobs, under their learners' names. A page draws the first as they come."""
     names, jobs = zip(*pieces, strict=True)
-    frames = work.run_pieces(jobs)
+    frames = work.run_pieces(jobs, rough)
     whole = pd.concat(frames, ignore_index=True)
     whole.insert(0, "learner", np.repeat(names[: len(frames)], [len(frame) for frame in frames]))
     return whole

@@ -12,6 +12,7 @@ import smootherlab as sl
 from smootherlab import work
 from smootherlab.fingerprint import fingerprint
 from smootherlab.formatting import number, plus_minus, share
+from smootherlab.views.api import asked
 from smootherlab.views.mechanism.heads import HEAD_RANKING
 
 RIDGE = "constructed-ridge:steps=3"
@@ -22,6 +23,17 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*no task of its own")
 
 def test_the_constructed_ridge_reads_as_gradient_steps():
     assert "Layer ℓ is ℓ gradient steps at 3 of 4" in ask("layer-algorithms", RIDGE, n=12).finding
+
+
+def test_the_draft_of_the_filters_is_the_whole_models_final_curve():
+    def whole(figure):
+        return next(trace.y for trace in figure.data if trace.name == "whole model")
+
+    with work.using(lambda jobs, draft: [jobs[0]()] if draft else [job() for job in jobs]):
+        view, setting = asked("layer-filters", RIDGE, n=12)
+        draft = view.figure(view.data(setting), setting)
+    assert not any(trace.name.startswith("layer") for trace in draft.data)
+    np.testing.assert_allclose(whole(draft), whole(ask("layer-filters", RIDGE, n=12).figure))
 
 
 def test_a_layers_kernel_has_the_df_and_risk_of_the_curves():

@@ -1,12 +1,17 @@
 """Is each layer a step of an algorithm? The read-outs' filters, and their nearest counts."""
 
+from functools import partial
+from typing import Any
+
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
 from ... import work
+from ...diagnostics.algorithms import Reading
 from ...formatting import counted, number, percent, share
 from ...mechanism.iterations import factors_after
+from ...mechanism.readouts import whole_filter
 from ..plots import theme
 from ..plots.panels import Panel, padded, side_by_side
 from ..setting import Setting
@@ -28,7 +33,11 @@ ALGORITHMS = {
 
 def _filters(setting: Setting) -> pd.DataFrame:
     """The factors of each layer, of the whole model, and of the algorithms nearest to one layer."""
-    (found,) = work.run_all([reading_of(setting)])
+    rough: partial[Any] = partial(whole_filter, setting.learner, setting.task, setting.prompt)
+    (found,) = work.run_pieces([reading_of(setting)], rough)
+    if isinstance(found, Reading):
+        whole = {"series": WHOLE, "eigenvalue": found.eigenvalues, "factor": found.factors}
+        return pd.DataFrame(whole)
     kind, a = setting["readout"], found.eigenvalues
     layer = (chosen_layers(setting, setting["layer"]) or [found.table.layer.max()])[0]
     series = {f"layer {at}": factors for (at, of), factors in found.factors.items() if of == kind}
@@ -47,7 +56,7 @@ def _filters(setting: Setting) -> pd.DataFrame:
 
 
 def _filters_figure(data: pd.DataFrame, setting: Setting) -> go.Figure:
-    names, chosen = data.series.unique(), f"layer {data.attrs['layer']}"
+    names, chosen = data.series.unique(), f"layer {data.attrs.get('layer')}"
     series = dict(zip(names, data.factor.to_numpy().reshape(len(names), -1), strict=True))
     a, layers = data.eigenvalue.to_numpy()[: len(series[WHOLE])], names[: list(names).index(WHOLE)]
     traces = [
@@ -59,7 +68,8 @@ def _filters_figure(data: pd.DataFrame, setting: Setting) -> go.Figure:
         name, line = CURVES[family]
         style = {"width": theme.LINE_WIDTH, **line}
         traces.append(theme.line(a, series.get(family, a * np.nan), name) | {"line": style})
-    traces.append(marked(a, series[chosen], chosen, theme.BLUE, "circle"))
+    if chosen in series:  # a draft has only the whole model
+        traces.append(marked(a, series[chosen], chosen, theme.BLUE, "circle"))
     shown = np.concatenate([[0.0, 1.0], *(series[name] for name in (*layers, WHOLE))])
     decades = np.log10(a[0] / a[-1])
     ticks = {"dtick": "D2" if decades < 2 else np.ceil(decades / 6)} if decades > 0.7 else {}
