@@ -88,4 +88,4 @@ def test_a_study_is_drawn_from_its_first_pieces_and_has_its_finding_only_when_wh
     open_page("risk.py", learner="knn:k=2", n=8, problems=3)
     drafts = [json.loads(data["content"]) for _, name, data in sent if name == "sure"]
     assert [len(decoded(draft["figure"]["data"][0]["y"])) for draft in drafts] == [4, 40, 80, 120]
-    assert [bool(draft["finding"]) for draft in drafts] == [False, False, True]
+    assert [bool(draft["finding"]) for draft in drafts] == [False, False, False, True]
