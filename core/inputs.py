@@ -52,6 +52,8 @@ def columns_of(x: Any) -> Columns | None:
 
 def as_pandas(values: Any) -> Any:
     """Frames and series of Polars, Arrow, Dask and the like. Anything else is unchanged."""
+    if values is None or isinstance(values, np.ndarray):
+        return values  # narwhals would take longer to say so than a small fit
     if nw.dependencies.is_pandas_dataframe(values) or nw.dependencies.is_pandas_series(values):
         return values  # narwhals refuses two columns of one name
     found = nw.from_native(values, pass_through=True, allow_series=True)
