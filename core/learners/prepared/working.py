@@ -32,11 +32,7 @@ class WorkingFit:
         self._details: dict[int, Tensor] = {}  # column: what that fit adds to the linear model's
         self.leverages: dict[int, Tensor] = {}  # column: of that fit
         self.gap_variances = y.new_zeros(len(design.columns))  # over that of the noise
-
-    @property
-    def precisions(self) -> Tensor:
-        """Of each label, over that of a row without gaps."""
-        return 1 / (1 + self.design.gaps[: len(self.y)].double() @ self.gap_variances)
+        self.precisions = torch.ones_like(y)  # of each label, over that of a row without gaps
 
     def update(self, trust: Tensor, backfit: bool, sparse: bool = False) -> None:
         """`trust` (n,) weighs the labels. `sparse` charges each group a df, to drop weak ones."""
@@ -59,6 +55,7 @@ class WorkingFit:
         if design.gaps.any():
             lost = torch.stack([self._lost_in_gap(j) for j in range(len(design.columns))])
             self.gap_variances = lost / self.variance
+            self.precisions = 1 / (1 + design.gaps[:n].double() @ self.gap_variances)
 
     def effect(self, j: int) -> Tensor:
         """Column j's part of the fit, (n,)."""
@@ -76,8 +73,11 @@ class WorkingFit:
 
     def _backfit(self, weights: Tensor) -> None:
         for j, column in enumerate(self.design.columns):
-            effect, before = self.effect(j), self._details.get(j, 0.0)
-            share = ramp(column.log_odds_of_detail(weights * self.residuals + before), *DETAIL)
+            before = self._details.get(j, 0.0)
+            odds = column.log_odds_of_detail(weights * self.residuals + before)
+            if odds <= DETAIL[0] and j not in self._details:
+                continue
+            effect, share = self.effect(j), ramp(odds, *DETAIL)
             for kept in (self.shares, self.curves, self._details, self.leverages):
                 kept.pop(j, None)
             if share > 0:
