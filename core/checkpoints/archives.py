@@ -58,8 +58,8 @@ def on_disk(path: Path) -> Entry:
 
 def damaged(name: str) -> InputError:
     return InputError(
-        f"{name} starts like a zip or a PyTorch file but is damaged, cut short or saved without "
-        "checksums. Copy it again, or save it anew with torch.save(model.state_dict(), 'w.pt')."
+        f"{name} starts like a zip or a PyTorch file but is damaged or cut short. "
+        "Copy it again, or save it anew with torch.save(model.state_dict(), 'weights.pt')."
     )
 
 

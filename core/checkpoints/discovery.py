@@ -36,6 +36,8 @@ Settings = Mapping[str, Any]
 def open_path(path: Path, settings: Settings, dtype: torch.dtype | None) -> Learner:
     """A file of weights also uses the config.yaml and the snapshots beside it."""
     try:
+        if path.name == "config.yaml":  # it stands for its run
+            path = path.parent
         if path.is_dir():
             depths = ([path], sorted(path.glob("*/")), sorted(path.glob("*/*/")))
             found = ([e for folder in folders for e in _listing(folder)] for folders in depths)

@@ -65,7 +65,7 @@ WIDE = {
         (saved(torch.nn.Linear(2, 2)), "whole pickled module.*state_dict"),
         (saved(torch.nn.Linear(2, 2).state_dict()), "unknown model .weight, bias"),
         (saved(torch.ones(3)), "no named tensors"),
-        (saved({"a": GPT2, "ema": GPT2}), "no named tensors at its top or under model_state_dict"),
+        (saved({"a": GPT2, "ema": GPT2}), "several models"),
         (saved(GPT2 | {"_backbone.h.0.gate.weight": torch.ones(8)}), "also holds"),
         (saved({k: v for k, v in GPT2.items() if "ln_f" not in k}), "lacks"),
         (saved(GPT2 | {"_read_in.weight": torch.ones(8)}), "lacks"),

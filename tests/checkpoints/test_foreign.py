@@ -105,7 +105,8 @@ COMPANY = {
         ({"state_dict": prefixed("model.")}, {}),
         ({"model_state_dict": prefixed("module._orig_mod."), **COMPANY}, {}),
         ({"model": GPT2, **COMPANY}, {"pickle_protocol": 5}),
-        ({"model": prefixed("_orig_mod."), "epoch": 3}, {"pickle_protocol": 4}),
+        ({"net": prefixed("_orig_mod."), "epoch": 3, "loss_weight": 0.5}, {"pickle_protocol": 4}),
+        ({"model": {"state_dict": GPT2}, "config": {"class_weight": 2}}, {}),
         ({"state_dict": GPT2, **COMPANY}, {"_use_new_zipfile_serialization": False}),
         ({k: torch.nn.Parameter(v, requires_grad=False) for k, v in GPT2.items()}, {}),
         ({k: v.t().contiguous().t() if v.ndim == 2 else v for k, v in GPT2.items()}, {}),
@@ -127,6 +128,15 @@ def test_an_averaged_model_opens_with_its_counters(tmp_path, zip_format, dtype):
     safetensors.torch.save_file(state, tmp_path / "w.safetensors")
     for name in ("w.pt", "w.safetensors"):
         assert_is_gpt2(sl.load(tmp_path / name, heads=2))
+
+
+def test_a_file_without_checksums_opens(tmp_path):
+    torch.serialization.set_crc32_options(False)
+    try:
+        torch.save(GPT2, tmp_path / "w.pt")
+    finally:
+        torch.serialization.set_crc32_options(True)
+    assert_is_gpt2(sl.load(tmp_path / "w.pt", heads=2))
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float64])

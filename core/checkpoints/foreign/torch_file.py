@@ -117,6 +117,9 @@ def _read_zip(stream: IO[bytes], size: int, name: str) -> tuple[Any, Callable[[s
     limits.require_size(
         f"The index of {name}", members["data.pkl"].file_size, limits.MAX_INDEX_BYTES
     )
+    if not any(info.CRC for info in archive.infolist()):  # after set_crc32_options(False)
+        for info in archive.infolist():
+            info.CRC = None  # type: ignore[assignment]  # zipfile then skips its check
     if "byteorder" in members and archive.read(members["byteorder"]) != b"little":
         raise InputError(f"{name} is big-endian. Load and save it once on this kind of machine.")
 
@@ -183,13 +186,28 @@ def _is_tensor(value: Any) -> bool:
     return isinstance(value, Reduction) and value.function.text.startswith("torch._utils._rebuild")
 
 
+def _names_weights(entries: dict[str, Any]) -> bool:
+    return any(key.endswith("weight") and _is_tensor(each) for key, each in entries.items())
+
+
 def _state(value: Any, name: str) -> dict[str, Reduction]:
     """The model's own tensors, out of whatever was saved beside them."""
-    entries = _mapping(value) or {}
-    inner = next(filter(None, (_mapping(entries.get(key)) for key in WRAPPERS)), entries)
-    state = {key: call for key, call in inner.items() if _is_tensor(call)}
-    places = f"at its top or under {listed(WRAPPERS)}"
-    require(state, f"{name} is a PyTorch file with no named tensors {places}. {HOW_TO_EXPORT}")
+    for _ in range(4):  # a mapping may hold itself
+        entries = _mapping(value) or {}
+        inner = {key: found for key, each in entries.items() if (found := _mapping(each))}
+        keys = [key for key in WRAPPERS if key in inner][:1]
+        if not keys and not _names_weights(entries):
+            keys = [key for key, found in inner.items() if _names_weights(found)]
+        if len(keys) != 1:
+            break
+        value = inner[keys[0]]
+    require(
+        len(keys) < 2,
+        f"{name} holds several models ({listed(key[:40] for key in keys[:4])}). "
+        "Save the one that you want in a file of its own.",
+    )
+    state = {key: call for key, call in entries.items() if _is_tensor(call)}
+    require(state, f"{name} is a PyTorch file with no named tensors in it. {HOW_TO_EXPORT}")
     return state
 
 
