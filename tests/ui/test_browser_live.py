@@ -8,6 +8,7 @@ import pytest
 from browser_support import DRAWN
 from PIL import Image
 from playwright.sync_api import expect
+from views_support import ask
 
 import smootherlab as sl
 
@@ -104,7 +105,8 @@ def test_a_drag_of_the_noise_ends_on_its_last_value_and_moves_nothing(tab):
         page.mouse.move(x + pixels, y)
     noise = float(tab.slider("Noise").input_value())
     wait_for_bayes_slice(tab, 12, noise)
-    meanwhile = page.locator(".live-words").inner_text()
+    meanwhile = ask("kernels", [f"depth-{k}" for k in (1, 2, 4, 8)], n=12, noise=noise).finding
+    expect(page.locator(".live-words")).to_have_text(meanwhile, timeout=PATIENCE)
     assert "noise" not in page.url and meanwhile != words
     page.mouse.up()
     page.get_by_text("Outside the training range").wait_for()
