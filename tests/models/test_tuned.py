@@ -13,7 +13,7 @@ from smootherlab.learners.derivatives import Derivatives
 from smootherlab.learners.network import NetworkLearner
 from smootherlab.models.architecture import Architecture
 from smootherlab.models.transformer import initialised
-from smootherlab.models.tuned import routes
+from smootherlab.models.tuned import routes, tangents
 
 
 def autograd(learner, x, y, x_query):
@@ -136,6 +136,7 @@ def test_keeping_no_attention_changes_no_answer(layout, width, attention, monkey
 
     expected = answers()
     monkeypatch.setattr(routes, "PATTERNS", 52**2 * 3 - 1)
+    monkeypatch.setattr(tangents, "SCORES", 52 * 100)
     monkeypatch.setattr(routes.TunedTransformer, "_queries_at_once", lambda *_: 48)
     torch.testing.assert_close(answers(), expected)
 

@@ -229,7 +229,7 @@ class TunedTransformer:
 
         def in_parts(tangents: _Tangents) -> Tensor:
             """The sensitivities are too large to keep, so each block of labels finds them again."""
-            kept = list(tangents)
+            kept = [(tokens, view.clone()) for tokens, view in tangents]  # frees the queries' third
             parts = track(x_query.split(max(1, at_once // 4)))
             return torch.cat([_contracted(factors(queries), kept) for queries in parts])
 

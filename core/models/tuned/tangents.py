@@ -16,6 +16,7 @@ from .weights import FoldedLayer
 
 # Tokens whose attention is differentiated at once. Causal ones skip the later keys.
 READERS, CAUSAL_READERS = 128, 48
+SCORES = 2**22  # tangents of attention scores held at once, which limits the readers further
 NARROW = 32  # up to this head width, an e × e matrix for each token is less work than the keys
 
 
@@ -72,7 +73,9 @@ class Linearised:
         if self.covariance is not None:
             covariance = self.covariance[:, first:].reshape(-1, e, e)
             through_queries = torch.bmm(d_query.view(-1, labels, e), covariance).view_as(d_query)
-        step = -(-m // -(-m // (CAUSAL_READERS if self.layer.design.causal else READERS)))
+        most = CAUSAL_READERS if self.layer.design.causal else READERS
+        most = min(most, max(1, SCORES // (heads * labels * m)))
+        step = -(-m // -(-m // most))
         for start in range(0, m, step):
             stop = min(start + step, m)
             seen = stop if self.layer.design.causal else m
