@@ -115,8 +115,10 @@ def read_dates(texts: Sequence[str]) -> Dates:
 
 
 def compact_dates(numbers: Array) -> Array | None:
-    """The days, if all the numbers are dates such as 202401 or 20240131."""
+    """The days, if all the numbers are dates such as 202401, 20240131 or 2024.01."""
     low, high = np.nanmin(numbers), np.nanmax(numbers)
+    if 1800 <= low < high // 1 < 2101 and np.nanmax(numbers % 1).round(6) == 0.12:
+        return compact_dates((100 * numbers).round(6))
     digits = len(f"{low:.0f}")
     if digits not in range(6, 15, 2) or not 1800 <= low / 10 ** (digits - 4) < 2101:
         return None

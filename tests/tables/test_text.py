@@ -139,6 +139,14 @@ def days(*parts):
     return (datetime(*parts) - datetime(1970, 1, 1)).total_seconds() / 86400
 
 
+def test_a_month_as_the_decimals_of_its_year():
+    months = [(year, month) for year in (1871, 1872) for month in range(1, 13)]
+    data = read("x,y\n" + "".join(f"{year + month / 100:g},1\n" for year, month in months))
+    assert data.x[:, 0].tolist() == [days(year, month, 1) for year, month in months]
+    for others in ([1871, 1871.12, 1872.05], [1871.04, 1871.12, 1872.21], [2000.01, 2000.12]):
+        assert read("x,y\n" + "".join(f"{x},1\n" for x in others)).x[:, 0].tolist() == others
+
+
 @pytest.mark.parametrize(
     ("written", "moment"),
     [
