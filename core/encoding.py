@@ -151,6 +151,13 @@ def _levels_of(cells: pd.Series) -> pd.Series:
 
 def _category(cells: pd.Series, asked: pd.Series) -> Category:
     present = set(_levels_of(cells))
+    require(
+        asked.dtype.kind not in "iuf"
+        or asked.isna().all()
+        or not all(isinstance(level, str) for level in present),
+        f"Column {cells.name!r} holds text in x, but numbers in x_query. Give it the same text in "
+        "both. read_table keeps a column of two words as words if it is given no columns.",
+    )
     typed = list(cells.cat.categories) if isinstance(cells.dtype, pd.CategoricalDtype) else []
     known = [level for level in typed if level in present] + sorted(present - set(typed), key=str)
     require(

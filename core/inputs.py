@@ -2,6 +2,7 @@
 
 import datetime
 import sys
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -134,6 +135,12 @@ def matching_rows(x: Any, y: Any) -> Indices | slice:
     if not (hasattr(x, "iloc") and hasattr(y, "iloc")) or x.index.equals(y.index):
         return slice(None)
     if x.index.is_unique and y.index.is_unique and x.index.isin(y.index).all():
+        if any(_counts_from_zero(v.index) for v in (x, y)):
+            warnings.warn(
+                "x and y were paired by their indexes, which are in different orders. If one was "
+                "numbered afresh, as by a scaler or reset_index, pass y.to_numpy().",
+                stacklevel=2,
+            )
         rows: Indices = y.index.get_indexer(x.index)
         return rows
     require(
@@ -161,6 +168,9 @@ def as_prompt(x: Any, y: Any, x_query: Any = None) -> tuple[Array, Array, Array]
     inputs, labels = as_context(x, y)
     if x_query is None:
         return inputs, labels, inputs
+    if hasattr(x, "columns") and hasattr(x_query, "iloc") and x_query.ndim == 1:
+        is_row = len(x_query) == x.shape[1] and set(x_query.index) == set(x.columns)
+        x_query = x_query.to_frame().T.infer_objects() if is_row else x_query
     if hasattr(x, "columns") and hasattr(x_query, "columns"):
         ours, theirs = list(x.columns), list(x_query.columns)
         require(

@@ -26,7 +26,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--categories", action="append", metavar="COLUMN", help="its numbers only name groups")
     add("--encoding", metavar="NAME", help="of a text file, such as cp1250")
     add("--decimal", choices=(".", ","), metavar="MARK", help=". or , if the file leaves it open")
-    add("--dates", choices=("day-first", "month-first"), help="if the file leaves it open")
+    add(
+        "--dates",
+        choices=("day-first", "month-first", "year-first"),
+        help="if the file leaves it open",
+    )
 
 
 def require_data(arguments: argparse.Namespace) -> None:

@@ -36,10 +36,10 @@ def read_table(
     With `columns`, it holds only those, as numbers, dates or categories, and rows that lack one
     are left out with a warning. With `label`, the one that is y, rows may lack some of x, and two
     words stay words. `frame.attrs["notes"]` says how the file was read. The keywords overrule
-    the reader: `decimal` is "." or ",", `dates` is "day-first" or "month-first", `header` is the
-    line of the names (0 for none), `lines` are those to read ("5-40", or a first and a last),
-    `missing` lists codes for a missing value and `keep` numbers that are none, `categories` lists
-    columns whose numbers name groups, and `encoding` is a name such as "cp1250".
+    the reader: `decimal` is "." or ",", `dates` is "day-first", "month-first" or "year-first",
+    `header` is the line of the names (0 for none), `lines` are those to read ("5-40", or a first
+    and a last), `missing` lists codes for a missing value and `keep` numbers that are none,
+    `categories` lists columns whose numbers name groups, and `encoding` is such as "cp1250".
     """
     wanted = [columns] if isinstance(columns, str | int) else columns
     require(

@@ -17,7 +17,7 @@ from .options import Reading, layout_refusal
 
 BELOW = "another table, or text below the table"
 _LOOK_AHEAD = 50  # rows after a blank line that tell whether the table goes on
-_FOOTNOTE = re.compile(r"^[*†]|:( |$)|( \S+){3}")
+_FOOTNOTE = re.compile(r"^[*†]|:( |$)")
 
 
 def other_rows(grid: Grid, top: Top, reading: Reading) -> dict[str, Mask]:
@@ -66,14 +66,16 @@ def _are_named_rows(grid: Grid, top: Top) -> Mask:
 
 def _end_of_table(grid: Grid, top: Top, repeats: Mask, remarks: Mask) -> int:
     """The row at which a second table or a block of text starts, or else the number of rows."""
-    after_gap = np.diff(grid.lines, prepend=grid.lines[:1]) > 1
+    steps = np.diff(grid.lines, prepend=grid.lines[:1])
+    after_gap = steps > steps[top.start + 1 :].min(initial=2)  # some files are double-spaced
     titles = (remarks & (after_gap | ~_are_named_rows(grid, top))) | top.comments
     after_title = np.append(False, titles & ~repeats)[:-1]
     breaks = np.flatnonzero((after_gap | after_title) & ~top.comments)
     for index, row in zip(breaks.tolist(), grid[breaks], strict=True):
         if index <= top.start or is_data(row, top.valued):
             continue
-        if after_title[index] if repeats[index] else are_names(row[top.valued]):
+        retitled = after_title[index] and not top.comments[index - 1]  # joined files have comments
+        if retitled if repeats[index] else are_names(row[top.valued]):
             return int(index - after_title[index])
         near = slice(index, index + _LOOK_AHEAD)
         ahead = grid[near][~(top.comments[near] | repeats[near])][:, top.valued]
@@ -89,7 +91,8 @@ def _is_foot(grid: Grid, top: Top, index: int) -> bool:
     first, values = next(filter(None, row)), sum(map(is_value, row))
     if not is_text(first) or (full and grid.counts[index] > 1) or values >= len(top.valued):
         return False
-    return 0 in top.valued or bool(_FOOTNOTE.search(first)) or not (full or values)
+    sentence = first.count(" ") > 2 and not is_data(row, top.valued)
+    return 0 in top.valued or sentence or bool(_FOOTNOTE.search(first)) or not (full or values)
 
 
 def has_row_names(grid: Grid, rows: Indices, names: list[str], valued: list[int]) -> bool:

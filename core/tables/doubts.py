@@ -10,7 +10,8 @@ from .options import OptionNeeded
 _CODES = np.array(
     [float(digit * length) for digit in "789" for length in range(3, 11)]
     + [float(f"{'9' * whole}.{'9' * part}") for whole in range(1, 7) for part in range(1, 5)]
-    + [99, 999.25, 32767, 32768, 65535, 2147483647, 9.99e9, 9.999e9]
+    + [10.0**length - less for length in range(2, 9) for less in (1, 2, 3)]  # as in surveys
+    + [999.25, 32767, 32768, 65535, 2147483647, 9.99e9, 9.999e9]
 )
 
 
@@ -23,10 +24,11 @@ def doubts(
         notes.append(Note(f"The column {quoted(name)} is 0 on every line."))
     for value in sorted({known.min(), known.max(), -999, -9999, -99999} if len(known) else ()):
         rows, code = np.flatnonzero(values == value), f"{value + 0:.15g}"
-        lone = len(rows) == 1 and (value == 99 or not _are_codes(value))
+        lone = len(rows) == 1 and (0 < value < 100 or not _are_codes(value))
         if value in kept or lone or not len(rows):
             continue
-        rest = known[(known != value) & ~(_are_codes(known) & (abs(known) > 100))]
+        beside = 2 if value in (-8, -9) or _are_codes(value) else 0  # codes come in runs
+        rest = known[(abs(known - value) > beside) & ~(_are_codes(known) & (abs(known) > 100))]
         with np.errstate(over="ignore", invalid="ignore"):
             apart, likely = _judged(value, len(rows), rest) if len(rest) > 1 else (False, False)
         said = f"{quoted(name)} is {code} on {on_lines(lines[rows])}, unlike its other values."

@@ -9,13 +9,14 @@ import numpy as np
 import pyarrow.compute as pc
 
 from ..inputs import Indices
-from .cells import is_missing, is_text, is_value
+from .cells import BARE_NUMBER, is_missing, is_text, is_value
 from .grid import Grid, Mask, Row, matching
 from .options import OptionNeeded, Reading
 from .text import COMMENTS
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 500, 2_000
 _NUMERIC_TITLES = 5  # lines above a header that may look like data
+_YEAR = re.compile(r"(?:18|19|20)\d\d|2100")
 _UNIT = re.compile(
     r"[(\[<].*[)\]>]|in .+|.*[/°%$€£²³^].*|[kmcµμn]?(?:m|g|s|l|v|a|w|j|n|pa|hz|wh|mol)|units?|-"
     r"|h|hrs?|min|sec|(?:second|minute|hour|day|week|month|year)s?|ft|in|mi|mph|lbs?|[cfk]|deg ?\w?"
@@ -156,9 +157,10 @@ def _find_headings(
         return grid.separator != " " or widths[index] in (widths[first] - 1, *widths[first:])
 
     def has_level(index: int) -> bool:
-        """Then it is a row whose values are unreadable."""
+        """Or a name such as S1 above S2. Then it is a row whose values are unreadable."""
         words = [k for k in range(widths[index]) if k not in valued and rows[index][k]]
-        alike = (row for k in words for row in rows[first:] if row[k] == rows[index][k])
+        stems = {k: _stem(rows[index][k]) for k in words}
+        alike = (row for k in words for row in rows[first:] if _stem(row[k]) == stems[k])
         return any(is_data(row, valued) for row in alike)
 
     prose = [index for index in range(first) if not fits(index) and not _are_units(rows[index])]
@@ -171,7 +173,7 @@ def _find_headings(
         and fits(index)
     ]
     if not candidates:
-        if _are_numbered_names(rows[first], valued):
+        if _are_numbered_names(rows[first], rows[first + 1 :], valued):
             return [first], first + 1
         for index in range(first + 1, min(first + _NUMERIC_TITLES, len(rows) - 2) + 1):
             if are_names(rows[index][valued]):
@@ -188,6 +190,10 @@ def _find_headings(
             break
         start += 1
     return [header, *(k for k in candidates if k != header and header - 1 <= k < start)], start
+
+
+def _stem(name: str) -> str:
+    return re.sub(r"\d+", "0", name)
 
 
 def _commented_header(grid: Grid, comments: Mask, start: int) -> int | None:
@@ -218,12 +224,19 @@ def _are_units(row: Iterable[str]) -> bool:
     return 2 * sum(_UNIT.fullmatch(cell) is not None for cell in cells) > len(cells)
 
 
-def _are_numbered_names(row: Row, valued: list[int]) -> bool:
-    """A word and then successive years, or the 0, 1, 2 that pandas gives to unnamed columns."""
+def _are_numbered_names(row: Row, below: Row, valued: list[int]) -> bool:
+    """A word and then years; 0h and 24h over bare numbers; or pandas' 0, 1, 2 for no names."""
     names = [cell for cell in row[valued] if cell]
-    if len(names) < 2 or not all(name.isdecimal() and len(name) <= 4 for name in names):
+    cells = [cell for cell in below[:20, valued].ravel().tolist() if is_value(cell)]
+    if len(names) < 2:
         return False
-    start = int(names[0])
-    counting = [int(name) for name in names] == list(range(start, start + len(names)))
-    years = 1800 <= start <= 2100 and is_text(row[0])
-    return counting and (years or (start == 0 and len(row) > 2))
+    if not any(map(BARE_NUMBER.fullmatch, names)):
+        worded = {name for name in names if re.search(r"[A-Za-z]|\d[-/:]\d", name)}
+        return len(worded) == len(names) < len(cells) and all(map(BARE_NUMBER.fullmatch, cells))
+    if not all(name.isdecimal() and len(name) <= 4 for name in names):
+        return False
+    steps = np.diff([int(name) for name in names])
+    if is_text(row[0]) and all(map(_YEAR.fullmatch, names)):
+        in_order = (steps > 0).all() or (steps < 0).all()
+        return bool((steps == 1).all() or (in_order and not any(map(_YEAR.fullmatch, cells))))
+    return bool((steps == 1).all()) and int(names[0]) == 0 and len(row) > 2

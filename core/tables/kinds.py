@@ -12,7 +12,8 @@ from ..formatting import counted, listed
 from ..inputs import Array
 from .cells import TRUTH, is_level, is_missing, is_value, tidied
 from .column import Cells, Column, Kind
-from .dates import MONTHS, compact_dates, is_date, read_clock, read_dates, season_start
+from .date_columns import column_of_dates, column_of_times
+from .dates import MONTHS, compact_dates, is_date, read_clock, season_start
 from .doubts import doubts
 from .grid import Mask, quoted
 from .numbers import bare_numbers, read_numbers
@@ -34,13 +35,15 @@ def read_column(source: Cells, as_levels: bool = False) -> Column:
     numbers = source.distinct(~np.isnan(bare) & ~np.isin(bare, coded)) if texts or as_levels else []
     every = [*texts, *numbers]
     probe = every[:: max(1, len(every) // 200)]
+    stars = {text for text in written if text not in declared and set(text) == {"*"}}
+    signs = (stars if len(stars) > 1 else set()) | ({"-", "−"} if "+" in texts else set())
 
     def as_words() -> Column:
-        signs = {"-", "−"} if "+" in texts else set()
         words = [t for t in written if t not in declared and (is_level(t) or t in signs)]
         return _words(source, [*words, *numbers])
 
-    if every and (as_levels or not any(map(is_value, probe)) or (texts and _is_yes_or_no(every))):
+    in_words = as_levels or not any(map(is_value, probe)) or (texts and _is_yes_or_no(every))
+    if (every or (signs and np.isnan(bare).all())) and in_words:
         return as_words()
     kind, values = _values(source, bare, texts, probe)
     unreadable = np.isnan(values) & (source.among(texts) | ~np.isnan(bare)) & ~np.isin(bare, coded)
@@ -85,9 +88,9 @@ def _values(source: Cells, bare: Array, texts: list[str], probe: list[str]) -> t
         source.say(f"The seasons in {quoted(source.name)} were read as their first years.")
         return "number", source.mapped({text: season_start(text) or np.nan for text in texts})
     if 2 * len(dates) > len(probe):
-        return "date", _dates(source, source.among(texts))
+        return "date", column_of_dates(source, source.among(texts))
     if 2 * sum(read_clock(text) is not None for text in probe) > len(probe):
-        return "number", source.mapped(_times(source, texts))
+        return "number", source.mapped(column_of_times(source, texts))
     return "number", read_numbers(source, bare, texts)
 
 
@@ -174,62 +177,3 @@ def _levels(source: Cells, texts: list[str]) -> dict[str, str]:
 def _alphabetical(level: str) -> list[str]:
     """With 9 before 10."""
     return [part.zfill(20) if part.isdecimal() else part for part in re.split(r"(\d+)", level)]
-
-
-def _dates(source: Cells, written: Mask) -> Array:
-    """Repeated texts are read again, since 1/15/20 may be 1920 and later 2020."""
-    texts = source.cells.take(np.flatnonzero(written)).to_pylist()
-    dates, name = read_dates([*map(tidied, texts)]), quoted(source.name)
-    order: str | None = source.reading.dates
-    lost = (texts[row] for row in np.flatnonzero(np.isnan(dates.days(order))))
-    week = next((text for text in lost if re.fullmatch(r"\d{4}[-/]\d\d", text)), None)
-    if week or _may_be_days(texts):
-        raise InputError(
-            f"The dates in {name} are ambiguous: {source.example(week or texts[0])} may end in a "
-            f"{'week' if week else 'day'} or in a year. Write them as 2024-01-31."
-        )
-    if dates.ambiguous.any():
-        proven, doubtful = dates.proven_orders, texts[np.argmax(dates.ambiguous)]
-        if not proven and re.match(r"\d+\.", doubtful):  # points are used where the day leads
-            proven = {"day-first"}
-        if order is None and not proven:
-            others = (other for other in source.others() if any(map(is_date, other[:20])))
-            proven = set().union(*(read_dates(other).proven_orders for other in others))
-        if order is None and len(proven) != 1:
-            raise OptionNeeded(
-                f"The dates in {name} are ambiguous: {source.example(doubtful)} may have the day "
-                "or the month first. Set dates to 'day-first' or 'month-first', or write them as "
-                "2024-01-31.",
-                {"Day first": ("dates", "day-first"), "Month first": ("dates", "month-first")},
-            )
-        order = order or proven.pop()
-        source.say(f"The dates in {name} were read {order}.")
-    if dates.short_years is not None:
-        first, last = dates.short_years
-        source.say(f"The two-digit years in {name} were read as {first} to {last}.")
-    days = np.full(len(written), np.nan)
-    days[written] = dates.days(order)
-    return days
-
-
-def _may_be_days(texts: list[str]) -> bool:
-    """Jan-05 is a month of 2005, unless its number runs on faster than the month does."""
-    if not all(re.fullmatch(r"[^\W\d]+-([0-2]\d|3[01])", text) for text in texts):
-        return False
-    parts = np.array([text.split("-") for text in texts])
-    months, numbers = (parts[1:] != parts[:-1]).sum(0)
-    return bool(numbers > 2 * months)
-
-
-def _times(source: Cells, texts: list[str]) -> dict[str, float]:
-    """In hours. Beside 1:01:34, 58:20 is minutes and seconds if that brings the two closer."""
-    clocks = {text: clock for text in texts if (clock := read_clock(text)) is not None}
-    short = [clock.hours for clock in clocks.values() if clock.may_be_minutes]
-    sure = [clock.hours for clock in clocks.values() if not clock.may_be_minutes]
-    minutes = bool(short and sure) and np.median(short) > 60**0.5 * np.median(sure)
-    note = f"The times in {quoted(source.name)} were read in hours"
-    if short:
-        example = source.example(next(text for text, c in clocks.items() if c.may_be_minutes))
-        note += f", with {example} as {'minutes:seconds' if minutes else 'hours:minutes'}"
-    source.say(note + ".")
-    return {t: c.hours / (60 if minutes and c.may_be_minutes else 1) for t, c in clocks.items()}

@@ -34,7 +34,7 @@ class Reading:
 
     sheet: str | int | None = None  # a name, or a position from 1
     decimal: Literal[".", ","] | None = None
-    dates: Literal["day-first", "month-first"] | None = None
+    dates: Literal["day-first", "month-first", "year-first"] | None = None
     header: int | None = None  # the line of the column names; 0 if there are none
     lines: str | None = None  # the lines to read, such as "5-40" or "5-20,30-"
     missing: tuple[str | float, ...] = ()  # codes that stand for a missing value

@@ -4,6 +4,7 @@ import codecs
 import csv
 import io
 import re
+import statistics
 from collections import Counter
 from dataclasses import replace
 
@@ -105,7 +106,7 @@ def _records(text: bytes, separator: str) -> tuple[pa.Array, Indices]:
     characters = np.concatenate([np.frombuffer(part, np.uint8) for part in (text, b"\n\n")])
     ends = _ends_of_cells(characters, separator)
     if separator == " ":
-        rows = [tuple(map("".join, _WORD.findall(line))) for line in text.decode().split("\n")]
+        rows = _words_of(text.decode().split("\n"))
         return pa.array([*rows, ("",)], pa.list_(pa.string())), np.arange(1, len(rows) + 2)
     if b'"' not in text:
         return _split_at(ends, characters)
@@ -118,6 +119,22 @@ def _records(text: bytes, separator: str) -> tuple[pa.Array, Indices]:
     except csv.Error:
         raise _open_quote(lines[-1]) from None
     return pa.array([*rows, ("",)], pa.list_(pa.string())), np.array(lines)
+
+
+def _words_of(lines: list[str]) -> list[tuple[str, ...]]:
+    """Where wider gaps part a header into the columns, a single space lies within a name."""
+    rows = [tuple(map("".join, _WORD.findall(line))) for line in lines]
+    sample = [(line, row) for line, row in zip(lines[:_SAMPLE_LINES], rows, strict=False) if row]
+    width = statistics.mode([len(row) for _, row in reversed(sample)] or [0])
+    usual = next((line for line, row in reversed(sample) if len(row) == width), "")
+    first_cell = re.match(r"\s*\S*", usual)
+    for index, line in enumerate(lines[:_SAMPLE_LINES]):
+        names = tuple(re.split(r" {2,}", line.strip()))
+        unnamed = first_cell is not None and line[: first_cell.end()].isspace()  # pandas' index
+        plain = '"' not in line and not line.lstrip().startswith(COMMENTS)
+        if plain and 1 < len(names) == width - unnamed and not any(map(is_value, names)):
+            rows[index] = names
+    return rows
 
 
 def _ends_of_cells(characters: NDArray[np.uint8], separator: str) -> Indices:

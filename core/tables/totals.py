@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 
 from ..inputs import Array, Indices
+from .cells import is_value
 from .grid import Texts, filled, matching
 from .numbers import bare_numbers
 
@@ -50,7 +51,8 @@ def totals(
     with np.errstate(over="ignore", invalid="ignore"):
         if rows_of and (columns := list(numbers())):
             verdicts = _labelled(rows_of, np.stack(columns, 1))
-        if last > 2 and "total" not in verdicts.values() and _ends_in_sums(numbers()):
+        named = not is_value(labels[0][last].as_py())
+        if last > 2 and "total" not in verdicts.values() and _ends_in_sums(numbers(), named):
             verdicts[last] = "total"
     found = sorted(row for row, verdict in verdicts.items() if verdict == "total")
     return found, sorted(row for row, verdict in verdicts.items() if verdict == "either")
@@ -124,12 +126,15 @@ def _summary_rows(words: dict[int, str], values: Array, found: list[int]) -> dic
         if row not in found and 2 * agree.sum() > len(agree):
             agreeing.append(row)
             digits = np.log10(abs(written) / steps + 1).sum()
-            may_tie = word in ("min", "max", "median") and (len(agree) < 2 or digits < 4)
+            may_tie = word in ("min", "max") or (
+                word == "median" and (len(agree) < 2 or digits < 4)
+            )
             certain |= agree.all() and digits > 2 and not may_tie
     if not (certain or len(agreeing) > 1):
         return {row: "either" for row in agreeing if row == len(values) - 1}
     below = range(agreeing[0], len(values))  # such as a standard error
-    return {row: "total" if row in agreeing else "either" for row in below}
+    certain |= len(agreeing) == len(below) or not {*map(words.get, agreeing)} <= {"min", "max"}
+    return {row: "total" if certain and row in agreeing else "either" for row in below}
 
 
 def _last_place(values: Array) -> float:
@@ -137,12 +142,19 @@ def _last_place(values: Array) -> float:
     return 10.0 ** -max(len(f"{value:.6f}".rstrip("0").partition(".")[2]) for value in values)
 
 
-def _ends_in_sums(columns: Iterator[Array]) -> bool:
-    """Whether an unlabelled last row is exactly the sum in each column, and not all in step."""
-    summed = []
+def _ends_in_sums(columns: Iterator[Array], named: bool) -> bool:
+    """Whether the last row is exactly the sum in each column, and not all in step.
+
+    A `named` row may hold rates too, if its sums have too many parts to be chance.
+    """
+    summed, fewest_parts = [], 0
     for values in columns:
-        if not np.isclose(values[-1], np.nansum(values[:-1]), 1e-6, 0):
+        if np.isclose(values[-1], np.nansum(values[:-1]), 1e-6, 0):
+            summed.append(np.nan_to_num(values))
+        elif named:
+            fewest_parts = 4
+        else:
             return False
-        summed.append(np.nan_to_num(values))
+    summed = [values for values in summed if np.count_nonzero(values[:-1]) >= fewest_parts]
     stands_out = any(abs(values[-1]) > abs(values[:-1]).max() for values in summed)
     return bool(stands_out and len(summed[0]) > 4 and np.linalg.matrix_rank(summed) > 1)

@@ -28,6 +28,8 @@ LEVELS = [
     ["Null", "N/A", "Sham"],
     ["AA", "Aa", "aa"],
     ["# of cars", "% change", "// a"],
+    ["ns", "*", "**", "***"],
+    ["*", "**", "***"],
 ]
 
 
@@ -77,6 +79,8 @@ def test_a_row_is_left_out_only_for_its_chosen_cells(rows, order):
         "x,z,dose,y\n1,2,10,5\n2,3,20,7\nMean,late,late,4",
         "who,x,z,y\na,1,2,5\n#1 Dad,NA,,7\nc,3,4,4",
         "who,x,y,z\na,1,5,2\nb,2,7,1\nc,late,4",
+        "who,x,y,z\na,1,5,2\nb,2,7,1\nBank of New York,3,4",
+        "# station A\nx,y\n1,5\n2,7\n# station B\nx,y\n3,4",
         "@time,x,y\n7,1,5\n8,2,7\n9,3,4",
         "# by hand\nwho,x,y\na,1,5\n# b,9,9\n#2,2,7\nd,3,4",
     ],
@@ -152,6 +156,84 @@ def test_a_last_row_that_may_be_a_summary_is_asked_about_and_both_answers_hold(f
     answers = (dict([answer]) for answer in asked.value.answers.values())
     summary, data = (read(f"A title\n{ROWS}{foot}\nSource: us", **answer) for answer in answers)
     assert summary.y.tolist() == [10, 25, 31, 44] and len(data.y) == 5 and not data.left_out
+
+
+@pytest.mark.parametrize("foot", ["Overall,12,110,9.2", "UK,12,110,", ",12,110,9.2"])
+def test_a_total_needs_no_known_word_and_may_hold_a_rate(foot):
+    rows = "who,x,y,rate\na,1,10,10\nb,2,25,12.5\nc,4,31,7.8\nd,5,44,8.8\n"
+    assert read(rows + foot).y.tolist() == [10, 25, 31, 44]
+    assert read(rows + foot.replace("110", "140")).y.tolist() == [10, 25, 31, 44, 140]
+
+
+@pytest.mark.parametrize("foot", ["Max,100,100", "Max Weber,100,100\nMin Lee,62,55\nZoe,70,71"])
+def test_people_named_max_and_min_are_not_dropped_unasked(foot):
+    text = f"name,x,y\nAnn,62,55\nBen,100,80\nEva,70,100\nJon,85,84\n{foot}"
+    with pytest.raises(OptionNeeded, match="on line 6 may be") as asked:
+        read(text)
+    assert len(read(text, **dict([asked.value.answers["It is data"]])).y) == text.count("\n")
+
+
+def test_a_row_of_words_does_not_end_a_double_spaced_table():
+    data = read("who,x,y\n\na,1,5\n\nb,DNS,DNF\n\nc,2,7\n\nd,3,4\n\ne,4,4\n")
+    assert data.y.tolist() == [5, 7, 4, 4] and data.left_out == (5,)
+
+
+@pytest.mark.parametrize("codes", [(-9999, -9998), (998, 999), (-98, -99), (-8, -9), (9997, 9999)])
+def test_each_of_two_codes_is_asked_about(codes):
+    text, missing = csv(range(72), [*range(18, 78), *codes * 6]), ()
+    for _ in codes:
+        with pytest.raises(OptionNeeded, match="code for a missing value") as asked:
+            read(text, missing=missing)
+        missing += (next(iter(asked.value.answers.values()))[1],)
+    assert read(text, missing=missing).y.tolist() == list(range(18, 78))
+
+
+@pytest.mark.parametrize(("start", "every"), [("2024-03-01", "D"), ("2021-03-01", "MS")])
+@pytest.mark.parametrize("count", [20, 90])
+def test_dates_that_may_start_with_a_short_year_are_asked_about(start, every, count):
+    days = pd.date_range(start, periods=count, freq=every)
+    expected = (days - pd.Timestamp(0)).days.tolist()
+    text = csv(days.strftime("%y-%m-%d"), range(count))
+    with pytest.raises(OptionNeeded, match="may start with its year") as asked:
+        read(text)
+    assert read(text, **dict([asked.value.answers["Year first"]])).x[:, 0].tolist() == expected
+    assert read(csv(days.strftime("%d.%m.%y"), range(count))).x[:, 0].tolist() == expected
+
+
+@pytest.mark.parametrize("day", ["01/01", "31/12", "30/06"])
+def test_a_yearly_series_with_short_years_needs_no_question(day):
+    data = read(csv([f"{day}/{year}" for year in range(15, 25)], range(10)))
+    assert set(np.diff(data.x[:, 0])) == {365, 366}
+
+
+@pytest.mark.parametrize(
+    "names", [["2010", "2020"], ["2023", "2022"], ["0h", "24h"], ["1/22/20", "1/23/20"]]
+)
+def test_names_may_be_years_dates_or_times(names):
+    frame = sl.read_table(io.StringIO(f"who,{','.join(names)}\na,3.1,4\nb,5.5,6\nc,1,2"))
+    assert list(frame) == ["who", *names] and len(frame) == 3
+    assert len(sl.read_table(io.StringIO("a,1990,2000\nb,1985,2003\nc,1970,1999"))) == 3
+
+
+def test_an_unreadable_first_value_is_no_name():
+    assert list(sl.read_table(io.StringIO("id,lead\nS1,BDL\nS2,3.1\nS3,4.5\nS4,1"))) == [
+        "id",
+        "lead",
+    ]
+
+
+@pytest.mark.parametrize("index", [False, True])
+def test_a_printed_frame_keeps_its_names_of_two_words(index):
+    frame = pd.DataFrame({"Year": range(2000, 2006), "Air temp": np.arange(6) + 0.5, "Wind": 3.5})
+    found = sl.read_table(io.StringIO(frame.to_string(index=index)), list(frame))
+    assert found.to_dict("list") == frame.to_dict("list")
+
+
+def test_a_query_is_matched_to_x_by_its_names_and_words():
+    x = pd.DataFrame({"x": np.arange(6.0), "w": [1.0, 0, 4, 2, 2, 7]})
+    assert sl.predict("ols", x, 2 * x.x, pd.Series({"w": 0, "x": 9})) == pytest.approx([18])
+    with pytest.raises(sl.InputError, match="text in x, but numbers in x_query"):
+        sl.predict("ols", x.assign(w=list("ABCABC")), x.x, x[:2])
 
 
 def test_a_name_like_max_hides_no_total_and_a_last_name_is_no_footnote():
@@ -261,5 +343,7 @@ def test_series_are_paired_by_their_index():
     np.testing.assert_allclose(
         sl.predict("ols", x, (2 * x).reset_index(drop=True)), 2 * x, atol=1e-9
     )
+    with pytest.warns(UserWarning, match="numbered afresh"):
+        sl.predict("ols", x.reset_index(drop=True), x.reset_index(drop=True)[::-1])
     with pytest.raises(sl.InputError, match="different indexes"):
         sl.predict("ols", x[:5], x[1:])

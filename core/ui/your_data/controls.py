@@ -20,7 +20,11 @@ PANEL = "How to read the file"
 WHERE = f"That setting is in the sidebar, under {PANEL}."
 _OF_SHEET = ("header", "lines", "categories")
 _MARKS = {".": "point: 1,234.5", ",": "comma: 1.234,5"}
-_ORDERS = {"day-first": "day-first: 31/01/2024", "month-first": "month-first: 01/31/2024"}
+_ORDERS = {
+    "day-first": "day-first: 31/01/2024",
+    "month-first": "month-first: 01/31/2024",
+    "year-first": "year-first: 24-01-31",
+}
 
 
 @dataclass
