@@ -110,7 +110,7 @@ def parse_spec(spec: str) -> tuple[str, dict[str, Any]]:
             key and equals and key not in settings,
             f"Cannot read {pair!r} in {spec!r}. Write each setting once, as in spline:df=6.",
         )
-        settings[key] = _parse_value(value)
+        settings[key] = parse_value(value)
     return name.strip(), settings
 
 
@@ -124,9 +124,9 @@ def format_spec(name: str, instance: Any) -> str:
     return f"{name}:{','.join(pairs)}" if pairs else name
 
 
-def _parse_value(text: str) -> Any:
+def parse_value(text: str) -> Any:
     if "/" in text:
-        return tuple(_parse_value(item) for item in text.split("/") if item)
+        return tuple(parse_value(item) for item in text.split("/") if item)
     for kind in (int, float):
         with contextlib.suppress(ValueError):
             return kind(text)

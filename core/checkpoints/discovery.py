@@ -16,7 +16,7 @@ from ..errors import InputError
 from ..formatting import counted, listed
 from ..learners.base import Learner
 from ..learners.derivatives import Derivatives
-from ..settings import require, whole
+from ..settings import parse_value, require, whole
 from . import archives, container, limits, native, onnx_file
 from .archives import Entry
 from .foreign.code_bases import Question
@@ -133,6 +133,8 @@ def _open_run(
     )
     runs, settings = _named_runs({entry.path.parent for entry in weights}), dict(settings)
     run = str(settings.pop("run", "" if len(runs) > 1 else next(iter(runs))))
+    as_typed = [name for name in runs if str(parse_value(name)) == run]  # 0.10 arrives as 0.1
+    run = as_typed[0] if run not in runs and len(as_typed) == 1 else run
     if run not in runs:
         raise Unanswered(
             f"{holder} holds {counted(len(runs), 'run')} ({listed(runs)}). Choose one, as in "

@@ -3,6 +3,7 @@
 import contextlib
 import io
 import logging
+import re
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -95,7 +96,9 @@ def _trace(
         for each in caught
     )
     if reads:
-        torch.export.export(module, example)  # it refuses a branch on a value
+        nodes = torch.export.export(module, example).graph.nodes  # it refuses a branch on a value
+        if any(re.search(r"\.item\.|_local_scalar", str(node.target)) for node in nodes):
+            raise ValueError("item() or float() would fix a value. Keep it as a tensor")
     return onnx.ModelProto.FromString(file.getvalue()), lambda b, n, q: not reads
 
 
@@ -127,9 +130,11 @@ class _Plain(nn.Module):
         function: Any = model.function
         self.model = function if model.device.type == "cpu" else module_copy(function).cpu()
         self.stored, self.batch_axis = stored, int(model.rows_first)
+        self.levels = model.declared.quantiles
 
     def forward(self, *prompt: Tensor) -> Any:
-        output = unwrapped(self.model(*(part.transpose(0, self.batch_axis) for part in prompt)))
+        returned = self.model(*(part.transpose(0, self.batch_axis) for part in prompt))
+        output = unwrapped(returned, self.levels)
         if isinstance(output, Mapping):
             output = torch.stack([output[level] for level in sorted(output)], -1)
         outputs = self.stored.values(marginals(output)) if self.stored else (output,)

@@ -134,7 +134,8 @@ def _name_that_loads(reference: Learner) -> str:
             if by_name(name).key == reference.key:
                 return name
     raise InputError(
-        f"A file keeps its reference by name, and no name loads {reference.label}. Save the model "
-        "with reference=None, and give the reference when you open the file: "
+        f"A file keeps its reference by name, and no name loads {reference.label}. Load your model "
+        "again, as smootherlab.load(model, reference=None), and save that. Give the reference when "
+        "you open the file: "
         "smootherlab.load('model.onnx', reference=…)."
     )

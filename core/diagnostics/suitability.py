@@ -68,6 +68,16 @@ def out_of_range(learner: Learner, x: Array, y: Array) -> str:
     traits, task = learner.traits, learner.traits.task
     if not traits.wants_rescaling or task is None or traits.dimension not in (None, x.shape[1]):
         return ""
+    if not (faults := unlike(task, x, y)):
+        return ""
+    return (
+        f"These data are outside the range that {learner.label} was made for: "
+        f"{'; '.join(faults)}. Use smootherlab.rescaled(learner)."
+    )
+
+
+def unlike(task: Task, x: Array, y: Array) -> list[str]:
+    """How x and y differ in size from the task's."""
     centre, scale = task.x_units if task.d == x.shape[1] else (0.0, 1.0)
     standard, enough, faults = (x - centre) / scale, len(y) >= ENOUGH, []
     if task.gaussian_x:
@@ -85,12 +95,7 @@ def out_of_range(learner: Learner, x: Array, y: Array) -> str:
     if size > FAR * np.hypot(usual_size, task.noise_range[1]) or too_small:
         about = f" around {number(task.label_centre)}" if task.label_centre else ""
         faults.append(f"y has size {number(size)}{about}, not about {number(usual_size)}")
-    if not faults:
-        return ""
-    return (
-        f"These data are outside the range that {learner.label} was made for: "
-        f"{'; '.join(faults)}. Use smootherlab.rescaled(learner)."
-    )
+    return faults
 
 
 def held_fixed(learner: Learner) -> str:

@@ -69,6 +69,7 @@ class Rescaled(Wrapper, Predictive, Reorders, Saveable):
             inner,
             reference=inner.reference and Rescaled(inner.reference),
             wants_rescaling=False,
+            rescaled=True,
             snapshots={step: Rescaled(earlier) for step, earlier in inner.snapshots.items()},
         )
 

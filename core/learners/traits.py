@@ -50,6 +50,7 @@ class Traits:
     forecasts: bool = False  # it answers only queries beyond the context's x
     penalises_raw_x: bool = False  # the strength of its penalty depends on the units of x
     wants_rescaling: bool = False  # made for one range of x and y, so real data need mapping
+    rescaled: bool = False  # it does that mapping itself, so its task's σ is in other units
     by_differences: bool = False  # it has no gradients, so each J takes 2n fits
     portable: bool = True  # it may be pickled to another process; a user's live object may not
 

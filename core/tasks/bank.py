@@ -11,11 +11,12 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ..errors import InputError
-from ..inputs import Array
+from ..inputs import Array, Indices
 from ..settings import build, require
 from .base import Task, require_noise
 
 BANK = "bank"  # the name of a stored task in a checkpoint's header
+CHECKED_PROMPTS, CHECKED_ROWS = 64, 48  # the draws that a profile describes
 
 
 @dataclass(frozen=True)
@@ -138,11 +139,19 @@ class Bank(Sampled):
                 f"so some repeat, with fresh noise. For new ones, {remedy}.",
                 stacklevel=2,
             )
-        # The first rows of a sorted prompt would cover only one end of its range.
-        rows = np.linspace(0, self.max_n - 1, n).round() if self.profile.sorted_x else np.arange(n)
-        drawn = self.draws[order[wanted % len(self)]][:, rows.astype(int)]
+        drawn = self.draws[order[wanted % len(self), None], self._rows(rng, count, n)]
         centre, scale = self.x_units
         return centre + scale * drawn[..., :-1], self.label_centre + drawn[..., -1].astype(float)
+
+    def _rows(self, rng: np.random.Generator, count: int, n: int) -> Indices:
+        """Those of a stored prompt that are drawn as the prior draws n rows."""
+        x = self.draws[..., 0]
+        # Its units are those of CHECKED_ROWS rows, which a series such as 0, 1, 2, … outgrows.
+        if not self.profile.sorted_x or abs(x[:, :CHECKED_ROWS].mean()) < abs(x.mean()):
+            return np.arange(n)
+        if (x == x[0]).all():  # a grid
+            return np.linspace(0, self.max_n - 1, n).round().astype(np.intp)
+        return np.sort(rng.random((count, self.max_n)).argsort(1)[:, :n])
 
     def to_settings(self) -> dict[str, Any]:
         return {

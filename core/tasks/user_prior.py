@@ -20,16 +20,17 @@ from ..inputs import Array, as_numbers
 from ..labels import is_binary
 from ..scripts import defined_in
 from ..settings import checked, require, unknown
-from .bank import Bank, Profile, Sampled
+from .bank import CHECKED_PROMPTS, CHECKED_ROWS, Bank, Profile, Sampled
 from .base import Task
 
 Sampler = Callable[..., tuple[Any, Any]]
 
 USUAL_NOISE = 0.1
-CHECKED_PROMPTS, CHECKED_ROWS = 64, 48
 BANK_PROMPTS, BANK_NUMBERS = 512, 2**21  # at most 8 MB of float32
 BANK_ROWS = 320  # the pages' longest context, and its queries
-SEEDING = re.compile("seed|default_rng|Random|Generator")  # in a name that its code uses
+SEEDING = re.compile(
+    "seed|default_rng|Random|Generator|random_state|PRNGKey"
+)  # in a name that its code uses
 
 
 def prior(
@@ -156,10 +157,8 @@ def _profile(function: Sampler, label: str, noise: Any) -> Profile:
         f"The prior {label} gave different draws from the same seed. Take all randomness from its "
         "first argument, rng, and none from np.random, random or torch.",
     )
-    seeds = any(map(SEEDING.search, _names_in(function))) and _draws_only_x(function, label, x)
     require(
-        ((x != x[0]).any() or (f != f[0]).any())
-        and not (seeds or _sets_global_seed(function, label)),
+        ((x != x[0]).any() or (f != f[0]).any()) and not _seeds_its_function(function, label, x),
         f"The prior {label} sets a seed of its own or ignores rng, so it draws the same function "
         "every time. Remove the seed, and take all randomness from its first argument, as in "
         "rng.uniform(2, 6). If one function is meant, draw it once, outside the prior.",
@@ -195,6 +194,16 @@ def _profile(function: Sampler, label: str, noise: Any) -> Profile:
     )
 
 
+def _seeds_its_function(function: Sampler, label: str, x: Array) -> bool:
+    """Whether it sets a seed, and takes from rng only x or, under a global seed, x and noise."""
+    each_row = _drawn_for_each_row(function, label)
+    if each_row is None:
+        return False
+    only_x = each_row <= int((x != x[0]).any((0, 1)).sum())
+    named = only_x and any(map(SEEDING.search, _names_in(function)))
+    return named or _sets_global_seed(function, label)
+
+
 def _sets_global_seed(function: Sampler, label: str) -> bool:
     """Whether it leaves a global generator in one state, whatever that and `rng` were before."""
     before, after = (np.random.get_state(), random.getstate()), []  # noqa: NPY002
@@ -217,7 +226,8 @@ def _names_in(function: Any, levels: int = 3) -> set[str]:
     codes = [function.__code__]
     for code in codes:
         codes += filter(inspect.iscode, code.co_consts)  # its lambdas and comprehensions
-    names = {name for code in codes for name in code.co_names}
+    keywords = [each for code in codes for each in code.co_consts if isinstance(each, tuple)]
+    names = {str(name) for some in (*keywords, *(c.co_names for c in codes)) for name in some}
     helpers = [*map(function.__globals__.get, names)]
     helpers += inspect.getclosurevars(function).nonlocals.values()
     for helper in helpers if levels else ():
@@ -226,8 +236,8 @@ def _names_in(function: Any, levels: int = 3) -> set[str]:
     return names
 
 
-def _draws_only_x(function: Sampler, label: str, x: Array) -> bool:
-    """Whether all that it takes from rng is one number a row, for columns of x that vary."""
+def _drawn_for_each_row(function: Sampler, label: str) -> int | None:
+    """The numbers that it takes from rng for each row. None if it may take others too."""
     rng, taken, n = np.random.default_rng(0), [], 47
 
     class Counting:
@@ -241,8 +251,8 @@ def _draws_only_x(function: Sampler, label: str, x: Array) -> bool:
     with suppress(InputError):  # it needs a true Generator, so this cannot be known
         _draw(function, label, Counting(), n)
         columns, rest = divmod(sum(map(np.size, taken)), n)
-        return not rest and columns <= int((x != x[0]).any((0, 1)).sum())
-    return False
+        return None if rest else columns
+    return None
 
 
 def _draws(

@@ -311,6 +311,13 @@ def test_runs_in_folders_of_one_name_are_told_apart(tmp_path):
     assert sl.load(tmp_path / "models" / "sparse" / "pretrained").label == "sparse"
 
 
+@pytest.mark.parametrize("name", ["0.10", "007"])
+def test_a_run_may_be_named_by_a_number(tmp_path, name):
+    for each in ("0.10", "007", "1"):
+        write_run(tmp_path / each, GPT2, config())
+    assert from_command_line(f"{tmp_path}:run={name}").label == name
+
+
 def test_a_mixture_with_a_noiseless_part_has_its_bayes_rule(tmp_path):
     exact = {"name": "linear_regression", "kwargs": {"normalize_w": True}}
     run = write_run(tmp_path, GPT2, config(tasks=[noisy(normalize_w=True), exact]))

@@ -184,3 +184,20 @@ def test_the_advised_call_of_torchs_exporter_gives_a_file_that_opens(
     names = {"xs": x, "ys": y, "x": x, "y": y, "x_query": x_query}
     exec(advice, {"torch": torch, "model": module.eval(), **names})
     close(sl.jacobian("model.onnx", X, Y), sl.jacobian(module, X, Y), 1e-4)
+
+
+@slow
+def test_a_recurrent_module_that_reads_a_value_is_refused_until_it_keeps_the_tensor(saved):
+    class Scaled(nn.Module):
+        def __init__(self, read):
+            super().__init__()
+            self.read, self.rows = read, nn.GRU(1, 1, batch_first=True)
+
+        def forward(self, x, y, x_query):
+            scale = self.read(y.abs().amax(1, keepdim=True).clamp(min=10))
+            return scale * self.rows(x + (y / scale)[..., None])[0][:, -1] + 0 * x_query[..., 0]
+
+    with pytest.raises(sl.InputError, match="Keep it as a tensor"):
+        saved(Scaled(lambda scale: scale.max().item()), max_n=16)
+    module = Scaled(lambda scale: scale)
+    close(sl.predict(saved(module, max_n=16), X, 100 * Y), sl.predict(module, X, 100 * Y), 1e-3)

@@ -45,7 +45,7 @@ def pushed(learner):
 # name: (how to wrap, whether it needs a transformer, the traits that it may change)
 WRAPPERS = {
     "bare": (lambda learner: learner, False, set()),
-    "rescaled": (sl.rescaled, False, {"wants_rescaling", "reference", "snapshots"}),
+    "rescaled": (sl.rescaled, False, {"wants_rescaling", "rescaled", "reference", "snapshots"}),
     "order-averaged": (
         lambda learner: sl.order_averaged(learner, 2),
         False,

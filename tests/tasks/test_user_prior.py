@@ -7,6 +7,7 @@ import warnings
 import numpy as np
 import pytest
 import torch
+from scipy import stats
 
 import smootherlab as sl
 from smootherlab.tasks import task_from, trusted_task
@@ -102,6 +103,24 @@ def test_the_bank_holds_draws_of_the_prior_and_says_when_it_runs_out():
         task_from(task.to_settings() | {"rows": 7})
 
 
+@pytest.mark.parametrize(
+    "places",
+    [
+        lambda rng, n: np.arange(n),
+        lambda rng, n: rng.exponential(size=n).cumsum(),
+        lambda rng, n: np.sort(rng.uniform(-1, 1, n)),
+        lambda rng, n: np.sort(rng.lognormal(size=n)),
+    ],
+)
+def test_a_bank_of_sorted_rows_has_the_gaps_of_its_prior(places):
+    with pytest.warns(match="sorted"):
+        task = sl.prior(lambda rng, n: (places(rng, n), rng.random(n)))
+    live, banked = (t.functions(np.random.default_rng(1), 400, 12)[0] for t in (task, stored(task)))
+    for levels in (0.2, 0.5, 0.8):
+        gaps = [np.quantile(np.diff(x[..., 0]), levels) for x in (live, banked)]
+        assert gaps[1] == pytest.approx(gaps[0], rel=0.15)
+
+
 def test_a_short_prompt_from_a_bank_of_grids_still_covers_the_range():
     with pytest.warns(match="sorted"):
         task = sl.prior(lambda rng, n: (np.linspace(0, 1, n), rng.random(n)))
@@ -172,6 +191,7 @@ def by_columns(rng, n):
         lambda rng, n: (x := rng.random(n), np.sin(np.random.default_rng(0).uniform(2, 6) * x)),
         lambda rng, n: (x := rng.normal(size=(n, 20)), x @ own_slopes(20)),
         lambda rng, n: (x := rng.random(n), sum(x * random.Random(k).random() for k in (1, 2))),
+        lambda rng, n: (x := rng.random(n), x * stats.norm.rvs(random_state=0)),
         by_columns,
     ],
 )
@@ -196,6 +216,7 @@ def torch_pool():
         (lambda rng, n: (x := own_slopes(n), x * rng.normal()), 20),
         (lambda rng, n: (own_slopes(n), rng.normal(size=n)), 20),
         (lambda rng, n: (rng.random(n), own_slopes(n) * rng.normal(size=n)), 20),
+        (lambda rng, n: (x := rng.random(n), x * (random.seed(0) or rng.normal())), 20),
         (lambda rng, n: (x := rng.random(n), x * SLOPE), 1),
     ],
 )

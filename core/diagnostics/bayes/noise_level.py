@@ -13,6 +13,7 @@ from ...inputs import Array
 from ...learners.base import Learner
 from .. import basic
 from ..noise import noise_of_coded
+from ..suitability import unlike
 from .next_label import rounding_of
 from .posterior import is_linear
 
@@ -32,10 +33,12 @@ class NoiseLevel:
 
 
 def noise_level(learner: Learner, x: Array, y: Array, given: float | None) -> NoiseLevel:
-    """A rescaled learner sees other units than its task's, so it has no σ from there."""
+    """The task's σ counts only in the task's units, which a rescaled learner leaves."""
     forecasts = learner.traits.forecasts  # so it has no residuals
     squares = 0.0 if forecasts else float(np.square(y - basic.predict(learner, x, y)).sum())
-    task = learner.traits.task if learner.traits.wants_rescaling else None
+    task = None if learner.traits.rescaled else learner.traits.task
+    if task is not None and not learner.traits.wants_rescaling and unlike(task, x, y):
+        task = None
     known = given if given is not None or task is None else task.known_noise or None
     if known is not None:
         # A posterior mean's residuals are smaller than the noise.

@@ -208,9 +208,18 @@ class Differences:
     @property
     def is_drowned(self) -> bool:
         """Whether the labels lie so far from 0 that rounding leaves no slope to find."""
-        if self.is_fixed or np.abs(self.y).max() < FAR * self.scale:
+        size = self.step.size or 1.0
+        if np.abs(self.y).max() < FAR * self.scale or (self.is_fixed and size >= self.clear_step):
             return False
-        return self.step.error >= ROUGH or not self.slope(self.step.size or 1.0).any()
+        slope = self.slope(size)
+        if self.is_fixed and norm(slope - self.slope(2 * size)) > 10 * STEADY * norm(slope):
+            return True
+        return self.step.error >= ROUGH or not slope.any()
+
+    @property
+    def clear_step(self) -> float:
+        """A step that float32 keeps to three digits beside these labels."""
+        return float(10 ** math.ceil(math.log10(1e-4 * float(np.abs(self.y).max()))))
 
     @cached_property
     def jumps(self) -> bool:

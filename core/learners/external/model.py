@@ -16,7 +16,7 @@ from ...inputs import Columns
 from ...progress import track
 from ..tensors import chunks, differentiating
 from .declared import Declared
-from .outputs import CannotFit, Joined, Output, read_output
+from .outputs import CannotFit, Joined, Output, logits_of, read_output
 
 Prompt = tuple[Tensor, Tensor, Tensor]  # x, y and x_query, with or without the batch axis
 Form = Literal["tensor", "array", "frame"]
@@ -165,6 +165,12 @@ class Model:
         elif self.rows_first:
             arguments = tuple(part.transpose(0, 1) for part in arguments)
         returned, levels = self.run(self.function, arguments), self.declared.quantiles
+        task = self.declared.task
+        if logits_of(returned) is not None and (self.declared.binary or (task and task.binary)):
+            raise InputError(
+                f"{self.name} reads 0/1 labels and returns logits, which may or may not be "
+                "probabilities. Return output.logits.sigmoid(), or output.logits if they are."
+            )
         if not self.rows_first or shape[0] == 1:
             return read_output(returned, shape, levels, self.name)
         output = read_output(returned, shape[::-1], levels, self.name)

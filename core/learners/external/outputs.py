@@ -36,7 +36,7 @@ class Output:
 
 def read_output(output: Any, shape: Shape, levels: Sequence[float] | None, name: str) -> Output:
     """The prediction is a distribution's mean, or else its median."""
-    output = unwrapped(output)
+    output = unwrapped(output, levels)
     if isinstance(output, distributions.Distribution):
         each = FromTorch(marginals(output), shape, name)
         return Output(_shaped(each.centre(), shape, name), each)
@@ -50,15 +50,26 @@ def read_output(output: Any, shape: Shape, levels: Sequence[float] | None, name:
     return Output(quantiles.interpolated(0.5), quantiles)
 
 
-def unwrapped(output: Any) -> Any:
-    """The `logits` of an output object, as Hugging Face's models return, or a tuple's first."""
-    if isinstance(output, distributions.Distribution):  # some have logits of their own
-        return output
-    if isinstance(output, Mapping):
-        return output.get("logits", output)
-    if (logits := getattr(output, "logits", None)) is not None:
+def unwrapped(output: Any, levels: Sequence[float] | None) -> Any:
+    """The `logits` of an output object, as Hugging Face's models return, or a tuple's first.
+
+    A tuple of plain numbers holds the predictions, and one of an array for each level quantiles.
+    """
+    if (logits := logits_of(output)) is not None:
         return logits
-    return unwrapped(output[0]) if isinstance(output, tuple) and output else output
+    if not (isinstance(output, tuple) and output):
+        return output
+    shapes = [getattr(v, "shape", () if isinstance(v, numbers.Real) else None) for v in output]
+    alike = shapes[0] is not None and all(shape == shapes[0] for shape in shapes)
+    if alike and levels and len(output) == len(levels):
+        return dict(zip(levels, output, strict=True))
+    return list(output) if alike and not shapes[0] else unwrapped(output[0], levels)
+
+
+def logits_of(output: Any) -> Any:
+    if isinstance(output, distributions.Distribution):  # some have logits of their own
+        return None
+    return output.get("logits") if isinstance(output, Mapping) else getattr(output, "logits", None)
 
 
 def quantile_levels(levels: Any) -> tuple[float, ...]:

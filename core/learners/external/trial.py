@@ -125,8 +125,8 @@ class Trial:
         if self.differences.is_drowned:
             raise CannotFit(
                 f"The labels lie so far from 0, for their spread, that rounding in {self.name} "
-                "hides its slope. Centre them, or give the step of the differences in their "
-                "units: smootherlab.load(model, difference_step=…)."
+                "hides its slope. Centre them. If its fit is linear in y, a wide step will do: "
+                f"smootherlab.load(model, difference_step={self.differences.clear_step:g})."
             )
 
     def confirms(self, jacobian: Array) -> bool:

@@ -118,6 +118,30 @@ def test_predictions_may_come_in_a_tuple_or_an_output_object(answer):
     close(sl.jacobian(Kernel(answer), X, Y), kernel_jacobian(X, Y), 1e-5)
 
 
+def test_a_tuple_may_hold_the_predictions_or_the_declared_quantiles():
+    assert sl.predict(lambda x, y, at: tuple(float(y.mean()) for _ in at), X, Y) == pytest.approx(
+        [Y.mean()] * len(Y)
+    )
+    module = Kernel(lambda fit: (fit - 1, fit, fit + 1))
+    found = sl.intervals(sl.load(module, quantiles=(0.1, 0.5, 0.9)), X, Y, level=0.8)
+    fit = sl.predict(Kernel(), X, Y)
+    close(found[["lower", "fit", "upper"]], np.c_[fit - 1, fit, fit + 1], 1e-5)
+
+
+def test_logits_on_two_classes_are_not_taken_for_probabilities():
+    with pytest.raises(sl.InputError, match=r"logits.sigmoid\(\)"):
+        module = Kernel(lambda fit: SimpleNamespace(logits=8 * fit - 4))
+        sl.predict(sl.load(module, binary=True), X, Y > 0)
+
+
+def test_a_function_s_intervals_use_its_task_s_noise_only_in_its_units():
+    learner = sl.load(lambda x, y, at: y.mean().expand(len(at)), task=sl.prior(waves, noise=0.9))
+    own, given = (sl.intervals(learner, X, Y, noise=noise) for noise in (None, 0.9))
+    close(own, given, 1e-9)
+    wide = sl.intervals(learner, X, 1000 * Y)
+    assert (wide.upper - wide.lower).min() > 1000 * Y.std()
+
+
 def test_labels_with_a_last_axis_are_named_and_the_advice_works():
     def takes_a_column(x, y, x_query):
         return torch.bmm((-8 * (x_query - x.mT) ** 2).softmax(2), y.tanh())

@@ -107,8 +107,9 @@ def test_a_given_step_finds_the_slope_at_labels_far_from_0():
     def mean(x, y, x_query):
         return np.full(len(x_query), y.astype(np.float32).mean())
 
-    with pytest.raises(sl.InputError, match="difference_step="):
-        sl.degrees_of_freedom(mean, X, Y + 1e6)
+    for learner in (mean, sl.load(mean, difference_step=0.1)):
+        with pytest.raises(sl.InputError, match="difference_step=1000"):
+            sl.degrees_of_freedom(learner, X, Y + 1e6)
     df = sl.degrees_of_freedom(sl.load(mean, difference_step=1000), X, Y + 1e6)
     assert df == pytest.approx(1, abs=0.01)
 
