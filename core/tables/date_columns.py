@@ -25,7 +25,7 @@ def column_of_dates(source: Cells, written: Mask) -> Array:
     if dates.short_years and order in (None, "year-first") and all(map(_PAIRS.match, texts)):
         turned = read_dates([_PAIRS.sub(r"\3\2\1", text) for text in texts])
     if order == "year-first":
-        dates, order = (dates, None) if turned is None else (turned, "day-first")
+        dates, order = turned._replace(month_first=turned.day_first) if turned else dates, None
     elif turned and _runs_better(turned.day_first, dates) and not _YEARLY.match(texts[0]):
         raise OptionNeeded(
             f"The dates in {name} are ambiguous: {source.example(texts[0])} may start with its "
@@ -56,8 +56,8 @@ def column_of_dates(source: Cells, written: Mask) -> Array:
         order = order or proven.pop()
         source.say(f"The dates in {name} were read {order}.")
     if dates.short_years is not None:
-        first, last = dates.short_years
-        source.say(f"The two-digit years in {name} were read as {first} to {last}.")
+        years = " to ".join(map(str, sorted({*dates.short_years})))
+        source.say(f"The two-digit years in {name} were read as {years}.")
     days = np.full(len(written), np.nan)
     days[written] = dates.days(order)
     return days

@@ -196,7 +196,8 @@ def test_dates_that_may_start_with_a_short_year_are_asked_about(start, every, co
     text = csv(days.strftime("%y-%m-%d"), range(count))
     with pytest.raises(OptionNeeded, match="may start with its year") as asked:
         read(text)
-    assert read(text, **dict([asked.value.answers["Year first"]])).x[:, 0].tolist() == expected
+    data = read(text, **dict([asked.value.answers["Year first"]]))
+    assert data.x[:, 0].tolist() == expected and "day-first" not in " ".join(data.notes)
     assert read(csv(days.strftime("%d.%m.%y"), range(count))).x[:, 0].tolist() == expected
 
 
