@@ -134,7 +134,9 @@ class _Plain(nn.Module):
 
     def forward(self, *prompt: Tensor) -> Any:
         returned = self.model(*(part.transpose(0, self.batch_axis) for part in prompt))
-        output = unwrapped(returned, self.levels)
+        output = unwrapped(returned)
+        if self.levels and isinstance(returned, tuple) and getattr(output, "ndim", 0) == 2:
+            output = torch.stack(returned, -1)
         if isinstance(output, Mapping):
             output = torch.stack([output[level] for level in sorted(output)], -1)
         outputs = self.stored.values(marginals(output)) if self.stored else (output,)

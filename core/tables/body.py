@@ -67,14 +67,18 @@ def _are_named_rows(grid: Grid, top: Top) -> Mask:
 def _end_of_table(grid: Grid, top: Top, repeats: Mask, remarks: Mask) -> int:
     """The row at which a second table or a block of text starts, or else the number of rows."""
     steps = np.diff(grid.lines, prepend=grid.lines[:1])
-    after_gap = steps > steps[top.start + 1 :].min(initial=2)  # some files are double-spaced
+    double_spaced = 0 not in top.valued and (steps[top.start + 1 :] > 1).all()
+    after_gap = steps > 1 + double_spaced
     titles = (remarks & (after_gap | ~_are_named_rows(grid, top))) | top.comments
     after_title = np.append(False, titles & ~repeats)[:-1]
     breaks = np.flatnonzero((after_gap | after_title) & ~top.comments)
     for index, row in zip(breaks.tolist(), grid[breaks], strict=True):
         if index <= top.start or is_data(row, top.valued):
             continue
-        retitled = after_title[index] and not top.comments[index - 1]  # joined files have comments
+        first = index  # files that are joined bring their comments, and no blank line
+        while top.comments[first - 1]:
+            first -= 1
+        retitled = after_title[index] and (first == index or after_gap[first])
         if retitled if repeats[index] else are_names(row[top.valued]):
             return int(index - after_title[index])
         near = slice(index, index + _LOOK_AHEAD)

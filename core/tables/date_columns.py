@@ -13,7 +13,7 @@ from .grid import Mask, quoted
 from .options import OptionNeeded
 
 _PAIRS = re.compile(r"^(\d\d)([-/.]\d\d[-/.])(\d\d)(?!\d)")
-_YEARLY = re.compile("01.01|3[01]")  # the usual days of a yearly series
+_DAY_FIRST = re.compile(r"01.01|3[01]|\d\d\.")  # the usual days of a yearly series, or points
 
 
 def column_of_dates(source: Cells, written: Mask) -> Array:
@@ -26,7 +26,7 @@ def column_of_dates(source: Cells, written: Mask) -> Array:
         turned = read_dates([_PAIRS.sub(r"\3\2\1", text) for text in texts])
     if order == "year-first":
         dates, order = turned._replace(month_first=turned.day_first) if turned else dates, None
-    elif turned and _runs_better(turned.day_first, dates) and not _YEARLY.match(texts[0]):
+    elif turned and _runs_better(turned.day_first, dates, texts[0]):
         raise OptionNeeded(
             f"The dates in {name} are ambiguous: {source.example(texts[0])} may start with its "
             "year. Set dates to 'year-first', 'day-first' or 'month-first'.",
@@ -63,14 +63,16 @@ def column_of_dates(source: Cells, written: Mask) -> Array:
     return days
 
 
-def _runs_better(days: Array, dates: Dates) -> bool:
+def _runs_better(days: Array, dates: Dates, first: str) -> bool:
     """Whether these days are in order, and `dates` are not, or are spread more widely."""
 
     def span(days: Array) -> float:
         steps = np.diff(days)
         return float(np.ptp(days)) if (steps >= 0).all() or (steps <= 0).all() else np.inf
 
-    return len(np.unique(days)) > 3 and span(days) < min(map(span, dates[:2]))
+    theirs = min(map(span, dates[:2]))
+    settled = theirs < np.inf and _DAY_FIRST.match(first)
+    return len(np.unique(days)) > 3 and span(days) < theirs and not settled
 
 
 def _may_be_days(texts: list[str]) -> bool:

@@ -10,27 +10,33 @@ from .options import OptionNeeded
 _CODES = np.array(
     [float(digit * length) for digit in "789" for length in range(3, 11)]
     + [float(f"{'9' * whole}.{'9' * part}") for whole in range(1, 7) for part in range(1, 5)]
-    + [10.0**length - less for length in range(2, 9) for less in (1, 2, 3)]  # as in surveys
-    + [999.25, 32767, 32768, 65535, 2147483647, 9.99e9, 9.999e9]
+    + [99, 999.25, 32767, 32768, 65535, 2147483647, 9.99e9, 9.999e9]
 )
+_NINES = {sign * (10.0**length - 1) for sign in (1, -1) for length in range(1, 9)} - {9}
 
 
 def doubts(
-    name: str, values: Array, lines: Indices, kept: list[float]
+    name: str, values: Array, lines: Indices, kept: list[float], missing: list[float]
 ) -> tuple[list[Note], OptionNeeded | None]:
     """A note for a value that stands apart, and a question if it also looks like a code."""
     known, notes = values[~(np.isnan(values) | np.isin(values, kept))], []
+    # A survey's 999 for "refused" often comes with 998 or 997 for "does not know".
+    ends = [*missing, known.min(initial=0), known.max(initial=0)]
+    runs = [n - step * np.sign(n) for n in _NINES.intersection(ends) for step in range(3)]
     if len(known) > 1 and not values.any():
         notes.append(Note(f"The column {quoted(name)} is 0 on every line."))
     for value in sorted({known.min(), known.max(), -999, -9999, -99999} if len(known) else ()):
         rows, code = np.flatnonzero(values == value), f"{value + 0:.15g}"
-        lone = len(rows) == 1 and (0 < value < 100 or not _are_codes(value))
+        is_code = bool(_are_codes(value)) or (value in runs and abs(value) > 9)
+        lone = len(rows) == 1 and (0 < value < 100 or not is_code)
         if value in kept or lone or not len(rows):
             continue
-        beside = 2 if value in (-8, -9) or _are_codes(value) else 0  # codes come in runs
-        rest = known[(abs(known - value) > beside) & ~(_are_codes(known) & (abs(known) > 100))]
+        rest = known[(known != value) & ~(_are_codes(known) & (abs(known) > 100))]
+        rest = rest[~np.isin(rest, runs)] if value in runs else rest
+        if len(rest) < 2:
+            continue
         with np.errstate(over="ignore", invalid="ignore"):
-            apart, likely = _judged(value, len(rows), rest) if len(rest) > 1 else (False, False)
+            apart, likely = _judged(value, len(rows), rest, is_code)
         said = f"{quoted(name)} is {code} on {on_lines(lines[rows])}, unlike its other values."
         if likely:
             return notes, OptionNeeded(
@@ -48,7 +54,7 @@ def _are_codes(values: Array | float) -> Mask:
     return np.asarray(np.isin(size, _CODES) | ((size >= 1e20) & (size < 1e39)))
 
 
-def _judged(value: float, count: int, rest: Array) -> tuple[bool, bool]:
+def _judged(value: float, count: int, rest: Array, is_code: bool) -> tuple[bool, bool]:
     """Whether a value stands apart from the rest, and whether it is likely to be a code.
 
     A price of 99 or a dose of 1,000 stands apart too, and is no reason to stop.
@@ -59,7 +65,7 @@ def _judged(value: float, count: int, rest: Array) -> tuple[bool, bool]:
     measured = len(counts) > 20  # and not chosen from a few levels
     only_negative = value <= -1 and low >= 0
     apart = gap > max(3 * spread, reach / 2) and len(counts) > 5
-    if not _are_codes(value) or (abs(value) >= 1e20 and gap < 1e6 * reach):
+    if not is_code or (abs(value) >= 1e20 and gap < 1e6 * reach):
         needed = (0.2 if measured else 1) if only_negative else 10
         return apart, value < 0 < reach and len(rest) >= 8 and gap > needed * reach
     if value < 0:

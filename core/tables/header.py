@@ -238,5 +238,6 @@ def _are_numbered_names(row: Row, below: Row, valued: list[int]) -> bool:
     steps = np.diff([int(name) for name in names])
     if is_text(row[0]) and all(map(_YEAR.fullmatch, names)):
         in_order = (steps > 0).all() or (steps < 0).all()
-        return bool((steps == 1).all() or (in_order and not any(map(_YEAR.fullmatch, cells))))
+        alike = [cell for cell in cells if re.fullmatch(r"[12]\d{3}", cell)]
+        return bool((steps == 1).all() or (in_order and 5 * len(alike) < len(cells)))
     return bool((steps == 1).all()) and int(names[0]) == 0 and len(row) > 2

@@ -73,8 +73,11 @@ def _numbers_or_dates(source: Cells, values: Array) -> Column:
     if _NAMES_A_DATE.search(source.name) and 1e4 <= np.nanmin(values) <= np.nanmax(values) <= 8e4:
         source.say(f"The numbers in {name} were read as a spreadsheet's serial dates.")
         return source.column(values - _SERIAL_OF_1970, "date")
-    kept = [code for code in source.reading.codes(source.reading.keep) if isinstance(code, float)]
-    notes, question = doubts(source.name, values, source.lines, kept)
+    kept, missing = (
+        [code for code in source.reading.codes(given) if isinstance(code, float)]
+        for given in (source.reading.keep, source.reading.missing)
+    )
+    notes, question = doubts(source.name, values, source.lines, kept, missing)
     source.notes.extend(notes)
     return replace(source.column(values, "number"), refusal=question)
 

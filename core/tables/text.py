@@ -127,12 +127,13 @@ def _words_of(lines: list[str]) -> list[tuple[str, ...]]:
     sample = [(line, row) for line, row in zip(lines[:_SAMPLE_LINES], rows, strict=False) if row]
     width = statistics.mode([len(row) for _, row in reversed(sample)] or [0])
     usual = next((line for line, row in reversed(sample) if len(row) == width), "")
-    first_cell = re.match(r"\s*\S*", usual)
+    ends = [word.end() for word in re.finditer(r"\S+", usual)]
     for index, line in enumerate(lines[:_SAMPLE_LINES]):
-        names = tuple(re.split(r" {2,}", line.strip()))
-        unnamed = first_cell is not None and line[: first_cell.end()].isspace()  # pandas' index
-        plain = '"' not in line and not line.lstrip().startswith(COMMENTS)
-        if plain and 1 < len(names) == width - unnamed and not any(map(is_value, names)):
+        found = list(re.finditer(r"\S+(?: \S+)*", line))
+        names = tuple(name[0] for name in found)
+        fits = len(names) == width or [name.end() for name in found] == ends[1:]  # pandas' index
+        plain = '"' not in line and "\t" not in line and not line.lstrip().startswith(COMMENTS)
+        if plain and fits and len(names) > 1 and not any(map(is_value, names)):
             rows[index] = names
     return rows
 

@@ -52,8 +52,8 @@ def totals(
         if rows_of and (columns := list(numbers())):
             verdicts = _labelled(rows_of, np.stack(columns, 1))
         named = not is_value(labels[0][last].as_py())
-        if last > 2 and "total" not in verdicts.values() and _ends_in_sums(numbers(), named):
-            verdicts[last] = "total"
+        if last > 2 and "total" not in verdicts.values():
+            verdicts |= _unlabelled_sums(numbers(), named)
     found = sorted(row for row, verdict in verdicts.items() if verdict == "total")
     return found, sorted(row for row, verdict in verdicts.items() if verdict == "either")
 
@@ -114,7 +114,7 @@ def _sum_test(values: Array, marked: Indices) -> Callable[[int, bool], bool]:
 def _summary_rows(words: dict[int, str], values: Array, found: list[int]) -> dict[int, Verdict]:
     """Means and the like of the rows above. A person named Max may hold the maximum by chance."""
     agreeing: list[int] = []
-    certain = False
+    likely = False
     for row, word in words.items():
         above = values[np.setdiff1d(np.arange(row), [*found, *agreeing])]
         known, statistic = ~np.isnan(values[row]), _STATISTICS.get(word, np.sum)
@@ -126,14 +126,12 @@ def _summary_rows(words: dict[int, str], values: Array, found: list[int]) -> dic
         if row not in found and 2 * agree.sum() > len(agree):
             agreeing.append(row)
             digits = np.log10(abs(written) / steps + 1).sum()
-            may_tie = word in ("min", "max") or (
-                word == "median" and (len(agree) < 2 or digits < 4)
-            )
-            certain |= agree.all() and digits > 2 and not may_tie
-    if not (certain or len(agreeing) > 1):
+            may_tie = word in ("min", "max", "median") and (len(agree) < 2 or digits < 4)
+            likely |= agree.all() and digits > 2 and not may_tie
+    if not (likely or len(agreeing) > 1):
         return {row: "either" for row in agreeing if row == len(values) - 1}
     below = range(agreeing[0], len(values))  # such as a standard error
-    certain |= len(agreeing) == len(below) or not {*map(words.get, agreeing)} <= {"min", "max"}
+    certain = 1 < len(agreeing) == len(below) or {*map(words.get, agreeing)} - {"min", "max"}
     return {row: "total" if certain and row in agreeing else "either" for row in below}
 
 
@@ -142,10 +140,10 @@ def _last_place(values: Array) -> float:
     return 10.0 ** -max(len(f"{value:.6f}".rstrip("0").partition(".")[2]) for value in values)
 
 
-def _ends_in_sums(columns: Iterator[Array], named: bool) -> bool:
-    """Whether the last row is exactly the sum in each column, and not all in step.
+def _unlabelled_sums(columns: Iterator[Array], named: bool) -> dict[int, Verdict]:
+    """The last row, if it is exactly the sum in each column, and they are not all in step.
 
-    A `named` row may hold rates too, if its sums have too many parts to be chance.
+    A `named` row may hold rates too. Small counts can then add up by chance.
     """
     summed, fewest_parts = [], 0
     for values in columns:
@@ -154,7 +152,10 @@ def _ends_in_sums(columns: Iterator[Array], named: bool) -> bool:
         elif named:
             fewest_parts = 4
         else:
-            return False
+            return {}
     summed = [values for values in summed if np.count_nonzero(values[:-1]) >= fewest_parts]
     stands_out = any(abs(values[-1]) > abs(values[:-1]).max() for values in summed)
-    return bool(stands_out and len(summed[0]) > 4 and np.linalg.matrix_rank(summed) > 1)
+    if not (stands_out and len(summed[0]) > 4 and np.linalg.matrix_rank(summed) > 1):
+        return {}
+    digits = sum(np.log10(abs(values[-1]) / _last_place(values[-1:]) + 1) for values in summed)
+    return {len(summed[0]) - 1: "either" if fewest_parts and digits < 3 else "total"}

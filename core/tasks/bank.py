@@ -16,7 +16,6 @@ from ..settings import build, require
 from .base import Task, require_noise
 
 BANK = "bank"  # the name of a stored task in a checkpoint's header
-CHECKED_PROMPTS, CHECKED_ROWS = 64, 48  # the draws that a profile describes
 
 
 @dataclass(frozen=True)
@@ -146,10 +145,10 @@ class Bank(Sampled):
     def _rows(self, rng: np.random.Generator, count: int, n: int) -> Indices:
         """Those of a stored prompt that are drawn as the prior draws n rows."""
         x = self.draws[..., 0]
-        # Its units are those of CHECKED_ROWS rows, which a series such as 0, 1, 2, … outgrows.
-        if not self.profile.sorted_x or abs(x[:, :CHECKED_ROWS].mean()) < abs(x.mean()):
+        if not self.profile.sorted_x or x.mean() > 1:  # a series, 0, 1, 2, …, outgrows its units
             return np.arange(n)
-        if (x == x[0]).all():  # a grid
+        spans = x - x[:, :1]
+        if np.allclose(spans * spans[0, -1], spans[0] * spans[:, -1:], atol=1e-4):  # a grid
             return np.linspace(0, self.max_n - 1, n).round().astype(np.intp)
         return np.sort(rng.random((count, self.max_n)).argsort(1)[:, :n])
 

@@ -20,12 +20,13 @@ from ..inputs import Array, as_numbers
 from ..labels import is_binary
 from ..scripts import defined_in
 from ..settings import checked, require, unknown
-from .bank import CHECKED_PROMPTS, CHECKED_ROWS, Bank, Profile, Sampled
+from .bank import Bank, Profile, Sampled
 from .base import Task
 
 Sampler = Callable[..., tuple[Any, Any]]
 
 USUAL_NOISE = 0.1
+CHECKED_PROMPTS, CHECKED_ROWS = 64, 48
 BANK_PROMPTS, BANK_NUMBERS = 512, 2**21  # at most 8 MB of float32
 BANK_ROWS = 320  # the pages' longest context, and its queries
 SEEDING = re.compile(
@@ -157,11 +158,13 @@ def _profile(function: Sampler, label: str, noise: Any) -> Profile:
         f"The prior {label} gave different draws from the same seed. Take all randomness from its "
         "first argument, rng, and none from np.random, random or torch.",
     )
+    seeds = any(map(SEEDING.search, _names_in(function))) and _draws_only_x(function, label, x)
     require(
-        ((x != x[0]).any() or (f != f[0]).any()) and not _seeds_its_function(function, label, x),
-        f"The prior {label} sets a seed of its own or ignores rng, so it draws the same function "
-        "every time. Remove the seed, and take all randomness from its first argument, as in "
-        "rng.uniform(2, 6). If one function is meant, draw it once, outside the prior.",
+        ((x != x[0]).any() or (f != f[0]).any())
+        and not (seeds or _sets_global_seed(function, label)),
+        f"The prior {label} sets a seed of its own or ignores rng, so it may draw the same "
+        "function every time. Remove the seed, and take all randomness from its first argument, as "
+        "in rng.uniform(2, 6). Draw whatever is meant to stay fixed once, outside the prior.",
     )
     classes = bool(is_binary(f.ravel()) and f.any() and not f.all())
     levels = _levels((0.0 if classes else USUAL_NOISE) if noise is None else noise)
@@ -194,28 +197,18 @@ def _profile(function: Sampler, label: str, noise: Any) -> Profile:
     )
 
 
-def _seeds_its_function(function: Sampler, label: str, x: Array) -> bool:
-    """Whether it sets a seed, and takes from rng only x or, under a global seed, x and noise."""
-    each_row = _drawn_for_each_row(function, label)
-    if each_row is None:
-        return False
-    only_x = each_row <= int((x != x[0]).any((0, 1)).sum())
-    named = only_x and any(map(SEEDING.search, _names_in(function)))
-    return named or _sets_global_seed(function, label)
-
-
 def _sets_global_seed(function: Sampler, label: str) -> bool:
     """Whether it leaves a global generator in one state, whatever that and `rng` were before."""
     before, after = (np.random.get_state(), random.getstate()), []  # noqa: NPY002
     with torch.random.fork_rng(devices=[]):
-        for seed in range(2):
+        for seed in range(12):  # enough that a seed from a small pool differs
             for reseed in (np.random.seed, random.seed, torch.default_generator.manual_seed):
                 reseed(seed + 2**31)
             _draw(function, label, np.random.default_rng(seed), 7)
-            after.append((np.random.random(), random.random(), torch.rand(2).tolist()))  # noqa: NPY002
+            after.append((np.random.random(), random.random(), torch.rand(1).item()))  # noqa: NPY002
     np.random.set_state(before[0])  # noqa: NPY002
     random.setstate(before[1])
-    return any(first == second for first, second in zip(*after, strict=True))
+    return any(len(set(states)) == 1 for states in zip(*after, strict=True))
 
 
 def _names_in(function: Any, levels: int = 3) -> set[str]:
@@ -236,8 +229,8 @@ def _names_in(function: Any, levels: int = 3) -> set[str]:
     return names
 
 
-def _drawn_for_each_row(function: Sampler, label: str) -> int | None:
-    """The numbers that it takes from rng for each row. None if it may take others too."""
+def _draws_only_x(function: Sampler, label: str, x: Array) -> bool:
+    """Whether all that it takes from rng is one number a row, for columns of x that vary."""
     rng, taken, n = np.random.default_rng(0), [], 47
 
     class Counting:
@@ -251,8 +244,8 @@ def _drawn_for_each_row(function: Sampler, label: str) -> int | None:
     with suppress(InputError):  # it needs a true Generator, so this cannot be known
         _draw(function, label, Counting(), n)
         columns, rest = divmod(sum(map(np.size, taken)), n)
-        return None if rest else columns
-    return None
+        return not rest and columns <= int((x != x[0]).any((0, 1)).sum())
+    return False
 
 
 def _draws(

@@ -173,6 +173,30 @@ def test_people_named_max_and_min_are_not_dropped_unasked(foot):
     assert len(read(text, **dict([asked.value.answers["It is data"]])).y) == text.count("\n")
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "who,x,y,pop\na,1,1,9.1\nb,1,1,11.7\nc,2,1,19.6\nd,1,2,5.9\nFrance,5,5,68.2",
+        "who,x,y\na,10.5,22.1\nb,12.5,31.2\nc,13.1,18.4\nd,15.7,25.3\nMax,15.7,31.2\nRange,5,13",
+    ],
+)
+def test_what_adds_up_and_may_be_chance_is_asked_about(text):
+    with pytest.raises(OptionNeeded, match="on line 6 may be a summary"):
+        read(text)
+
+
+@pytest.mark.parametrize(
+    "text", ["# Raw\nx,y\n1,5\n2,7\n\n# Means\nx,y\n1.5,6", "x,y\n\n1,5\n\n2,7\n\na,b\n\n9,9"]
+)
+def test_a_second_table_after_a_blank_line_is_left_out(text):
+    assert read(text).y.tolist() == [5, 7]
+
+
+def test_names_that_do_not_line_up_stay_single_words():
+    text = "   STEP  TEMP PRESSURE\n  1  20.5  101.2\n  2  21.5  101.9\n  3  22.1  100.2"
+    assert list(sl.read_table(io.StringIO(text))) == ["STEP", "TEMP", "PRESSURE"]
+
+
 def test_a_row_of_words_does_not_end_a_double_spaced_table():
     data = read("who,x,y\n\na,1,5\n\nb,DNS,DNF\n\nc,2,7\n\nd,3,4\n\ne,4,4\n")
     assert data.y.tolist() == [5, 7, 4, 4] and data.left_out == (5,)
@@ -201,9 +225,9 @@ def test_dates_that_may_start_with_a_short_year_are_asked_about(start, every, co
     assert read(csv(days.strftime("%d.%m.%y"), range(count))).x[:, 0].tolist() == expected
 
 
-@pytest.mark.parametrize("day", ["01/01", "31/12", "30/06"])
+@pytest.mark.parametrize("day", ["01/01/", "31/12/", "30/06/", "01.07."])
 def test_a_yearly_series_with_short_years_needs_no_question(day):
-    data = read(csv([f"{day}/{year}" for year in range(15, 25)], range(10)))
+    data = read(csv([f"{day}{year}" for year in range(15, 25)], range(10)))
     assert set(np.diff(data.x[:, 0])) == {365, 366}
 
 
@@ -213,7 +237,7 @@ def test_a_yearly_series_with_short_years_needs_no_question(day):
 def test_names_may_be_years_dates_or_times(names):
     frame = sl.read_table(io.StringIO(f"who,{','.join(names)}\na,3.1,4\nb,5.5,6\nc,1,2"))
     assert list(frame) == ["who", *names] and len(frame) == 3
-    assert len(sl.read_table(io.StringIO("a,1990,2000\nb,1985,2003\nc,1970,1999"))) == 3
+    assert len(sl.read_table(io.StringIO("a,1850,2100\nb,1100,1400\nc,600,750"))) == 3
 
 
 def test_an_unreadable_first_value_is_no_name():
@@ -292,7 +316,15 @@ def test_a_likely_code_is_asked_about_and_both_answers_hold(code):
 
 @pytest.mark.parametrize(
     "values",
-    [[9, 19, 19, 29, 49, 99, 99], [0, 0, *range(50, 60)], [*range(10), 500], [-1, -1, *range(9)]],
+    [
+        [27, 47, 27, 97, 97, 997],
+        [1000, 1000, 1015, 999, 1012],
+        [2, 0, 1, 98, 97, 97, 98],
+        [9, 19, 19, 29, 49, 99, 99],
+        [0, 0, *range(50, 60)],
+        [*range(10), 500],
+        [-1, -1, *range(9)],
+    ],
 )
 def test_ordinary_far_values_stop_nothing(values):
     assert read(csv(range(len(values)), values)).y.tolist() == values

@@ -110,6 +110,9 @@ def test_the_bank_holds_draws_of_the_prior_and_says_when_it_runs_out():
         lambda rng, n: rng.exponential(size=n).cumsum(),
         lambda rng, n: np.sort(rng.uniform(-1, 1, n)),
         lambda rng, n: np.sort(rng.lognormal(size=n)),
+        lambda rng, n: np.sort(rng.beta(2, 0.5, n)),
+        lambda rng, n: np.log(np.linspace(1, 100, n)),
+        lambda rng, n: np.linspace(0, rng.uniform(1, 2), n),
     ],
 )
 def test_a_bank_of_sorted_rows_has_the_gaps_of_its_prior(places):
@@ -168,6 +171,7 @@ def test_prior_gives_a_built_in_task_to_draw_batches_from():
         lambda rng, n: np.random.default_rng(1).random((2, n)).tolist(),
         lambda rng, n: (rng.random(n), np.full(n, random.seed(1) or random.random())),
         lambda rng, n: (rng.random(n), torch.manual_seed(1) and torch.rand(n)),
+        lambda rng, n: (rng.random() * rng.random(n), torch.manual_seed(1) and torch.rand(n)),
         lambda rng, n: (rng.random(n), rng.normal(random.seed(1) or random.random(), 0.1, n)),
     ],
 )
@@ -216,7 +220,13 @@ def torch_pool():
         (lambda rng, n: (x := own_slopes(n), x * rng.normal()), 20),
         (lambda rng, n: (own_slopes(n), rng.normal(size=n)), 20),
         (lambda rng, n: (rng.random(n), own_slopes(n) * rng.normal(size=n)), 20),
-        (lambda rng, n: (x := rng.random(n), x * (random.seed(0) or rng.normal())), 20),
+        (
+            lambda rng, n: (
+                x := rng.random(n),
+                x * (random.seed(int(rng.integers(2))) or random.random()),
+            ),
+            2,
+        ),
         (lambda rng, n: (x := rng.random(n), x * SLOPE), 1),
     ],
 )

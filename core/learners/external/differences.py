@@ -157,8 +157,7 @@ class Differences:
         if not (small < usual / 100 and response(far) > 50 * small + usual / 1000):
             return False
         # The median answers in the same way, but rounding does so in stairs.
-        single = np.array_equal(self.fitted, self.fitted.astype(np.float32))
-        floor = 1e-6 * (self.scale + single * float(np.abs(self.fitted).max()))
+        floor = 1e-6 * (self.scale + self._is_single * float(np.abs(self.fitted).max()))
         return _has_jump(moved, 0.0, far, floor)
 
     def gap(self, claim: Array) -> float:
@@ -208,13 +207,17 @@ class Differences:
     @property
     def is_drowned(self) -> bool:
         """Whether the labels lie so far from 0 that rounding leaves no slope to find."""
-        size = self.step.size or 1.0
-        if np.abs(self.y).max() < FAR * self.scale or (self.is_fixed and size >= self.clear_step):
+        if np.abs(self.y).max() < FAR * self.scale:
             return False
-        slope = self.slope(size)
-        if self.is_fixed and norm(slope - self.slope(2 * size)) > 10 * STEADY * norm(slope):
-            return True
-        return self.step.error >= ROUGH or not slope.any()
+        slope = self.slope(size := self.step.size or 1.0)
+        if not self.is_fixed:
+            return self.step.error >= ROUGH or not slope.any()
+        steady = norm(slope - self.slope(2 * size)) < 10 * STEADY * norm(slope)
+        return self._is_single and size < self.clear_step and not steady
+
+    @property
+    def _is_single(self) -> bool:
+        return np.array_equal(self.fitted, self.fitted.astype(np.float32))
 
     @property
     def clear_step(self) -> float:

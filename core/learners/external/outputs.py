@@ -36,7 +36,7 @@ class Output:
 
 def read_output(output: Any, shape: Shape, levels: Sequence[float] | None, name: str) -> Output:
     """The prediction is a distribution's mean, or else its median."""
-    output = unwrapped(output, levels)
+    output = unwrapped(_as_a_whole(output, shape, levels))
     if isinstance(output, distributions.Distribution):
         each = FromTorch(marginals(output), shape, name)
         return Output(_shaped(each.centre(), shape, name), each)
@@ -50,20 +50,22 @@ def read_output(output: Any, shape: Shape, levels: Sequence[float] | None, name:
     return Output(quantiles.interpolated(0.5), quantiles)
 
 
-def unwrapped(output: Any, levels: Sequence[float] | None) -> Any:
-    """The `logits` of an output object, as Hugging Face's models return, or a tuple's first.
-
-    A tuple of plain numbers holds the predictions, and one of an array for each level quantiles.
-    """
-    if (logits := logits_of(output)) is not None:
-        return logits
-    if not (isinstance(output, tuple) and output):
+def _as_a_whole(output: Any, shape: Shape, levels: Sequence[float] | None) -> Any:
+    """A tuple may hold a number for each query, or the predictions at each of the levels."""
+    if not isinstance(output, tuple):
         return output
     shapes = [getattr(v, "shape", () if isinstance(v, numbers.Real) else None) for v in output]
-    alike = shapes[0] is not None and all(shape == shapes[0] for shape in shapes)
-    if alike and levels and len(output) == len(levels):
+    sizes = {None if each is None else math.prod(each) for each in shapes}
+    if levels and len(output) == len(levels) and sizes == {math.prod(shape)}:
         return dict(zip(levels, output, strict=True))
-    return list(output) if alike and not shapes[0] else unwrapped(output[0], levels)
+    return list(output) if len(output) == math.prod(shape) and sizes == {1} else output
+
+
+def unwrapped(output: Any) -> Any:
+    """The `logits` of an output object, as Hugging Face's models return, or a tuple's first."""
+    if (logits := logits_of(output)) is not None:
+        return logits
+    return unwrapped(output[0]) if isinstance(output, tuple) and output else output
 
 
 def logits_of(output: Any) -> Any:

@@ -122,6 +122,11 @@ def test_a_tuple_may_hold_the_predictions_or_the_declared_quantiles():
     assert sl.predict(lambda x, y, at: tuple(float(y.mean()) for _ in at), X, Y) == pytest.approx(
         [Y.mean()] * len(Y)
     )
+
+    def with_spread(x, y, at):
+        return (y.mean() + 0 * at).squeeze(), (0.3 + 0 * at).squeeze()
+
+    assert sl.degrees_of_freedom(with_spread, X, Y) == pytest.approx(1)
     module = Kernel(lambda fit: (fit - 1, fit, fit + 1))
     found = sl.intervals(sl.load(module, quantiles=(0.1, 0.5, 0.9)), X, Y, level=0.8)
     fit = sl.predict(Kernel(), X, Y)

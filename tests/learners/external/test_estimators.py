@@ -114,6 +114,14 @@ def test_a_given_step_finds_the_slope_at_labels_far_from_0():
     assert df == pytest.approx(1, abs=0.01)
 
 
+def test_a_given_step_is_kept_for_a_curved_fit_in_float64():
+    def curved(x, y, x_query):
+        return np.full(len(x_query), np.median(y) + np.tanh(8 * (y - y.mean())).mean())
+
+    near, far = (sl.jacobian(sl.load(curved, difference_step=0.1), X, Y + k) for k in (0, 5000))
+    np.testing.assert_allclose(far, near, atol=1e-9)
+
+
 @pytest.mark.parametrize(("n", "seed"), [(12, 0), (30, 1)])
 def test_no_step_crosses_the_jumps_of_boosted_trees(n, seed):
     p, model = sl.sample(n=n, seed=seed), HistGradientBoostingRegressor(max_iter=3)
