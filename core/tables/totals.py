@@ -157,5 +157,5 @@ def _unlabelled_sums(columns: Iterator[Array], named: bool) -> dict[int, Verdict
     stands_out = any(abs(values[-1]) > abs(values[:-1]).max() for values in summed)
     if not (stands_out and len(summed[0]) > 4 and np.linalg.matrix_rank(summed) > 1):
         return {}
-    digits = sum(np.log10(abs(values[-1]) / _last_place(values[-1:]) + 1) for values in summed)
-    return {len(summed[0]) - 1: "either" if fewest_parts and digits < 3 else "total"}
+    digits = max(np.log10(abs(values[-1]) / _last_place(values[-1:]) + 1) for values in summed)
+    return {len(summed[0]) - 1: "either" if fewest_parts and digits < 2 else "total"}
