@@ -81,18 +81,17 @@ left, right = st.columns(2, gap="medium")
 with left:
     ready = checkpoint_upload.show()
 setting = sidebar.setting()
-if not ready:  # another model's kernel could pass for the visitor's
-    st.stop()
-with right:
-    text.finding(f"**Showing:** {text.plain(setting.name)}")
-    text.prose(
-        "It is now in your learner picker on every page."
-        if setting.name == checkpoint_upload.added()
-        else "Drop a checkpoint to see which estimator it has learned. Until then, this is the "
-        "sidebar's learner."
-    )
-kernel_board.draw(setting)
-st.header("What the model holds", anchor=False)
-state_contents(setting)
-with text.section():
-    show_training(setting)
+if ready:  # or another model's kernel could pass for the visitor's
+    with right:
+        text.finding(f"**Showing:** {text.plain(setting.name)}")
+        text.prose(
+            "It is now in your learner picker on every page."
+            if setting.name == checkpoint_upload.added()
+            else "Drop a checkpoint to see which estimator it has learned. Until then, this is "
+            "the sidebar's learner."
+        )
+    kernel_board.draw(setting)
+    st.header("What the model holds", anchor=False)
+    state_contents(setting)
+    with text.section():
+        show_training(setting)

@@ -8,7 +8,7 @@ import os
 import pkgutil
 import sys
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 import streamlit as st
 import torch
@@ -93,5 +93,6 @@ async def lifespan(app: object) -> AsyncIterator[None]:
     use_one_thread()
     sys.setswitchinterval(0.0002)  # or each message to a browser waits 5 ms for a running page
     gc.freeze()  # or every collection walks all of torch
-    yield
+    with suppress(asyncio.CancelledError):  # by a second Ctrl-C
+        yield
     server_queue().close()

@@ -25,6 +25,7 @@ def begin(page: str) -> None:
     kept = state.setdefault("url_kept", {})
     kept[before] = {name: value for name, value in chosen.items() if name not in SHARED}
     # After a control moved, the browser's address is one step behind, so it is not followed.
+    state.pop("url_stale", None)
     state["url_fresh"] = not state.pop("url_edited", False)
     if state["url_fresh"] and (incoming or page == before):
         chosen = incoming
@@ -59,6 +60,11 @@ def choose(**values: object) -> None:
     merged = _chosen() | {name: None if v is None else _text(v) for name, v in values.items()}
     st.session_state["url_chosen"] = {name: v for name, v in merged.items() if v is not None}
     st.session_state["url_edited"] = True
+
+
+def ignore_controls() -> None:
+    """From a callback: the other controls' values that came with it are out of date."""
+    st.session_state["url_stale"] = True
 
 
 def link(page_file: str, label: str, **values: object) -> None:
@@ -226,7 +232,7 @@ def mirror(
         """A browser that has not yet heard of new options sends one of the old ones."""
         items = state[key] if isinstance(state[key], list) else [state[key]]
         known = "options" not in form or all(item in form["options"] for item in items)
-        if known or form.get("accept_new_options"):
+        if (known or form.get("accept_new_options")) and not state.get("url_stale"):
             then(state[key])
         else:
             choose()  # its address is as old, and must not be followed either

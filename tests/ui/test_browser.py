@@ -97,9 +97,12 @@ def upload(tab, path):
 
 def test_an_uploaded_checkpoint_is_its_visitor_s_alone(tab, browser, server, tmp_path):
     sl.save("depth-1", tmp_path / "mine.safetensors")
-    upload(tab.open("/your-checkpoint?n=8"), tmp_path / "mine.safetensors")
+    (tmp_path / "cut.safetensors").write_bytes((tmp_path / "mine.safetensors").read_bytes()[:999])
+    upload(tab.open("/your-checkpoint?n=8"), tmp_path / "cut.safetensors")
+    upload(tab, tmp_path / "mine.safetensors")
     tab.charts.first.wait_for()
     tab.page.wait_for_url("**learner=mine**")
+    assert float(tab.slider("Query").input_value()) == 0  # though the refusal had removed it
     tab.page.get_by_text("Diagnose", exact=True).click()
     with tab.rerun():
         tab.page.get_by_role("menuitem", name="Kernels").click()

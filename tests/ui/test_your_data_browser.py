@@ -89,3 +89,21 @@ def test_a_refused_file_between_good_ones_leaves_the_controls_alone(tab):
         assert parameters(tab) == {"table": "own"} | ({} if place else {"learners": "ols"})
         assert drawn_y(tab) == y if y else not tab.charts.count()
     assert "smoother" in tab.page.locator(".st-key-control_learners").inner_text()
+
+
+def test_no_setting_reaches_another_file_by_replacement_or_by_back(tab):
+    first, second = (("x,y\n" + "".join(f"{k},{k % 3 * u}\n" for k in range(9))) for u in (1, 100))
+    upload(tab.open(START), "a.csv", first.encode())
+    sigma = tab.page.locator(".st-key-control_sigma input")
+    sigma.fill("0.2")
+    with tab.rerun():
+        sigma.press("Enter")
+    upload(tab, "b.csv", second.encode())
+    assert (parameters(tab), sigma.input_value()) == ({"table": "own"}, "")
+    while "sigma" not in parameters(tab):
+        with tab.rerun():
+            tab.page.go_back()
+    assert tab.page.get_by_text("an earlier table than b.csv").count() and not tab.charts.count()
+    with tab.rerun():
+        tab.page.get_by_role("button", name="Start afresh").click()
+    assert (parameters(tab), drawn_y(tab)) == ({"table": "own"}, "y")

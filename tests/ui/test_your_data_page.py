@@ -192,6 +192,15 @@ def test_remove_frees_the_table():
     assert "Silverman" in page.run().text and not held()
 
 
+def test_remove_frees_an_upload_that_has_left_its_uploader(monkeypatch):
+    freed, page = [], upload(b"x,y\n1,2\n2,3\n3,5", detail="row")
+    monkeypatch.setattr("smootherlab.ui.service.discard", lambda file: freed.append(file.name))
+    page.app.session_state["tables_removed"] = 1  # an empty uploader, as after another page
+    page.run().app.button(key="table_remove").click()
+    page.run()
+    assert freed == ["mine.csv"]
+
+
 def test_categories_gaps_and_words_reach_the_figure_and_the_download(
     downloads, tmp_path, monkeypatch
 ):

@@ -62,6 +62,7 @@ class Disk:
         if len(data) > LARGEST_RESULT:
             return
         with suppress(OSError):
+            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # it may have been deleted
             (path := self._path(key)).unlink(missing_ok=True)
             with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
                 file.write(self._checksum(key, data) + data)

@@ -3,6 +3,7 @@
 It is a plain subprocess: `multiprocessing` would run the user's script or the page again.
 """
 
+import atexit
 import importlib
 import os
 import pickle
@@ -52,8 +53,10 @@ class Process:
             process_group=0,  # a worker ends when its pipe closes, not on Ctrl-C
         )
         self._writing = threading.Lock()
+        atexit.register(self._child.kill)  # while it imports, it does not watch its pipe
         # On Windows, a virtual environment's Python is a launcher with another process id.
         self._interpreter = psutil.Process(self._receive())
+        atexit.unregister(self._child.kill)
         self._members, self._listed = [self._interpreter], 0.0
         self._idle_size = self._interpreter.memory_info().rss
 

@@ -67,6 +67,12 @@ def choose_source() -> Source:
             "gone after a reload. Give it again in the sidebar, and your choices return. Or pick "
             "a sample under Table."
         )
+    if url.get("mark") not in (None, own.mark):
+        st.button("Start afresh", on_click=_take, args=(own,))
+        raise InputError(
+            f"This address holds the choices for an earlier table than {own.name}. Go forward in "
+            "your browser, or press Start afresh in the sidebar."
+        )
     service.keep_private()
     return own
 
@@ -124,6 +130,10 @@ def _take(source: Source | None) -> None:
     follows_another = state.get("had_own_table") or _is_lost()
     state["own_table"], state["had_own_table"] = source, True
     state.pop("opened_table", None)
+    held, state["table_upload"] = state.get("table_upload"), state.get(_uploader_key())
+    if held is not None and held != state["table_upload"]:
+        service.discard(held)
+    url.ignore_controls()  # a file that replaces another takes two runs, both with the old values
     service.forget(service.current_token())
     if source and returning:
         url.choose(table=OWN, mark=source.mark)
@@ -134,8 +144,6 @@ def _take(source: Source | None) -> None:
 
 def _remove() -> None:
     state = st.session_state
-    if (file := state.get(_uploader_key())) is not None:
-        service.discard(file)
     state["tables_removed"], state["table_text"] = state.get("tables_removed", 0) + 1, ""
     _take(None)
 

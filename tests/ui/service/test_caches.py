@@ -47,6 +47,13 @@ def test_the_least_recently_used_result_goes_first():
     assert 24_000 < store.size <= 32_000
 
 
+def test_a_cache_folder_that_is_deleted_comes_back(tmp_path):
+    kept = disk.Disk(tmp_path / "cache", b"one")
+    (tmp_path / "cache").rmdir()
+    kept.put(b"key", b"result")
+    assert kept.get(b"key") == b"result"
+
+
 def test_the_disk_serves_only_its_own_version_and_undamaged_results(tmp_path):
     disk.Disk(tmp_path, b"one").put(b"key", b"result")
     assert disk.Disk(tmp_path, b"one").get(b"key") == b"result"
