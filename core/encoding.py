@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from .inputs import Array, as_numbers, as_pandas
+from .inputs import Array, as_numbers, as_pandas, is_row
 from .settings import require
 
 MAX_LEVELS = 500
@@ -98,7 +98,7 @@ def _as_frame(x: Any, names: tuple[Any, ...] | None = None) -> pd.DataFrame | No
     if x is None:
         return None
     if isinstance(x, pd.Series) and names is not None and len(names) > 1:  # one query
-        x = x.to_frame().T if set(x.index) == set(names) else x.to_numpy()
+        x = x.to_frame().T if is_row(x, names) else x.to_numpy()
     if isinstance(x, pd.DataFrame | pd.Series | pd.Categorical):
         frame = pd.DataFrame(x)
     else:

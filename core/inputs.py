@@ -3,6 +3,7 @@
 import datetime
 import sys
 import warnings
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -162,15 +163,19 @@ def outcomes_of(y: Any) -> tuple[str, ...]:
     return tuple(levels) if len(levels) == 2 and all(isinstance(v, str) for v in levels) else ()
 
 
+def is_row(query: Any, names: Iterable[Any]) -> bool:
+    """Whether it is a Series that is indexed by these names of columns."""
+    return hasattr(query, "iloc") and query.ndim == 1 and set(query.index) == set(names)
+
+
 def as_prompt(x: Any, y: Any, x_query: Any = None) -> tuple[Array, Array, Array]:
     """The context, and the queries as (q, d). They default to x."""
     x, x_query = as_pandas(x), as_pandas(x_query)
     inputs, labels = as_context(x, y)
     if x_query is None:
         return inputs, labels, inputs
-    if hasattr(x, "columns") and hasattr(x_query, "iloc") and x_query.ndim == 1:
-        is_row = len(x_query) == x.shape[1] and set(x_query.index) == set(x.columns)
-        x_query = x_query.to_frame().T.infer_objects() if is_row else x_query
+    if hasattr(x, "columns") and is_row(x_query, x.columns) and len(x_query) == x.shape[1]:
+        x_query = x_query.to_frame().T.infer_objects()
     if hasattr(x, "columns") and hasattr(x_query, "columns"):
         ours, theirs = list(x.columns), list(x_query.columns)
         require(

@@ -21,12 +21,10 @@ def column_of_dates(source: Cells, written: Mask) -> Array:
     texts = source.cells.take(np.flatnonzero(written)).to_pylist()
     dates, name = read_dates([*map(tidied, texts)]), quoted(source.name)
     order: str | None = source.reading.dates
-    turned = None
-    if dates.short_years and order in (None, "year-first") and all(map(_PAIRS.match, texts)):
-        turned = read_dates([_PAIRS.sub(r"\3\2\1", text) for text in texts])
+    in_pairs = dates.short_years and all(map(_PAIRS.match, texts))
     if order == "year-first":
-        dates, order = turned._replace(month_first=turned.day_first) if turned else dates, None
-    elif turned and _runs_better(turned.day_first, dates, texts[0]):
+        dates, order = _year_first(texts) if in_pairs else dates, None
+    elif order is None and in_pairs and _runs_better_year_first(texts, dates):
         raise OptionNeeded(
             f"The dates in {name} are ambiguous: {source.example(texts[0])} may start with its "
             "year. Set dates to 'year-first', 'day-first' or 'month-first'.",
@@ -63,16 +61,25 @@ def column_of_dates(source: Cells, written: Mask) -> Array:
     return days
 
 
-def _runs_better(days: Array, dates: Dates, first: str) -> bool:
-    """Whether these days are in order, and `dates` are not, or are spread more widely."""
+def _year_first(texts: list[str]) -> Dates:
+    turned = read_dates([_PAIRS.sub(r"\3\2\1", text) for text in texts])
+    return turned._replace(month_first=turned.day_first)
+
+
+def _runs_better_year_first(texts: list[str], dates: Dates) -> bool:
+    """Whether they are then in order, and as `dates` are not, or are spread more widely."""
 
     def span(days: Array) -> float:
         steps = np.diff(days)
         return float(np.ptp(days)) if (steps >= 0).all() or (steps <= 0).all() else np.inf
 
     theirs = min(map(span, dates[:2]))
-    settled = theirs < np.inf and _DAY_FIRST.match(first)
-    return len(np.unique(days)) > 3 and span(days) < theirs and not settled
+    if theirs < np.inf and _DAY_FIRST.match(texts[0]):
+        return False
+    if span(_year_first(texts[:1000]).day_first) == np.inf:  # spares a long column a second reading
+        return False
+    days = _year_first(texts).day_first
+    return len(np.unique(days)) > 3 and span(days) < theirs
 
 
 def _may_be_days(texts: list[str]) -> bool:

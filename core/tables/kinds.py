@@ -35,7 +35,7 @@ def read_column(source: Cells, as_levels: bool = False) -> Column:
     numbers = source.distinct(~np.isnan(bare) & ~np.isin(bare, coded)) if texts or as_levels else []
     every = [*texts, *numbers]
     probe = every[:: max(1, len(every) // 200)]
-    stars = {text for text in written if text not in declared and set(text) == {"*"}}
+    stars = {text for text in written if text and not text.strip("*")} - declared
     signs = (stars if len(stars) > 1 else set()) | ({"-", "−"} if "+" in texts else set())
 
     def as_words() -> Column:
@@ -61,11 +61,12 @@ def read_column(source: Cells, as_levels: bool = False) -> Column:
             f"{'date' if kind == 'date' else 'number'}: "
             f"{listed(map(source.example, source.distinct(unreadable)[:3]))}."
         )
-    column = _numbers_or_dates(source, values) if kind == "number" else source.column(values, kind)
-    return replace(column, unreadable=unreadable)
+    if kind == "number":
+        return replace(_numbers_or_dates(source, values, coded), unreadable=unreadable)
+    return replace(source.column(values, kind), unreadable=unreadable)
 
 
-def _numbers_or_dates(source: Cells, values: Array) -> Column:
+def _numbers_or_dates(source: Cells, values: Array, missing: list[float]) -> Column:
     name = quoted(source.name)
     if (days := compact_dates(values)) is not None:
         source.say(f"The numbers in {name} were read as dates, with the year first.")
@@ -73,10 +74,7 @@ def _numbers_or_dates(source: Cells, values: Array) -> Column:
     if _NAMES_A_DATE.search(source.name) and 1e4 <= np.nanmin(values) <= np.nanmax(values) <= 8e4:
         source.say(f"The numbers in {name} were read as a spreadsheet's serial dates.")
         return source.column(values - _SERIAL_OF_1970, "date")
-    kept, missing = (
-        [code for code in source.reading.codes(given) if isinstance(code, float)]
-        for given in (source.reading.keep, source.reading.missing)
-    )
+    kept = [code for code in source.reading.codes(source.reading.keep) if isinstance(code, float)]
     notes, question = doubts(source.name, values, source.lines, kept, missing)
     source.notes.extend(notes)
     return replace(source.column(values, "number"), refusal=question)

@@ -145,17 +145,18 @@ def _unlabelled_sums(columns: Iterator[Array], named: bool) -> dict[int, Verdict
 
     A `named` row may hold rates too. Small counts can then add up by chance.
     """
-    summed, fewest_parts = [], 0
+    summed, has_rates = [], False
     for values in columns:
         if np.isclose(values[-1], np.nansum(values[:-1]), 1e-6, 0):
             summed.append(np.nan_to_num(values))
         elif named:
-            fewest_parts = 4
+            has_rates = True
         else:
             return {}
-    summed = [values for values in summed if np.count_nonzero(values[:-1]) >= fewest_parts]
+    if has_rates:
+        summed = [values for values in summed if np.count_nonzero(values[:-1]) >= 4]
     stands_out = any(abs(values[-1]) > abs(values[:-1]).max() for values in summed)
     if not (stands_out and len(summed[0]) > 4 and np.linalg.matrix_rank(summed) > 1):
         return {}
     digits = max(np.log10(abs(values[-1]) / _last_place(values[-1:]) + 1) for values in summed)
-    return {len(summed[0]) - 1: "either" if fewest_parts and digits < 2 else "total"}
+    return {len(summed[0]) - 1: "either" if has_rates and digits < 2 else "total"}

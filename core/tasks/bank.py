@@ -142,13 +142,22 @@ class Bank(Sampled):
         centre, scale = self.x_units
         return centre + scale * drawn[..., :-1], self.label_centre + drawn[..., -1].astype(float)
 
+    @cached_property
+    def _is_series(self) -> bool:
+        """Such as 0, 1, 2, …, whose long prompts outgrow the units of short ones."""
+        return bool(self.draws[..., 0].mean() > 1)
+
+    @cached_property
+    def _is_grid(self) -> bool:
+        """Whether every prompt spaces its rows alike."""
+        spans = self.draws[..., 0] - self.draws[:, :1, 0]
+        return np.allclose(spans * spans[0, -1], spans[0] * spans[:, -1:], atol=1e-4)
+
     def _rows(self, rng: np.random.Generator, count: int, n: int) -> Indices:
         """Those of a stored prompt that are drawn as the prior draws n rows."""
-        x = self.draws[..., 0]
-        if not self.profile.sorted_x or x.mean() > 1:  # a series, 0, 1, 2, …, outgrows its units
+        if not self.profile.sorted_x or self._is_series:
             return np.arange(n)
-        spans = x - x[:, :1]
-        if np.allclose(spans * spans[0, -1], spans[0] * spans[:, -1:], atol=1e-4):  # a grid
+        if self._is_grid:
             return np.linspace(0, self.max_n - 1, n).round().astype(np.intp)
         return np.sort(rng.random((count, self.max_n)).argsort(1)[:, :n])
 

@@ -29,9 +29,8 @@ USUAL_NOISE = 0.1
 CHECKED_PROMPTS, CHECKED_ROWS = 64, 48
 BANK_PROMPTS, BANK_NUMBERS = 512, 2**21  # at most 8 MB of float32
 BANK_ROWS = 320  # the pages' longest context, and its queries
-SEEDING = re.compile(
-    "seed|default_rng|Random|Generator|random_state|PRNGKey"
-)  # in a name that its code uses
+# Found in a name or a keyword that its code uses:
+SEEDING = re.compile("seed|default_rng|Random|Generator|random_state|PRNGKey")
 
 
 def prior(

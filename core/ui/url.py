@@ -24,8 +24,8 @@ def begin(page: str) -> None:
     chosen, before = _chosen(), state.get("url_page")
     kept = state.setdefault("url_kept", {})
     kept[before] = {name: value for name, value in chosen.items() if name not in SHARED}
-    # After a control moved, the browser's address is one step behind, so it is not followed.
     state.pop("url_stale", None)
+    # After a control moved, the browser's address is one step behind, so it is not followed.
     state["url_fresh"] = not state.pop("url_edited", False)
     if state["url_fresh"] and (incoming or page == before):
         chosen = incoming

@@ -209,11 +209,13 @@ class Differences:
         """Whether the labels lie so far from 0 that rounding leaves no slope to find."""
         if np.abs(self.y).max() < FAR * self.scale:
             return False
-        slope = self.slope(size := self.step.size or 1.0)
+        size = self.step.size or 1.0
         if not self.is_fixed:
-            return self.step.error >= ROUGH or not slope.any()
-        steady = norm(slope - self.slope(2 * size)) < 10 * STEADY * norm(slope)
-        return self._is_single and size < self.clear_step and not steady
+            return self.step.error >= ROUGH or not self.slope(size).any()
+        if size >= self.clear_step or not self._is_single:
+            return False
+        slope = self.slope(size)
+        return not norm(slope - self.slope(2 * size)) < 10 * STEADY * norm(slope)
 
     @property
     def _is_single(self) -> bool:

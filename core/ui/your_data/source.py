@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass, fields
+from functools import cached_property
 
 import streamlit as st
 
@@ -26,7 +27,7 @@ class Source:
     content: bytes
     sample: Sample | None = None
 
-    @property
+    @cached_property
     def mark(self) -> str:
         """The address holds it, so that its choices return with this file and no other."""
         return hashlib.sha256(self.content).hexdigest()[:8]
